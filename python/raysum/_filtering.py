@@ -20,6 +20,8 @@ def _checked_filter(filter: object) -> str | Response:
     if isinstance(filter, str):
         _arguments.choice("filter", filter, _FILTERS)
         return filter
+    if filter is None or callable(filter):
+        raise TypeError(_arguments.complaint("filter", filter, 'a name, such as "ramp", or a sampled response'))
     response = _arguments.reals("filter", filter)
     if response.ndim not in (1, 2) or response.size == 0:
         raise ValueError(f"filter has shape {response.shape}, but must be a name or have shape (n,) or (views, n).")

@@ -29,6 +29,10 @@ void check_detector(const Shape& detector) {
   check_shape("detector", detector);
 }
 
+std::string vector_text(Vec3 vector, bool flat) {
+  return flat && vector.z == 0 ? tuple_text(std::vector{vector.x, vector.y}) : tuple_text(vector);
+}
+
 Index product(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{}); }
 
 std::vector<double> broadcast(const char* name, const Values& values, Index count, const char* each, double fallback) {
@@ -58,7 +62,7 @@ std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views
     } else if (is_direction && vector == Vec3{}) {
       fault = "must not be zero";
     }
-    if (fault != nullptr) refuse(name, " of view ", view, " is ", tuple_text(vector), ", but ", fault, ".");
+    if (fault != nullptr) refuse(name, " of view ", view, " is ", vector_text(vector, flat), ", but ", fault, ".");
   }
   list.resize(views, Vec3{list.front()});
   return list;

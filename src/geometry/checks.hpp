@@ -1,6 +1,7 @@
 // Checks that grids and scans share.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "raysum/types.hpp"
@@ -20,6 +21,9 @@ inline constexpr double kParallelSine = 1e-6;
 void check_shape(const char* name, const Shape& shape);
 
 void check_detector(const Shape& detector);
+
+/// "(x, y, z)", or "(x, y)" for a `flat` one that has no z.
+std::string vector_text(Vec3 vector, bool flat);
 
 Index product(const Shape& shape);
 

@@ -121,7 +121,7 @@ struct Image {
   double column, row;  // of the point, from the detector's centre
 };
 
-Image image_at(View view, Index index, Vec3 point) {
+Image image_at(View view, Index index, Vec3 point, bool flat) {
   const Vec3 facing = view.facing();
   const Vec3 ray = view.cone ? point - view.beam : view.beam;
   const Vec3 start = (view.cone ? view.beam : point) - view.center;
@@ -146,7 +146,7 @@ Image image_at(View view, Index index, Vec3 point) {
   }
   const double depth = dot(ray, facing) / dot(start, facing);
   if (view.cone && !(-depth > kNegligible && reach > 0)) {
-    refuse("The source of view ", index, " does not face the middle of the scan, ", tuple_text(point),
+    refuse("The source of view ", index, " does not face the middle of the scan, ", vector_text(point, flat),
            ", so a pixel has no size there and scan has no natural grid.");
   }
   const double row = in_pixels(start + reach * ray, view.v, view.u);
@@ -167,7 +167,7 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
-Box around_axis(const std::vector<View>& views, double rows, double cols, Vec3 axis) {
+Box around_axis(const std::vector<View>& views, double rows, double cols, Vec3 axis, bool flat) {
   Vec3 base = steady_point(views, [&](const View& /*view*/) { return axis; });
   base = base - dot(base, axis) * axis;
   double radius = 0;
@@ -179,7 +179,7 @@ Box around_axis(const std::vector<View>& views, double rows, double cols, Vec3 a
     const View& view = views[index];
     const Vec3 rising = cross(view.middle_ray(), cross(axis, view.middle_ray()));
     const double level = dot(view.center - base, rising) / dot(axis, rising);  // where the middle ray passes
-    const Image image = image_at(view, index, base + level * axis);
+    const Image image = image_at(view, index, base + level * axis, flat);
     const Vec3 side = unit(cross(axis, image.ray));
     const Vec3 up = cross(image.ray, side);
     for (const double column : {-0.5 * cols, 0.5 * cols}) {
@@ -214,7 +214,7 @@ Box around_point(const std::vector<View>& views, double rows, double cols) {
   double side = 0;
   std::vector<double> pixels;
   for (Index index = 0; index < std::ssize(views); ++index) {
-    const Image image = image_at(views[index], index, center);
+    const Image image = image_at(views[index], index, center, /*flat=*/false);
     side = std::max({side, (cols + 2 * std::abs(image.column)) * length(image.u),
                      (rows + 2 * std::abs(image.row)) * length(image.v)});
     pixels.push_back(std::min(length(image.u), length(image.v)));
@@ -241,7 +241,7 @@ Grid Grid::covering(const Scan& scan) {
   const double rows = flat ? 1 : static_cast<double>(scan.detector().front());
   const auto cols = static_cast<double>(scan.detector().back());
   const std::optional<Vec3> axis = flat ? kGridAxes[0] : axis_direction(views);
-  const Box box = axis ? around_axis(views, rows, cols, *axis) : around_point(views, rows, cols);
+  const Box box = axis ? around_axis(views, rows, cols, *axis, flat) : around_point(views, rows, cols);
 
   Shape shape;
   std::vector<double> voxel;

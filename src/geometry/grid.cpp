@@ -17,7 +17,8 @@ Grid::Grid(Shape shape, const Values& voxel_size, Vec3 center) : shape_(std::mov
   }
   detail::check_shape("shape", shape_);
   voxel_size_ = detail::spacings("voxel_size", voxel_size, ndim());
-  if (!detail::is_finite(center)) refuse("center is ", tuple_text(center), ", but must be finite.");
+  if (!detail::is_finite(center))
+    refuse("center is ", detail::vector_text(center, ndim() == 2), ", but must be finite.");
   if (ndim() == 2 && center.z != 0) refuse("center is ", tuple_text(center), ", but a 2D grid lies at z = 0.");
 }
 

@@ -115,7 +115,8 @@ Scan parallel_vectors(const Shape& detector, ParallelVectors vectors) {
   for (Index view = 0; view < views; ++view) {
     const Vec3 ray = vectors.ray[view];
     if (std::abs(dot(unit(ray), checked_normal(view, vectors.u[view], v_of(vectors.v, view)))) < kParallelSine) {
-      refuse("ray ", tuple_text(ray), " of view ", view, " lies in the detector plane, but must cross it.");
+      refuse("ray ", vector_text(ray, vectors.v.empty()), " of view ", view,
+             " lies in the detector plane, but must cross it.");
     }
   }
   return Scan(std::make_shared<Scan::Data>(Scan::Data{detector,
@@ -135,8 +136,9 @@ Scan cone_vectors(const Shape& detector, ConeVectors vectors) {
     const Vec3 normal = checked_normal(view, vectors.u[view], v_of(vectors.v, view));
     const Vec3 to_center = vectors.center[view] - vectors.source[view];
     if (!(std::abs(dot(to_center, normal)) > kParallelSine * std::max(length(to_center), length(vectors.u[view])))) {
-      refuse("source ", tuple_text(vectors.source[view]), " of view ", view, " lies in the detector plane, through ",
-             tuple_text(vectors.center[view]), ", so no ray crosses the detector.");
+      refuse("source ", vector_text(vectors.source[view], vectors.v.empty()), " of view ", view,
+             " lies in the detector plane, through ", vector_text(vectors.center[view], vectors.v.empty()),
+             ", so no ray crosses the detector.");
     }
     if (!radius.empty())
       check_cylinder(view, to_center, normal, vectors.u[view], v_of(vectors.v, view), radius[view], detector.back());

@@ -1,5 +1,7 @@
 """Each mistake gets an error that names it, and the next call works."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -186,3 +188,27 @@ def test_a_missing_gpu_is_explained():
             rs.Projector(GRID, SCAN, device=device)
         assert isinstance(caught.value, RuntimeError)
     assert rs.Projector(GRID, SCAN)(np.ones(GRID.shape)).any()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: rs.Grid((2, 2), center=(1, INF)), "center is (1, inf),"),
+        (lambda: rs.Grid((2, 2), center=(1, 2, 3)), "center is (1, 2, 3),"),
+        (lambda: rs.parallel_beam([0], 4).shifted((INF, 2)), "offset of view 0 is (inf, 2),"),
+        (lambda: rs.parallel_vectors(4, ray=(0, 1), center=(0, 0), u=(0, 0)), "u of view 0 is (0, 0),"),
+        (lambda: rs.parallel_vectors(4, ray=(2, 0), center=(0, 0), u=(1, 0)), "ray (2, 0) of"),
+        (lambda: rs.parallel_vectors(**VECTORS | {"ray": (2, 0, 0)}), "ray (2, 0, 0) of"),
+        (lambda: rs.cone_vectors(4, source=(3, 5), center=(0, 5), u=(1, 0)), "source (3, 5) of"),
+        (lambda: rs.cone_vectors(4, source=(3, 5), center=(0, 5), u=(1, 0)), "through (0, 5),"),
+    ],
+)
+def test_an_error_shows_a_vector_as_it_was_given(call, words):
+    with pytest.raises(ValueError, match=re.escape(words)):
+        call()
+
+
+@pytest.mark.parametrize("filter", [None, np.abs])
+def test_a_filter_is_a_name_or_samples(filter):
+    with pytest.raises(TypeError, match='must be a name, such as "ramp", or a sampled response'):
+        rs.fbp(**GOOD[rs.fbp], filter=filter)

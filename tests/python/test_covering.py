@@ -90,7 +90,7 @@ def test_whatever_every_view_sees_is_inside(name):
 
 
 def test_scans_without_a_natural_grid_are_refused():
-    with pytest.raises(ValueError, match="source of view 0"):
+    with pytest.raises(ValueError, match=r"source of view 0 .* middle of the scan, \([^,]+, [^,]+\),"):
         rs.Grid.covering(rs.cone_beam(TURN, 9, source_distance=0, detector_distance=9))
     with pytest.raises(ValueError, match=r"2\^30"):
         rs.Grid.covering(rs.parallel_beam(TURN, 9, axis_column=1e10))
