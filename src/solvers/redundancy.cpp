@@ -29,6 +29,10 @@ constexpr double kLeastTransition = 16;
 constexpr double kHarmlessAngle = 1 * kDegree;
 constexpr double kHarmlessShare = 0.8;
 
+// A scan needs its long side, and so a full turn, once both that and the grid reach this many times as far as the
+// short.
+constexpr double kLopsided = 3;
+
 // From the distances of a ray and of its conjugate from a gap. In a short scan, these are Parker's weights.
 double parker_share(double own, double other) {
   if (other == 0) return 1;
@@ -113,6 +117,14 @@ double Redundancy::missing_angle(double radius) const {
   return missing;
 }
 
+double Redundancy::short_of_a_turn() const {
+  double missing = 0;
+  for (const Coverage& coverage : coverages_) {
+    for (const Gap& gap : coverage.gaps) missing += coverage.share * 2 * gap.half_width;
+  }
+  return missing;
+}
+
 std::vector<std::string> Redundancy::warnings(double radius) const {
   std::vector<std::string> found;
   if (const double missing = missing_angle(radius); missing > kHarmlessAngle) {
@@ -131,6 +143,13 @@ std::vector<std::string> Redundancy::warnings(double radius) const {
     found.push_back(text("The rotation axis of this scan lands ", std::round(-short_end_ / pixel_),
                          " pixels beside the ",
                          "detector, so no ray measures the middle and the result is wrong. Is axis_column right?"));
+  } else if (const double missing = short_of_a_turn();
+             found.empty() && missing > kHarmlessAngle && std::min(radius, long_end_) > kLopsided * overlap_) {
+    found.push_back(
+        text("The rotation axis of this scan lands about ", std::max(std::round(short_end_ / pixel_), 0.),
+             " pixels from the detector's edge, but the scan is ", std::round(missing / kDegree),
+             " degrees short of the full turn that a half acquisition needs, so the result is wrong for an ",
+             "object that reaches farther from the axis. Is axis_column right?"));
   }
   return found;
 }

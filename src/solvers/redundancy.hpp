@@ -34,6 +34,7 @@ class Redundancy {
 
  private:
   [[nodiscard]] double missing_angle(double radius) const;
+  [[nodiscard]] double short_of_a_turn() const;
 
   const Orbit& orbit_;
   const std::vector<DetectorLine>& lines_;

@@ -169,6 +169,15 @@ def test_other_doubtful_scans_warn(backend, scan, words):
         assert np.isfinite(rs.fbp(backend.projector(rs.Grid((2, 8, 8)), scan), np.ones(scan.shape))).all()
 
 
+@pytest.mark.parametrize("kind", ["parallel", "flat"])
+@pytest.mark.parametrize("axis_column", [30, 169])
+def test_a_half_acquisition_without_a_full_turn_warns(backend, kind, axis_column):
+    scan = beam(kind, degrees(0, 240, 2), 200, axis_column=axis_column)
+    with pytest.warns(rs.ReconstructionWarning, match="about 3. pixels from .* 120 degrees short of the full turn"):
+        rs.fbp(backend.projector(PLANE, scan), ELLIPSE.chords(scan))
+    assert_uniform(backend, scan, rs.Grid((4, 4)), oracle.Ellipsoid((0, 0), 15))
+
+
 CONES = {
     "flat": cone(full_turn(90), (60, 110), (2, 1.5), (110, 70)),
     "curved": cone(full_turn(90), (60, 110), (2, 1.5), (110, 70), curved=True, axis_row=26.3),
