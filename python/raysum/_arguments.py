@@ -75,6 +75,11 @@ def reals(name: str, value: Any) -> NDArray[np.float64]:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
+        if getattr(value, "requires_grad", False):
+            raise TypeError(
+                f"{name} requires grad, but gets none here. Pass {name}.detach(). For gradients of a scan, see "
+                "raysum.torch."
+            ) from error
         raise TypeError(complaint(name, value, "a regular array of real numbers on the host")) from error
     if array.dtype.kind not in "iuf":
         raise TypeError(complaint(name, value, "made of real numbers"))

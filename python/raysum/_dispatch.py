@@ -8,32 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._libraries import is_array_of
 from ._maps import Recipe
 
 if TYPE_CHECKING:
     from ._projector import Projector
 
 
-def _is_array_of(library: str, kind: str, array: Any) -> bool:
-    return isinstance(array, getattr(sys.modules.get(library), kind, ()))
-
-
 def is_compiled_tensor(array: Any) -> bool:
     """Whether torch.compile is tracing this array, so that nothing may reach the C++ library."""
-    return _is_array_of("torch", "Tensor", array) and bool(sys.modules["torch"].compiler.is_compiling())
+    return is_array_of("torch", "Tensor", array) and bool(sys.modules["torch"].compiler.is_compiling())
 
 
 def apply(projector: "Projector", recipe: Recipe, back: bool, array: Any, out: Any) -> Any:
     if type(array) is not np.ndarray:
-        if _is_array_of("torch", "Tensor", array):
+        if is_array_of("torch", "Tensor", array):
             import raysum._torch  # Quicker than a relative import.
 
             return raysum._torch.apply(projector, recipe, back, array, out)
-        if _is_array_of("cupy", "ndarray", array):
+        if is_array_of("cupy", "ndarray", array):
             import raysum._cupy
 
             return raysum._cupy.apply(projector._maps[recipe], back, array, out)
-        if _is_array_of("jax", "Array", array) and hasattr(sys.modules["jax"], "ffi"):
+        if is_array_of("jax", "Array", array) and hasattr(sys.modules["jax"], "ffi"):
             from . import _jax
 
             return _jax.apply(projector._maps[recipe], back, array, out)

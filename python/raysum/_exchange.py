@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments, _core, _libraries
+from . import _arguments, _core, _eager, _libraries
 
 # DLPack's device types.
 _HOST = (1, 3)  # pageable, pinned
@@ -21,6 +21,11 @@ def _is_foreign(array: Any) -> bool:
 def _is_on_device(name: str, array: Any) -> bool:
     if not _is_foreign(array):
         return False
+    if _libraries.is_transformed(array):
+        raise ValueError(
+            f"{name} is being traced, mapped or differentiated, but this call needs plain values and has no "
+            "derivative. Make the call outside the transformation."
+        )
     device_type = int(array.__dlpack_device__()[0])
     if device_type not in _HOST + _CUDA:
         raise ValueError(f"{name} lies on DLPack device type {device_type}, but must be in host or CUDA memory.")
@@ -68,6 +73,8 @@ def _borrow_input(name: str, array: Any, stream: int) -> _core.Borrowed:
     """Borrows the array itself if it is aligned float32, and else a converted copy."""
     if not _is_foreign(array):
         return _borrow_host_input(name, array)
+    if _libraries.is_array_of("torch", "Tensor", array) and not _libraries.namespace(array).is_grad_enabled():
+        array = array.detach()
     borrowed = _borrow(name, array, stream)
     if borrowed.is_complex:
         raise _wrong_dtype(name, array, "real numbers")
@@ -122,6 +129,7 @@ def read(operation: Callable[..., Any], inputs: dict[str, Any]) -> Any:
         return operation(*(_borrow_input(name, array, current or 0) for name, array in inputs.items()), current or 0)
 
 
+@_eager.untraced
 def call(
     projector: _core.Projector,
     operation: Callable[..., None],

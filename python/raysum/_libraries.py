@@ -33,9 +33,23 @@ def library(array: Any) -> str:
     return str(getattr(namespace(array), "__name__", "")).partition(".")[0]
 
 
+def is_array_of(module: str, kind: str, array: Any) -> bool:
+    """Whether the array is of a module's class. Nothing is imported for it."""
+    return isinstance(array, getattr(sys.modules.get(module), kind, ()))
+
+
 def is_immutable(array: Any) -> bool:
     """Whether the array must not be written, although its capsule may not say so."""
     return library(array) == "jax"
+
+
+def is_transformed(array: Any) -> bool:
+    """Whether the array stands for more than its values: in a transformation of JAX or torch.func, or as a dual."""
+    if is_array_of("torch", "Tensor", array):
+        torch = sys.modules["torch"]
+        is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(array)
+        return bool(is_wrapped or torch.autograd.forward_ad.unpack_dual(array).tangent is not None)
+    return is_array_of("jax.core", "Tracer", array)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _arguments, _core, _pickling, _storage
+from . import _arguments, _core, _eager, _pickling, _storage
 
 _Triples = list[list[float]]
 
@@ -84,6 +84,10 @@ class Scan:
         radii = self._native.radius
         return np.frombuffer(radii, np.float64) if radii else None
 
+    def __len__(self) -> int:
+        """The number of views."""
+        return self.views
+
     def __getitem__(self, views: slice | ArrayLike) -> "Scan":
         """Some views: a slice, an array of indices or a boolean mask, as in NumPy. An integer gives a scan of one."""
         return _wrap(self._native.subset(_arguments.views(views, self.views)))
@@ -152,6 +156,7 @@ class Scan:
         file = _storage.checked_path(path)
         return _parse(repr(str(file)), file.read_bytes())
 
+    @_eager.untraced
     def _array(self, triples: bytes) -> NDArray[np.float64]:
         return np.frombuffer(triples, np.float64).reshape(-1, 3)[:, : self.ndim]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from . import _core, _exchange
+from . import _core, _eager, _exchange
 from ._maps import JOSEPH, LinearMap
 from ._scan import Scan, cone_vectors, parallel_vectors
 
@@ -34,9 +34,9 @@ def check_vectors(scan: Scan, vectors: object) -> None:
         )
 
 
-def scan_with(scan: Scan, vectors: torch.Tensor) -> Scan:
-    """The beam, detector and radius of `scan` with other vectors, which are read back to the host."""
-    beam, center, u, *rest = np.array(vectors.tolist()).swapaxes(0, 1)
+def scan_with(scan: Scan, vectors: list[Any]) -> Scan:
+    """The beam, detector and radius of `scan` with other vectors."""
+    beam, center, u, *rest = np.array(vectors).swapaxes(0, 1)
     v = rest[0] if rest else None
     if scan.beam == "parallel":
         return parallel_vectors(scan.detector, ray=beam, center=center, u=u, v=v)
@@ -53,7 +53,7 @@ class _Moved:
     def prepared(self, vectors: torch.Tensor) -> LinearMap:
         """Only within a function's `forward` do the transforms of torch.func give a tensor's values."""
         if self._map is None:
-            scan = scan_with(self.parent.scan, vectors)
+            scan = scan_with(self.parent.scan, vectors.tolist())
             native = _core.with_scan(self.parent._native, scan._native)
             self._map = LinearMap(native, (self.parent.grid.shape, scan.shape), JOSEPH)
         return self._map
@@ -142,10 +142,8 @@ class _Gradient(_OfVectors):
     jvp = backward
 
 
+@_eager.untraced
 def project(projector: "Projector", volume: object, vectors: Any, out: object) -> Any:
-    if torch.compiler.is_compiling():  # The vectors are read on the host, so this call ends a graph.
-        eager: Any = torch.compiler.disable
-        return eager(project)(projector, volume, vectors, out)
     check_vectors(projector.scan, vectors)
     if not isinstance(volume, torch.Tensor):
         raise TypeError(f"volume has type {type(volume).__name__}, but with vectors it must be a PyTorch tensor.")

@@ -2,23 +2,25 @@
 
 Each function returns float64 of shape (views, 4, 3): for each view the ray or source, center, u and v, as (x, y, z).
 In 2D the shape is (views, 3, 2). Any length, angle or position may be a tensor. The result lies on a GPU if one of
-them does. Their values are read on the host, to be checked like those of a scan.
+them does. Their values are read on the host, to be checked like those of a scan; under vmap, those of the first
+member.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from . import _arguments, _beams
+from . import _arguments, _beams, _eager
 from ._scan import Scan
 from ._torch_geometry import check_vectors, scan_with
 
 __all__ = ["cone_beam", "corrected", "parallel_beam", "shifted", "vectors_of"]
 
 
+@_eager.untraced
 def vectors_of(scan: Scan) -> torch.Tensor:
     """A scan's own vectors, in a new tensor on the host."""
     _arguments.instance("scan", scan, Scan)
@@ -26,6 +28,7 @@ def vectors_of(scan: Scan) -> torch.Tensor:
     return torch.from_numpy(np.stack([array for array in vectors if array is not None], axis=1))
 
 
+@_eager.untraced
 def parallel_beam(
     angles: Any,
     detector: int | Sequence[int],
@@ -44,6 +47,7 @@ def parallel_beam(
     return _stack(turn.scan, sin * turn.up - cos * turn.ahead, turn.columns_aside * u + turn.rows_aside * v, u, v)
 
 
+@_eager.untraced
 def cone_beam(
     angles: Any,
     detector: int | Sequence[int],
@@ -77,6 +81,7 @@ def cone_beam(
     return _stack(turn.scan, lift - to_source * turn.ahead, center + turn.rows_aside * v, u, v)
 
 
+@_eager.untraced
 def corrected(
     scan: Scan, shift_u: Any = 0.0, shift_v: Any = 0.0, roll: Any = 0.0, *, vectors: torch.Tensor | None = None
 ) -> torch.Tensor:
@@ -100,6 +105,7 @@ def corrected(
     return _stack(scan, beam, center + rows * v, u, v)
 
 
+@_eager.untraced
 def shifted(scan: Scan, offset: Any, *, vectors: torch.Tensor | None = None) -> torch.Tensor:
     """The vectors of `Scan.shifted`: ``offset`` is (x, y, z) in world units, or one per view. (x, y) in 2D.
 
@@ -130,13 +136,37 @@ class _Turn:
         return (pixels - 1) / 2 - _per_view(self.tensors[name]) if name in self.tensors else self.up.new_zeros(())
 
 
+class _Read(torch.autograd.Function):
+    """Hands a tensor's numbers to a function. Under vmap these are the first member's."""
+
+    @staticmethod
+    def forward(take: Callable[[Any], None], tensor: torch.Tensor) -> None:
+        take(tensor.tolist())
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: None) -> None:
+        pass
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[None, int], take: Callable[[Any], None], tensor: torch.Tensor) -> tuple[None, None]:
+        take(_numbers(tensor.select(axes[1], 0)))
+        return None, None
+
+
+def _numbers(tensor: torch.Tensor) -> Any:
+    taken: list[Any] = []
+    read: Any = _Read.apply
+    read(taken.append, tensor.detach())
+    return taken[0]
+
+
 def _values(given: dict[str, Any]) -> dict[str, Any]:
     """Plain numbers in place of tensors."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [plain(part) for part in value]
-        return value.tolist() if isinstance(value, torch.Tensor) else value
+        return _numbers(value) if isinstance(value, torch.Tensor) else value
 
     return {name: plain(value) for name, value in given.items()}
 
@@ -164,7 +194,7 @@ def _start(scan: Scan, vectors: torch.Tensor | None) -> Scan:
     if vectors is None:
         return scan
     check_vectors(scan, vectors)
-    return scan_with(scan, vectors)
+    return scan_with(scan, _numbers(vectors))
 
 
 def _per_view(numbers: torch.Tensor) -> torch.Tensor:

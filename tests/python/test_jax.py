@@ -194,3 +194,9 @@ def test_our_declarations_match_jaxlib_s_header():
     command = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", *folders, "-x", "c++", "-"]
     done = subprocess.run(command, input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap])
+def test_a_solver_refuses_to_be_transformed(A, transform):
+    with pytest.raises(ValueError, match="projections is being traced, mapped or differentiated"):
+        transform(lambda y: rs.sirt(A, y).sum())(jnp.ones((2, *SCAN.shape)))

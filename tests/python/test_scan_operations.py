@@ -187,3 +187,11 @@ def test_a_view_that_cannot_be_meant_is_refused_by_number(maker, name, value, wo
     assert make(detector, **good | {name: [good[name]] * 4}).views == 4
     with pytest.raises(ValueError, match=words):
         make(detector, **good | {name: [good[name], good[name], value, good[name]]})
+
+
+def test_a_scan_is_as_long_as_it_has_views():
+    scan = rs.parallel_beam([0, 1, 2], (4, 5))
+    assert (len(scan), len(scan[1:]), len(scan[0])) == (3, 2, 1)
+    assert rs.join_scans(reversed(scan)) == scan[::-1]
+    with pytest.raises(TypeError, match="projections has type Scan"):
+        rs.Projector(rs.Grid((2, 2, 2)), scan, device="cpu").T(scan)

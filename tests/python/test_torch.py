@@ -351,3 +351,33 @@ def test_many_training_steps_leave_memory_flat():
 
     before = run(300)
     assert run(2000) - before < 2**18
+
+
+def test_a_solver_refuses_to_be_transformed(A, device):
+    y, solve = tensor((2, *SCAN.shape), device), partial(rs.sirt, A)
+    words = "projections is being traced, mapped or differentiated"
+    with pytest.raises(ValueError, match=words):
+        func.vmap(solve)(y)
+    with pytest.raises(ValueError, match=words):
+        func.jvp(solve, (y,), (y,))
+    with forward_ad.dual_level(), pytest.raises(ValueError, match=words):
+        solve(forward_ad.make_dual(y, y))
+
+
+def test_a_solver_takes_a_parameter_while_no_gradient_is_recorded(A, device):
+    y = tensor(SCAN.shape, device)
+    with torch.no_grad():
+        assert_close(rs.sirt(A, torch.nn.Parameter(y), iterations=2), rs.sirt(A, y, iterations=2))
+
+
+def test_a_solver_runs_between_compiled_graphs(A, device):
+    def f(y):
+        return rs.sirt(A, 2 * y, iterations=3, callback=lambda state: state.volume().size > 0) + 1
+
+    y = tensor(SCAN.shape, device)
+    assert_close(torch.compile(f, backend="eager")(y), f(y))
+
+
+def test_numbers_that_require_grad_are_refused():
+    with pytest.raises(TypeError, match=r"angles requires grad.*raysum\.torch"):
+        rs.parallel_beam(torch.zeros(3, requires_grad=True), 4)

@@ -74,6 +74,31 @@ def test_tensors_in_a_tuple_keep_their_gradient():
     assert du.grad == 1
 
 
+def fan_with(column):
+    scan = rs.cone_beam(ANGLES, 6, **CONE)
+    vectors = rt.cone_beam(ANGLES, 6, **CONE, axis_column=column)
+    vectors = rt.shifted(scan, (column, 1.0), vectors=rt.corrected(scan, column / 3, vectors=vectors))
+    return rs.Projector(rs.Grid((4, 4)), scan, device="cpu")(torch.eye(4), vectors=vectors).square().sum()
+
+
+def test_they_can_be_mapped():
+    columns, both = torch.tensor([[1.2, 2.1], [0.4, 1.7]]), torch.func.grad_and_value(fan_with)
+    expected = torch.tensor([[both(column) for column in row] for row in columns])
+    torch.testing.assert_close(torch.stack(torch.vmap(torch.vmap(both))(columns), dim=2), expected)
+
+
+def test_they_run_between_compiled_graphs():
+    scan = rs.parallel_beam(ANGLES, 6)
+    A = rs.Projector(rs.Grid((4, 4)), scan, device="cpu")
+
+    def f(shift):
+        return A(torch.eye(4), vectors=rt.corrected(scan, 2 * shift)).square().sum() + torch.tensor(scan.u).sum()
+
+    shift = torch.tensor(0.3, requires_grad=True)
+    results = [torch.compile(f, backend="eager")(shift), f(shift)]
+    torch.testing.assert_close(*[(result, *torch.autograd.grad(result, shift)) for result in results])
+
+
 def test_bad_arguments_get_the_errors_of_the_scans():
     scan = rs.parallel_beam(ANGLES, 6)
     with pytest.raises(ValueError, match=r"axis_column has 2 values, but needs one, or one per view \(3\)"):
