@@ -88,6 +88,12 @@ class Scan:
         """The number of views."""
         return self.views
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """One object to NumPy, which would else descend without end: each view is a scan again."""
+        array = np.empty((), object)
+        array[()] = self
+        return array
+
     def __getitem__(self, views: slice | ArrayLike) -> "Scan":
         """Some views: a slice, an array of indices or a boolean mask, as in NumPy. An integer gives a scan of one."""
         return _wrap(self._native.subset(_arguments.views(views, self.views)))

@@ -193,5 +193,6 @@ def test_a_scan_is_as_long_as_it_has_views():
     scan = rs.parallel_beam([0, 1, 2], (4, 5))
     assert (len(scan), len(scan[1:]), len(scan[0])) == (3, 2, 1)
     assert rs.join_scans(reversed(scan)) == scan[::-1]
-    with pytest.raises(TypeError, match="projections has type Scan"):
+    assert np.array([scan, scan[1:]], object).tolist() == [scan, scan[1:]]
+    with pytest.raises(TypeError, match="projections has type Scan, but must be a NumPy or DLPack array"):
         rs.Projector(rs.Grid((2, 2, 2)), scan, device="cpu").T(scan)
