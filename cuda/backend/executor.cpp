@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cuda/kernels/row_filter.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail::gpu {
@@ -25,10 +26,12 @@ Family forced_family() {
   refuse("RAYSUM_KERNELS is \"", name, "\", but must be large, general, upright, float32, tensor or empty.");
 }
 
-Convolution chosen_convolution(Api& api) {
+Convolution chosen_convolution(Api& api, const RowLayout& layout) {
   const std::string_view name = environment("RAYSUM_FILTER");
-  if (!name.empty() && name != "direct") refuse("RAYSUM_FILTER is \"", name, "\", but must be direct or empty.");
-  return name.empty() && api.fft() != nullptr ? Convolution::fourier : Convolution::direct;
+  if (name.empty() && layout.length <= kMaxShortRow) return Convolution::fused;
+  if (name.empty() || name == "cufft") return api.fft() != nullptr ? Convolution::fourier : Convolution::direct;
+  if (name != "direct") refuse("RAYSUM_FILTER is \"", name, "\", but must be cufft, direct or empty.");
+  return Convolution::direct;
 }
 
 StreamGroup make_streams(Gpu& gpu, cudaStream_t captured = nullptr) {
@@ -78,7 +81,7 @@ void Executor::filter_rows(const SharedRowFilter& filter, const Input& input, co
   const std::scoped_lock lock(mutex_);
   Prepared& prepared = plans_of(filter)[{}];
   if (!prepared.plan) {
-    prepared = prepare(make_filter_plan(*filter, chosen_convolution(gpu_.api()), options_));
+    prepared = prepare(make_filter_plan(*filter, chosen_convolution(gpu_.api(), filter->layout), options_));
     table_bytes_ += prepared.plan->table().size();
   }
   run(prepared, input, output, false);

@@ -16,4 +16,6 @@ std::unique_ptr<Plan> make_upright_back_plan(const Geometry& geometry, int uprig
 std::unique_ptr<Plan> make_general_back_plan(const Geometry& geometry, Operation operation, const PlanOptions& options);
 std::unique_ptr<Plan> make_pixel_plan(const Geometry& geometry, Operation operation, const PlanOptions& options);
 
+std::unique_ptr<Plan> make_short_filter_plan(const RowFilter& filter);
+
 }  // namespace raysum::detail::gpu

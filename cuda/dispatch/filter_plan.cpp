@@ -2,6 +2,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "cuda/dispatch/families.hpp"
 #include "cuda/dispatch/plan_parts.hpp"
 #include "cuda/kernels/row_filter.hpp"
 #include "src/support/fourier.hpp"
@@ -120,6 +121,7 @@ class FilterPlan final : public PlanWithTable {
 }  // namespace
 
 std::unique_ptr<Plan> make_filter_plan(const RowFilter& filter, Convolution convolution, const PlanOptions& options) {
+  if (convolution == Convolution::fused) return make_short_filter_plan(filter);
   return std::make_unique<FilterPlan>(filter, convolution, options);
 }
 

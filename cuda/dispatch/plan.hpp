@@ -98,7 +98,9 @@ std::string family_name(Family family);
 
 std::unique_ptr<Plan> make_plan(const Geometry& geometry, Operation operation, const PlanOptions& options);
 
-enum class Convolution { fourier, direct };
+/// `fourier` is cuFFT. `fused` takes rows of up to `kMaxShortRow`, where passes over memory would outweigh the
+/// projection.
+enum class Convolution { fourier, direct, fused };
 
 /// See `Job::filter_rows`.
 std::unique_ptr<Plan> make_filter_plan(const RowFilter& filter, Convolution convolution, const PlanOptions& options);

@@ -7,6 +7,7 @@ add_library(raysum_cuda_kernels OBJECT
   parallel_back.cu
   pixel.cu
   row_filter.cu
+  short_rows.cu
   stack_back.cu
   stack_forward.cu
   stack_repack.cu

@@ -25,6 +25,7 @@ std::vector<KernelInfo> all_kernels() {
   std::vector<KernelInfo> kernels{pack_band_kernel(), table_kernel(), stack_unpack_kernel()};
   kernels.insert(kernels.end(),
                  {load_rows_kernel(), scale_spectra_kernel(), convolve_rows_kernel(), store_rows_kernel()});
+  for (const int length : kShortRowLengths) kernels.push_back(short_rows_kernel(length));
   add_kernels_of_beam<ParallelRays>(kernels);
   add_kernels_of_beam<ConeRays>(kernels);
   for (const bool interpolating : {false, true}) {

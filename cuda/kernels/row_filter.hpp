@@ -30,6 +30,24 @@ struct RowMoveArguments {
 Kernel<RowMoveArguments<Input>> load_rows_kernel();
 Kernel<RowMoveArguments<Output>> store_rows_kernel();
 
+/// What a short row is padded to.
+inline constexpr int kShortRowLengths[] = {128, 256, 512, 1024};
+inline constexpr int kMaxShortRow = 1024;
+
+/// The pieces have no buffer, and the padded length as their pitch.
+struct ShortRowArguments {
+  RowMoveArguments<Input> load;
+  RowMoveArguments<Output> store;
+
+  /// Complex numbers. From each power of two h on, exp(-i pi k / h); but from the length on, exp(i pi k / 2 length).
+  const float* roots;
+  const float* factors;
+  int factors_per_view;  ///< 0 if the views share theirs.
+};
+
+/// Loads, convolves and stores. A block needs a padded row of shared memory for each warp.
+Kernel<ShortRowArguments> short_rows_kernel(int length);
+
 struct ScaleSpectraArguments {
   RowPiece piece;        ///< Of complex numbers.
   const float* factors;  ///< `pitch / 2` for each list of taps.

@@ -8,6 +8,7 @@
 #include "cuda/kernels/parallel_back.cu"
 #include "cuda/kernels/pixel.cu"
 #include "cuda/kernels/row_filter.cu"
+#include "cuda/kernels/short_rows.cu"
 #include "cuda/kernels/stack_back.cu"
 #include "cuda/kernels/stack_forward.cu"
 #include "cuda/kernels/stack_repack.cu"

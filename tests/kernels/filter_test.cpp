@@ -88,7 +88,8 @@ class RowFilters : public ::testing::TestWithParam<Convolution> {
 
 // These take every kind of length that a transform can have.
 TEST_P(RowFilters, OfAnyWidth) {
-  for (const int cols : {1, 2, 9, 32, 33, 37, 45, 53, 300}) check({cols, 2, {0, cols}, {0, cols}, 0, false, false}, 1);
+  for (const int cols : {1, 2, 9, 32, 33, 37, 45, 53, 128, 300, 512, 513})
+    check({cols, 2, {0, cols}, {0, cols}, 0, false, false}, 1);
 }
 
 TEST_P(RowFilters, PaddedWidenedAndInPieces) {
@@ -125,8 +126,9 @@ TEST_P(RowFilters, KeepANanAndAHugeValueInTheirRows) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RowFilters, ::testing::Values(Convolution::fourier, Convolution::direct),
-                         [](const auto& way) { return way.param == Convolution::fourier ? "fourier" : "direct"; });
+constexpr const char* kNames[] = {"fourier", "direct", "fused"};
+INSTANTIATE_TEST_SUITE_P(, RowFilters, ::testing::Values(Convolution::fourier, Convolution::direct, Convolution::fused),
+                         [](const auto& way) { return kNames[static_cast<int>(way.param)]; });
 
 }  // namespace
 }  // namespace raysum::testing

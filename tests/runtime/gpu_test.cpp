@@ -73,7 +73,7 @@ TEST(ExclusiveTiming, APitchedCallUsesSeveralStreamsAndCostsLittleMoreThanAPrepa
 }
 
 TEST(ExclusiveTiming, FbpCostsLittleMoreThanItsBackProjection) {
-  for (const Index size : {256, 512}) {
+  for (const Index size : {128, 256, 512, 520}) {
     const std::unique_ptr<Rig> rig = make_rig();
     const Grid grid({size, size, size});
     const Projector projector(grid, parallel_beam(half_turn(size), {size, size}));
@@ -88,13 +88,13 @@ TEST(ExclusiveTiming, FbpCostsLittleMoreThanItsBackProjection) {
       });
     };
     const double back = time_of(projector, false);
-    const double with_cufft = time_of(projector, true);
-    setenv("RAYSUM_FILTER", "direct", 1);
-    const double without = time_of(Projector(grid, projector.scan()), true);
-    unsetenv("RAYSUM_FILTER");
-    std::printf("%d^3: back projection %.2f ms, fbp %.2f ms, ratio %.3f; without cuFFT %.2f ms\n",
-                static_cast<int>(size), back, with_cufft, with_cufft / back, without);
-    EXPECT_LE(with_cufft, 1.4 * back);
+    setenv("RAYSUM_FILTER", "", 1);
+    const double usual = time_of(projector, true);
+    setenv("RAYSUM_FILTER", "cufft", 1);
+    const double with_cufft = time_of(Projector(grid, projector.scan()), true);
+    std::printf("%d^3: back projection %.2f ms, fbp %.2f ms, ratio %.3f; with cuFFT %.2f ms\n", static_cast<int>(size),
+                back, usual, usual / back, with_cufft);
+    EXPECT_LE(usual, 1.4 * back);
   }
 }
 

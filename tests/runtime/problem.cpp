@@ -21,7 +21,7 @@ constexpr std::uint32_t kPaddingBits = 0x7fc12345;  // a NaN that arithmetic on 
 constexpr float kPadding = std::bit_cast<float>(kPaddingBits);
 
 // These problems are small so that the emulator is quick, but they stand for large ones.
-[[maybe_unused]] const int kAllLarge = setenv("RAYSUM_KERNELS", "large", 0);
+[[maybe_unused]] const int kAllLarge = setenv("RAYSUM_KERNELS", "large", 0) + setenv("RAYSUM_FILTER", "cufft", 0);
 
 bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
   return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(float)) == 0;

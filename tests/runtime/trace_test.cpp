@@ -368,7 +368,8 @@ TEST(Debugging, TheFilterCanDoWithoutCufft) {
     std::ignore = reconstructed(tilted(), {tilted().grid, tilted().scan});
     return count(fake.take_trace(), "execute_fft");
   };
-  EXPECT_EQ(transforms(""), 2);
+  EXPECT_EQ(transforms("cufft"), 2);
+  EXPECT_EQ(transforms(""), 0);
   EXPECT_EQ(transforms("direct"), 0);
   EXPECT_TRUE(throws(ErrorKind::invalid_argument, "RAYSUM_FILTER", [&] { transforms("fastest"); }));
 }

@@ -40,6 +40,15 @@ inline float __saturatef(float x) { return x > 0 ? std::fmin(x, 1.F) : 0; }
 inline float __ldg(const float* from) { return *from; }
 inline void atomicMax(unsigned* to, unsigned value) { *to = *to < value ? value : *to; }
 
+inline float __shfl_xor_sync(unsigned /*lanes*/, float value, int flipped) {
+  thread_local float values[1024];
+  values[threadIdx.x] = value;
+  __syncwarp();
+  const float other = values[threadIdx.x ^ flipped];
+  __syncwarp();
+  return other;
+}
+
 inline float __fadd_rd(float a, float b) {
   const float sum = a + b;
   return double{sum} - b > a ? std::nextafter(sum, -INFINITY) : sum;
