@@ -30,11 +30,13 @@ add_library(raysum_core OBJECT
   geometry/beams.cpp
   geometry/checks.cpp
   geometry/covering.cpp
+  geometry/crop.cpp
   geometry/geometry.cpp
   geometry/grid.cpp
   geometry/ray_axes.cpp
   geometry/scan.cpp
   geometry/scan_operations.cpp
+  geometry/shadow.cpp
   geometry/slice_stack.cpp
   geometry/view_gradient.cpp
   operators/arguments.cpp
@@ -46,6 +48,7 @@ add_library(raysum_core OBJECT
   operators/operator.cpp
   operators/placement.cpp
   operators/projector.cpp
+  operators/workbench.cpp
   solvers/cgls.cpp
   solvers/detector_line.cpp
   solvers/fbp.cpp
@@ -59,8 +62,18 @@ add_library(raysum_core OBJECT
   solvers/subsets.cpp
   solvers/tv.cpp
   solvers/view_weights.cpp
+  splitting/conveyor.cpp
+  splitting/cut.cpp
+  splitting/exchange.cpp
+  splitting/layers.cpp
+  splitting/mapping.cpp
+  splitting/pausing.cpp
+  splitting/reach.cpp
+  splitting/site.cpp
+  splitting/team.cpp
   support/fourier.cpp
-  support/last_error.cpp)
+  support/last_error.cpp
+  support/scratch.cpp)
 target_link_libraries(raysum_core PUBLIC raysum_settings)
 
 if(NOT RAYSUM_HAS_CUDA)

@@ -12,6 +12,7 @@ add_library(raysum_cuda_backend OBJECT
   executor.cpp
   host_copy.cpp
   pitched.cpp
+  side_copies.cpp
   stream_group.cpp)
 target_link_libraries(raysum_cuda_backend PUBLIC raysum_settings CUDA::cudart_static ${CMAKE_DL_LIBS})
 

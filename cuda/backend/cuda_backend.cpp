@@ -3,10 +3,12 @@
 #include <memory>
 #include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "cuda/backend/executor.hpp"
 #include "cuda/backend/host_copy.hpp"
+#include "cuda/backend/side_copies.hpp"
 #include "cuda/runtime/runtime.hpp"
 #include "src/backend/backend.hpp"
 #include "src/geometry/ray_gradient.hpp"
@@ -42,15 +44,17 @@ class CudaJob final : public Job {
   // The error that ended the job is on its way to the caller, so later ones are dropped.
   ~CudaJob() override {
     if (finished_) return;
+    copies_.close();
     free_buffers();
     executor_.synchronize();
   }
 
-  float* allocate(Index count) override {
-    const DeviceGuard guard = executor_.gpu().enter();
-    buffers_.push_back(executor_.gpu().allocate(count * sizeof(float), executor_.hub()));
-    return reinterpret_cast<float*>(buffers_.back().get());
+  void set_limit(Index bytes) override {
+    budget_.limit = bytes;
+    executor_.trim(budget_);
   }
+
+  float* allocate(Index count) override { return count == 0 ? nullptr : floats_of(buffers_.emplace_back(take(count))); }
 
   void upload(const Input& host, float* to) override {
     before_waiting();
@@ -62,13 +66,23 @@ class CudaJob final : public Job {
     copy_to_host(executor_.gpu(), executor_.hub(), threads_, from, host);
   }
 
+  std::function<void()> upload_later(const Input& host, float* to) override {
+    before_waiting();
+    return copies_.upload(host, to);
+  }
+
+  std::function<void()> download_later(const float* from, const Output& host) override {
+    before_waiting();
+    return copies_.download(from, host);
+  }
+
   void apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
              bool accumulate) override {
-    executor_.apply(geometry, operation, input, output, accumulate);
+    executor_.apply(geometry, operation, input, output, accumulate, budget_);
   }
 
   void filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output) override {
-    executor_.filter_rows(filter, input, output);
+    executor_.filter_rows(filter, input, output, budget_);
   }
 
   std::vector<Sums> run(const VectorStep& step, const std::vector<Factors>& factors) override {
@@ -76,12 +90,15 @@ class CudaJob final : public Job {
     const Index parts = has_sums(step) ? members * step_blocks(step) : 0;
     const Index words = parts * Index{sizeof(Sums) / sizeof(float)};
     if (words > sums_words_) {
-      sums_ = allocate(words);
+      const DeviceGuard guard = executor_.gpu().enter();
+      budget_.taken -= std::exchange(sums_words_, 0) * Index{sizeof(float)};
+      check(sums_.reset());
+      sums_ = take(words);
       sums_words_ = words;
     }
-    executor_.run_step(step, factors, reinterpret_cast<Sums*>(sums_));
+    executor_.run_step(step, factors, reinterpret_cast<Sums*>(sums_.get()));
     if (parts == 0) return {};
-    return sums_by_member(downloaded<Sums>(sums_, parts), members);
+    return sums_by_member(downloaded<Sums>(floats_of(sums_), parts), members);
   }
 
   std::vector<ViewSums> sum_views(const Geometry& geometry, double tolerance, const Input& volume,
@@ -109,6 +126,7 @@ class CudaJob final : public Job {
 
   void finish(bool wait) override {
     if (wait) before_waiting();
+    check(copies_.close());
     check(free_buffers());
     if (captured_) check(captured_->close());
     if (caller_) executor_.order(executor_.hub(), *caller_);
@@ -117,6 +135,17 @@ class CudaJob final : public Job {
   }
 
  private:
+  static float* floats_of(const DeviceBuffer& buffer) { return reinterpret_cast<float*>(buffer.get()); }
+
+  DeviceBuffer take(Index count) {
+    const Index bytes = count * Index{sizeof(float)};
+    if (bytes > budget_.bytes()) refuse_limit(budget_.limit, budget_.taken + bytes);
+    budget_.taken += bytes;
+    executor_.trim(budget_);
+    const DeviceGuard guard = executor_.gpu().enter();
+    return executor_.gpu().allocate(bytes, executor_.hub());
+  }
+
   void before_waiting() const {
     if (!captured_) return;
     refuse("stream is being captured into a CUDA graph, but this call must wait for the GPU. ",
@@ -134,7 +163,7 @@ class CudaJob final : public Job {
 
   Status free_buffers() noexcept {
     const DeviceGuard guard = executor_.gpu().enter();
-    Status first;
+    Status first = sums_.reset();
     for (DeviceBuffer& buffer : buffers_) first.keep_first(buffer.reset());
     return first;
   }
@@ -142,9 +171,11 @@ class CudaJob final : public Job {
   std::unique_ptr<Executor> captured_;
   Executor& executor_;
   int threads_;
+  SideCopies copies_{executor_.gpu(), executor_.hub(), threads_};
+  Budget budget_;
   std::optional<Stream> caller_;
   std::vector<DeviceBuffer> buffers_;
-  float* sums_ = nullptr;
+  DeviceBuffer sums_;
   Index sums_words_ = 0;
   std::function<void()> poll_;
   bool finished_ = false;
@@ -170,6 +201,16 @@ class CudaBackend final : public Backend {
   void synchronize() override {
     runtime_.refuse_if_forked();
     check(executor_->synchronize());
+  }
+
+  // A sixteenth is left for the pool's rounding and for the driver.
+  [[nodiscard]] Index spare_bytes() const override {
+    runtime_.refuse_if_forked();
+    return (executor_->gpu().free_bytes() + executor_->held_bytes()) / 16 * 15;
+  }
+
+  [[nodiscard]] Traits traits(const Geometry& geometry, Operation operation, const RowFilter* filter) const override {
+    return traits_of(geometry, operation, filter, executor_->plan_options(geometry, kLargeBatch));
   }
 
   [[nodiscard]] Index workspace_bytes() const override { return executor_->held_bytes(); }

@@ -61,30 +61,62 @@ void Executor::order(cudaStream_t first, cudaStream_t then) {
   streams_.order(first, then);
 }
 
-void Executor::apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
-                     bool accumulate) {
-  if (output.size() == 0) return;
-  const DeviceGuard guard = gpu_.enter();
-  const std::scoped_lock lock(mutex_);
-  const PlanOptions options = plan_options(*geometry, output.shape[0]);
-  Prepared& prepared = plans_of(geometry)[{operation, options.load, options.batched}];
-  if (!prepared.plan) {
-    prepared = prepare(make_plan(*geometry, operation, options));
-    table_bytes_ += prepared.plan->table().size();
+template <class Make>
+void Executor::run_within(Budget budget, Plans& plans, Operation operation, const PlanOptions& options, Make make,
+                          const Operands& operands) {
+  Index least = kNoLimit;
+  for (const PlanOptions& way : ways_to_fit(options, budget.bytes())) {
+    Prepared& prepared = plans[{operation, way.load, way.batched, way.family, way.streams, way.piece_bytes}];
+    if (!prepared.plan) prepared.plan = make(way);
+    const Needs needs = prepared.plan->needs(operands.output.shape[0]);
+    const Index table = std::ssize(prepared.plan->table());
+    const Index workspace = workspace_for(needs);
+    least = std::min(least, table + workspace);
+    if (table + workspace > budget.bytes()) continue;
+    make_room(budget, table, workspace, prepared);
+    return run(prepared, needs, operands);
   }
-  run(prepared, input, output, accumulate);
+  refuse_limit(budget.limit, budget.taken + least);
 }
 
-void Executor::filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output) {
+void Executor::apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
+                     bool accumulate, Budget budget) {
   if (output.size() == 0) return;
   const DeviceGuard guard = gpu_.enter();
   const std::scoped_lock lock(mutex_);
-  Prepared& prepared = plans_of(filter)[{}];
-  if (!prepared.plan) {
-    prepared = prepare(make_filter_plan(*filter, chosen_convolution(gpu_.api(), filter->layout), options_));
-    table_bytes_ += prepared.plan->table().size();
-  }
-  run(prepared, input, output, false);
+  const auto make = [&](const PlanOptions& options) { return make_plan(*geometry, operation, options); };
+  run_within(budget, plans_of(geometry), operation, plan_options(*geometry, output.shape[0]), make,
+             {input, output, accumulate});
+}
+
+void Executor::filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output, Budget budget) {
+  if (output.size() == 0) return;
+  const DeviceGuard guard = gpu_.enter();
+  const std::scoped_lock lock(mutex_);
+  const auto make = [&](const PlanOptions& options) {
+    const bool is_last_resort = options.piece_bytes == 1;
+    return make_filter_plan(
+        *filter, is_last_resort ? Convolution::direct : chosen_convolution(gpu_.api(), filter->layout), options);
+  };
+  run_within(budget, plans_of(filter), {}, options_, make, {input, output});
+}
+
+void Executor::trim(Budget budget) {
+  if (held_bytes() <= budget.bytes()) return;
+  const DeviceGuard guard = gpu_.enter();
+  const std::scoped_lock lock(mutex_);
+  make_room(budget, 0, 0, {});
+}
+
+void Executor::make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming) {
+  const auto fits = [&](Index workspace) {
+    return table_bytes_ + (coming.table ? 0 : table_bytes) + workspace <= budget.bytes();
+  };
+  if (fits(std::max<Index>(workspace_bytes_, workspace_bytes))) return;
+  for (auto& entry : plans_) check(drop_tables(entry.second));
+  if (fits(workspace_bytes_)) return;
+  workspace_bytes_ = 0;
+  check(workspace_.reset());
 }
 
 void Executor::run_step(const VectorStep& step, std::span<const Factors> factors, Sums* sums) {
@@ -99,7 +131,7 @@ Executor::Plans& Executor::plans_of(const std::shared_ptr<const void>& owner) {
   if (plans_.size() >= sweep_at_) {
     for (auto entry = plans_.begin(); entry != plans_.end();) {
       if (entry->first.expired()) {
-        check(release(entry->second));
+        check(drop_tables(entry->second));
         entry = plans_.erase(entry);
       } else {
         ++entry;
@@ -113,39 +145,49 @@ Executor::Plans& Executor::plans_of(const std::shared_ptr<const void>& owner) {
 void Executor::run_once(std::unique_ptr<Plan> plan, const Input& input) {
   const DeviceGuard guard = gpu_.enter();
   const std::scoped_lock lock(mutex_);
-  Prepared prepared = prepare(std::move(plan));
-  run(prepared, input, {}, false);
-  check(prepared.table.reset());
+  Prepared prepared{std::move(plan), {}};
+  try {
+    run(prepared, prepared.plan->needs(0), {input, {}});
+  } catch (...) {
+    drop_table(prepared);
+    throw;
+  }
+  check(drop_table(prepared));
 }
 
-Status Executor::release(Plans& plans) noexcept {
+Status Executor::drop_table(Prepared& prepared) noexcept {
+  if (prepared.table) table_bytes_ -= std::ssize(prepared.plan->table());
+  return prepared.table.reset();
+}
+
+Status Executor::drop_tables(Plans& plans) noexcept {
   Status first;
-  for (auto& [kind, prepared] : plans) {
-    if (prepared.plan) table_bytes_ -= prepared.plan->table().size();
-    prepared.plan.reset();
-    first.keep_first(prepared.table.reset());
-  }
+  for (auto& entry : plans) first.keep_first(drop_table(entry.second));
   return first;
 }
 
-Executor::Prepared Executor::prepare(std::unique_ptr<Plan> plan) {
-  DeviceBuffer table = gpu_.allocate(plan->table().size(), hub());
-  write_table(streams_, plan->table(), table.get());
-  return {std::move(plan), std::move(table)};
+Index Executor::workspace_for(const Needs& needs) const {
+  const std::size_t work_area = needs.transforms.rows > 0 ? gpu_.transforms().prepare(needs.transforms) : 0;
+  return static_cast<Index>(needs.workspace_bytes + work_area);
 }
 
-void Executor::run(const Prepared& prepared, const Input& input, const Output& output, bool accumulate) {
-  const Needs needs = prepared.plan->needs(output.shape[0]);
-  const std::size_t work_bytes = needs.transforms.rows > 0 ? gpu_.transforms().prepare(needs.transforms) : 0;
-  if (const std::size_t bytes = needs.workspace_bytes + work_bytes; bytes > workspace_bytes_) {
+void Executor::run(Prepared& prepared, const Needs& needs, Operands operands) {
+  if (const std::span<const std::byte> bytes = prepared.plan->table(); !prepared.table) {
+    DeviceBuffer table = gpu_.allocate(bytes.size(), hub());
+    write_table(streams_, bytes, table.get());
+    prepared.table = std::move(table);
+    table_bytes_ += std::ssize(bytes);
+  }
+  if (const Index bytes = workspace_for(needs); bytes > workspace_bytes_) {
     workspace_bytes_ = 0;
     check(workspace_.reset());  // first, so that the pool can use it for the larger one
     workspace_ = gpu_.allocate(bytes, hub());
     workspace_bytes_ = bytes;
   }
-  streams_.run(
-      *prepared.plan, needs.streams,
-      {input, output, accumulate, prepared.table.get(), workspace_.get(), workspace_.get() + needs.workspace_bytes});
+  operands.table = prepared.table.get();
+  operands.workspace = workspace_.get();
+  operands.work_area = workspace_.get() + needs.workspace_bytes;
+  streams_.run(*prepared.plan, needs.streams, operands);
 }
 
 Status Executor::synchronize() noexcept {
@@ -156,7 +198,7 @@ Status Executor::synchronize() noexcept {
 Status Executor::close() noexcept {
   const DeviceGuard guard = gpu_.enter();
   Status first = workspace_.reset();
-  for (auto& entry : plans_) first.keep_first(release(entry.second));
+  for (auto& entry : plans_) first.keep_first(drop_tables(entry.second));
   first.keep_first(streams_.close());
   return first;
 }

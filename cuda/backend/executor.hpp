@@ -16,6 +16,14 @@ namespace raysum::detail::gpu {
 /// Large for any geometry.
 inline constexpr Index kLargeBatch = Index{1} << 40;
 
+/// What a job's limit leaves for tables and workspace.
+struct Budget {
+  Index limit = kNoLimit;
+  Index taken = 0;
+
+  [[nodiscard]] Index bytes() const { return limit - taken; }
+};
+
 /// Runs plans on one device. It keeps the tables of each geometry and filter, and streams and a workspace that all of
 /// them share. A `Projector` and its subsets hold one for their lifetime, a pitched call for its duration. Safe to use
 /// from several threads.
@@ -38,9 +46,11 @@ class Executor {
   /// Orders later work on `then` after the work now in `first`.
   void order(cudaStream_t first, cudaStream_t then);
 
+  /// These keep `held_bytes` within the budget, by more frugal plans and by dropping what other plans have left.
   void apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
-             bool accumulate);
-  void filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output);
+             bool accumulate, Budget budget = {});
+  void filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output, Budget budget);
+  void trim(Budget budget);
 
   /// As `make_step_plan`.
   void run_step(const VectorStep& step, std::span<const Factors> factors, Sums* sums);
@@ -54,23 +64,31 @@ class Executor {
   Status close() noexcept;
 
   [[nodiscard]] PlanOptions plan_options(const Geometry& geometry, Index batch) const;
-  [[nodiscard]] Index held_bytes() const { return static_cast<Index>(table_bytes_ + workspace_bytes_); }
+  [[nodiscard]] Index held_bytes() const { return table_bytes_ + workspace_bytes_; }
   [[nodiscard]] std::string describe(const Geometry& geometry) const;
 
  private:
   struct Prepared {
     std::unique_ptr<Plan> plan;
-    DeviceBuffer table;
+    DeviceBuffer table;  // empty until the plan runs, and again once its room is needed
   };
 
-  // The last is `PlanOptions::batched`. A filter has one plan.
-  using Plans = std::map<std::tuple<Operation, Load, bool>, Prepared>;
+  // The operation, and the load, batching, family, streams and piece size of the options.
+  using Plans = std::map<std::tuple<Operation, Load, bool, Family, int, Index>, Prepared>;
 
   Plans& plans_of(const std::shared_ptr<const void>& owner);
-  Status release(Plans& plans) noexcept;
+  Status drop_table(Prepared& prepared) noexcept;
+  Status drop_tables(Plans& plans) noexcept;
 
-  Prepared prepare(std::unique_ptr<Plan> plan);
-  void run(const Prepared& prepared, const Input& input, const Output& output, bool accumulate);
+  /// Drops tables, and then the workspace, unless the table and the workspace of the `coming` plan fit beside them.
+  void make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming);
+
+  /// Runs the first plan from `make(options)` that fits.
+  template <class Make>
+  void run_within(Budget budget, Plans& plans, Operation operation, const PlanOptions& options, Make make,
+                  const Operands& operands);
+  [[nodiscard]] Index workspace_for(const Needs& needs) const;
+  void run(Prepared& prepared, const Needs& needs, Operands operands);
 
   Gpu& gpu_;
   PlanOptions options_;
@@ -80,8 +98,8 @@ class Executor {
   std::map<std::weak_ptr<const void>, Plans, std::owner_less<>> plans_;
   std::size_t sweep_at_ = 0;  // the size of `plans_` at which those of dead owners are dropped
   DeviceBuffer workspace_;
-  std::atomic<std::size_t> table_bytes_ = 0;
-  std::atomic<std::size_t> workspace_bytes_ = 0;
+  std::atomic<Index> table_bytes_ = 0;
+  std::atomic<Index> workspace_bytes_ = 0;
 };
 
 }  // namespace raysum::detail::gpu

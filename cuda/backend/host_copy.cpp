@@ -2,10 +2,16 @@
 // n-th chunk, and works on one buffer while the device copies the other.
 #include "cuda/backend/host_copy.hpp"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
+#include <cstdint>
 #include <future>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace raysum::detail::gpu {
@@ -13,11 +19,13 @@ namespace {
 
 constexpr Index kMaxLanes = 8;
 constexpr Index kLeastChunksPerLane = 2;
+constexpr Index kLeastUncachedRun = 256;
 
 // Calls `move(first element, offset, length)` for each run within a row of elements `begin` to `begin + count`.
 template <class T, class Move>
-void for_each_run(const Strided<T>& array, Index begin, Index count, Move move) {
-  const auto& shape = array.shape;
+void for_each_run(Strided<T> array, Index begin, Index count, Move move) {
+  auto& shape = array.shape;
+  if (array.stride[2] == shape[3] * array.stride[3]) shape[3] *= std::exchange(shape[2], 1);  // rows that follow on
   Index row = begin / shape[3];
   Index column = begin % shape[3];
   for (Index offset = 0; offset < count; ++row, column = 0) {
@@ -34,6 +42,22 @@ void copy_run(const float* from, Index from_stride, float* to, Index to_stride, 
   } else {
     for (Index i = 0; i < length; ++i) to[i * to_stride] = from[i * from_stride];
   }
+}
+
+// For a large result. Stores that bypass the cache need not read what they replace, which doubles their rate.
+void copy_past_cache(const float* from, float* to, Index length) {
+  Index done = 0;
+#ifdef __SSE2__
+  for (; done < length && reinterpret_cast<std::uintptr_t>(to + done) % 16 != 0; ++done) to[done] = from[done];
+  for (; done + 4 <= length; done += 4) _mm_stream_ps(to + done, _mm_loadu_ps(from + done));
+#endif
+  std::copy(from + done, from + length, to + done);
+}
+
+void end_copies_past_cache() {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 class Lane {
@@ -68,8 +92,11 @@ class Lane {
       await(turn);
       const float* const staged = buffer(turn).data();
       for_each_run(host, begin(turn), count(turn), [&](float* run, Index offset, Index length) {
+        if (turns() > 1 && host.stride[3] == 1 && length >= kLeastUncachedRun)
+          return copy_past_cache(staged + offset, run, length);
         copy_run(staged + offset, 1, run, host.stride[3], length);
       });
+      end_copies_past_cache();
     }
     ended_ = true;
   }

@@ -1,5 +1,6 @@
 add_library(raysum_cuda_dispatch OBJECT
   band_plan.cpp
+  budget.cpp
   choice.cpp
   fan_tiling.cpp
   filter_plan.cpp

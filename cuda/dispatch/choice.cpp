@@ -117,12 +117,6 @@ Family choose_family(const Geometry& geometry, Operation operation, const PlanOp
   return upright_to_use(rays, operation, options) ? Family::upright : Family::general;
 }
 
-double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
-  const Family family = choose_family(geometry, Operation::adjoint, options);
-  if (family == Family::stack_tensor || family == Family::stack_float32) return 1.2e12;
-  return family == Family::general && !geometry.cone.empty() ? 1e10 : 1.5e11;
-}
-
 std::string family_name(Family family) {
   if (family == Family::stack_tensor) return "slice-sharing tensor-core";
   if (family == Family::stack_float32) return "slice-sharing float32";

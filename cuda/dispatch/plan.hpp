@@ -1,6 +1,7 @@
 // Plans say which kernels run on which stream. They are pure: making one touches no device.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -90,7 +91,13 @@ struct PlanOptions {
 /// The one place where kernels are chosen.
 Family choose_family(const Geometry& geometry, Operation operation, const PlanOptions& options);
 
-/// About the voxels times views that an H200 projects in a quarter of a second, in the slower direction.
+/// The rates are those of an H200. `filter` may be null.
+Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter* filter, const PlanOptions& options);
+
+/// Ever more frugal options, the first of which suit a workspace of `bytes`. The last need what `Traits` says.
+std::array<PlanOptions, 5> ways_to_fit(PlanOptions options, Index bytes);
+
+/// About the voxels times views that an H200 projects in a fifth of a second, in the slower direction.
 double updates_at_once(const Geometry& geometry, const PlanOptions& options);
 
 /// "direct", "general", "upright", "slice-sharing float32" or "slice-sharing tensor-core".

@@ -5,9 +5,6 @@
 namespace raysum::detail::gpu {
 namespace {
 
-// For a whole batch: several rounds of any GPU, and few sums for the host to add.
-constexpr Index kMostBlocks = 4096;
-
 class StepPlan final : public PlanWithTable {
  public:
   StepPlan(const VectorStep& step, std::span<const Factors> factors, Sums* sums)
@@ -41,7 +38,8 @@ class StepPlan final : public PlanWithTable {
 
 int step_blocks(const VectorStep& step) {
   const Input over = domain_of(step);
-  const Index most = ceil_div(kMostBlocks, std::min<Index>(over.shape[0], kStepMembers));
+  // For a whole batch: several rounds of any GPU, and few sums for the host to add.
+  const Index most = ceil_div(kMostPartialSums, std::min<Index>(over.shape[0], kStepMembers));
   return static_cast<int>(std::min(ceil_div<Index>(over.shape[1] * over.shape[2], kStepWarps), most));
 }
 

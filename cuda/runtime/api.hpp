@@ -60,6 +60,9 @@ class Api {
   /// wait for the whole device.
   virtual cudaError_t create_pool(int device, cudaMemPool_t* pool) = 0;
   virtual cudaError_t trim_pool(cudaMemPool_t pool) = 0;
+
+  /// What the device has free, and what the pool keeps unused.
+  virtual cudaError_t free_memory(cudaMemPool_t pool, std::size_t* bytes) = 0;
   virtual cudaError_t allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) = 0;
   virtual cudaError_t deallocate(void* data, cudaStream_t stream) = 0;
   virtual cudaError_t allocate_pinned(std::size_t bytes, void** data) = 0;

@@ -142,6 +142,17 @@ cudaError_t CudartApi::create_pool(int device, cudaMemPool_t* pool) {
 
 cudaError_t CudartApi::trim_pool(cudaMemPool_t pool) { return consumed(cudaMemPoolTrimTo(pool, 0)); }
 
+cudaError_t CudartApi::free_memory(cudaMemPool_t pool, std::size_t* bytes) {
+  std::size_t total = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t used = 0;
+  cudaError_t code = cudaMemGetInfo(bytes, &total);
+  if (code == cudaSuccess) code = cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved);
+  if (code == cudaSuccess) code = cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used);
+  if (reserved > used) *bytes += reserved - used;
+  return consumed(code);
+}
+
 cudaError_t CudartApi::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) {
   return consumed(cudaMallocFromPoolAsync(data, bytes, pool, stream));
 }

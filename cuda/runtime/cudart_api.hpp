@@ -19,6 +19,7 @@ class CudartApi : public Api {
   cudaError_t load_kernel(const KernelInfo& kernel, int shared_bytes, int* capability) override;
   cudaError_t create_pool(int device, cudaMemPool_t* pool) override;
   cudaError_t trim_pool(cudaMemPool_t pool) override;
+  cudaError_t free_memory(cudaMemPool_t pool, std::size_t* bytes) override;
   cudaError_t allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) override;
   cudaError_t deallocate(void* data, cudaStream_t stream) override;
   cudaError_t allocate_pinned(std::size_t bytes, void** data) override;

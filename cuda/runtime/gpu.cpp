@@ -40,6 +40,13 @@ DeviceBuffer Gpu::allocate(std::size_t bytes, cudaStream_t stream) const {
   return {static_cast<std::byte*>(data), {&api_, stream}};
 }
 
+Index Gpu::free_bytes() const {
+  const DeviceGuard guard = enter();
+  std::size_t bytes = 0;
+  check({api_.free_memory(pool_, &bytes), "ask for the free memory"});
+  return static_cast<Index>(bytes);
+}
+
 void Gpu::release_cached_memory() const {
   const DeviceGuard guard = enter();
   check({api_.trim_pool(pool_), "release cached memory"});

@@ -30,6 +30,9 @@ class Gpu {
   /// In the order of `stream`. Empty for 0 bytes.
   [[nodiscard]] DeviceBuffer allocate(std::size_t bytes, cudaStream_t stream) const;
 
+  /// What `allocate` could give now.
+  [[nodiscard]] Index free_bytes() const;
+
   void release_cached_memory() const;
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -31,9 +32,14 @@ struct FbpOptions {
   Index padding = 0;
 
   Weighting weighting = Weighting::automatic;
-  Stream stream = nullptr;  ///< As in `CallOptions`.
+  Stream stream = nullptr;       ///< As in `CallOptions`.
+  std::function<void()> poll{};  ///< Likewise.
 
-  bool operator==(const FbpOptions&) const = default;
+  /// Ignores `poll`.
+  bool operator==(const FbpOptions& other) const {
+    return filter == other.filter && cutoff == other.cutoff && response == other.response && padding == other.padding &&
+           weighting == other.weighting && stream == other.stream;
+  }
 };
 
 struct FbpReport {

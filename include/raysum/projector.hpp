@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,12 +23,23 @@ struct ProjectorOptions {
   int supersampling = 1;  ///< Averages n x n evenly spaced rays per pixel (n in 2D).
   int threads = 0;        ///< CPU threads; 0 takes every core that the process may use.
   int streams = 0;        ///< The most CUDA streams to spread a call over; 0 lets Raysum choose.
+
+  /// The most bytes that a call holds on each device. Host arrays that do not fit pass through in pieces.
+  /// 0 is what is free at the time of the call.
+  Index memory_limit = 0;
+
+  /// In place of `device`: several GPUs, each with its index, over which the pieces of host arrays are spread.
+  std::vector<Device> devices{};
 };
 
 struct CallOptions {
   bool accumulate = false;   ///< Adds to the output instead of overwriting it.
   bool interpolate = false;  ///< The interpolating back projection instead of the adjoint, or forward its transpose.
   Stream stream = nullptr;   ///< With device arrays, the call is ordered like a kernel on this stream.
+
+  /// Runs several times a second in the calling thread during a long call on host arrays, so that it can throw.
+  /// The exception passes through, and leaves any values in the output.
+  std::function<void()> poll{};
 };
 
 /// The gradient of a number with respect to the vectors of one view. It is 0 for those that the scan lacks.

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <limits>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -63,6 +64,9 @@ struct SolverOptions {
   std::function<void()> poll{};
 
   Stream stream = nullptr;  ///< With device arrays, the run follows this stream. It is complete on return.
+
+  /// A folder for the work arrays that would else lie in the host's memory. They have no names, so none is left behind.
+  std::string scratch{};
 };
 
 /// The simultaneous iterative reconstruction technique.

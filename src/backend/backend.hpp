@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "src/backend/row_filter.hpp"
 #include "src/backend/steps.hpp"
 #include "src/geometry/geometry.hpp"
+#include "src/support/message.hpp"
 #include "src/support/strided.hpp"
 
 namespace raysum::detail {
@@ -19,11 +21,30 @@ struct ViewSums;
 /// A back end keeps what it has prepared for a geometry as long as someone else keeps the geometry.
 using SharedGeometry = std::shared_ptr<const Geometry>;
 
+inline constexpr Index kNoLimit = std::numeric_limits<Index>::max();
+
+[[noreturn]] inline void refuse_limit(Index limit, Index least) {
+  refuse("memory_limit is ", limit, " bytes, but this call needs at least ", least, ".");
+}
+
+/// What splitting needs to know of the kernels that would serve a projection.
+struct Traits {
+  double updates_per_second = 1;  ///< Voxels times views, roughly.
+  Index run = 1;                  ///< The slices or rows that they take at a time. A multiple of 4.
+
+  /// What the most frugal ones need beside a copy of the input's largest plane.
+  Index fixed_bytes = 0;
+  Index bytes_per_view = 0;
+};
+
 /// One call of the public API: steps that run in the order given. Arrays have been checked, and lie in the back end's
 /// memory unless a step says otherwise. Dropping a job without `finish` waits for what it has started.
 class Job {
  public:
   virtual ~Job() = default;
+
+  /// Comes first. A GPU then keeps what the job allocates, together with all tables and workspace, within `bytes`.
+  virtual void set_limit(Index bytes) = 0;
 
   /// Uninitialised memory that lives as long as the job's work.
   virtual float* allocate(Index count) = 0;
@@ -33,6 +54,11 @@ class Job {
 
   /// From a contiguous array of the back end to any host array, which is complete on return.
   virtual void download(const float* from, const Output& host) = 0;
+
+  /// The same two copies, to be run by another thread beside later steps. Each follows the steps so far, and must have
+  /// returned before the job ends.
+  virtual std::function<void()> upload_later(const Input& host, float* to) = 0;
+  virtual std::function<void()> download_later(const float* from, const Output& host) = 0;
 
   /// The steps of a job may differ in their geometry, as subsets do. `input` is unused for `squared_row_norms`.
   virtual void apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
@@ -76,6 +102,12 @@ class Backend {
 
   /// Waits for this back end's own work and checks it.
   virtual void synchronize() = 0;
+
+  /// What a job may use now if the caller sets no limit.
+  [[nodiscard]] virtual Index spare_bytes() const = 0;
+
+  /// `filter` may be null.
+  [[nodiscard]] virtual Traits traits(const Geometry& geometry, Operation operation, const RowFilter* filter) const = 0;
 
   [[nodiscard]] virtual Index workspace_bytes() const = 0;
   [[nodiscard]] virtual std::string describe(const Geometry& geometry) const = 0;

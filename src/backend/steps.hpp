@@ -58,6 +58,9 @@ struct Sums {
   }
 };
 
+/// A device holds at most this many `Sums` for a member while it runs a step, and no more than the step has rows.
+inline constexpr Index kMostPartialSums = 4096;
+
 /// `over = first scale a + second b`. A term whose factor is 0 is left out.
 struct Combine {
   static constexpr bool kSums = false;
@@ -222,6 +225,12 @@ struct Flux {
   double per_length[3];  ///< One over the voxel's sides.
 };
 
+/// The slice of another rank that lies next to one end of a slab, along an axis of the volume. Axis 0 means none.
+struct Halo {
+  int axis = 0;
+  Input slice{};  ///< With a stride of 0 along the axis.
+};
+
 struct Triple {
   float of[3];
 };
@@ -231,13 +240,16 @@ struct GradientDual {
   static constexpr bool kSums = false;
   Input over;
   Flux flux;
+  Halo beyond{};  ///< Of `over`, past its end.
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
     const float* const here = at.in(over);
     Triple next{};
     Triple before{};
     for (int axis = 0; axis < 3; ++axis) {
-      next.of[axis] = here[at.along(axis + 1) + 1 < over.shape[axis + 1] ? over.stride[axis + 1] : 0];
+      const bool is_last = at.along(axis + 1) + 1 == over.shape[axis + 1];
+      next.of[axis] =
+          is_last && beyond.axis == axis + 1 ? *at.in(beyond.slice) : here[is_last ? 0 : over.stride[axis + 1]];
       if (flux.parts[axis].data != nullptr) before.of[axis] = *at.in(flux.parts[axis]);
     }
     return [this, at, x = *here, next, before](const Factors& f) {
@@ -263,6 +275,7 @@ struct Primal {
   Flux flux;
   double weight;
   Constraints constraints;
+  Halo ahead{};  ///< Of the flux along its axis, before the start.
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
     Triple out{};
@@ -271,6 +284,7 @@ struct Primal {
       const Output& part = flux.parts[axis];
       if (part.data != nullptr) out.of[axis] = *at.in(part);
       if (part.data != nullptr && at.along(axis + 1) > 0) in.of[axis] = at.in(part)[-part.stride[axis + 1]];
+      if (ahead.axis == axis + 1 && at.along(axis + 1) == 0) in.of[axis] = *at.in(ahead.slice);
     }
     return [this, at, in, out, x = *at.in(over), before = *at.in(last), u = back(at), c = columns(at),
             moved = constraints.load(at)](const Factors& f) {

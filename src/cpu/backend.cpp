@@ -46,16 +46,28 @@ const char* family_of(const Geometry& geometry) {
   return geometry.planar ? "fan" : "upright cone";
 }
 
+Index physical_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+
 class CpuJob final : public Job {
  public:
   explicit CpuJob(Machine machine) : machine_(machine) {}
 
-  float* allocate(Index count) override { return buffers_.emplace_back(count).data(); }
+  void set_limit(Index /*bytes*/) override {}  // the kernels' buffers follow the size of a piece
+
+  float* allocate(Index count) override { return count == 0 ? nullptr : buffers_.emplace_back(count).data(); }
 
   void upload(const Input& host, float* to) override { assign(machine_, contiguous(to, host.shape), host); }
 
   void download(const float* from, const Output& host) override {
     assign(machine_, host, contiguous(from, host.shape));
+  }
+
+  std::function<void()> upload_later(const Input& host, float* to) override {
+    return [this, host, to] { upload(host, to); };
+  }
+
+  std::function<void()> download_later(const float* from, const Output& host) override {
+    return [this, from, host] { download(from, host); };
   }
 
   void apply(const SharedGeometry& shared, Operation operation, const Input& input, const Output& output,
@@ -97,7 +109,7 @@ class CpuJob final : public Job {
   }
   void pause() override { machine_.checkpoint(); }
   [[nodiscard]] double updates_at_once(const Geometry& /*geometry*/) const override { return INFINITY; }
-  [[nodiscard]] Index memory_bytes() const override { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+  [[nodiscard]] Index memory_bytes() const override { return physical_bytes(); }
 
   void finish(bool /*wait*/) override {}  // every step is complete on return
 
@@ -114,6 +126,15 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Job> begin(const Stream* /*stream*/) override { return std::make_unique<CpuJob>(machine_); }
 
   void synchronize() override {}
+
+  // The rest is for the caller's arrays.
+  [[nodiscard]] Index spare_bytes() const override { return physical_bytes() / 4; }
+
+  [[nodiscard]] Traits traits(const Geometry& geometry, Operation /*operation*/,
+                              const RowFilter* /*filter*/) const override {
+    const bool shares = usable_stack(geometry, Operation::forward).has_value();
+    return {.updates_per_second = (shares ? 8e9 : 7e8) * machine_.most_threads(), .run = shares ? 64 : 32};
+  }
 
   [[nodiscard]] Index workspace_bytes() const override { return 0; }
 

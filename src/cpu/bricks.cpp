@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "src/cpu/tile.hpp"
-#include "src/geometry/ray_axes.hpp"
+#include "src/geometry/shadow.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
@@ -13,65 +13,22 @@ namespace {
 constexpr int kViewsPerPacking = 16;  // enough to pay for packing a brick
 constexpr int kViewsPerTask = 128;    // few enough for float32 to sum
 
-constexpr Interval kEmpty{std::numeric_limits<double>::infinity(), -std::numeric_limits<double>::infinity()};
-
-Interval including(Interval values, double value) {
-  return {std::min(values.low, value), std::max(values.high, value)};
-}
-
 // Those of `size` samples that interpolation at these positions uses.
 Range samples_near(Interval positions, int size) {
   return {static_cast<int>(clamped<double>(std::floor(positions.low), 0, size)),
           static_cast<int>(clamped<double>(std::floor(positions.high) + 2, 0, size))};
 }
 
-// A brick, widened by a voxel.
-class Surroundings {
- public:
-  explicit Surroundings(const Box& box) {
-    for (int axis = 0; axis < 3; ++axis) {
-      first_[axis] = box[axis].begin - 1;
-      last_[axis] = box[axis].end;
-    }
+// Of a brick that is widened by a voxel.
+Window window_behind(const Box& box, const Perspective& view, int rows, int cols) {
+  Bounds widened{};
+  for (int axis = 0; axis < 3; ++axis) {
+    widened.first[axis] = box[axis].begin - 1;
+    widened.last[axis] = box[axis].end;
   }
-
-  [[nodiscard]] Window shadow(const Perspective& view, int rows, int cols) const {
-    const Interval depth = values_in_box(view.depth, first_, last_);
-    if (depth.high <= 0) return {};
-    const Interval across = ratios(view.across, view, depth);
-    const Interval height = ratios(view.height, view, depth);
-    const Interval col{view.row.column_at(across.low), view.row.column_at(across.high)};
-    Interval row = kEmpty;
-    for (const double j : {col.low, col.high, clamped(view.row.middle, col.low, col.high)}) {
-      const double detector_depth = view.row.depth_of(j);
-      for (const double ratio : {height.low, height.high})
-        row = including(row, ratio * detector_depth - view.first_height);
-    }
-    return {samples_near(row, rows), samples_near(col, cols)};
-  }
-
- private:
-  // Of a coordinate over the depth, as far as that is positive.
-  [[nodiscard]] Interval ratios(const DetectorAxis<double>& coordinate, const Perspective& view, Interval depth) const {
-    if (depth.low <= view.least_depth) {
-      const Interval x = values_in_box(coordinate, first_, last_);
-      const RatioBounds<double> bounds((x.high + x.low) / 2, (x.high - x.low) / 2, depth.high / 2, depth.high / 2);
-      return {bounds.low, bounds.high};
-    }
-    Interval values = kEmpty;
-    for (const double z : {first_[2], last_[2]}) {
-      for (const double y : {first_[1], last_[1]}) {
-        for (const double x : {first_[0], last_[0]}) {
-          values = including(values, coordinate.at(x, y, z) / view.depth.at(x, y, z));
-        }
-      }
-    }
-    return values;
-  }
-
-  double first_[3] = {};
-  double last_[3] = {};
-};
+  const std::optional<Shadow> shadow = shadow_of(view, widened);
+  return shadow ? Window{samples_near(shadow->rows, rows), samples_near(shadow->cols, cols)} : Window{};
+}
 
 }  // namespace
 
@@ -127,8 +84,8 @@ void for_each_task(const Machine& machine, const Geometry& geometry, Operation o
 }
 
 Window window_of(const Geometry& geometry, int view, const Task& task) {
-  const Window whole = Surroundings(task.box).shadow(perspective_of(geometry, view), geometry.rows * geometry.subrows,
-                                                     geometry.cols * geometry.subcols);
+  const Window whole = window_behind(task.box, perspective_of(geometry, view), geometry.rows * geometry.subrows,
+                                     geometry.cols * geometry.subcols);
   return {whole.rows, intersection(whole.cols, task.cols)};
 }
 

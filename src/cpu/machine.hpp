@@ -4,7 +4,7 @@
 
 #include "raysum/types.hpp"
 #include "src/cpu/instruction_set.hpp"
-#include "src/cpu/interruption.hpp"
+#include "src/support/interruption.hpp"
 
 namespace raysum::detail::cpu {
 

@@ -29,6 +29,12 @@ struct DetectorRow {
     return 1 - 2 * radius * half * half;
   }
 
+  /// Sets `least` and `most` from the rest.
+  void find_ends() {
+    least = across_of(-1) / depth_of(-1);
+    most = across_of(2 * middle + 1) / depth_of(2 * middle + 1);
+  }
+
   /// The column whose rays have this ratio of across to depth, but no further than a column beyond either end.
   template <class Real>
   [[nodiscard]] RAYSUM_HD Real column_at(Real ratio) const {

@@ -168,8 +168,7 @@ void subdivide(ConeRays& view, double rows, double cols) {
   row.middle = 0.5 * (std::round((2 * row.middle + 1) * cols) - 1);
   row.middle_across *= cols;
   row.turn /= cols;
-  row.least = row.across_of(-1) / row.depth_of(-1);
-  row.most = row.across_of(2 * row.middle + 1) / row.depth_of(2 * row.middle + 1);
+  row.find_ends();
 }
 
 void subdivide(Geometry& geometry, double rows, double cols) {

@@ -51,15 +51,19 @@ struct RowLayout {
   Range filtered;
   int padding;  ///< The columns on each side of the measured ones over which the row falls to 0.
   bool cone;
-  bool transposed;       ///< The rows are columns of the detector.
-  bool adjoint = false;  ///< The transpose of the filter, from the filtered columns to the measured ones.
+  bool transposed;        ///< The rows are columns of the detector.
+  bool adjoint = false;   ///< The transpose of the filter, from the filtered columns to the measured ones.
+  int half_rows_off = 0;  ///< From the middle of the detector to that of these rows.
 };
 
 /// The factors of one row. Columns count from the start of the convolved row.
 class RowWeights {
  public:
   RAYSUM_HD RowWeights(const RowLayout& layout, const ViewFactors& view, const float* table, int row)
-      : layout_(layout), view_(view), table_(table), row_(static_cast<float>(2 * row + 1 - layout.rows) / 2) {}
+      : layout_(layout),
+        view_(view),
+        table_(table),
+        row_(static_cast<float>(2 * row + 1 - layout.rows + layout.half_rows_off) / 2) {}
 
   /// For a measured column.
   [[nodiscard]] RAYSUM_HD float before(int column) const {

@@ -29,12 +29,12 @@ std::string shape_hint(Space space, const Shape& shape, Shape needed) {
 
 // Returns the lengths of the batch axes.
 template <class T>
-Shape check_axes(const Argument<T>& argument, const Grid& grid, const Scan& scan) {
+Shape check_axes(const Argument<T>& argument, const Shapes& shapes) {
   const Shape& shape = argument.view->shape();
   const bool is_volume = argument.space == Space::volume;
-  const Shape needed = is_volume ? grid.shape() : scan.shape();
+  const Shape& needed = is_volume ? shapes.volume : shapes.projections;
   if (!ends_with(shape, needed)) {
-    const bool flat = grid.ndim() == 2;
+    const bool flat = needed.size() == 2;
     const char* volume_axes = flat ? "grid needs (ny, nx)" : "grid needs (nz, ny, nx)";
     const char* scan_axes = flat ? "scan needs (views, cols)" : "scan needs (views, rows, cols)";
     refuse(argument.name(), " has shape ", tuple_text(shape), ", but this ", is_volume ? volume_axes : scan_axes, " = ",
@@ -44,13 +44,13 @@ Shape check_axes(const Argument<T>& argument, const Grid& grid, const Scan& scan
     refuse(argument.name(), " has shape ", tuple_text(shape), ", but no size can be negative.");
   }
   check_view(argument.name(), *argument.view);
-  return {shape.begin(), shape.end() - grid.ndim()};
+  return {shape.begin(), shape.end() - std::ssize(needed)};
 }
 
 template <class T>
-Shape check_axes(const Argument<const float>& first, const Argument<T>& second, const Grid& grid, const Scan& scan) {
-  const Shape first_batch = check_axes(first, grid, scan);
-  Shape batch = check_axes(second, grid, scan);
+Shape check_axes(const Argument<const float>& first, const Argument<T>& second, const Shapes& shapes) {
+  const Shape first_batch = check_axes(first, shapes);
+  Shape batch = check_axes(second, shapes);
   if (first_batch != batch) {
     refuse(second.name(), " has shape ", tuple_text(second.view->shape()), " with batch axes ", tuple_text(batch),
            ", but must have those of ", first.name(), ", ", tuple_text(first_batch), ".");
@@ -65,7 +65,7 @@ NamedArray named(const Argument<T>& argument) {
 
 // The first member of the batch. Axes of length 1 get the strides of a contiguous array, whatever they came with.
 template <class T>
-Strided<T> first_member(const Argument<T>& argument, int ndim) {
+Strided<T> first_member(const Argument<T>& argument, Index ndim) {
   Strided<T> array{argument.view->data(), {1, 1, 1, 1}, {}};
   std::size_t from = argument.view->shape().size();
   Index dense = 1;
@@ -90,25 +90,25 @@ void check_view(const char* name, const InputView& view) {
   }
 }
 
-Index members_of(const Grid& grid, const Scan& scan, const InputView& volume, const InputView& projections) {
+Index members_of(const Shapes& shapes, const InputView& volume, const InputView& projections) {
   const Argument<const float> first{Space::volume, &volume};
-  const Shape batch = check_axes(first, Argument<const float>{Space::projections, &projections}, grid, scan);
+  const Shape batch = check_axes(first, Argument<const float>{Space::projections, &projections}, shapes);
   if (std::ranges::count(batch, 0) > 0) return 0;
   check_memory(named(first));
   return product(batch);
 }
 
-Arguments::Arguments(const Grid& grid, const Scan& scan, const std::optional<Argument<const float>>& input,
+Arguments::Arguments(const Shapes& shapes, const std::optional<Argument<const float>>& input,
                      const Argument<float>& output) {
-  const Shape batch = input ? check_axes(*input, output, grid, scan) : check_axes(output, grid, scan);
+  const Shape batch = input ? check_axes(*input, output, shapes) : check_axes(output, shapes);
   if (std::ranges::count(batch, 0) > 0) return;
   check_memory(named(output));
   check_writable(named(output));
-  output_ = first_member(output, grid.ndim());
+  output_ = first_member(output, std::ssize(shapes.volume));
   if (input) {
     check_memory(named(*input));
     check_disjoint(named(*input), named(output));
-    input_ = first_member(*input, grid.ndim());
+    input_ = first_member(*input, std::ssize(shapes.volume));
   }
 
   // Neighbouring axes merge where both arrays allow it. The longest is left to the back end.

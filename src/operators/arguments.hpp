@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "raysum/array_view.hpp"
-#include "raysum/grid.hpp"
-#include "raysum/scan.hpp"
 #include "src/support/strided.hpp"
 
 namespace raysum::detail {
@@ -28,15 +26,19 @@ struct Argument {
   [[nodiscard]] const char* name() const { return space == Space::volume ? "volume" : "projections"; }
 };
 
+/// Of one member, as a caller passes it.
+struct Shapes {
+  Shape volume, projections;
+};
+
 /// The members in the batch of a call that reads both arrays. Refuses shapes that do not fit.
-Index members_of(const Grid& grid, const Scan& scan, const InputView& volume, const InputView& projections);
+Index members_of(const Shapes& shapes, const InputView& volume, const InputView& projections);
 
 /// The checked arrays of one call, cut into pieces of equal shape that have a single batch axis.
 /// There is one piece unless the strides of the leading axes forbid it, and none for an empty batch.
 class Arguments {
  public:
-  Arguments(const Grid& grid, const Scan& scan, const std::optional<Argument<const float>>& input,
-            const Argument<float>& output);
+  Arguments(const Shapes& shapes, const std::optional<Argument<const float>>& input, const Argument<float>& output);
 
   [[nodiscard]] Index pieces() const { return pieces_; }
 

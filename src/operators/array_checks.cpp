@@ -131,6 +131,14 @@ void check_options(const ProjectorOptions& options) {
   if (options.threads < 0) refuse("threads is ", options.threads, ", but must be positive, or 0 for every core.");
   if (options.streams < 0) refuse("streams is ", options.streams, ", but must be positive, or 0 to let Raysum choose.");
   if (options.device.index() < -1) refuse("device has index ", options.device.index(), ", but GPUs count from 0.");
+  if (options.memory_limit < 0)
+    refuse("memory_limit is ", options.memory_limit, ", but must be positive, or 0 for what is free.");
+  if (options.devices.empty()) return;
+  if (options.device != Device::automatic()) refuse("Both device and devices are set, but only one of them can be.");
+  const auto is_gpu = [](Device device) { return device.kind() == Device::Kind::cuda && device.index() >= 0; };
+  if (!std::ranges::all_of(options.devices, is_gpu) &&
+      std::ranges::count(options.devices, Device::cpu()) < std::ssize(options.devices))
+    refuse("A list of devices must name GPUs alone, each with its index, or the CPU alone.");
 }
 
 }  // namespace raysum::detail

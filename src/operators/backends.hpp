@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,12 +22,16 @@ class Backends {
   Backends& operator=(const Backends&) = delete;
   ~Backends() { delete why_no_gpu_.load(); }
 
-  Backend& for_host_arrays();
+  /// Several if the options list several. The result is valid as long as this object.
+  std::span<Backend* const> for_host_arrays();
 
-  /// For a call whose device arrays lie on this GPU.
-  Backend& for_gpu(int index);
+  /// For a call whose device arrays lie on this GPU: one.
+  std::span<Backend* const> for_gpu(int index);
 
-  [[nodiscard]] bool is_cpu(const Backend& backend) const { return &backend == cpu_.get(); }
+  [[nodiscard]] const ProjectorOptions& options() const { return options_; }
+  [[nodiscard]] Backend& cpu() const { return *cpu_; }
+
+  [[nodiscard]] bool is_cpu(const Backend& backend) const { return &backend == cpu_; }
 
   /// The CUDA back ends made so far.
   std::vector<Backend*> made_for_gpus();
@@ -35,11 +40,15 @@ class Backends {
   std::string describe(const Geometry& geometry);
 
  private:
+  Backend* own(std::unique_ptr<Backend> backend);
+
   ProjectorOptions options_;
-  std::unique_ptr<Backend> cpu_;
+  std::vector<std::unique_ptr<Backend>> owned_;  ///< The CPU's comes first.
+  Backend* cpu_;
+  std::vector<Backend*> listed_;                          ///< A GPU that is named again has another back end.
   std::atomic<const std::string*> why_no_gpu_ = nullptr;  ///< Owned. Set once, so that results repeat.
-  std::mutex mutex_;                                      ///< Guards `cuda_`, which only grows.
-  std::map<int, std::unique_ptr<Backend>> cuda_;
+  std::mutex mutex_;                                      ///< Guards `cuda_` and `owned_`, which only grow.
+  std::map<int, Backend*> cuda_;
 };
 
 }  // namespace raysum::detail

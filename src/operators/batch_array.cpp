@@ -72,8 +72,7 @@ void BatchArray<T>::in_runs(Use use) const {
 template <class T>
 Input BatchArray<T>::bring(Job& job, bool is_foreign) const {
   if (const std::optional<Strided<T>> all = whole(); all && !is_foreign) return all->read_only();
-  Output copy = contiguous(job.allocate(members() * first_.size()),
-                           {members(), first_.shape[1], first_.shape[2], first_.shape[3]});
+  Output copy = contiguous(job.allocate(size()), {members(), first_.shape[1], first_.shape[2], first_.shape[3]});
   in_runs([&](Index member, const Strided<T>& from) {
     float* const to = copy.data + member * first_.size();
     if (is_foreign) return job.upload(from.read_only(), to);
@@ -107,6 +106,8 @@ Shape BatchArray<T>::position(At at) const {
 // One by one, since clang 14 would instantiate `fill` for an input too.
 template class BatchArray<float>;
 template BatchArray<const float>::BatchArray(const char*, const InputView&, Space, const Shape&, int);
+template Index BatchArray<const float>::members() const;
+template std::optional<Input> BatchArray<const float>::whole() const;
 template Input BatchArray<const float>::bring(Job&, bool) const;
 template Shape BatchArray<const float>::position(At) const;
 

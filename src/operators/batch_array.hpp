@@ -26,6 +26,9 @@ class BatchArray {
   /// 1 if they are all the same.
   [[nodiscard]] Index members() const;
 
+  /// The elements of a copy.
+  [[nodiscard]] Index size() const { return members() * first_.size(); }
+
   /// Itself, if its members are evenly spaced.
   [[nodiscard]] std::optional<Strided<T>> whole() const;
 

@@ -23,18 +23,17 @@ std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, cons
   const int ndim = a.grid().ndim();
   const BatchArray<const float> x("volume", volume, Space::volume, volume.shape(), ndim);
   const BatchArray<const float> g("projections", projections, Space::projections, projections.shape(), ndim);
-  Placement placement(a.options().device);
+  Placement placement(a.options());
   const bool x_on_gpu = placement.add("volume", volume.device(), x.first());
   const bool g_on_gpu = placement.add("projections", projections.device(), g.first());
-  Backend& backend = placement.backend(a.backends());
-  const bool runs_on_gpu = !a.backends().is_cpu(backend);
+  const Site site = placement.site(a.backends(), stream, !x_on_gpu, !g_on_gpu);
 
   const Geometry& geometry = a.geometry();
-  const std::unique_ptr<Job> job = backend.begin(placement.has_gpu() ? &stream : nullptr);
+  const std::unique_ptr<Job> job = site.backends.front()->begin(site.stream);
   const Input voxels =
-      spread(x.bring(*job, runs_on_gpu && !x_on_gpu), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
+      spread(x.bring(*job, site.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
   const Input pixels =
-      spread(g.bring(*job, runs_on_gpu && !g_on_gpu), {batch, geometry.views(), geometry.rows, geometry.cols});
+      spread(g.bring(*job, site.stages_output), {batch, geometry.views(), geometry.rows, geometry.cols});
   std::vector<ViewSums> sums = job->sum_views(geometry, rounding_tolerance(a.grid()), voxels, pixels);
   job->finish(/*wait=*/true);
   return sums;
@@ -46,7 +45,7 @@ std::vector<ViewGradient> Projector::geometry_gradient(const InputView& volume, 
                                                        Stream stream) const {
   return reporting_memory([&] {
     const Operator& a = *operator_;
-    const Index batch = members_of(a.grid(), a.scan(), volume, projections);
+    const Index batch = members_of(a.shapes(), volume, projections);
     std::vector<ViewGradient> gradients(a.scan().views());
     if (batch == 0) return gradients;
     const std::vector<ViewSums> sums = sum_views(a, volume, projections, batch, stream);

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "src/operators/operator.hpp"
+#include "src/operators/workbench.hpp"
 
 namespace raysum::detail {
 
@@ -22,7 +22,7 @@ struct Views {
   [[nodiscard]] Field of(const Field& field) const { return field.array.data == nullptr ? field : of(field.array); }
 };
 
-/// A matrix with no negative entry, applied as steps of one job to each member of a batch.
+/// A matrix with no negative entry, applied to each member of a batch.
 class LinearOperator {
  public:
   virtual ~LinearOperator() = default;
@@ -34,9 +34,7 @@ class LinearOperator {
   [[nodiscard]] virtual std::unique_ptr<LinearOperator> subset(Views views) const = 0;
 };
 
-/// It pauses the job often enough for a caller to interrupt it, even within a projection. `updates_at_once` stands in
-/// for that of the job.
-std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, Job& job,
-                                                   std::optional<double> updates_at_once = {});
+/// For arrays of `bench`.
+std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, Workbench& bench);
 
 }  // namespace raysum::detail

@@ -6,6 +6,7 @@
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/operators/placement.hpp"
+#include "src/splitting/exchange.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -29,7 +30,8 @@ Operator::Operator(const Operator& whole, const std::vector<Index>& views)
       scan_(whole.scan_.subset(views)),
       options_(whole.options_),
       geometry_(std::make_shared<const Geometry>(picked(*whole.geometry_, views))),
-      backends_(whole.backends_) {}
+      backends_(whole.backends_),
+      team_(whole.team_) {}
 
 Operator::Operator(const Operator& other, const Scan& scan)
     : grid_(other.grid_),
@@ -38,31 +40,51 @@ Operator::Operator(const Operator& other, const Scan& scan)
       geometry_(checked_geometry(grid_, scan, options_)),
       backends_(other.backends_) {}
 
-void Operator::run(const std::optional<Argument<const float>>& input, const Argument<float>& output, bool reads_output,
-                   Stream stream, const Steps& steps) const {
-  const Arguments arrays(grid_, scan_, input, output);
+Projector Operator::shared(const Projector& whole, std::shared_ptr<Communicator> communicator,
+                           const std::vector<Index>& slices) {
+  auto part = std::make_shared<Operator>(of(whole));
+  part->team_ = std::make_shared<const Team>(part->geometry_, std::move(communicator), slices);
+  part->shapes_ = part->own_shapes();
+  Projector projector = whole;
+  projector.operator_ = std::move(part);
+  return projector;
+}
+
+Shapes Operator::own_shapes() const {
+  if (!team_) return {grid_.shape(), scan_.shape()};
+  const Mapping whole{geometry_, Operation::forward};
+  const auto shape = [](const Region& part) { return Shape{part.length(1), part.length(2), part.length(3)}; };
+  return {shape(team_->voxels(team_->rank(), whole.volume(1))),
+          shape(team_->pixels(team_->rank(), whole.projections(1)))};
+}
+
+void Operator::run(const Mapping& mapping, const std::optional<Argument<const float>>& input,
+                   const Argument<float>& output, const CallOptions& call) const {
+  const Arguments arrays(shapes_, input, output);
   if (arrays.pieces() == 0) return;
 
-  Placement placement(options_.device);
-  const bool input_on_gpu = input && placement.add(input->name(), input->view->device(), arrays.input(0));
-  const bool output_on_gpu = placement.add(output.name(), output.view->device(), arrays.output(0).read_only());
-  Backend& backend = placement.backend(*backends_);
-  const bool stages_input = !backends_->is_cpu(backend) && input && !input_on_gpu;
-  const bool stages_output = !backends_->is_cpu(backend) && !output_on_gpu;
-
-  const std::unique_ptr<Job> job = backend.begin(placement.has_gpu() ? &stream : nullptr);
-  float* const staged_input = stages_input ? job->allocate(arrays.input(0).size()) : nullptr;
-  float* const staged_output = stages_output ? job->allocate(arrays.output(0).size()) : nullptr;
-  for (Index piece = 0; piece < arrays.pieces(); ++piece) {
-    const Input from = arrays.input(piece);
-    const Output to = arrays.output(piece);
-    if (stages_input) job->upload(from, staged_input);
-    if (stages_output && reads_output) job->upload(to.read_only(), staged_output);
-    steps(*job, stages_input ? contiguous<const float>(staged_input, from.shape) : from,
-          stages_output ? contiguous(staged_output, to.shape) : to);
-    if (stages_output) job->download(staged_output, to);
+  Placement placement(options_);
+  const bool input_on_host = input && !placement.add(input->name(), input->view->device(), arrays.input(0));
+  const bool output_on_host = !placement.add(output.name(), output.view->device(), arrays.output(0).read_only());
+  Site site = placement.site(*backends_, call.stream, input_on_host, output_on_host);
+  site.poll = call.poll;
+  if (!team_) {
+    for (Index piece = 0; piece < arrays.pieces(); ++piece)
+      site.apply(mapping, arrays.input(piece), arrays.output(piece), call.accumulate);
+    return;
   }
-  job->finish(stages_input || stages_output);
+
+  if (placement.has_gpu()) refuse("An array is on a CUDA device, but a projection across ranks takes host arrays.");
+  const Index members = arrays.output(0).shape[0];
+  team_->require_same(
+      "the operation or in the batch",
+      {static_cast<double>(mapping.operation), mapping.filter ? 1. : 0., static_cast<double>(scan_.views()),
+       static_cast<double>(members), static_cast<double>(arrays.pieces())});
+  const std::unique_ptr<Job> host = backends_->cpu().begin(nullptr);
+  Exchange exchange(*team_, *host, members);
+  const Apply apply = exchange.prepare(mapping, [&](const Mapping& piece) { return site.prepare(piece); });
+  for (Index piece = 0; piece < arrays.pieces(); ++piece)
+    apply(arrays.input(piece), arrays.output(piece), call.accumulate);
 }
 
 }  // namespace raysum::detail

@@ -13,6 +13,7 @@
 #include "src/operators/arguments.hpp"
 #include "src/operators/backends.hpp"
 #include "src/operators/memo.hpp"
+#include "src/splitting/team.hpp"
 
 namespace raysum::detail {
 
@@ -31,10 +32,6 @@ auto reporting_memory(Work&& work) {
 /// What a `Projector` holds, and what solvers are written against.
 class Operator {
  public:
-  /// The work of a call, on arrays in the back end's memory. It may run several times in one job, always on arrays of
-  /// the same shapes, so it should keep what it allocates.
-  using Steps = std::function<void(Job& job, const Input& input, const Output& output)>;
-
   Operator(Grid grid, const Scan& scan, const ProjectorOptions& options);
 
   /// Some views of `whole`, on its back ends. So a job of either can apply both, and any other subset.
@@ -45,6 +42,11 @@ class Operator {
 
   static const Operator& of(const Projector& projector) { return *projector.operator_; }
 
+  /// One rank's share of `whole`. Its grid and scan stay whole, but its calls take the rank's parts of the arrays.
+  /// `slices` is as for `Team`.
+  static Projector shared(const Projector& whole, std::shared_ptr<Communicator> communicator,
+                          const std::vector<Index>& slices);
+
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Scan& scan() const { return scan_; }
   [[nodiscard]] const ProjectorOptions& options() const { return options_; }
@@ -52,23 +54,25 @@ class Operator {
   [[nodiscard]] const SharedGeometry& shared_geometry() const { return geometry_; }
   [[nodiscard]] Backends& backends() const { return *backends_; }
   [[nodiscard]] Memo& memo() const { return *memo_; }
+  [[nodiscard]] const Shapes& shapes() const { return shapes_; }
 
-  /// One step of a job that this operator, its parent or a subset of either has begun.
-  void apply(Job& job, Operation operation, const Input& input, const Output& output, bool accumulate) const {
-    job.apply(geometry_, operation, input, output, accumulate);
-  }
+  /// Null in a process that works alone.
+  [[nodiscard]] const Team* team() const { return team_.get(); }
 
-  /// Checks the arrays, chooses the device, brings host arrays there and back, and runs `steps` in between.
-  /// With `reads_output`, the steps find the caller's values in the output.
-  void run(const std::optional<Argument<const float>>& input, const Argument<float>& output, bool reads_output,
-           Stream stream, const Steps& steps) const;
+  /// Checks the arrays, chooses the devices, and runs the mapping there. `call.interpolate` is unused.
+  void run(const Mapping& mapping, const std::optional<Argument<const float>>& input, const Argument<float>& output,
+           const CallOptions& call) const;
 
  private:
+  [[nodiscard]] Shapes own_shapes() const;
+
   Grid grid_;
   Scan scan_;
   ProjectorOptions options_;
   SharedGeometry geometry_;
   std::shared_ptr<Backends> backends_;
+  std::shared_ptr<const Team> team_;
+  Shapes shapes_ = own_shapes();
   std::shared_ptr<Memo> memo_ = std::make_shared<Memo>();
 };
 

@@ -1,12 +1,16 @@
 #include "src/operators/placement.hpp"
 
+#include <algorithm>
+
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
 
 bool Placement::add(const char* name, Device stated, const Input& array) {
   if (stated.kind() == Device::Kind::cpu) return false;
-  if (work_.kind() == Device::Kind::cpu) {
+  const std::vector<Device>& listed = options_.devices;
+  const Device work = options_.device;
+  if ((listed.empty() ? work : listed.front()) == Device::cpu()) {
     refuse(name, " is on a CUDA device, but this projector's device is the CPU. ",
            "Copy the array to the host, or leave the device automatic.");
   }
@@ -14,8 +18,11 @@ bool Placement::add(const char* name, Device stated, const Input& array) {
   if (stated.index() >= 0 && stated.index() != gpu) {
     refuse(name, " is said to be on cuda:", stated.index(), ", but its memory is on cuda:", gpu, ".");
   }
-  if (work_.index() >= 0 && work_.index() != gpu) {
-    refuse(name, " is on cuda:", gpu, ", but this projector's device is cuda:", work_.index(), ".");
+  if (work.index() >= 0 && work.index() != gpu) {
+    refuse(name, " is on cuda:", gpu, ", but this projector's device is cuda:", work.index(), ".");
+  }
+  if (!listed.empty() && std::ranges::count(listed, Device::cuda(gpu)) == 0) {
+    refuse(name, " is on cuda:", gpu, ", but that is none of this projector's devices.");
   }
   if (gpu_ && *gpu_ != gpu) {
     refuse(first_on_gpu_, " is on cuda:", *gpu_, " and ", name, " on cuda:", gpu, ", but both must be on one GPU.");
@@ -23,6 +30,18 @@ bool Placement::add(const char* name, Device stated, const Input& array) {
   if (!gpu_) first_on_gpu_ = name;
   gpu_ = gpu;
   return true;
+}
+
+Site Placement::site(Backends& backends, const Stream& stream, bool input_on_host, bool output_on_host) const {
+  Site site{gpu_ ? backends.for_gpu(*gpu_) : backends.for_host_arrays()};
+  site.is_gpu = !backends.is_cpu(*site.backends.front());
+  site.stages_input = site.is_gpu && input_on_host;
+  site.stages_output = site.is_gpu && output_on_host;
+  if (gpu_) site.stream = &stream;
+  if (options_.memory_limit > 0) site.limit = options_.memory_limit;
+  for (const Device device : options_.devices)
+    site.sharers = std::max(site.sharers, static_cast<int>(std::ranges::count(options_.devices, device)));
+  return site;
 }
 
 }  // namespace raysum::detail

@@ -3,26 +3,25 @@
 #include <optional>
 
 #include "src/operators/backends.hpp"
+#include "src/splitting/site.hpp"
 
 namespace raysum::detail {
 
 /// Chooses where a call runs, from where its arrays lie.
 class Placement {
  public:
-  /// `work` is the projector's device.
-  explicit Placement(Device work) : work_(work) {}
+  explicit Placement(const ProjectorOptions& options) : options_(options) {}
 
   /// Returns whether the array lies on a GPU. Refuses one that is not where the work or the others are.
   bool add(const char* name, Device stated, const Input& array);
 
   [[nodiscard]] bool has_gpu() const { return gpu_.has_value(); }
 
-  [[nodiscard]] Backend& backend(Backends& backends) const {
-    return gpu_ ? backends.for_gpu(*gpu_) : backends.for_host_arrays();
-  }
+  /// It refers to `stream`.
+  [[nodiscard]] Site site(Backends& backends, const Stream& stream, bool input_on_host, bool output_on_host) const;
 
  private:
-  Device work_;
+  const ProjectorOptions& options_;
   std::optional<int> gpu_;
   const char* first_on_gpu_ = nullptr;
 };

@@ -18,8 +18,7 @@ void apply(const Operator& a, Operation operation, const std::optional<Argument<
     if (call.interpolate && operation == Operation::squared_row_norms) {
       refuse("interpolate is set, but squared_row_norms has no interpolating form.");
     }
-    a.run(input, output, call.accumulate, call.stream,
-          [&](Job& job, const Input& from, const Output& to) { a.apply(job, operation, from, to, call.accumulate); });
+    a.run({a.shared_geometry(), operation}, input, output, call);
   });
 }
 

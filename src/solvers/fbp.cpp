@@ -51,6 +51,7 @@ void check_fbp_options(const FbpOptions& options, Index views) {
 
 std::shared_ptr<const FbpSetup> setup_for(const Operator& a, FbpOptions options) {
   options.stream = nullptr;
+  options.poll = nullptr;
   const auto make = [&] {
     check_fbp_options(options, a.scan().views());
     return std::make_shared<const FbpSetup>(a, options);
@@ -58,50 +59,29 @@ std::shared_ptr<const FbpSetup> setup_for(const Operator& a, FbpOptions options)
   return a.memo().find_or_make<FbpSetup>([&](const FbpSetup& kept) { return kept.options == options; }, make);
 }
 
-// `steps(job, setup, input, filtered, output)` gets room for the filtered projections, with their rows last.
-template <class Steps>
 FbpReport run(const Projector& projector, const Argument<const float>& input, const Argument<float>& output,
-              const FbpOptions& options, Steps steps) {
+              const FbpOptions& options) {
   return reporting_memory([&] {
     const Operator& a = Operator::of(projector);
     const std::shared_ptr<const FbpSetup> setup = setup_for(a, options);
-    const RowLayout& layout = setup->filter->layout;
-    float* scratch = nullptr;
-    a.run(input, output, /*reads_output=*/false, options.stream, [&](Job& job, const Input& from, const Output& to) {
-      Output filtered = contiguous(scratch, {from.shape[0], a.scan().views(), layout.rows, layout.filtered.size()});
-      if (scratch == nullptr) filtered.data = scratch = job.allocate(filtered.size());
-      steps(job, *setup, from, filtered, to);
-    });
+    const Mapping mapping = output.space == Space::volume
+                                ? Mapping{setup->geometry, Operation::interpolating, setup->filter}
+                                : Mapping{setup->geometry, Operation::spreading, setup->adjoint_filter};
+    a.run(mapping, input, output, {.stream = options.stream, .poll = options.poll});
     return setup->report;
   });
-}
-
-// From the detector's order to the filter's, or back.
-template <class T>
-Strided<T> swapped_for(const FbpSetup& setup, const Strided<T>& array) {
-  return setup.filter->layout.transposed ? array.permuted(1, 3, 2) : array;
 }
 
 }  // namespace
 
 FbpReport fbp(const Projector& projector, const InputView& projections, const OutputView& volume,
               const FbpOptions& options) {
-  return run(projector, {Space::projections, &projections}, {Space::volume, &volume}, options,
-             [](Job& job, const FbpSetup& setup, const Input& from, const Output& filtered, const Output& to) {
-               job.filter_rows(setup.filter, swapped_for(setup, from), filtered);
-               job.apply(setup.geometry, Operation::interpolating, swapped_for(setup, filtered.read_only()), to,
-                         /*accumulate=*/false);
-             });
+  return run(projector, {Space::projections, &projections}, {Space::volume, &volume}, options);
 }
 
 FbpReport fbp_adjoint(const Projector& projector, const InputView& volume, const OutputView& projections,
                       const FbpOptions& options) {
-  return run(projector, {Space::volume, &volume}, {Space::projections, &projections}, options,
-             [](Job& job, const FbpSetup& setup, const Input& from, const Output& filtered, const Output& to) {
-               job.apply(setup.geometry, Operation::spreading, from, swapped_for(setup, filtered),
-                         /*accumulate=*/false);
-               job.filter_rows(setup.adjoint_filter, filtered.read_only(), swapped_for(setup, to));
-             });
+  return run(projector, {Space::volume, &volume}, {Space::projections, &projections}, options);
 }
 
 }  // namespace raysum

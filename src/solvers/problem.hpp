@@ -1,4 +1,4 @@
-// What every iterative solver works on, all of it in the memory of one job.
+// What every iterative solver works on, all of it on one workbench.
 #pragma once
 
 #include <array>
@@ -10,17 +10,25 @@
 
 namespace raysum::detail {
 
-/// The work arrays of a job, for one grid and scan.
+/// The work arrays of a workbench, for one grid and scan.
 class WorkArrays {
  public:
-  WorkArrays(Job& job, const Operator& projector);
+  WorkArrays(Workbench& bench, const Operator& projector);
 
   [[nodiscard]] Output volume(Index members) const { return make(volume_, members, volume_[0]); }
   [[nodiscard]] Output projections(Index members, Index views) const { return make(projections_, members, views); }
   [[nodiscard]] Output projections(Index members) const { return projections(members, views()); }
 
+  /// Without memory, as the domain of a step.
+  [[nodiscard]] Input shape_of_projections(Index members) const {
+    return {nullptr, {members, projections_[0], projections_[1], projections_[2]}, {}};
+  }
+
   [[nodiscard]] Index views() const { return projections_[0]; }
   [[nodiscard]] Index voxels() const { return volume_[0] * volume_[1] * volume_[2]; }
+
+  /// Of the whole grid in array order, where `voxels` counts those of this rank. A 2D grid has one slice.
+  [[nodiscard]] const std::array<Index, 3>& grid_shape() const { return grid_; }
 
   /// The sides of a voxel in array order. A 2D grid repeats its first.
   [[nodiscard]] const std::array<double, 3>& voxel_size() const { return voxel_size_; }
@@ -32,10 +40,11 @@ class WorkArrays {
   using Sizes = std::array<Index, 3>;
 
   [[nodiscard]] Output make(const Sizes& sizes, Index members, Index outer) const {
-    return contiguous(job_.allocate(members * outer * sizes[1] * sizes[2]), {members, outer, sizes[1], sizes[2]});
+    return contiguous(bench_.allocate(members * outer * sizes[1] * sizes[2]), {members, outer, sizes[1], sizes[2]});
   }
 
-  Job& job_;
+  Workbench& bench_;
+  Sizes grid_;
   Sizes volume_;
   Sizes projections_;
   std::array<double, 3> voxel_size_;
@@ -45,7 +54,7 @@ class WorkArrays {
 class Progress {
  public:
   /// `empty_residuals` has the squared residual of an empty volume for each member.
-  Progress(const SolverOptions& options, std::vector<Sums> empty_residuals,
+  Progress(const Workbench& bench, const SolverOptions& options, std::vector<Sums> empty_residuals,
            std::function<void(const OutputView&)> copy_volume);
 
   /// `share` as the first factor of the members that go on, and 0 for the others.
@@ -59,6 +68,7 @@ class Progress {
   bool next(const std::vector<Sums>& residuals, const std::vector<Sums>& changes = {});
 
  private:
+  const Workbench& bench_;
   const SolverOptions& options_;
   std::vector<Sums> empty_residuals_;
   std::vector<bool> active_;
@@ -66,7 +76,7 @@ class Progress {
 };
 
 struct Problem {
-  Job& job;
+  Workbench& bench;
   LinearOperator& a;
   const WorkArrays& make;
   Data data;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <string_view>
 
 #include "src/operators/array_checks.hpp"
 #include "src/operators/batch_array.hpp"
@@ -85,7 +86,8 @@ void require_between(Job& job, const Operand& operand, const Field& low, const F
 
 class Call {
  public:
-  Call(const Operator& a, const InputView& projections, const OutputView& volume, const SolverOptions& options)
+  Call(const Method& method, const Operator& a, const InputView& projections, const OutputView& volume,
+       const SolverOptions& options)
       : a_(a),
         volume_(volume),
         out_("volume", volume, Space::volume, volume.shape(), a.grid().ndim()),
@@ -95,7 +97,8 @@ class Call {
         mask_{"volume_mask", Space::volume, options.volume_mask},
         min_{"min", Space::volume, options.min},
         max_{"max", Space::volume, options.max} {
-    Placement placement(a.options().device);
+    Placement placement(a.options());
+    Index brought = 0;
     out_is_on_gpu_ = placement.add("volume", volume.device(), out_.first());
     for (Operand* const operand : operands()) {
       const InputView* const view = std::get_if<InputView>(&operand->given);
@@ -103,22 +106,33 @@ class Call {
       const Shape& full = operand->space == Space::volume ? volume.shape() : projections.shape();
       operand->array.emplace(operand->name, *view, operand->space, full, a.grid().ndim());
       operand->is_on_gpu = placement.add(operand->name, view->device(), operand->array->first());
+      if (!operand->is_on_gpu || !operand->array->whole()) brought += operand->array->size();
       if (operand == &start_ && start_.array->is(out_)) continue;
       check_disjoint({operand->name, view->data(), view->shape(), view->strides()},
                      {"volume", volume.data(), volume.shape(), volume.strides()});
     }
-    Backend& backend = placement.backend(a.backends());
-    runs_on_gpu_ = !a.backends().is_cpu(backend);
-    job_ = backend.begin(placement.has_gpu() ? &options.stream : nullptr);
-    if (options.poll) job_->set_poll(options.poll);
+    bench_.emplace(
+        a, placement,
+        Workbench::Order{out_.members(), method.holdings, brought, options.stream, options.poll, options.scratch});
     for (Operand* const operand : operands()) {
-      operand->field = operand->array ? Field(operand->array->bring(*job_, runs_on_gpu_ && !operand->is_on_gpu))
-                                      : Field(static_cast<float>(std::get<double>(operand->given)));
+      operand->field = operand->array
+                           ? Field(operand->array->bring(bench_->job(), bench_->is_on_gpu() && !operand->is_on_gpu))
+                           : Field(static_cast<float>(std::get<double>(operand->given)));
     }
   }
 
+  void check_ranks(const Method& method, const SolverOptions& options) const {
+    if (a_.team() == nullptr) return;
+    const auto real = [](Index value) { return static_cast<double>(value); };
+    a_.team()->require_same(
+        "the solver, its options or the batch",
+        {real(std::hash<std::string_view>()(method.name) % 65536 + 16), real(a_.scan().views()), real(out_.members()),
+         real(options.iterations), real(options.subsets), options.tolerance, real(weights_.field.members()),
+         real(mask_.field.members()), start_.field.is(0) ? 1. : 0.});
+  }
+
   void check_values(const Method& method) const {
-    Job& job = *job_;
+    Job& job = bench_->job();
     require_between(job, weights_, 0, FLT_MAX, 1, "finite and not negative.");
     require_between(job, data_, -FLT_MAX, FLT_MAX, weights_.field,
                     "finite. To ignore a measurement, give it a weight of 0 in data_weights.");
@@ -135,23 +149,23 @@ class Call {
   }
 
   SolverResult run(const SolverOptions& options, const std::function<void(Problem&)>& iterate) {
-    Job& job = *job_;
-    const WorkArrays make(job, a_);
-    const bool is_foreign = runs_on_gpu_ && !out_is_on_gpu_;
+    Job& job = bench_->job();
+    const WorkArrays make(*bench_, a_);
+    const bool is_foreign = bench_->is_on_gpu() && !out_is_on_gpu_;
     const std::optional<Output> direct = is_foreign ? std::nullopt : out_.whole();
     const Output x = direct ? *direct : make.volume(out_.members());
     job.run(Combine{x, start_.field}, {{1}});
 
-    const Input all_data{nullptr, {x.shape[0], make.views(), a_.geometry().rows, a_.geometry().cols}, {}};
-    const auto matrix = as_linear_operator(a_, job);
-    Problem problem{job,
+    const Input all_data = make.shape_of_projections(x.shape[0]);
+    const auto matrix = as_linear_operator(a_, *bench_);
+    Problem problem{*bench_,
                     *matrix,
                     make,
                     {data_.field, weights_.field},
                     {mask_.field, min_.field, max_.field},
                     x,
                     start_.field.is(0),
-                    {options, job.run(Products{all_data, data_.field, {}, weights_.field}, {}),
+                    {*bench_, options, bench_->run(Products{all_data, data_.field, {}, weights_.field}, {}),
                      [&](const OutputView& to) { copy_volume(make, x, to); }}};
     iterate(problem);
     if (!direct) out_.fill(job, is_foreign, x.read_only());
@@ -170,10 +184,10 @@ class Call {
     check_writable({"The copy", to.data(), to.shape(), to.strides()});
     if (!is_contiguous(x)) {
       if (packed_.data == nullptr) packed_ = make.volume(x.shape[0]);
-      job_->run(Combine{packed_, x}, {{1}});
+      bench_->run(Combine{packed_, x}, {{1}});
       x = packed_;
     }
-    target.fill(*job_, /*is_foreign=*/true, x.read_only());
+    target.fill(bench_->job(), /*is_foreign=*/true, x.read_only());
   }
 
   const Operator& a_;
@@ -181,8 +195,7 @@ class Call {
   BatchArray<float> out_;
   Operand data_, weights_, start_, mask_, min_, max_;
   bool out_is_on_gpu_ = false;
-  bool runs_on_gpu_ = false;
-  std::unique_ptr<Job> job_;
+  std::optional<Workbench> bench_;
   Output packed_;
 };
 
@@ -194,9 +207,10 @@ SolverResult solve(const Method& method, const Projector& projector, const Input
   return reporting_memory([&] {
     const Operator& a = Operator::of(projector);
     check_numbers(method, options, a.scan().views());
-    const Arguments checked(a.grid(), a.scan(), {{Space::projections, &projections}}, {Space::volume, &volume});
+    const Arguments checked(a.shapes(), {{Space::projections, &projections}}, {Space::volume, &volume});
     if (checked.pieces() == 0) return SolverResult{};
-    Call call(a, projections, volume, options);
+    Call call(method, a, projections, volume, options);
+    call.check_ranks(method, options);
     call.check_values(method);
     return call.run(options, iterate);
   });

@@ -10,6 +10,7 @@ namespace raysum::detail {
 /// What a method can honour.
 struct Method {
   const char* name;
+  Holdings holdings;           ///< With the volume itself.
   double most_relaxation = 0;  ///< 0 if it has none.
   bool has_bounds = true;
   bool has_subsets = false;

@@ -27,10 +27,11 @@ double largest_eigenvalue(const std::vector<double>& entries) {
   return low;
 }
 
-double estimate(Job& job, LinearOperator& a, const WorkArrays& make, double tolerance) {
+double estimate(Workbench& bench, LinearOperator& a, const WorkArrays& make, double tolerance) {
   const Output vectors[2] = {make.volume(1), make.projections(1)};
   const Output images[2] = {make.volume(1), make.projections(1)};
-  job.run(Combine{vectors[0], 1}, {{1 / std::sqrt(static_cast<double>(make.voxels()))}});
+  const auto [slices, rows, cols] = make.grid_shape();
+  bench.run(Combine{vectors[0], 1}, {{1 / std::sqrt(static_cast<double>(slices * rows * cols))}});
   std::vector<double> entries;
   double norm = 0;
   for (int step = 0; step < kMostProjections; ++step) {
@@ -38,12 +39,12 @@ double estimate(Job& job, LinearOperator& a, const WorkArrays& make, double tole
     const Output& to = vectors[1 - step % 2];
     const Output& image = images[1 - step % 2];
     step % 2 == 0 ? a.forward(from, image) : a.adjoint(from, image);
-    if (step > 0) job.run(Combine{image, image, to}, {{1, -entries.back()}});
-    entries.push_back(std::sqrt(job.run(Products{image.read_only(), image}, {}).front().first));
+    if (step > 0) bench.run(Combine{image, image, to}, {{1, -entries.back()}});
+    entries.push_back(std::sqrt(bench.run(Products{image.read_only(), image}, {}).front().first));
     const double before = std::exchange(norm, largest_eigenvalue(entries));
     if (entries.back() == 0 || (step > 2 && norm - before <= tolerance * norm)) break;
-    job.run(Combine{to, image}, {{1 / entries.back()}});
-    job.pause();
+    bench.run(Combine{to, image}, {{1 / entries.back()}});
+    bench.job().pause();
   }
   return norm;
 }
@@ -55,10 +56,12 @@ double spectral_norm(const Projector& projector, const NormOptions& options) {
     if (!(options.tolerance > 0 && options.tolerance < 1))
       refuse("tolerance is ", options.tolerance, ", but must be between 0 and 1.");
     const Operator& a = Operator::of(projector);
-    const std::unique_ptr<Job> job = a.backends().for_host_arrays().begin(nullptr);
-    if (options.poll) job->set_poll(options.poll);
-    const double norm = estimate(*job, *as_linear_operator(a, *job), WorkArrays(*job, a), options.tolerance);
-    job->finish(/*wait=*/true);
+    if (a.team() != nullptr)
+      a.team()->require_same("the call or its tolerance",
+                             {-1, options.tolerance, static_cast<double>(a.scan().views())});
+    Workbench bench(a, Placement(a.options()), {.holdings = {2, 2}, .poll = options.poll});
+    const double norm = estimate(bench, *as_linear_operator(a, bench), WorkArrays(bench, a), options.tolerance);
+    bench.job().finish(/*wait=*/true);
     return norm;
   });
 }

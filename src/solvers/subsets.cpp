@@ -16,8 +16,8 @@ constexpr Index kDefaultSubsets = 10;
 // A ray that has less than this share of a voxel in the grid is left out: dividing by that would amplify rounding.
 constexpr double kLeastRowSum = 1e-4;
 
-// The column sums of all subsets are kept if they fit this share of the device's memory.
-constexpr Index kKeptShare = 8;
+// The volume, its update and the column sums; the model and the row sums, or for OSEM the room for its start.
+constexpr Holdings kHoldings{3, 2};
 
 // The nearest to the golden section of `count` that reaches every subset, so that successive ones lie far apart.
 Index stride_through(Index count) {
@@ -40,8 +40,7 @@ class Subsets {
     const WorkArrays& make = problem.make;
     const Index count = wanted > 0 ? wanted : std::min(kDefaultSubsets, make.views());
     const Index members = problem.data.weights.members();
-    keeps_columns_ =
-        count == 1 || members * make.voxels() <= problem.job.memory_bytes() / kKeptShare / count / Index{sizeof(float)};
+    keeps_columns_ = count == 1 || problem.bench.can_spare(count * members * make.voxels());
     const Output room = make.projections(problem.members(), ceil_div(make.views(), count));
     for (Index place = 0; place < count; ++place) {
       const Index first = place * stride_through(count) % count;
@@ -63,8 +62,8 @@ class Subsets {
   void update(const Subset& subset, double relaxation, bool multiplies) const {
     subset.a->adjoint(subset.projections.read_only(), back_);
     if (!keeps_columns_) find_columns(subset);
-    problem_.job.run(Update{problem_.x, back_, subset.columns, problem_.constraints, multiplies},
-                     problem_.progress.steps(relaxation));
+    problem_.bench.run(Update{problem_.x, back_, subset.columns, problem_.constraints, multiplies},
+                       problem_.progress.steps(relaxation));
   }
 
   // `compare(subset)` is the step that turns its model into what is projected back. Returns the squared residuals.
@@ -92,23 +91,23 @@ class Subsets {
 };
 
 std::vector<Sums> scaled_misfit(const Problem& problem, const Subset& subset, const Field& model, const Field& rows) {
-  return problem.job.run(Misfit{subset.projections, model, subset.data, subset.views.of(rows)},
-                         {{kLeastRowSum * problem.make.unit()}});
+  return problem.bench.run(Misfit{subset.projections, model, subset.data, subset.views.of(rows)},
+                           {{kLeastRowSum * problem.make.unit()}});
 }
 
 // The constant whose projections have the weighted sum of the data, in the voxels that some ray meets.
 void start_level(const Problem& problem, const Output& columns) {
-  Job& job = problem.job;
+  Workbench& bench = problem.bench;
   const Output room = problem.make.projections(problem.members());
   const Data& data = problem.data;
   problem.column_sums(problem.a, data.weights, room, columns);
-  job.run(WherePositive{problem.x, problem.constraints.mask, columns}, {{1}});
-  const std::vector<Sums> of_ones = job.run(Products{problem.x.read_only(), problem.x, columns}, {});
-  const std::vector<Sums> of_data = job.run(Products{room.read_only(), data.values, data.weights, data.weights}, {});
+  bench.run(WherePositive{problem.x, problem.constraints.mask, columns}, {{1}});
+  const std::vector<Sums> of_ones = bench.run(Products{problem.x.read_only(), problem.x, columns}, {});
+  const std::vector<Sums> of_data = bench.run(Products{room.read_only(), data.values, data.weights, data.weights}, {});
   std::vector<Factors> levels(of_data.size());
   for (std::size_t member = 0; member < levels.size(); ++member)
     levels[member].first = of_ones[member].second > 0 ? of_data[member].second / of_ones[member].second : 0;
-  job.run(Combine{problem.x, problem.x}, levels);
+  bench.run(Combine{problem.x, problem.x}, levels);
 }
 
 }  // namespace
@@ -116,22 +115,23 @@ void start_level(const Problem& problem, const Output& columns) {
 // x += C A' R (b - A x), with R and C the inverse row and column sums.
 SolverResult sirt(const Projector& projector, const InputView& projections, const OutputView& volume,
                   const SolverOptions& options) {
-  return solve({.name = "sirt", .most_relaxation = 2}, projector, projections, volume, options, [&](Problem& problem) {
-    const Subsets subsets(problem, 1);
-    const Subset& all = subsets.first();
-    const Field rows = problem.row_sums(subsets.spare_volume());
-    scaled_misfit(problem, all, problem.first_model(all.projections), rows);
-    do {
-      subsets.update(all, options.relaxation, /*multiplies=*/false);
-      all.a->forward(problem.x.read_only(), all.projections);
-    } while (problem.progress.next(scaled_misfit(problem, all, all.projections, rows)));
-  });
+  return solve({.name = "sirt", .holdings = kHoldings, .most_relaxation = 2}, projector, projections, volume, options,
+               [&](Problem& problem) {
+                 const Subsets subsets(problem, 1);
+                 const Subset& all = subsets.first();
+                 const Field rows = problem.row_sums(subsets.spare_volume());
+                 scaled_misfit(problem, all, problem.first_model(all.projections), rows);
+                 do {
+                   subsets.update(all, options.relaxation, /*multiplies=*/false);
+                   all.a->forward(problem.x.read_only(), all.projections);
+                 } while (problem.progress.next(scaled_misfit(problem, all, all.projections, rows)));
+               });
 }
 
 SolverResult sart(const Projector& projector, const InputView& projections, const OutputView& volume,
                   const SolverOptions& options) {
-  return solve({.name = "sart", .most_relaxation = 2, .has_subsets = true}, projector, projections, volume, options,
-               [&](Problem& problem) {
+  return solve({.name = "sart", .holdings = kHoldings, .most_relaxation = 2, .has_subsets = true}, projector,
+               projections, volume, options, [&](Problem& problem) {
                  const Subsets subsets(problem, options.subsets);
                  const Field rows = problem.row_sums(subsets.spare_volume());
                  const auto compare = [&](const Subset& subset) {
@@ -145,13 +145,14 @@ SolverResult sart(const Projector& projector, const InputView& projections, cons
 // x *= C A' (b / A x).
 SolverResult osem(const Projector& projector, const InputView& projections, const OutputView& volume,
                   const SolverOptions& options) {
-  const Method method{.name = "osem", .most_relaxation = 1, .has_subsets = true, .is_positive = true};
+  const Method method{
+      .name = "osem", .holdings = kHoldings, .most_relaxation = 1, .has_subsets = true, .is_positive = true};
   return solve(method, projector, projections, volume, options, [&](Problem& problem) {
     const Subsets subsets(problem, options.subsets);
     if (problem.starts_empty)
       start_level(problem, first_members(subsets.spare_volume(), problem.data.weights.members()));
     const auto compare = [&](const Subset& subset) {
-      return problem.job.run(Ratio{subset.projections, subset.data}, {});
+      return problem.bench.run(Ratio{subset.projections, subset.data}, {});
     };
     while (problem.progress.next(subsets.visit_all(options.relaxation, /*multiplies=*/true, compare))) {
     }

@@ -22,7 +22,7 @@ class TotalVariation {
  public:
   TotalVariation(Problem& problem, double weight)
       : problem_(problem),
-        job_(problem.job),
+        bench_(problem.bench),
         weight_(weight),
         back_(problem.make.volume(problem.members())),
         last_(zeroed(problem.make.volume(problem.members()))),
@@ -32,13 +32,13 @@ class TotalVariation {
         rows_(problem.row_sums(back_)) {
     problem.column_sums(problem.a, problem.data.weights, model_, columns_);
     for (int axis = 0; axis < 3; ++axis) {
-      if (problem.x.shape[axis + 1] == 1) continue;
+      if (problem.make.grid_shape()[axis] == 1) continue;
       flux_.parts[axis] = zeroed(problem.make.volume(problem.members()));
       flux_.per_length[axis] = 1 / problem.make.voxel_size()[axis];
       gradient_norm_ += 4 * flux_.per_length[axis] * flux_.per_length[axis];
     }
     const Data& data = problem.data;
-    const std::vector<Sums> chords = job_.run(Products{model_.read_only(), rows_, data.weights, data.weights}, {});
+    const std::vector<Sums> chords = bench_.run(Products{model_.read_only(), rows_, data.weights, data.weights}, {});
     for (Index member = 0; member < problem.members(); ++member) {
       const auto [squares, sum] = chords[member];
       const double typical = squares > 0 ? problem.progress.empty_residual(member) / std::sqrt(squares) : 0;
@@ -51,15 +51,15 @@ class TotalVariation {
   void iterate() {
     compare(problem_.first_model(model_), 0);
     for (int iteration = 0;; ++iteration) {
-      job_.run(GradientDual{problem_.x.read_only(), flux_}, flux_steps_);
+      bench_.run(GradientDual{problem_.x.read_only(), flux_, bench_.halo(problem_.x.read_only(), 1)}, flux_steps_);
       problem_.a.adjoint(dual_.read_only(), back_);
       std::vector<Factors> steps = data_steps(iteration);
       for (Index member = 0; member < problem_.members(); ++member) {
         steps[member].second = weight_ * flux_steps_[member].first * gradient_norm_;
         steps[member].third = problem_.progress.is_active(member) ? 1 : 0;
       }
-      const std::vector<Sums> changes =
-          job_.run(Primal{problem_.x, last_, back_, columns_, flux_, weight_, problem_.constraints}, steps);
+      const std::vector<Sums> changes = bench_.run(
+          Primal{problem_.x, last_, back_, columns_, flux_, weight_, problem_.constraints, flux_halo()}, steps);
       problem_.a.forward(problem_.x.read_only(), model_);
       if (!problem_.progress.next(compare(model_, iteration + 1), changes)) return;
     }
@@ -67,8 +67,13 @@ class TotalVariation {
 
  private:
   [[nodiscard]] Output zeroed(const Output& array) const {
-    job_.run(Combine{array, {}}, {});
+    bench_.run(Combine{array, {}}, {});
     return array;
+  }
+
+  [[nodiscard]] Halo flux_halo() const {
+    const int axis = bench_.shared_axis();
+    return axis == 0 ? Halo{} : bench_.halo(flux_.parts[axis - 1].read_only(), -1);
   }
 
   [[nodiscard]] std::vector<Factors> data_steps(int iteration) const {
@@ -79,11 +84,11 @@ class TotalVariation {
   }
 
   std::vector<Sums> compare(const Field& model, int iteration) {
-    return job_.run(DataDual{dual_, model, problem_.data, rows_}, data_steps(iteration));
+    return bench_.run(DataDual{dual_, model, problem_.data, rows_}, data_steps(iteration));
   }
 
   Problem& problem_;
-  Job& job_;
+  Workbench& bench_;
   double weight_;
   Output back_, last_, columns_, model_, dual_;
   Field rows_;
@@ -98,7 +103,7 @@ class TotalVariation {
 SolverResult tv(const Projector& projector, const InputView& projections, const OutputView& volume, double weight,
                 const SolverOptions& options) {
   if (!(weight >= 0 && std::isfinite(weight))) refuse("weight is ", weight, ", but must be finite and not negative.");
-  return solve({.name = "tv"}, projector, projections, volume, options,
+  return solve({.name = "tv", .holdings = {7, 3}}, projector, projections, volume, options,
                [&](Problem& problem) { TotalVariation(problem, weight).iterate(); });
 }
 

@@ -36,7 +36,7 @@ void require(bool holds, const char* rule) {
 FakeCuda::FakeCuda(FakeOptions options) : options_(std::move(options)), timeline_(options_.order) {
   streams_.push_back({Timeline::kLegacy});
   streams_.push_back({timeline_.add_stream(true)});
-  runtime_of_fake = &runtime_.emplace(static_cast<Api&>(*this), kStagingBytes);
+  runtime_of_fake = &runtime_.emplace(static_cast<Api&>(*this), options_.staging_bytes);
 }
 
 FakeCuda::~FakeCuda() {
@@ -201,12 +201,18 @@ cudaError_t FakeCuda::trim_pool(cudaMemPool_t /*pool*/) {
   return attempt("trim_pool", nullptr, [] {});
 }
 
+cudaError_t FakeCuda::free_memory(cudaMemPool_t /*pool*/, std::size_t* bytes) {
+  return attempt("free_memory", nullptr, [&] { *bytes = exhausted_ ? 0 : options_.memory_bytes - pooled_bytes_; });
+}
+
 cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) {
   if (exhausted_) return cudaErrorMemoryAllocation;
   return attempt("allocate", stream, [&] {
     require(reinterpret_cast<Context>(pool) == context_of(device_in_context()), "a pool serves its own device");
     *data = reserve(bytes, device_in_context());
     pooled_.insert(*data);
+    pooled_bytes_ += static_cast<Index>(bytes);
+    peak_bytes_ = std::max(peak_bytes_, pooled_bytes_);
     scribble(*data, stream);
   });
 }
@@ -214,6 +220,7 @@ cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream
 cudaError_t FakeCuda::deallocate(void* data, cudaStream_t stream) {
   return insist("deallocate", stream, [&] {
     require(pooled_.erase(data) == 1, "memory is freed once");
+    pooled_bytes_ -= static_cast<Index>(memory_.at(data).bytes);
     scribble(data, stream);
   });
 }

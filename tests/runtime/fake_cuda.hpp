@@ -37,6 +37,7 @@ struct FakeOptions {
   int compiled_for = 90;
   std::size_t memory_bytes = std::size_t{1} << 36;  ///< What it says it has.
   bool has_cufft = true;
+  std::size_t staging_bytes = 64;
 };
 
 /// Ends the process with a message unless a rule of CUDA holds.
@@ -49,7 +50,6 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   static constexpr cudaError_t kLaterFailure = cudaErrorUnknown;
   static constexpr FftResult kFirstFftFailure{5};
   static constexpr FftResult kLaterFftFailure{6};
-  static constexpr std::size_t kStagingBytes = 64;
 
   struct Entry {
     std::string_view call;
@@ -72,6 +72,10 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   /// cuFFT handles without a plan.
   [[nodiscard]] std::size_t resources() const;
   [[nodiscard]] bool in_flight() const;
+
+  /// What the library has from its pools now, and the most that it has had at once.
+  [[nodiscard]] Index pooled_bytes() const { return pooled_bytes_; }
+  [[nodiscard]] Index peak_bytes() const { return peak_bytes_; }
 
   float* allocate_on(int device, Index count);
 
@@ -138,6 +142,7 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   cudaError_t load_kernel(const KernelInfo& kernel, int shared_bytes, int* capability) override;
   cudaError_t create_pool(int device, cudaMemPool_t* pool) override;
   cudaError_t trim_pool(cudaMemPool_t pool) override;
+  cudaError_t free_memory(cudaMemPool_t pool, std::size_t* bytes) override;
   cudaError_t allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) override;
   cudaError_t deallocate(void* data, cudaStream_t stream) override;
   cudaError_t allocate_pinned(std::size_t bytes, void** data) override;
@@ -193,6 +198,8 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   std::set<const void*> pooled_;
   std::map<std::thread::id, Context> contexts_;
   std::map<std::pair<int, const void*>, unsigned> shared_limits_;  // by device and loaded kernel
+  Index pooled_bytes_ = 0;
+  Index peak_bytes_ = 0;
   std::size_t pinned_ = 0;
   std::vector<Entry> trace_;
   std::optional<std::size_t> failing_in_;

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/operators/linear_operator.hpp"
+#include "src/operators/operator.hpp"
+#include "src/splitting/pausing.hpp"
 #include "tests/cpp/oracle.hpp"
 #include "tests/cpp/solvers.hpp"
 #include "tests/kernels/emulator.hpp"
@@ -66,7 +67,7 @@ TEST(SolversOnADevice, AnIterationCopiesOnlyItsSums) {
       on_host(solver, problem, Device::cuda(), iterations);
       return std::ranges::count(fake.take_trace(), "copy", &FakeCuda::Entry::call);
     };
-    EXPECT_LT((copies(2) - copies(1)) * FakeCuda::kStagingBytes, problem.scan.size() * sizeof(float) / 2)
+    EXPECT_LT((copies(2) - copies(1)) * FakeOptions().staging_bytes, problem.scan.size() * sizeof(float) / 2)
         << solver.name;
   }
 }
@@ -102,13 +103,11 @@ TEST(SolversOnADevice, ALongProjectionComesInPartsWithAPollAfterEach) {
       const Shape shape = pitched.view().shape();
       return detail::contiguous(pitched.data(), {1, shape[0], shape[1], shape[2]});
     };
-    const auto job = a.backends().for_host_arrays().begin(nullptr);
+    const auto job = a.backends().for_host_arrays().front()->begin(nullptr);
     int polls = 0;
     job->set_poll([&] { polls += fake.in_flight() ? 100 : 1; });
-    const auto matrix = detail::as_linear_operator(a, *job, 2. * problem.grid.size());
-    const detail::Input input = array(call.input()).read_only();
-    operation == Operation::forward ? matrix->forward(input, array(call.output()))
-                                    : matrix->adjoint(input, array(call.output()));
+    detail::with_pauses(*job, {a.shared_geometry(), operation}, 2. * problem.grid.size())(
+        array(call.input()).read_only(), array(call.output()), false);
     job->finish(/*wait=*/true);
     EXPECT_EQ(polls, 3);
     EXPECT_LT(call.error_of(call.take()), kTolerance);

@@ -1,0 +1,59 @@
+// What plans cost in time and memory, and how they make do with less.
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "cuda/dispatch/plan.hpp"
+#include "cuda/kernels/band.hpp"
+#include "cuda/kernels/row_filter.hpp"
+#include "cuda/kernels/stack.hpp"
+
+namespace raysum::detail::gpu {
+namespace {
+
+constexpr Index kFloat = sizeof(float);
+constexpr Index kAlignmentBytes = 2048;  // lost between the arrays of a table and a workspace
+
+double updates_per_second(Family family, const Geometry& geometry, Operation operation) {
+  if (family == Family::stack_tensor) return 7e12;
+  if (family == Family::stack_float32) return 4e12;
+  const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();
+  return is_gathered_cone || operation == Operation::spreading ? 4e10 : 7e11;
+}
+
+}  // namespace
+
+Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter* filter, const PlanOptions& options) {
+  const Family family = choose_family(geometry, operation, options);
+  const Index border = Index{2} * kBorder;
+  Traits traits{.updates_per_second = updates_per_second(family, geometry, operation),
+                .run = family == Family::upright ? kUprightRun : kWideGroup,
+                .fixed_bytes = kAlignmentBytes +
+                               kFloat * border * (border + geometry.size[0] + geometry.size[1] + geometry.size[2]),
+                .bytes_per_view = sizeof(ConeRays) + sizeof(Perspective) + 3 * sizeof(BandView)};
+  if (filter == nullptr) return traits;
+  const Index line = kFloat * (filter->layout.length + 2);
+  const bool views_differ = kFloat * std::ssize(filter->profiles) > 2 * line || filter->taps.size() > 1;
+  traits.fixed_bytes += kAlignmentBytes + 5 * line;
+  traits.bytes_per_view = std::max<Index>(traits.bytes_per_view, sizeof(ViewFactors) + (views_differ ? 3 * line : 0));
+  return traits;
+}
+
+double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
+  return 0.2 * updates_per_second(choose_family(geometry, Operation::adjoint, options), geometry, Operation::adjoint);
+}
+
+std::array<PlanOptions, 5> ways_to_fit(PlanOptions options, Index bytes) {
+  // A power of two, so that budgets which differ a little share their plans.
+  const auto quarter = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(bytes / 4, 16))));
+  options.piece_bytes = std::min(options.piece_bytes, quarter);
+  std::array ways{options, options, options, options, options};
+  ways[1].piece_bytes /= 4;
+  ways[2].piece_bytes /= 16;
+  ways[2].streams = ways[3].streams = ways[4].streams = 1;
+  ways[3].family = ways[4].family = Family::general;
+  ways[4].piece_bytes = 1;
+  return ways;
+}
+
+}  // namespace raysum::detail::gpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "src/geometry/geometry.hpp"
+#include "src/geometry/region.hpp"
+
+namespace raysum::detail {
+
+/// A smaller grid and scan, with the same weights between their voxels and pixels. Neither region is empty.
+Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixels);
+
+}  // namespace raysum::detail
