@@ -74,18 +74,21 @@ TEST(Subsets, OneJobAppliesSeveral) {
     const Operator a(problem.grid, problem.scan, {.device = device});
     const std::vector<float> y = problem.input(Operation::adjoint);
     std::vector<float> x(problem.grid.size());
-    const InputView projections(y.data(), problem.scan.shape());
-    const OutputView volume(x.data(), problem.grid.shape());
-    a.run({{Space::projections, &projections}}, {Space::volume, &volume}, false, nullptr,
-          [&](Job& job, const Input& from, const Output& to) {
-            for (Index first = 0; first < 3; ++first) {
-              Input views = from;
-              views.data += first * from.stride[1];
-              views.shape[1] = 2;
-              views.stride[1] *= 3;
-              Operator(a, {first, first + 3}).apply(job, Operation::adjoint, views, to, first > 0);
-            }
-          });
+    const Mapping whole{a.shared_geometry(), Operation::adjoint};
+    const Region pixels = Region::all(whole.projections(1));
+    const Region voxels = Region::all(whole.volume(1));
+    const auto job = a.backends().for_host_arrays().front()->begin(nullptr);
+    float* const from = job->allocate(pixels.size());
+    float* const to = job->allocate(voxels.size());
+    job->upload(pixels.packed_at(y.data()), from);
+    for (Index first = 0; first < 3; ++first) {
+      Input views = pixels.with(1, first, first + 2).of(pixels.packed_at<const float>(from));
+      views.stride[1] *= 3;
+      job->apply(Operator(a, {first, first + 3}).shared_geometry(), Operation::adjoint, views, voxels.packed_at(to),
+                 first > 0);
+    }
+    job->download(to, voxels.packed_at(x.data()));
+    job->finish(/*wait=*/true);
     EXPECT_LT(oracle::relative_error(x, problem.expected(Operation::adjoint)), kTolerance);
   }
 }
