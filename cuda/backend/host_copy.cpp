@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "src/support/interruption.hpp"
+
 namespace raysum::detail::gpu {
 namespace {
 
@@ -135,10 +137,11 @@ void in_lanes(Gpu& gpu, cudaStream_t stream, int threads, Index size, Work work)
     // Waiting spins, so let one thread wait for the kernels rather than all.
     check({gpu.api().synchronize_stream(stream), "complete a stream's work"});
   }
+  Interruption first_failure({});
   const auto run = [&](Index index) {
     const DeviceGuard guard_of_thread = gpu.enter();
     Lane lane(gpu, stream, size, index, lanes);
-    work(lane);
+    first_failure.attempt([&] { work(lane); });
   };
   // A future waits for its thread when it is dropped, and runs in `get` if no thread could be started.
   std::vector<std::future<void>> others;
@@ -147,6 +150,7 @@ void in_lanes(Gpu& gpu, cudaStream_t stream, int threads, Index size, Work work)
   }
   run(0);
   for (std::future<void>& other : others) other.get();
+  first_failure.check();
 }
 
 }  // namespace

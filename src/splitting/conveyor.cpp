@@ -10,6 +10,7 @@ namespace {
 struct Visit {
   Region tile, piece;
   Turn turn;
+  Index tile_index;
 };
 
 class Visits {
@@ -26,7 +27,8 @@ class Visits {
       done_ = 0;
     }
     ++done_;
-    return Visit{tile_, pieces_[done_ - 1], {done_ == 1, done_ == pieces_.size()}};
+    return Visit{
+        tile_, pieces_[done_ - 1], {done_ == 1, done_ == pieces_.size()}, next_tile_ - work_.equipment.devices};
   }
 
  private:
@@ -41,11 +43,6 @@ class Visits {
 struct Slot {
   float* data = nullptr;
   std::future<void> copy{};
-
-  // If no thread can be started, the copy runs when it is waited for.
-  void start(std::function<void()> work) {
-    copy = std::async(std::launch::async | std::launch::deferred, std::move(work));
-  }
 };
 
 class Conveyor {
@@ -61,31 +58,57 @@ class Conveyor {
     }
   }
 
-  void run(Visits visits) {
+  void run(Index first_tile) {
+    Visits visits(work_, first_tile);
     std::optional<Visit> coming = visits.next();
     start_upload(coming, pieces_[0]);
+    for (const int k : {0, 1})
+      start(tiles_[k], {}, loading(first_tile + Index{k} * work_.equipment.devices, tiles_[k]));
     for (Index piece = 0, tile = 0; coming; ++piece) {
-      interruption_.check();
       const Visit visit = *std::exchange(coming, visits.next());
-      interruption_.await(pieces_[piece % 2].copy);
+      await(pieces_[piece % 2]);
       start_upload(coming, pieces_[1 - piece % 2]);  // before the projection, or it would wait for that too
       project(visit, pieces_[piece % 2], tiles_[tile % 2]);
       if (visit.turn.is_last) ++tile;
     }
-    for (Slot& tile : tiles_) interruption_.await(tile.copy);
+    for (Slot& tile : tiles_) await(tile);
   }
 
  private:
+  using Copy = std::function<void()>;
+
+  // One after the other; either may be empty. If no thread can be started, they run when they are waited for.
+  void start(Slot& slot, Copy first, Copy then = {}) {
+    if (!first && !then) return;
+    slot.copy = std::async(std::launch::async | std::launch::deferred,
+                           [this, first = std::move(first), then = std::move(then)] {
+                             interruption_.attempt([&] {  // at once, or a failure that follows from it could come first
+                               if (first) first();
+                               if (then) then();
+                             });
+                           });
+  }
+
+  void await(Slot& slot) {
+    interruption_.await(slot.copy);
+    interruption_.check();
+  }
+
+  // The upload of the values that a tile is added to, if there are any.
+  Copy loading(Index index, const Slot& slot) {
+    if (!work_.accumulate || slot.data == nullptr || index >= work_.cutter.tiles(work_.cut)) return {};
+    return job_.upload_later(work_.cutter.tile(work_.cut, index).of(work_.output).read_only(), slot.data);
+  }
+
   void start_upload(const std::optional<Visit>& visit, Slot& slot) {
     if (visit && slot.data != nullptr && visit->piece.size() > 0)
-      slot.start(job_.upload_later(visit->piece.of(work_.input), slot.data));
+      start(slot, job_.upload_later(visit->piece.of(work_.input), slot.data));
   }
 
   void project(const Visit& visit, const Slot& piece, Slot& tile) {
     const Output home = visit.tile.of(work_.output);
     const Output output = tile.data != nullptr ? visit.tile.packed_at(tile.data) : home;
-    interruption_.await(tile.copy);
-    if (visit.turn.is_first && work_.accumulate && tile.data != nullptr) job_.upload(home.read_only(), tile.data);
+    await(tile);
     if (visit.piece.size() > 0) {
       const Mapping& whole = work_.mapping;
       Input input;
@@ -96,7 +119,9 @@ class Conveyor {
     } else if (!work_.accumulate) {
       job_.run(Combine{output, {}}, {});
     }
-    if (visit.turn.is_last && tile.data != nullptr) tile.start(job_.download_later(tile.data, home));
+    if (!visit.turn.is_last || tile.data == nullptr) return;
+    Copy download = job_.download_later(tile.data, home);
+    start(tile, std::move(download), loading(visit.tile_index + Index{2} * work_.equipment.devices, tile));
   }
 
   Job& job_;
@@ -110,7 +135,9 @@ class Conveyor {
 }  // namespace
 
 void convey(Job& job, const Consignment& work, Index first_tile, Interruption& interruption) {
-  Conveyor(job, work, interruption).run({work, first_tile});
+  Conveyor conveyor(job, work, interruption);
+  interruption.attempt([&] { conveyor.run(first_tile); });  // before the wait for the copies, which may fail too
+  interruption.check();
 }
 
 }  // namespace raysum::detail

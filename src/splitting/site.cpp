@@ -58,12 +58,15 @@ Equipment equipment_of(const Site& site, const Mapping& mapping) {
           site.stages_output, static_cast<int>(site.backends.size())};
 }
 
+// Device arrays take one back end, however often their device is listed.
+Index shares_of(const Site& site) { return std::min<Index>(site.sharers, std::ssize(site.backends)); }
+
 }  // namespace
 
 Index Site::usable_bytes(Index array_bytes) const {
-  if (array_bytes <= kSmallBytes || (is_gpu ? !stages_input && !stages_output : limit != kNoLimit)) return limit;
-  Index usable = limit;
-  for (Backend* const backend : backends) usable = std::min(usable, backend->spare_bytes() / sharers);
+  Index usable = limit == kNoLimit ? limit : limit / shares_of(*this);
+  if (array_bytes <= kSmallBytes || (is_gpu ? !stages_input && !stages_output : limit != kNoLimit)) return usable;
+  for (Backend* const backend : backends) usable = std::min(usable, backend->spare_bytes() / shares_of(*this));
   return usable;
 }
 
@@ -72,9 +75,11 @@ Cutter Site::cutter(const Mapping& mapping, Index members) const {
 }
 
 void Site::refuse_memory(Index usable, Index least) const {
-  if (least > limit) refuse_limit(limit, least);
-  throw Error(ErrorKind::out_of_memory, text("Out of ", is_gpu ? "device" : "host", " memory: ", usable,
-                                             " bytes are to be had, but this call needs at least ", least, "."));
+  const Index shares = shares_of(*this);
+  if (least * shares > limit) refuse_limit(limit, least * shares);
+  throw Error(ErrorKind::out_of_memory,
+              text("Out of ", is_gpu ? "device" : "host", " memory: ", usable * shares,
+                   " bytes are to be had, but this call needs at least ", least * shares, "."));
 }
 
 void Site::apply(const Mapping& mapping, const Input& input, const Output& output, bool accumulate) const {

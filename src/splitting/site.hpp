@@ -15,7 +15,7 @@ struct Site {
   bool stages_input = false;  ///< Whether that array lies on the host while the work is on GPUs.
   bool stages_output = false;
   const Stream* stream = nullptr;  ///< As in `Backend::begin`.
-  Index limit = kNoLimit;          ///< The caller's, for each back end.
+  Index limit = kNoLimit;          ///< The caller's, for each device.
   int sharers = 1;                 ///< The most back ends on one device.
   std::function<void()> poll{};
 
@@ -24,7 +24,7 @@ struct Site {
 
   [[nodiscard]] Cutter cutter(const Mapping& mapping, Index members) const;
 
-  /// Throws for a call that needs `least` bytes and may have `usable`.
+  /// Throws for a call that needs `least` bytes for each back end and may have `usable`.
   [[noreturn]] void refuse_memory(Index usable, Index least) const;
 
   /// With an array on the host, the result is complete on return.
