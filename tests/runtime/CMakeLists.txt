@@ -10,7 +10,7 @@ target_link_libraries(raysum_contract_tests PUBLIC raysum_oracle CUDA::cudart_st
 
 add_executable(raysum_runtime_tests
   fake_cuda.cpp fake_cufft.cpp filter_test.cpp gradient_test.cpp
-  solver_test.cpp subset_test.cpp timeline.cpp trace_test.cpp ${backend_objects})
+  solver_test.cpp streaming_test.cpp subset_test.cpp timeline.cpp trace_test.cpp ${backend_objects})
 target_link_libraries(raysum_runtime_tests PRIVATE
   raysum_contract_tests raysum_core raysum_cuda_dispatch raysum_emulated_kernels GTest::gtest_main)
 gtest_discover_tests(raysum_runtime_tests TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
@@ -31,14 +31,16 @@ if(RAYSUM_THREAD_SANITIZER_RUNS)
   list(FILTER backend_sources EXCLUDE REGEX "${own_runtime}|cudart_api|cufft_api")
   list(TRANSFORM backend_sources PREPEND ${PROJECT_SOURCE_DIR}/cuda/backend/)
   add_library(raysum_instrumented OBJECT
-    fake_cuda.cpp fake_cufft.cpp problem.cpp timeline.cpp ../kernels/host_transform.cpp ${backend_sources})
+    fake_cuda.cpp fake_cufft.cpp problem.cpp timeline.cpp ../kernels/host_transform.cpp ${backend_sources}
+    ${PROJECT_SOURCE_DIR}/src/splitting/conveyor.cpp ${PROJECT_SOURCE_DIR}/src/splitting/site.cpp)
   set_target_properties(raysum_instrumented PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
   target_compile_options(raysum_instrumented PUBLIC -fsanitize=thread -g1)
   target_link_libraries(raysum_instrumented PUBLIC raysum_oracle CUDA::cudart_static -fsanitize=thread)
 
-  add_executable(raysum_thread_tests threads_main.cpp)
+  add_executable(raysum_thread_tests
+    threads_main.cpp "$<FILTER:$<TARGET_OBJECTS:raysum_core>,EXCLUDE,splitting/(conveyor|site)>")
   target_link_libraries(raysum_thread_tests PRIVATE
-    raysum_instrumented raysum_core raysum_cuda_dispatch raysum_cuda_kernels)
+    raysum_instrumented raysum_cuda_dispatch raysum_cuda_kernels)
   add_test(NAME runtime.thread_sanitizer COMMAND raysum_thread_tests)
 else()
   message(STATUS "Raysum: ThreadSanitizer does not run here, so its test is left out")

@@ -14,6 +14,10 @@ constexpr std::size_t kAlignment = 256;
 
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
+// Counts the calls of `fail_after`.
+int failure_round = 0;
+thread_local int last_failed_round = 0;
+
 detail::gpu::Runtime* runtime_of_fake = nullptr;
 
 testing::Context context_of(int device) { return reinterpret_cast<testing::Context>(std::intptr_t{device} + 1); }
@@ -48,6 +52,7 @@ FakeCuda::~FakeCuda() {
 // Failures and the trace
 
 void FakeCuda::fail_after(std::size_t calls, bool persistently) {
+  ++failure_round;
   failing_in_ = calls;
   persistent_ = persistently;
 }
@@ -60,9 +65,10 @@ bool FakeCuda::heal() {
 cudaError_t FakeCuda::admit(std::string_view call, cudaStream_t stream) {
   trace_.push_back({call, stream});
   if (faulted_) return cudaErrorLaunchFailure;
-  if (failed_) return persistent_ ? kLaterFailure : cudaSuccess;
-  failed_ = failing_in_ && (*failing_in_)-- == 0;
-  return failed_ ? kFirstFailure : cudaSuccess;
+  if (failed_ && !persistent_) return cudaSuccess;
+  failed_ = failed_ || (failing_in_ && (*failing_in_)-- == 0);
+  if (!failed_) return cudaSuccess;
+  return std::exchange(last_failed_round, failure_round) == failure_round ? kLaterFailure : kFirstFailure;
 }
 
 cudaError_t FakeCuda::query(std::string_view call, const std::function<void()>& effect) {
@@ -73,6 +79,7 @@ cudaError_t FakeCuda::query(std::string_view call, const std::function<void()>& 
 }
 
 cudaError_t FakeCuda::attempt(std::string_view call, cudaStream_t stream, const std::function<void()>& effect) {
+  if (observer_) observer_({call, stream});
   const std::scoped_lock lock(mutex_);
   require_own_context(stream);
   const cudaError_t code = admit(call, stream);
@@ -81,6 +88,7 @@ cudaError_t FakeCuda::attempt(std::string_view call, cudaStream_t stream, const 
 }
 
 cudaError_t FakeCuda::insist(std::string_view call, cudaStream_t stream, const std::function<void()>& effect) {
+  if (observer_) observer_({call, stream});
   const std::scoped_lock lock(mutex_);
   require_own_context(stream);
   effect();
@@ -156,6 +164,7 @@ void FakeCuda::spoil_captures_unless_relaxed() {
 void FakeCuda::make_current(int device) { exchange_context(context_of(device)); }
 
 int FakeCuda::device_in_context() const {
+  const std::scoped_lock lock(mutex_);
   const auto found = contexts_.find(std::this_thread::get_id());
   return found == contexts_.end() ? -1 : static_cast<int>(reinterpret_cast<std::intptr_t>(found->second)) - 1;
 }
@@ -202,7 +211,10 @@ cudaError_t FakeCuda::trim_pool(cudaMemPool_t /*pool*/) {
 }
 
 cudaError_t FakeCuda::free_memory(cudaMemPool_t /*pool*/, std::size_t* bytes) {
-  return attempt("free_memory", nullptr, [&] { *bytes = exhausted_ ? 0 : options_.memory_bytes - pooled_bytes_; });
+  return attempt("free_memory", nullptr, [&] {
+    const auto used = static_cast<std::size_t>(pooled_bytes(device_in_context()));
+    *bytes = exhausted_ ? 0 : options_.memory_bytes - std::min(used, options_.memory_bytes);
+  });
 }
 
 cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream, void** data) {
@@ -211,8 +223,9 @@ cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream
     require(reinterpret_cast<Context>(pool) == context_of(device_in_context()), "a pool serves its own device");
     *data = reserve(bytes, device_in_context());
     pooled_.insert(*data);
-    pooled_bytes_ += static_cast<Index>(bytes);
-    peak_bytes_ = std::max(peak_bytes_, pooled_bytes_);
+    Pool& use = pools_.at(device_in_context());
+    use.bytes += static_cast<Index>(bytes);
+    use.peak = std::max(use.peak, use.bytes);
     scribble(*data, stream);
   });
 }
@@ -220,7 +233,7 @@ cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream
 cudaError_t FakeCuda::deallocate(void* data, cudaStream_t stream) {
   return insist("deallocate", stream, [&] {
     require(pooled_.erase(data) == 1, "memory is freed once");
-    pooled_bytes_ -= static_cast<Index>(memory_.at(data).bytes);
+    pools_.at(memory_.at(data).device).bytes -= static_cast<Index>(memory_.at(data).bytes);
     scribble(data, stream);
   });
 }
@@ -378,6 +391,7 @@ cudaError_t FakeCuda::copy(void* to, const void* from, std::size_t bytes, cudaSt
     for (const void* start : {static_cast<const void*>(to), from}) {
       require(find(start) != nullptr && find(start) == find(static_cast<const std::byte*>(start) + bytes - 1),
               "a copy stays within device and pinned memory, or it may block");
+      require(find(start)->device == -1 || find(start)->device == device_in_context(), "a copy stays on its device");
     }
     enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   });

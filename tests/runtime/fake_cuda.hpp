@@ -61,6 +61,7 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
 
   /// Fails the call that has `calls` others before it from now, and if `persistently` all later ones too.
   /// As in CUDA, a synchronization that fails has still outlasted the work; a release that fails still releases.
+  /// Threads have no order among them, so the first failure that each one meets is `kFirstFailure`.
   void fail_after(std::size_t calls, bool persistently);
 
   /// Ends the failures, and tells whether there was any.
@@ -68,14 +69,17 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
 
   std::vector<Entry> take_trace();
 
+  /// Runs in the calling thread ahead of each call that needs a context. Other threads go on while it blocks.
+  void observe(std::function<void(const Entry&)> observer) { observer_ = std::move(observer); }
+
   /// The library's streams, device buffers and events, except for one event with each pinned buffer; and its
   /// cuFFT handles without a plan.
   [[nodiscard]] std::size_t resources() const;
   [[nodiscard]] bool in_flight() const;
 
-  /// What the library has from its pools now, and the most that it has had at once.
-  [[nodiscard]] Index pooled_bytes() const { return pooled_bytes_; }
-  [[nodiscard]] Index peak_bytes() const { return peak_bytes_; }
+  /// What the library has from a device's pool now, and the most that it has had at once.
+  [[nodiscard]] Index pooled_bytes(int device = 0) const { return pools_.at(device).bytes; }
+  [[nodiscard]] Index peak_bytes(int device = 0) const { return pools_.at(device).peak; }
 
   float* allocate_on(int device, Index count);
 
@@ -123,6 +127,10 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
     Direction direction{};
     cudaStream_t stream = nullptr;
     void* work_area = nullptr;
+  };
+  struct Pool {
+    Index bytes = 0;
+    Index peak = 0;
   };
   struct Memory {
     std::unique_ptr<std::byte, decltype(&std::free)> data;
@@ -198,10 +206,10 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   std::set<const void*> pooled_;
   std::map<std::thread::id, Context> contexts_;
   std::map<std::pair<int, const void*>, unsigned> shared_limits_;  // by device and loaded kernel
-  Index pooled_bytes_ = 0;
-  Index peak_bytes_ = 0;
+  std::vector<Pool> pools_{options_.capabilities.size()};
   std::size_t pinned_ = 0;
   std::vector<Entry> trace_;
+  std::function<void(const Entry&)> observer_;
   std::optional<std::size_t> failing_in_;
   bool persistent_ = false;
   bool failed_ = false;
