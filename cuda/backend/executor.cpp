@@ -64,15 +64,15 @@ void Executor::order(cudaStream_t first, cudaStream_t then) {
 template <class Make>
 void Executor::run_within(Budget budget, Plans& plans, Operation operation, const PlanOptions& options, Make make,
                           const Operands& operands) {
-  Index least = kNoLimit;
+  Index least = 0;  // of the last way: what the others need changes with the limit
   for (const PlanOptions& way : ways_to_fit(options, budget.bytes())) {
     Prepared& prepared = plans[{operation, way.load, way.batched, way.family, way.streams, way.piece_bytes}];
     if (!prepared.plan) prepared.plan = make(way);
     const Needs needs = prepared.plan->needs(operands.output.shape[0]);
     const Index table = std::ssize(prepared.plan->table());
     const Index workspace = workspace_for(needs);
-    least = std::min(least, table + workspace);
-    if (table + workspace > budget.bytes()) continue;
+    least = table + workspace;
+    if (least > budget.bytes()) continue;
     make_room(budget, table, workspace, prepared);
     return run(prepared, needs, operands);
   }

@@ -186,6 +186,20 @@ TEST(Limit, HoldsForTheWorkspaceOfDeviceArrays) {
   for (const Solver& solver : kSolvers) expect_limits_hold(cases(6, 5)[2], solving(solver), Lies::on_device);
 }
 
+// With so many views, the tuned kernels have the smaller tables, but a workspace that grows with the limit.
+TEST(Limit, ThatIsNamedSufficesWhicheverKernelsNeedLeast) {
+  for (const Case& c : {Case{"thin", upright(8, 3, 900)}, Case{"tall", upright(40, 3, 3000)}}) {
+    for (const Method& method : {kForward, projection(true), projection(true, {.interpolate = true})}) {
+      const Index least = least_in(use_of(c, method, 1, Lies::on_device).refusal);
+      for (const Index limit : {least, least + least / 64, least + least / 8}) {
+        const Use use = use_of(c, method, limit, Lies::on_device);
+        EXPECT_EQ(use.refusal, "") << c.name << ", " << method.name;
+        EXPECT_LE(use.peak, limit);
+      }
+    }
+  }
+}
+
 TEST(Limit, IsSharedByTheBackEndsOfOneDevice) {
   expect_limits_hold(slabs(), kForward, Lies::on_host, kOneTwice);
   expect_limits_hold(cases(4, 3)[0], solving(kSolvers[0]), Lies::on_host, kOneTwice);
