@@ -18,6 +18,10 @@ double damping(int iteration) { return std::max(3. / (iteration + 3), 0.005); }
 // A difference of a typical value between two voxels moves the flux by this much in a step.
 constexpr double kFluxStep = 2;
 
+// The flux stiffens a voxel by at most this many times what the data does. Else a large weight would keep the mean,
+// which only the data can move, from moving.
+constexpr double kMostStiffening = 10;
+
 class TotalVariation {
  public:
   TotalVariation(Problem& problem, double weight)
@@ -38,13 +42,17 @@ class TotalVariation {
       gradient_norm_ += 4 * flux_.per_length[axis] * flux_.per_length[axis];
     }
     const Data& data = problem.data;
+    const auto [slices, rows, cols] = problem.make.grid_shape();
     const std::vector<Sums> chords = bench_.run(Products{model_.read_only(), rows_, data.weights, data.weights}, {});
     for (Index member = 0; member < problem.members(); ++member) {
       const auto [squares, sum] = chords[member];
       const double typical = squares > 0 ? problem.progress.empty_residual(member) / std::sqrt(squares) : 0;
       const double unit = problem.make.unit();
       chords_.push_back(sum > 0 ? squares / sum : unit);
-      flux_steps_.push_back({kFluxStep * unit / (typical > 0 ? typical : 1 / unit)});
+      const double step = kFluxStep * unit / (typical > 0 ? typical : 1 / unit);
+      const double most = kMostStiffening * squares / static_cast<double>(slices * rows * cols);
+      const double stiffening = weight * gradient_norm_ * step;
+      flux_steps_.push_back({most > 0 && stiffening > most ? step * most / stiffening : step});
     }
   }
 

@@ -93,12 +93,13 @@ class Problem:
         a, w, rows, d = self.a, self.w, self.rows, gradient(self.grid)
         length = (w @ rows**2) / (w @ rows)
         g = math.sqrt((w @ self.b**2) / (w @ rows**2)) / min(self.grid.voxel_size)
-        stiffness = 2 * weight * sum(4 / side**2 for side in self.grid.voxel_size) / g
+        norm = sum(4 / side**2 for side in self.grid.voxel_size)
+        stiffness = min(2 * weight * norm / g, 10 * (w @ rows**2) / a.shape[1])
         x, p, q, last = self.start, 0, 0, 0
         for k in itertools.count():
             s = max(3 / (k + 3), 0.005) * length
             p = (rows > 0) * (rows * p + s * w * (a @ x - self.b)) / (rows + s)
-            q = q + 2 * (d @ x).reshape(self.grid.ndim, -1) / g
+            q = q + stiffness / (weight * norm) * (d @ x).reshape(self.grid.ndim, -1)
             q /= np.maximum(np.linalg.norm(q, axis=0), 1)
             z = a.T @ p + weight * (d.T @ q.ravel())
             x, last = self.moved(x, (last - 2 * z) / (s * (a.T @ w) + stiffness)), z

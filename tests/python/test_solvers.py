@@ -111,6 +111,14 @@ def test_tv_reaches_the_minimum_of_its_objective(backend, shape, voxel_size):
     assert distance(result, best) < 2e-3
 
 
+@pytest.mark.parametrize("weight", [1e4, 1e5, 1e9])
+def test_tv_with_a_huge_weight_gives_the_constant_that_fits_best(backend, weight):
+    projector = backend.projector(rs.Grid((64, 64)), rs.parallel_beam(half_turn(30), 96))
+    y, rows = projector(np.abs(noise((64, 64))) * np.linspace(0, 0.3, 64)), projector(np.ones((64, 64)))
+    best = np.full((64, 64), (y * rows).sum() / (rows * rows).sum())
+    assert distance(rs.tv(projector, y, weight=weight, iterations=1500), best) < 0.02
+
+
 @pytest.mark.parametrize("side", [1e-6, 1e3])
 def test_a_uniform_disc_comes_back_at_any_voxel_size(backend, method, side):
     grid, scan = rs.Grid((48, 48), side), rs.parallel_beam(half_turn(60), 60, 0.9 * side)
