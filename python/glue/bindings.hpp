@@ -17,6 +17,7 @@ void bind_geometry(pybind11::module_& module);
 void bind_linear_maps(pybind11::module_& module);
 void bind_gradients(pybind11::module_& module);
 void bind_solvers(pybind11::module_& module);
+void bind_ranks(pybind11::module_& module);
 
 inline Stream to_stream(std::uintptr_t handle) { return reinterpret_cast<Stream>(handle); }
 

@@ -10,7 +10,7 @@
 
 #include "python/glue/bindings.hpp"
 #include "python/glue/borrowed.hpp"
-#include "python/glue/gil.hpp"
+#include "python/glue/interpreter.hpp"
 #include "python/glue/xla_handler.hpp"
 
 namespace py = pybind11;
@@ -32,22 +32,19 @@ void bind_linear_maps(py::module_& module) {
       .def_static("fbp", [](const Projector& projector,
                             const FbpOptions& options) { return LinearMap(projector, Kind::fbp, options); })
       .def("warnings", &LinearMap::warnings, Released())
-      .def(
-          "apply",
-          [](const LinearMap& map, bool back, const Borrowed& from, const Borrowed& to, std::uintptr_t stream) {
-            map.apply(back, from.view(), to.view(), to_stream(stream));
-          },
-          Released())
-      .def(
-          "apply_at",
-          [](const LinearMap& map, bool back, std::uintptr_t from, Shape from_shape, Shape from_strides,
-             std::uintptr_t to, Shape to_shape, Shape to_strides, bool on_gpu, std::uintptr_t stream) {
-            const Device device = on_gpu ? Device::cuda() : Device::cpu();
-            map.apply(
-                back, {reinterpret_cast<const float*>(from), std::move(from_shape), std::move(from_strides), device},
-                {reinterpret_cast<float*>(to), std::move(to_shape), std::move(to_strides), device}, to_stream(stream));
-          },
-          Released())
+      .def("apply",
+           [](const LinearMap& map, bool back, const Borrowed& from, const Borrowed& to, std::uintptr_t stream) {
+             interruptibly([&](auto poll) { map.apply(back, from.view(), to.view(), to_stream(stream), poll); });
+           })
+      .def("apply_at",
+           [](const LinearMap& map, bool back, std::uintptr_t from, Shape from_shape, Shape from_strides,
+              std::uintptr_t to, Shape to_shape, Shape to_strides, bool on_gpu, std::uintptr_t stream) {
+             const Device device = on_gpu ? Device::cuda() : Device::cpu();
+             const InputView input{reinterpret_cast<const float*>(from), std::move(from_shape), std::move(from_strides),
+                                   device};
+             const OutputView output{reinterpret_cast<float*>(to), std::move(to_shape), std::move(to_strides), device};
+             interruptibly([&](auto poll) { map.apply(back, input, output, to_stream(stream), poll); });
+           })
       .def_property_readonly("address", [](const LinearMap& map) { return reinterpret_cast<std::intptr_t>(&map); });
   module.def("xla_handler", [](bool on_gpu) { return py::capsule(reinterpret_cast<void*>(xla_handler(on_gpu))); });
 }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "raysum/fbp.hpp"
 #include "raysum/projector.hpp"
+#include "src/operators/operator.hpp"
 
 namespace raysum::python {
 
@@ -18,13 +20,15 @@ class LinearMap {
       : projector_(projector), kind_(kind), filtering_(std::move(filtering)) {}
 
   /// From volumes to projections, or with `back` the other way.
-  void apply(bool back, const InputView& from, const OutputView& to, Stream stream) const {
+  void apply(bool back, const InputView& from, const OutputView& to, Stream stream,
+             const std::function<void()>& poll = {}) const {
     if (kind_ == Kind::fbp) {
       FbpOptions options = filtering_;
       options.stream = stream;
+      options.poll = poll;
       back ? void(fbp(projector_, from, to, options)) : void(fbp_adjoint(projector_, from, to, options));
     } else {
-      const CallOptions call{.interpolate = kind_ == Kind::interpolating, .stream = stream};
+      const CallOptions call{.interpolate = kind_ == Kind::interpolating, .stream = stream, .poll = poll};
       back ? projector_.back_project(from, to, call) : projector_.forward_project(from, to, call);
     }
   }
@@ -36,7 +40,8 @@ class LinearMap {
       shape.insert(shape.begin(), 0);
       return OutputView(nullptr, std::move(shape));
     };
-    return fbp(projector_, none(projector_.scan().shape()), none(projector_.grid().shape()), filtering_).warnings;
+    const detail::Shapes& shapes = detail::Operator::of(projector_).shapes();
+    return fbp(projector_, none(shapes.projections), none(shapes.volume), filtering_).warnings;
   }
 
  private:

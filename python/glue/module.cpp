@@ -10,8 +10,9 @@
 
 #include "python/glue/bindings.hpp"
 #include "python/glue/borrowed.hpp"
-#include "python/glue/gil.hpp"
+#include "python/glue/interpreter.hpp"
 #include "raysum/raysum.hpp"
+#include "src/operators/operator.hpp"
 
 namespace py = pybind11;
 
@@ -66,23 +67,30 @@ void bind_devices(py::module_& module) {
 void bind_projector(py::module_& module) {
   py::class_<Projector, std::unique_ptr<Projector, DeleteWithoutGil>>(module, "Projector")
       .def(py::init([](const Grid& grid, const Scan& scan, Device device, bool exact, int supersampling, int threads,
-                       int streams) {
+                       int streams, Index memory_limit, const std::vector<Device>& devices) {
         const WithoutGil released;
         return Projector(grid, scan,
                          {.device = device,
                           .precision = exact ? Precision::exact : Precision::fast,
                           .supersampling = supersampling,
                           .threads = threads,
-                          .streams = streams});
+                          .streams = streams,
+                          .memory_limit = memory_limit,
+                          .devices = devices});
       }))
       .def("subset", &Projector::subset)
       .def("scan", [](const Projector& projector) { return projector.scan(); })
-      .def(
-          "squared_row_norms",
-          [](const Projector& projector, const Borrowed& out, std::uintptr_t stream) {
-            projector.squared_row_norms(out.view(), {.stream = to_stream(stream)});
-          },
-          Released())
+      .def("squared_row_norms",
+           [](const Projector& projector, const Borrowed& out, std::uintptr_t stream) {
+             interruptibly([&](auto poll) {
+               projector.squared_row_norms(out.view(), {.stream = to_stream(stream), .poll = poll});
+             });
+           })
+      .def("shapes",
+           [](const Projector& projector) {
+             const detail::Shapes& shapes = detail::Operator::of(projector).shapes();
+             return std::pair{shapes.volume, shapes.projections};
+           })
       .def(
           "synchronize",
           [](const Projector& projector) {
@@ -107,4 +115,5 @@ PYBIND11_MODULE(_core, module) {
   bind_linear_maps(module);
   bind_gradients(module);
   bind_solvers(module);
+  bind_ranks(module);
 }

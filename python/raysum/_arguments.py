@@ -47,15 +47,27 @@ def _integer(value: Any) -> int:
     return operator.index(value)
 
 
-def count(name: str, value: object, least: int = 1) -> int:
-    """An integer from `least` on that fits a C++ int."""
+def count(name: str, value: object, least: int = 1, bits: int = 31) -> int:
+    """An integer from `least` on, by default one that fits a C++ int."""
     try:
         number = _integer(value)
     except TypeError:
         raise TypeError(complaint(name, value, "an integer")) from None
-    if not least <= number < 2**31:
-        raise ValueError(complaint(name, number, f"at least {least}" if number < least else "less than 2^31"))
+    if not least <= number < 2**bits:
+        raise ValueError(complaint(name, number, f"at least {least}" if number < least else f"less than 2^{bits}"))
     return number
+
+
+def byte_count(name: str, value: object) -> int:
+    """A positive integer, or a float such as 8e9."""
+    refusal = complaint(name, value, "a whole number of bytes")
+    if not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(refusal)
+    if isinstance(value, float | np.floating):
+        if not 1 <= value < np.inf:
+            raise ValueError(refusal)
+        value = int(value)
+    return count(name, value, bits=62)
 
 
 def sizes(name: str, value: Any) -> list[int]:

@@ -29,11 +29,13 @@ def apply(linear_map: LinearMap, back: bool, x: Any, out: Any) -> Any:
     cupy = sys.modules["cupy"]
     device = cupy.cuda.runtime.getDevice()
     lent = (x,) if out is None else (x, out)
-    if not _is_plain(cupy, x, device) or not (out is None or _is_plain(cupy, out, device)):
+    if not _is_plain(cupy, x, device):
         return linear_map.apply(back, x, out)
     shape = x.shape
     if out is None:
         out = cupy.empty(linear_map.result_shape(back, shape), _FLOAT32)
+    elif not _is_plain(cupy, out, device) or out.shape != linear_map.result_shape(back, shape):
+        return linear_map.apply(back, x, out)
     stream = cupy.cuda.get_current_stream()
     strides, out_strides = _in_elements(x.strides) or (), _in_elements(out.strides) or ()
     linear_map.native.apply_at(back, x.data.ptr, shape, strides, out.data.ptr, out.shape, out_strides, True, stream.ptr)

@@ -26,8 +26,17 @@ def release_cached_memory() -> None:
     _core.release_cached_memory()
 
 
-def parse_device(device: object) -> _core.Device:
-    refusal = _arguments.complaint("device", device, "'auto', 'cpu', 'cuda' or 'cuda:N'")
+def parse_devices(device: object) -> tuple[_core.Device, list[_core.Device]]:
+    """One device and no list, or the automatic one and a list."""
+    if not isinstance(device, list | tuple):
+        return _parse("device", device), []
+    if not device:
+        raise ValueError("device is an empty list, but must name at least one.")
+    return _core.Device.automatic(), [_parse(f"device[{place}]", each) for place, each in enumerate(device)]
+
+
+def _parse(name: str, device: object) -> _core.Device:
+    refusal = _arguments.complaint(name, device, "'auto', 'cpu', 'cuda' or 'cuda:N'")
     if not isinstance(device, str):
         raise TypeError(refusal)
     if device == "auto":

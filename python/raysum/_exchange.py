@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments, _core, _eager, _libraries
+from . import _arguments, _conversion, _core, _eager, _libraries
 
 # DLPack's device types.
 _HOST = (1, 3)  # pageable, pinned
@@ -54,7 +54,7 @@ def _wrong_dtype(name: str, array: Any, expected: str) -> TypeError:
     return TypeError(f"{name} has {got}, but must hold {expected}.")
 
 
-def _borrow_host_input(name: str, array: Any) -> _core.Borrowed:
+def _borrow_host_input(name: str, array: Any, scratch: str | None) -> _core.Borrowed:
     _arguments.unmasked(name, array)
     try:
         values = np.asarray(array)
@@ -65,14 +65,14 @@ def _borrow_host_input(name: str, array: Any) -> _core.Borrowed:
             raise TypeError(f"{name} has type {type(array).__name__}, but must be a NumPy or DLPack array.")
         raise _wrong_dtype(name, values, "real numbers")
     if values.dtype != np.float32 or not values.flags.aligned:
-        values = values.astype(np.float32)
+        values = _conversion.as_float32(name, values, scratch)
     return _core.borrow_buffer(values)
 
 
-def _borrow_input(name: str, array: Any, stream: int) -> _core.Borrowed:
+def _borrow_input(name: str, array: Any, stream: int, scratch: str | None = None) -> _core.Borrowed:
     """Borrows the array itself if it is aligned float32, and else a converted copy."""
     if not _is_foreign(array):
-        return _borrow_host_input(name, array)
+        return _borrow_host_input(name, array, scratch)
     if _libraries.is_array_of("torch", "Tensor", array) and not _libraries.namespace(array).is_grad_enabled():
         array = array.detach()
     borrowed = _borrow(name, array, stream)
@@ -85,7 +85,7 @@ def _borrow_input(name: str, array: Any, stream: int) -> _core.Borrowed:
         return borrowed
     if _is_on_device(name, array):
         raise _wrong_dtype(name, array, "float32 aligned to 4 bytes: Raysum cannot convert this kind of device array")
-    return _borrow_host_input(name, np.from_dlpack(array))
+    return _borrow_host_input(name, np.from_dlpack(array), scratch)
 
 
 def _borrow_output(out: Any, stream: int) -> _core.Borrowed:
@@ -136,30 +136,37 @@ def call(
     inputs: dict[str, tuple[Any, tuple[int, ...]]],
     shape: tuple[int, ...],
     out: Any,
+    scratch: str | None = None,
 ) -> Any:
     """Runs ``operation(*inputs, out, stream)`` and returns `out`.
 
     Each input comes with the shape that it needs after its batch axes, which is () if it may broadcast. Without `out`,
-    the result is an array like the first input, of `shape` after that input's batch axes.
+    the result is an array like the first input, of `shape` after that input's batch axes. Converted inputs that
+    are too large for the memory go to the folder `scratch`.
     """
     arrays = {name: array for name, (array, _) in inputs.items()}
     on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
     with _libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
         stream = current or 0
-        borrowed = [_borrow_input(name, array, stream) for name, array in arrays.items()]
+        borrowed = [_borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
         name, like = next(iter(arrays.items()), ("", None))
+        needed = (*borrowed[0].shape[: -len(shape)], *shape) if borrowed else shape
+        pairs = zip(borrowed, inputs.values(), strict=True)
+        inputs_fit = all(tuple(got.shape[-len(need) :]) == need for got, (_, need) in pairs if need)
         result = out
-        if out is None:
-            batch = borrowed[0].shape[: -len(shape)] if borrowed else []
-            pairs = zip(borrowed, inputs.values(), strict=True)
-            if all(tuple(got.shape[-len(need) :]) == need for got, (_, need) in pairs if need):
-                result = _empty(name, like, (*batch, *shape))
-            else:  # The library will refuse the input, whose leading axes could ask for any amount of memory.
-                result = np.empty((0, *shape), np.float32)
+        if out is None:  # The library will refuse an unfit input, whose leading axes could ask for any memory.
+            result = _empty(name, like, needed) if inputs_fit else np.empty((0, *shape), np.float32)
         target = _borrow_output(result, stream)
         if out is not None and (target.is_read_only or _libraries.is_immutable(out)):
             raise ValueError("out is read-only, but must be writable. Leave it out to get a new array.")
-        operation(*borrowed, target, stream)
+        if borrowed and inputs_fit and tuple(target.shape) != needed:
+            raise ValueError(f"out has shape {tuple(target.shape)}, but the result has {needed}.")
+        try:
+            operation(*borrowed, target, stream)
+        except BaseException:
+            if (link := _core.link_of(projector)) is not None:
+                link.fail()
+            raise
         # Only one library's own stream orders both the use of the result and the reuse of the memory.
         if on_device and (current is None or len(set(map(_libraries.library, on_device))) > 1):
             projector.synchronize()

@@ -1,12 +1,13 @@
 """The projection operator."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core, _dispatch, _exchange, _keys, _lifetimes, _maps, _pickling, _scipy
-from ._devices import parse_device
+from ._devices import parse_devices
 from ._grid import Grid
 from ._scan import Scan, _wrap
 
@@ -31,10 +32,12 @@ class Projector:
         grid: The voxels.
         scan: The rays.
         device: "cpu", "cuda", "cuda:N" or "auto". "auto" follows a device array; for host arrays it takes a GPU if
-            one is usable, and else the CPU.
+            one is usable, and else the CPU. A list of "cuda:N" spreads the work on host arrays over those GPUs.
         precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
             with at most 3e-5.
         supersampling: Averages n x n evenly spaced rays per pixel (n in 2D).
+        memory_limit: The most bytes that a call holds on each device. Host arrays and memory maps that do not fit pass
+            through in pieces. By default what is free at the time of the call.
         threads: The number of CPU threads. By default every core that the process may use.
         streams: The most CUDA streams to spread a call over. By default Raysum chooses.
     """
@@ -46,9 +49,10 @@ class Projector:
         grid: Grid,
         scan: Scan,
         *,
-        device: str = "auto",
+        device: str | Sequence[str] = "auto",
         precision: Literal["fast", "exact"] = "fast",
         supersampling: int = 1,
+        memory_limit: float | None = None,
         threads: int | None = None,
         streams: int | None = None,
     ) -> None:
@@ -58,19 +62,24 @@ class Projector:
         supersampling = _arguments.count("supersampling", supersampling)
         threads = None if threads is None else _arguments.count("threads", threads)
         streams = None if streams is None else _arguments.count("streams", streams)
+        memory_limit = None if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit)
+        one, several = parse_devices(device)
         native = _core.Projector(
             grid._native,
             scan._native,
-            parse_device(device),
+            one,
             precision == "exact",
             supersampling,
             threads or 0,
             streams or 0,
+            memory_limit or 0,
+            several,
         )
         options = {
-            "device": str(device),
+            "device": [str(each) for each in device] if several else str(device),
             "precision": str(precision),
             "supersampling": supersampling,
+            "memory_limit": memory_limit,
             "threads": threads,
             "streams": streams,
         }
@@ -78,9 +87,15 @@ class Projector:
 
     def _adopt(self, native: _core.Projector, grid: Grid, scan: Scan, options: dict[str, Any]) -> None:
         self._native, self._grid, self._scan, self._options = native, grid, scan, options
-        self._shapes = grid.shape, scan.shape
+        volume, projections = native.shapes()
+        self._shapes = tuple(volume), tuple(projections)
         self._maps = _maps.Maps(native, self._shapes)
         self._key = _keys.Key(self._maps)
+
+    @property
+    def _leads(self) -> bool:
+        """Whether this process speaks for all that share the projector."""
+        return True
 
     @property
     def grid(self) -> Grid:
@@ -103,7 +118,7 @@ class Projector:
         It shares this one's streams and workspace, so calls on the two run in turn on a GPU. Either may outlive the
         other.
         """
-        subset = object.__new__(Projector)
+        subset = object.__new__(type(self))
         native = self._native.subset(_arguments.views(views, self._scan.views))
         subset._adopt(native, self._grid, _wrap(native.scan()), self._options)
         return subset
@@ -138,7 +153,7 @@ class Projector:
 
     def squared_row_norms(self, *, out: Any = None) -> Any:
         """The diagonal of A A': for each pixel, the sum of its squared weights. A NumPy array without ``out``."""
-        return _exchange.call(self._native, self._native.squared_row_norms, {}, self._scan.shape, out)
+        return _exchange.call(self._native, self._native.squared_row_norms, {}, self._shapes[1], out)
 
     def norm(self, *, tolerance: float = 1e-5) -> float:
         """The spectral norm: the largest singular value, by the Lanczos method. Each call works it out anew.

@@ -4,7 +4,7 @@ from typing import Any
 
 from . import _arguments
 from ._projector import Projector
-from ._solving import Callback, solve
+from ._solving import Callback, Folder, solve
 
 
 def sirt(
@@ -21,6 +21,7 @@ def sirt(
     tolerance: float | None = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    scratch: Folder | None = None,
     out: Any = None,
 ) -> Any:
     """The simultaneous iterative reconstruction technique: ``x += C A' R (y - A x)``.
@@ -42,6 +43,7 @@ def sirt(
         tolerance: A member of the batch stops once its residual is at most this share of that of an empty volume.
         callback: Gets a `SolverState` after each iteration, and may return True to end the run.
         progress: Whether to show a progress bar. By default only for a long run in a terminal or a notebook.
+        scratch: A folder for the work arrays that would else lie in the host's memory. No file is left there.
         out: A float32 array of shape ``(..., *projector.grid.shape)`` to write.
 
     Returns:
@@ -61,6 +63,7 @@ def sirt(
         tolerance=tolerance,
         callback=callback,
         progress=progress,
+        scratch=scratch,
         out=out,
     )
 
@@ -80,6 +83,7 @@ def sart(
     tolerance: float | None = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    scratch: Folder | None = None,
     out: Any = None,
 ) -> Any:
     """The update of `sirt`, for one subset of the views after another. An iteration visits every subset.
@@ -104,6 +108,7 @@ def sart(
         tolerance=tolerance,
         callback=callback,
         progress=progress,
+        scratch=scratch,
         out=out,
     )
 
@@ -119,6 +124,7 @@ def cgls(
     tolerance: float | None = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    scratch: Folder | None = None,
     out: Any = None,
 ) -> Any:
     """Conjugate gradients for the least squares: minimises the sum of ``data_weights * (A(x) - y)**2``.
@@ -137,6 +143,7 @@ def cgls(
         tolerance=tolerance,
         callback=callback,
         progress=progress,
+        scratch=scratch,
         out=out,
     )
 
@@ -156,6 +163,7 @@ def osem(
     tolerance: float | None = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    scratch: Folder | None = None,
     out: Any = None,
 ) -> Any:
     """Expectation maximisation with ordered subsets: ``x *= C A' (y / A x)``. An iteration visits every subset.
@@ -184,6 +192,7 @@ def osem(
         tolerance=tolerance,
         callback=callback,
         progress=progress,
+        scratch=scratch,
         out=out,
     )
 
@@ -202,6 +211,7 @@ def tv(
     tolerance: float | None = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    scratch: Folder | None = None,
     out: Any = None,
 ) -> Any:
     """Total-variation regularisation: minimises ``|A(x) - y|**2 / 2 + weight * sum(|gradient(x)|)``.
@@ -227,5 +237,6 @@ def tv(
         tolerance=tolerance,
         callback=callback,
         progress=progress,
+        scratch=scratch,
         out=out,
     )

@@ -1,15 +1,18 @@
 """From the arguments of any solver to the C++ library, and back to its callback and progress bar."""
 
+import math
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from . import _arguments, _core, _exchange, _progress
+from . import _arguments, _core, _exchange, _progress, _storage
 from ._projector import Projector
 from ._solver_state import SolverState
 
 Callback = Callable[[SolverState], object]
+Folder = str | os.PathLike[str]
 
 
 def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
@@ -30,7 +33,13 @@ def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, float], dict[str
 
 def _asks_to_stop(answer: object) -> bool:
     """Only a boolean does, so that a callback may end in any call."""
-    return (isinstance(answer, bool) or "bool" in str(getattr(answer, "dtype", ""))) and bool(answer)
+    if not (isinstance(answer, bool) or "bool" in str(getattr(answer, "dtype", ""))):
+        return False
+    if math.prod(shape := tuple(getattr(answer, "shape", ()))) != 1:
+        raise ValueError(
+            f"callback returned booleans of shape {shape}, but one answer ends the whole batch. Use .all() or .any()."
+        )
+    return bool(answer)
 
 
 def solve(
@@ -41,6 +50,7 @@ def solve(
     iterations: int,
     callback: Callback | None,
     progress: bool | None,
+    scratch: Folder | None,
     out: Any,
     **options: Any,
 ) -> Any:
@@ -50,7 +60,8 @@ def solve(
     if callback is not None and not callable(callback):
         raise TypeError(_arguments.complaint("callback", callback, "a function or None"))
     has_bar = _progress.is_watched() if progress is None else _arguments.flag("progress", progress)
-    bar = _progress.Bar(method, iterations, at_once=progress is not None) if has_bar else None
+    folder = None if scratch is None else str(_storage.checked_path(scratch, "scratch"))
+    bar = _progress.Bar(method, iterations, at_once=progress is not None) if has_bar and projector._leads else None
 
     def run(*lent: Any) -> None:
         data, *others, target, stream = lent
@@ -77,13 +88,14 @@ def solve(
             iterations=iterations,
             callback=None if callback is None and bar is None else report,
             poll=None if bar is None else bar.refresh,
+            scratch=os.fsencode(folder or ""),
             **numbers,
             **dict(zip(arrays, others, strict=True)),
         )
 
-    inputs = {"projections": (projections, projector.scan.shape)} | {name: (each, ()) for name, each in arrays.items()}
+    inputs = {"projections": (projections, projector._shapes[1])} | {name: (each, ()) for name, each in arrays.items()}
     try:
-        return _exchange.call(projector._native, run, inputs, projector.grid.shape, out)
+        return _exchange.call(projector._native, run, inputs, projector._shapes[0], out, folder)
     finally:
         if bar is not None:
             bar.close()

@@ -11,9 +11,11 @@ from typing import Any
 from . import _arguments
 
 
-def checked_path(path: object) -> Path:
+def checked_path(path: object, name: str = "path") -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(_arguments.complaint("path", path, "a str or a pathlib.Path"))
+        raise TypeError(_arguments.complaint(name, path, "a str or a pathlib.Path"))
+    if "\0" in str(path):
+        raise ValueError(_arguments.complaint(name, path, "free of null characters"))
     return Path(path)
 
 

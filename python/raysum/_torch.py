@@ -82,7 +82,8 @@ _record: Any = super(torch.autograd.Function, Linear).apply
 
 def _apply_into(linear_map: LinearMap, back: bool, x: Tensor, out: Any) -> None:
     fits = _is_plain(out) and out.dtype is torch.float32 and not out.requires_grad and out.data_ptr() % 4 == 0
-    if fits and _is_plain(x) and out.get_device() == x.get_device():
+    is_near = fits and _is_plain(x) and out.get_device() == x.get_device()
+    if is_near and out.shape == linear_map.result_shape(back, x.shape):
         run(linear_map, back, x, out)
     else:
         linear_map.apply(back, x.detach(), out)

@@ -34,10 +34,20 @@ bool keep_side(const DetectorAxis<double>& coordinate, const DetectorAxis<double
                Bounds& box) {
   DetectorAxis<double> side{sign * (coordinate.at_origin - ratio * depth.at_origin), {}};
   for (int k = 0; k < 3; ++k) side.per_voxel[k] = sign * (coordinate.per_voxel[k] - ratio * depth.per_voxel[k]);
-  const double most = values_in_box(side, box.first, box.last).high;
-  if (most < 0) return false;
+  double rounding = std::abs(side.at_origin);
+  double steepest = 0;
+  for (int k = 0; k < 3; ++k) {
+    rounding += std::abs(side.per_voxel[k]) * (1 + std::abs(box.last[k]));
+    steepest = std::max(steepest, std::abs(side.per_voxel[k]));
+  }
+  rounding *= 1e-14;
+  // For a single row or column, the other side may have put a face of the box on this plane. Rounding must then
+  // neither empty the box nor shrink that face. Across the face it gets no room, or a row on a slice would meet three.
+  const double highest = values_in_box(side, box.first, box.last).high;
+  if (highest < -rounding) return false;
   for (int k = 0; k < 3; ++k) {
     const double slope = side.per_voxel[k];
+    const double most = std::max(highest, 0.) + (std::abs(slope) < steepest ? rounding : 0);
     if (slope > 0) box.first[k] = std::max(box.first[k], box.last[k] - most / slope);
     if (slope < 0) box.last[k] = std::min(box.last[k], box.first[k] - most / slope);
   }

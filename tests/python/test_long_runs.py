@@ -29,16 +29,20 @@ import numpy as np, raysum as rs
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background inherits that it is ignored.
 angles, detector = np.linspace(0, 6, 400), ({size},) * 2
 scan = {scan}
-A = rs.Projector(rs.Grid(({size},) * 3), scan, device={device!r}, threads=2, supersampling=16)  # seconds for each call
+options = dict(device={device!r}, threads=2, supersampling=16)  # seconds for each call
+A = rs.Projector(rs.Grid(({size},) * 3), scan, **options)
+limited = rs.Projector(A.grid, scan, memory_limit=40 * {size} ** 3, **options)
 y = np.ones(A.scan.shape, np.float32)
-expected = rs.cgls(A[:1], y[:1], iterations=1)
-for call in (lambda: rs.sirt(A, y, callback=lambda state: print("iterated")), A.norm):
+again = lambda: np.array([rs.cgls(each[:1], y[:1], iterations=1) for each in (A, limited)])
+expected = again()
+solve = lambda: rs.sirt(A, y, callback=lambda state: print("iterated"))
+for call in (solve, A.norm, lambda: A.T(y), lambda: limited.T(y)):
     try:
         print("starting", flush=True)
         call()
     except KeyboardInterrupt:
         print(time.monotonic(), flush=True)
-print((rs.cgls(A[:1], y[:1], iterations=1) == expected).all())
+print((again() == expected).all())
 """
 
 
@@ -53,7 +57,7 @@ def test_ctrl_c_ends_a_long_iteration_within_a_second(device, size, beam):
     code = INTERRUPTED.format(device=device, size=size, scan=BEAMS[beam])
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as child:
         try:
-            for _ in range(2):
+            for _ in range(4):
                 assert child.stdout.readline() == "starting\n"
                 time.sleep(0.3)
                 sent = time.monotonic()

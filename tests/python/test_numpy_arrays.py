@@ -100,7 +100,7 @@ def test_float32_is_not_copied(layout):
         (misaligned, ValueError, "out is misaligned"),
         (lambda out: misaligned(out, gap=1), ValueError, "out is misaligned"),
         (lambda out: as_strided(out, strides=(0, 28, 4)), ValueError, "overlaps itself"),
-        (lambda out: out[None], ValueError, "batch"),
+        (lambda out: out[None], ValueError, r"out has shape \(1, 6, 3, 7\)"),
     ],
 )
 def test_an_unfit_output_is_refused(tiny, spoil, error, message):

@@ -174,3 +174,8 @@ def test_without_scipy_the_error_says_what_to_install(tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.sparse.linalg", None)
     with pytest.raises(ImportError, match="pip install scipy"):
         tiny.as_scipy()
+
+
+def test_a_callback_with_an_answer_for_each_member_is_refused(tiny):
+    with pytest.raises(ValueError, match=r"callback returned booleans of shape \(2,\).*Use .all\(\)"):
+        rs.sirt(tiny, np.ones((2, *tiny.scan.shape)), callback=lambda state: state.residual < 1)

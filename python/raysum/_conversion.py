@@ -1,0 +1,33 @@
+"""Float32 copies of host arrays, which may be larger than the memory."""
+
+import os
+import tempfile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: A larger copy lies in a file.
+_MOST_BYTES_IN_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+
+
+def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[np.float32]:
+    """An aligned copy. If it needs a file, that has no name and lies in `folder`, or else in the temporary folder."""
+    distinct = values[(..., *(slice(None if stride else 1) for stride in values.strides))]
+    if distinct.size < values.size:
+        return np.broadcast_to(as_float32(name, distinct, folder), values.shape)
+    size = 4 * values.size
+    if size <= _MOST_BYTES_IN_MEMORY:
+        return values.astype(np.float32)
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            os.posix_fallocate(file.fileno(), 0, size)  # Else a full disk would end the process at some write.
+            copy = np.memmap(file, np.float32, "r+", shape=values.shape)
+    except OSError as error:
+        raise MemoryError(
+            f"{name} holds {values.dtype}, and its float32 copy of {size} bytes fits neither the memory nor "
+            f"{folder or tempfile.gettempdir()!r} ({error.strerror}). Store it as float32, or "
+            f"{'pass another scratch' if folder else 'set TMPDIR'}."
+        ) from None
+    np.copyto(copy, values, casting="unsafe")
+    return copy

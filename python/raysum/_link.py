@@ -1,0 +1,130 @@
+"""How ranks talk, and how they avoid waiting for one that has failed or left."""
+
+import atexit
+import contextlib
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+try:
+    from mpi4py import MPI
+except ImportError as error:
+    raise ImportError("raysum.mpi needs an MPI library and mpi4py: pip install mpi4py") from error
+
+_DATA, _FAREWELL = 0, 1  # tags
+_KEY = MPI.Comm.Create_keyval()
+_links: list["Link"] = []  # The C++ library relies on their staying.
+
+
+class Link:
+    """Raysum's own duplicate of a communicator.
+
+    Every shared call starts with a `gather`. A rank that exits tells the next one how many of those it took part in.
+    So where ranks wait for one that has left, the first of them in the ring finds out.
+    """
+
+    def __init__(self, comm: Any) -> None:
+        self.rank: int = comm.Get_rank()
+        self.size: int = comm.Get_size()
+        self._comm = comm.Dup()
+        self._gathers = 0
+        self._behind = (self.rank - 1) % self.size
+        self._left_after: int | None = None
+
+    def trade(self, sent: memoryview, to: int, received: memoryview, source: int) -> None:
+        """Of floats. An empty message is neither sent nor waited for."""
+        requests = [self._comm.Irecv([received, MPI.FLOAT], source, _DATA)] if len(received) else []
+        self._wait(requests + ([self._comm.Isend([sent, MPI.FLOAT], to, _DATA)] if len(sent) else []))
+
+    def gather(self, own: Any, everyone: Any) -> None:
+        """Fills one buffer with the equally long ones of all ranks."""
+        self._gathers += 1
+        self._wait([self._comm.Iallgather([own, MPI.BYTE], [everyone, MPI.BYTE])])
+
+    def share(self, own: bytes) -> list[bytes]:
+        """Each rank's bytes, which are equally many."""
+        everyone = bytearray(len(own) * self.size)
+        self.gather(own, everyone)
+        return [bytes(everyone[start : start + len(own)]) for start in range(0, len(everyone), len(own))]
+
+    def fail(self) -> None:
+        """Ends the job with the exception that is being handled, unless this rank is alone."""
+        if self.size > 1:
+            _abort(traceback.format_exc())
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """For work in which the others may be waiting for this rank."""
+        try:
+            yield
+        except BaseException:
+            self.fail()
+            raise
+
+    def _wait(self, requests: list[Any]) -> None:
+        while not MPI.Request.Testall(requests):
+            if self._left_after is None and self._comm.Iprobe(self._behind, _FAREWELL):
+                self._hear_farewell()
+            if self._left_after is not None and self._left_after < self._gathers:
+                raise RuntimeError(f"Rank {self._behind} has exited without making this call, which needs every rank.")
+            os.sched_yield()
+
+    def _say_farewell(self) -> Any:
+        return self._comm.Isend(np.array([self._gathers], np.int64), (self.rank + 1) % self.size, _FAREWELL)
+
+    def _hear_farewell(self) -> None:
+        if self._left_after is None:
+            count = np.zeros(1, np.int64)
+            self._comm.Recv(count, self._behind, _FAREWELL)
+            self._left_after = int(count[0])
+
+
+def link_for(comm: Any) -> Link:
+    """Collective at the first use of a communicator."""
+    if not isinstance(comm, MPI.Intracomm):
+        raise TypeError(f"comm has type {type(comm).__name__}, but must be an intracommunicator of mpi4py.")
+    link: Link | None = comm.Get_attr(_KEY)
+    if link is None:
+        link = Link(comm)
+        comm.Set_attr(_KEY, link)
+        _links.append(link)
+    return link
+
+
+def _abort(cause: str) -> None:
+    try:  # In one write, since other ranks may fail at the same time.
+        sys.stderr.write(f"Rank {MPI.COMM_WORLD.Get_rank()} has failed, which ends the job:\n{cause}")
+        sys.stderr.flush()
+        sys.stdout.flush()
+    finally:
+        MPI.COMM_WORLD.Abort(1)
+
+
+def _is_running() -> bool:
+    """False in a forked child, which is no rank."""
+    return os.getpid() == _process and not MPI.Is_finalized()
+
+
+def _on_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    if _is_running() and MPI.COMM_WORLD.Get_size() > 1:
+        _abort("".join(traceback.format_exception(kind, error, trace)))
+    _earlier_hook(kind, error, trace)
+
+
+@atexit.register
+def _leave() -> None:
+    if _is_running():
+        farewells = [link._say_farewell() for link in _links]
+        for link in _links:
+            link._hear_farewell()
+        MPI.Request.Waitall(farewells)
+
+
+_process = os.getpid()
+_earlier_hook, sys.excepthook = sys.excepthook, _on_uncaught
+WORLD = link_for(MPI.COMM_WORLD)  # Now, since a rank may leave before its first projector.

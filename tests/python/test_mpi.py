@@ -1,0 +1,66 @@
+"""Several ranks against one process. The ranks' side is in rank_cases.py."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+# Open MPI's settings for containers and small machines.
+ALLOWANCES = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+}
+
+
+def mpirun(ranks, script, *arguments, folder=None):
+    if not (shutil.which("mpirun") and importlib.util.find_spec("mpi4py")):
+        if os.environ.get("RAYSUM_REQUIRE_MPI") == "1":
+            pytest.fail("RAYSUM_REQUIRE_MPI is set, but mpirun or mpi4py is missing")
+        pytest.skip("No module named mpi4py, or no mpirun")
+    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), sys.executable, script, *arguments]
+    return subprocess.run(command, env=os.environ | ALLOWANCES, cwd=folder, capture_output=True, text=True, timeout=200)
+
+
+def run_case(ranks, case, folder, device="cpu"):
+    return mpirun(ranks, Path(__file__).with_name("rank_cases.py"), case, device, folder)
+
+
+@pytest.mark.parametrize(("ranks", "device"), [(2, "cpu"), (3, "cpu"), pytest.param(3, "cuda", marks=pytest.mark.gpu)])
+def test_uneven_slabs_match_one_process(ranks, device, tmp_path):
+    done = run_case(ranks, "good", tmp_path, device)
+    assert (done.returncode, done.stdout.count("passed")) == (0, ranks), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("uncaught", "OSError: the detector's file is missing"),
+        ("data", "projections holds nan at (3, 1, 2)"),
+        ("callback", "ZeroDivisionError"),
+        ("options", "Ranks 0 and 1 differ in the solver, its options or the batch"),
+        ("exit", "Rank 1 has exited without making this call"),
+        ("early exit", "Rank 1 has exited without making this call"),
+        ("killed", "signal 9"),
+    ],
+)
+def test_one_rank_ends_the_job_and_leaves_no_result(case, message, tmp_path):
+    done = run_case(3, case, tmp_path)
+    assert done.returncode != 0
+    assert message in done.stderr + done.stdout
+    assert os.listdir(tmp_path) == (["x.npy.partial"] if case == "killed" else [])
+    for draft in tmp_path.iterdir():
+        with pytest.raises((ValueError, EOFError)):
+            np.load(draft)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_sample(ranks, tmp_path):
+    done = mpirun(ranks, Path(__file__).parents[2] / "samples" / "several_ranks.py", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert np.load(tmp_path / "ball.npy")[20:28, 20:28, 20:28].mean() == pytest.approx(0.02, rel=0.02)
