@@ -72,7 +72,7 @@ class DeviceArrays(HostArrays):
         return array.contiguous()
 
     def put(self, array: Array) -> Array:
-        return self.xp.from_numpy(np.ascontiguousarray(array)).to("cuda")
+        return self.xp.from_numpy(array if min(array.strides, default=0) > 0 else array.copy()).to("cuda")
 
     def get(self, array: Array) -> Array:
         return array.cpu().numpy()

@@ -61,7 +61,7 @@ class Raysum(Contender):
     samples = 10_000
     blank = math.nan
 
-    def __init__(self, workload: Workload, precision: Precision) -> None:
+    def __init__(self, workload: Workload, precision: Precision, memory_limit: int | None = None) -> None:
         self._rs = rs = importlib.import_module("raysum")
         self.workload = workload
         self.tolerance = {"fast": 3e-4, "exact": 3e-5}[precision]
@@ -75,7 +75,9 @@ class Raysum(Contender):
         else:
             scan = rs.parallel_vectors(detector, ray=first, **pixels)
         grid = rs.Grid(workload.volume[-ndim:])
-        self.projector = rs.Projector(grid, scan, device=workload.device, precision=precision, threads=workload.threads)
+        self.projector = rs.Projector(
+            grid, scan, device=workload.device, precision=precision, threads=workload.threads, memory_limit=memory_limit
+        )
 
     @classmethod
     def version(cls) -> str:

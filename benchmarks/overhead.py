@@ -9,13 +9,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
 from arrays import arrays_on
 from contenders import Raysum
+from figures import Figure, print_figures
 from workloads import GEOMETRIES, Workload
 
 rs = importlib.import_module("raysum")
@@ -23,13 +24,6 @@ Call = Callable[[], object]
 
 # So few that no queue fills, which would make the host wait.
 BURST = 16
-
-
-class Figure(NamedTuple):
-    name: str
-    value: float
-    unit: str
-    goal: float | None  # the most
 
 
 def seconds_per_call(call: Call, wait: Call, *, calls: int, rounds: int, until_done: bool) -> float:
@@ -121,20 +115,13 @@ def main() -> int:
     options = parser.parse_args()
     device = "cpu" if options.on_cpu else "cuda"
     arrays = arrays_on(device)
-    print(", ".join(f"{name}: {value}" for name, value in arrays.describe().items()))
-    print("\n| Figure | Measured | At most |\n|---|---|---|")
     batches = [each.on_cpu() if options.on_cpu else each for each in GEOMETRIES if each.name.startswith("batch")]
-    missed = False
-    for figures in (
+    return print_figures(
+        arrays.describe(),
         *(training_step(workload, options.shrink, arrays.synchronize) for workload in batches),
         memory_growth(device, 100_000 // options.shrink, arrays.synchronize),
         host_times(device, arrays.synchronize),
-    ):
-        for name, value, unit, goal in figures:
-            over = goal is not None and value > goal
-            missed |= over
-            print(f"| {name} | {value:.4g} {unit} | {'' if goal is None else goal}{', missed' * over} |", flush=True)
-    return int(missed)
+    )
 
 
 if __name__ == "__main__":

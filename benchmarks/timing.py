@@ -75,13 +75,16 @@ def time_projection(contender: Contender, direction: Direction, arrays: HostArra
         source = arrays.noise(workload.projections)
         reference = Reference(arrays, workload, contender.back_operator, source, contender.samples)
         source, target = laid_out(contender, arrays, source), arrays.empty(workload.volume)
+    if workload.on_host:
+        source, target = arrays.get(source), arrays.get(target)
+        arrays.release()
     call = contender.forward if direction == "forward" else contender.back
     errors = []
 
     def once() -> float:
         target[...] = contender.blank
         seconds = clocked(arrays, lambda: call(source, target))
-        errors.append(reference.error(target))
+        errors.append(reference.error(arrays.put(target) if workload.on_host else target))
         return seconds
 
     warm_up = contender.time_factor * once()

@@ -46,6 +46,7 @@ class Workload:
     roll: float = 0  # degrees, from u towards v
     mirrored: bool = False  # in y
     device: Literal["cuda", "cpu"] = "cuda"
+    on_host: bool = False  # the arrays are NumPy's, whatever the device
     threads: int | None = None
     max_workspace: float | None = None  # as a share of input plus output
     gups_goal: float | None = None
@@ -157,6 +158,7 @@ PARALLEL = (
     Workload("parallel-256", _cube(256), 256, {"fast": (5, 5)}),
     Workload("parallel-512", _cube(512), 512, {"fast": (10, 10)}),
     Workload("parallel-1024", _cube(1024), 1024, {"fast": (12, 12), "exact": (6, 6)}, max_workspace=0.25),
+    Workload("host-1024", _cube(1024), 1024, {"fast": (6, 6)}, on_host=True),
     Workload("slab", (128, 2048, 2048), 1800, {"fast": (12, 12)}),
     Workload("few-views", (512, 1024, 1024), 61, {"fast": (3, 3)}, arc=(-60, 62)),
     Workload("tilted", _cube(512), 512, {"fast": (1, 0.5)}, arc=(0, 360), tilt=30),
