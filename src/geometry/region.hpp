@@ -38,12 +38,18 @@ struct Region {
 
   /// These elements of an array that holds those of `held`.
   template <class T>
-  [[nodiscard]] Strided<T> of(Strided<T> array, const Region& held = {}) const {
+  [[nodiscard]] Strided<T> of(Strided<T> array, const Region& held) const {
     for (int axis = 0; axis < 4; ++axis) {
       array.data += (begin[axis] - held.begin[axis]) * array.stride[axis];
       array.shape[axis] = length(axis);
     }
     return array;
+  }
+
+  /// These elements of a whole array.
+  template <class T>
+  [[nodiscard]] Strided<T> of(Strided<T> array) const {
+    return of(array, Region{});
   }
 
   /// A contiguous array of its shape.

@@ -143,7 +143,7 @@ void Call::apply(const Projector& projector, const InputView& from, const Output
   }
 }
 
-void Call::prepared(const Projector& projector, CallOptions options) const {
+void Call::prepared(const Projector& projector, const CallOptions& options) const {
   apply(projector, input().view(), output().view(), options);
 }
 

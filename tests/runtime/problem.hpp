@@ -91,7 +91,7 @@ class Call {
   Call(Rig& rig, Problem problem, Operation operation, Padding padding = {}, cuda::Layout layout = cuda::Layout::views);
 
   [[nodiscard]] bool pitched(cuda::Options options = {}) const;
-  void prepared(const Projector& projector, CallOptions options = {}) const;
+  void prepared(const Projector& projector, const CallOptions& options = {}) const;
 
   /// From host array to host array.
   [[nodiscard]] std::vector<float> on_host(const Projector& projector) const;
