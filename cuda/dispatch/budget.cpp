@@ -43,16 +43,18 @@ double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
   return 0.2 * updates_per_second(choose_family(geometry, Operation::adjoint, options), geometry, Operation::adjoint);
 }
 
-std::array<PlanOptions, 5> ways_to_fit(PlanOptions options, Index bytes) {
+std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
   // A power of two, so that budgets which differ a little share their plans.
-  const auto quarter = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(bytes / 4, 16))));
-  options.piece_bytes = std::min(options.piece_bytes, quarter);
-  std::array ways{options, options, options, options, options};
-  ways[1].piece_bytes /= 4;
-  ways[2].piece_bytes /= 16;
-  ways[2].streams = ways[3].streams = ways[4].streams = 1;
-  ways[3].family = ways[4].family = Family::general;
-  ways[4].piece_bytes = 1;
+  const auto half = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(bytes / 2, 32))));
+  PlanOptions quartered = options;
+  quartered.piece_bytes = std::min(options.piece_bytes, half / 2);
+  std::array ways{options, quartered, quartered, quartered, quartered, quartered};
+  ways[0].piece_bytes = std::min(options.piece_bytes, half);  // Bands need two pieces, and each band costs every ray.
+  ways[2].piece_bytes /= 4;
+  ways[3].piece_bytes /= 16;
+  ways[3].streams = ways[4].streams = ways[5].streams = 1;
+  ways[4].family = ways[5].family = Family::general;
+  ways[5].piece_bytes = 1;
   return ways;
 }
 

@@ -13,7 +13,7 @@ constexpr Index kMessageElements = Index{1} << 26;
 
 // Of the widest band, so that any two ranks cut a message alike.
 Index view_elements(const Team& team, const Extents& projections) {
-  Index most = 0;
+  Index most = 1;
   for (int rank = 0; rank < team.size(); ++rank)
     most = std::max(most, team.pixels(rank, projections).with(1, 0, 1).size());
   return most;
