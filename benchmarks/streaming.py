@@ -26,6 +26,7 @@ rs = importlib.import_module("raysum")
 PARALLEL = Workload("parallel-1024", (1024, 1024, 1024), 1024)
 CONE = replace(PARALLEL, name="cone-1024", arc=(0, 360), pixel_size=2, source_distance=2048)
 LARGE = Workload("fbp-2048", (2048, 2048, 2048), 2048)
+WORKLOADS = LARGE, PARALLEL, CONE
 GIB = 2**30
 SAMPLES = 300
 TOLERANCE = 3e-4
@@ -106,13 +107,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--on-cpu", action="store_true")
     parser.add_argument("--shrink", type=int, default=1, help="divides every size")
+    parser.add_argument("only", nargs="*", metavar="WORKLOAD", help="by default all")
     options = parser.parse_args()
-    large, *others = (each.shrunk(options.shrink) for each in (LARGE, PARALLEL, CONE))
+    chosen = [each.shrunk(options.shrink) for each in WORKLOADS if each.name in (options.only or [each.name])]
+    if len(chosen) < len(set(options.only)):
+        parser.error(f"choose from {', '.join(each.name for each in WORKLOADS)}")
     if options.on_cpu:
-        large, *others = (each.on_cpu() for each in (large, *others))
+        chosen = [each.on_cpu() for each in chosen]
     has_goals = options.shrink == 1 and not options.on_cpu
-    machine = HostArrays().describe() | {"Device": Raysum(large, "fast").projector.describe()}
-    return print_figures(machine, large_fbp(large, has_goals), *(limits_and_growth(each, has_goals) for each in others))
+    machine = HostArrays().describe() | {"Device": Raysum(chosen[0], "fast").projector.describe()}
+    groups = ((large_fbp if each.name == LARGE.name else limits_and_growth)(each, has_goals) for each in chosen)
+    return print_figures(machine, *groups)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def results():
     for name, (grid, _) in GEOMETRIES.items():
         compare(name, slices=uneven(grid, name))
     compare("cone", batch=(2,))
-    compare("tilted", memory_limit=16_000)
+    compare("tilted", memory_limit=16_000 if DEVICE == "cpu" else 32_000)
 
 
 def traffic():

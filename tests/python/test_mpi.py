@@ -18,20 +18,23 @@ ALLOWANCES = {
 }
 
 
+ALONE_ON_GPU = [pytest.mark.gpu, pytest.mark.exclusive]
+
+
 def mpirun(ranks, script, *arguments, folder=None):
     if not (shutil.which("mpirun") and importlib.util.find_spec("mpi4py")):
         if os.environ.get("RAYSUM_REQUIRE_MPI") == "1":
             pytest.fail("RAYSUM_REQUIRE_MPI is set, but mpirun or mpi4py is missing")
         pytest.skip("No module named mpi4py, or no mpirun")
     command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), sys.executable, script, *arguments]
-    return subprocess.run(command, env=os.environ | ALLOWANCES, cwd=folder, capture_output=True, text=True, timeout=200)
+    return subprocess.run(command, env=os.environ | ALLOWANCES, cwd=folder, capture_output=True, text=True, timeout=90)
 
 
 def run_case(ranks, case, folder, device="cpu"):
     return mpirun(ranks, Path(__file__).with_name("rank_cases.py"), case, device, folder)
 
 
-@pytest.mark.parametrize(("ranks", "device"), [(2, "cpu"), (3, "cpu"), pytest.param(3, "cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("ranks", "device"), [(2, "cpu"), (3, "cpu"), pytest.param(3, "cuda", marks=ALONE_ON_GPU)])
 def test_uneven_slabs_match_one_process(ranks, device, tmp_path):
     done = run_case(ranks, "good", tmp_path, device)
     assert (done.returncode, done.stdout.count("passed")) == (0, ranks), done.stderr

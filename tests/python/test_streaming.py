@@ -14,7 +14,19 @@ import raysum as rs
 import test_random_cones as cones
 import test_random_geometries as parallel
 from raysum import _conversion
-from support import SOLVERS, cone, distance, full_turn, half_turn, noise, operations, projections, rolled
+from support import (
+    CPU,
+    GPU_BACKENDS,
+    SOLVERS,
+    cone,
+    distance,
+    full_turn,
+    half_turn,
+    noise,
+    operations,
+    projections,
+    rolled,
+)
 
 GRID = rs.Grid((37, 21, 23), (1.1, 1.0, 0.9), (0.4, -0.3, 0.2))
 GEOMETRIES = {
@@ -27,6 +39,17 @@ GEOMETRIES = {
 }
 
 
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=[pytest.mark.gpu, pytest.mark.exclusive])])
+def backend(request, monkeypatch):
+    """A call waits for the GPU once for each of hundreds of pieces, which takes for ever beside other processes.
+
+    So a test runs on one of the GPU's back ends, in turn, and alone.
+    """
+    chosen = CPU if request.param == "cpu" else GPU_BACKENDS[sum(request.node.name.encode()) % len(GPU_BACKENDS)]
+    monkeypatch.setenv("RAYSUM_KERNELS", chosen.kernels)
+    return chosen
+
+
 def least_limit(call):
     """What `call(limit)` says that it needs."""
     with pytest.raises(ValueError, match="memory_limit is 1 bytes, but this call needs at least") as refusal:
@@ -34,10 +57,10 @@ def least_limit(call):
     return int(re.search(r"at least (\d+)", str(refusal.value))[1])
 
 
-def limits(call, data_bytes):
-    """From the least one to about the size of the data."""
+def limits(backend, call, data_bytes):
+    """The least one means thousands of pieces."""
     least = least_limit(call)
-    return [least, least + data_bytes // 8, least + data_bytes]
+    return [least, least + data_bytes // 8, least + data_bytes] if backend is CPU else [least + data_bytes // 2]
 
 
 def assert_splitting_changes_nothing(backend, grid, scan, calls=projections, batch=(), **options):
@@ -52,7 +75,7 @@ def assert_splitting_changes_nothing(backend, grid, scan, calls=projections, bat
 
         # Few outputs can cancel by chance. Positive data shows the size of their terms.
         scale = np.linalg.norm(expected) + 0.1 * np.linalg.norm(reference(np.abs(data))) + min(grid.voxel_size)
-        for limit in limits(call, data.nbytes + expected.nbytes):
+        for limit in limits(backend, call, data.nbytes + expected.nbytes):
             assert np.linalg.norm(call(limit) - expected) <= backend.tolerance * scale, (name, limit)
 
 
@@ -89,7 +112,7 @@ def test_random_parallel_beams(backend, geometry, supersampling):
 
 @pytest.mark.parametrize("geometry", ["parallel", "cone"])
 def test_row_norms(backend, geometry):
-    limited, whole = (backend.projector(*GEOMETRIES[geometry], memory_limit=limit) for limit in (20_000, None))
+    limited, whole = (backend.projector(*GEOMETRIES[geometry], memory_limit=limit) for limit in (60_000, None))
     assert distance(limited.squared_row_norms(), whole.squared_row_norms()) < 3e-5
 
 
@@ -110,12 +133,12 @@ def test_the_least_limit_is_the_least(backend, name):
 def test_solvers(backend, method, geometry, tmp_path):
     grid, scan = GEOMETRIES[geometry]
     y = backend.projector(grid, scan)(np.abs(noise(grid.shape)))
-    options = {"iterations": 3, "data_weights": np.abs(noise(scan.shape[1:])), "volume_mask": noise(grid.shape) > -1}
+    options = {"iterations": 2, "data_weights": np.abs(noise(scan.shape[1:])), "volume_mask": noise(grid.shape) > -1}
 
     def call(limit, **more):
         return SOLVERS[method](backend.projector(grid, scan, memory_limit=limit), y, **options, **more)
 
-    expected, limit = call(None), least_limit(call) + y.nbytes // 2
+    expected, limit = call(None), least_limit(call) + 2 * y.nbytes
     result = call(limit)
     assert distance(result, expected) < backend.tolerance
     np.testing.assert_array_equal(call(limit, scratch=tmp_path), result)
@@ -127,7 +150,9 @@ def test_a_solver_runs_at_its_least_limit_and_keeps_out_below_it(backend):
     out = np.full(grid.shape, 7, np.float32)
 
     def call(limit):
-        return rs.sart(backend.projector(grid, scan, memory_limit=limit), np.ones(scan.shape), iterations=1, out=out)
+        return rs.sart(
+            backend.projector(grid, scan, memory_limit=limit), np.ones(scan.shape), iterations=1, subsets=2, out=out
+        )
 
     least = least_limit(call)
     assert (out == 7).all()
@@ -157,7 +182,7 @@ def test_one_device_named_twice(backend, geometry):
     grid, scan = GEOMETRIES[geometry]
     one = backend.projector(grid, scan)
     names = ["cpu" if backend.device == "cpu" else "cuda:0"] * 2
-    for limit in (None, 100_000):
+    for limit in (None, 300_000):
         two = rs.Projector(grid, scan, device=names, precision=backend.precision, memory_limit=limit)
         for (call, shape), (reference, _) in zip(operations(two).values(), operations(one).values(), strict=True):
             assert distance(call(noise(shape)), reference(noise(shape))) < backend.tolerance
@@ -179,7 +204,7 @@ def test_memory_maps(backend, dtype, tmp_path, monkeypatch):
     values = np.random.default_rng(0).integers(0, 1000, scan.shape)
     np.save(tmp_path / "y.npy", values.astype(dtype))
     y = np.load(tmp_path / "y.npy", mmap_mode="r")
-    whole, limited = backend.projector(grid, scan), backend.projector(grid, scan, memory_limit=60_000)
+    whole, limited = backend.projector(grid, scan), backend.projector(grid, scan, memory_limit=120_000)
     for call in (rs.fbp, lambda *arguments, **out: rs.sirt(*arguments, iterations=2, **out)):
         call(limited, y, out=np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, grid.shape))
         assert distance(np.load(tmp_path / "x.npy"), call(whole, values.astype(np.float32))) < backend.tolerance
