@@ -33,6 +33,7 @@ add_library(raysum_core OBJECT
   geometry/crop.cpp
   geometry/geometry.cpp
   geometry/grid.cpp
+  geometry/matrix.cpp
   geometry/ray_axes.cpp
   geometry/scan.cpp
   geometry/scan_operations.cpp

@@ -35,10 +35,17 @@ struct FbpOptions {
   Stream stream = nullptr;       ///< As in `CallOptions`.
   std::function<void()> poll{};  ///< Likewise.
 
+  /// Your own taps in place of the filter: one list for all views, or one for each. Entry `size / 2` is that of
+  /// distance 0. They need not be symmetric. Those of the ramp are 1/4 at 0, and -1 / (pi n)^2 at every odd distance n.
+  std::vector<std::vector<double>> kernel{};
+
+  bool accumulate = false;  ///< Adds to the volume instead of overwriting it. Not for `fbp_adjoint`.
+
   /// Ignores `poll`.
   bool operator==(const FbpOptions& other) const {
     return filter == other.filter && cutoff == other.cutoff && response == other.response && padding == other.padding &&
-           weighting == other.weighting && stream == other.stream;
+           weighting == other.weighting && stream == other.stream && kernel == other.kernel &&
+           accumulate == other.accumulate;
   }
 };
 

@@ -9,6 +9,7 @@
 #include "raysum/device.hpp"
 #include "raysum/grid.hpp"
 #include "raysum/scan.hpp"
+#include "raysum/sparse_matrix.hpp"
 #include "raysum/types.hpp"
 
 namespace raysum {
@@ -30,6 +31,10 @@ struct ProjectorOptions {
 
   /// In place of `device`: several GPUs, each with its index, over which the pieces of host arrays are spread.
   std::vector<Device> devices{};
+
+  /// The interpolating back projection, and so `fbp`, averages n x n x n evenly spaced points of each voxel (n x n in
+  /// 2D).
+  int voxel_supersampling = 1;
 };
 
 struct CallOptions {
@@ -84,6 +89,9 @@ class RAYSUM_API Projector {
 
   /// The diagonal of A A': for each pixel, the sum of its squared weights.
   void squared_row_norms(const OutputView& projections, const CallOptions& call = {}) const;
+
+  /// The forward projection as a matrix on the host: pixels by voxels, both in C order.
+  [[nodiscard]] SparseMatrix matrix() const;
 
   /// For each view, the gradient of <A volume, projections> with respect to its vectors, summed over the batch. For
   /// the gradient of a loss, pass as `projections` its gradient with respect to A volume. On a kink of the

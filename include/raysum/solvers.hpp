@@ -67,6 +67,12 @@ struct SolverOptions {
 
   /// A folder for the work arrays that would else lie in the host's memory. They have no names, so none is left behind.
   std::string scratch{};
+
+  /// The interpolating back projection in place of the adjoint, as ASTRA's GPU solvers have it. Not for `tv`.
+  bool interpolate = false;
+
+  /// For `sart` and `osem`: the subsets that an iteration visits, in turn. It may repeat or omit some.
+  std::vector<Index> order{};
 };
 
 /// The simultaneous iterative reconstruction technique.

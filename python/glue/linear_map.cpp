@@ -19,11 +19,15 @@ namespace raysum::python {
 
 void bind_linear_maps(py::module_& module) {
   py::class_<FbpOptions>(module, "FbpOptions")
-      .def(py::init(
-          [](int filter, double cutoff, const std::vector<std::vector<double>>& response, Index padding, bool uniform) {
-            return FbpOptions{static_cast<Filter>(filter), cutoff, response, padding,
-                              uniform ? Weighting::uniform : Weighting::automatic};
-          }));
+      .def(py::init([](int filter, double cutoff, const std::vector<Numbers>& response, Index padding, bool uniform,
+                       const std::vector<Numbers>& kernel) {
+        return FbpOptions{.filter = static_cast<Filter>(filter),
+                          .cutoff = cutoff,
+                          .response = response,
+                          .padding = padding,
+                          .weighting = uniform ? Weighting::uniform : Weighting::automatic,
+                          .kernel = kernel};
+      }));
   using Kind = LinearMap::Kind;
   py::class_<LinearMap, std::unique_ptr<LinearMap, DeleteWithoutGil>>(module, "LinearMap")
       .def(py::init([](const Projector& projector, bool interpolate) {
@@ -33,8 +37,12 @@ void bind_linear_maps(py::module_& module) {
                             const FbpOptions& options) { return LinearMap(projector, Kind::fbp, options); })
       .def("warnings", &LinearMap::warnings, Released())
       .def("apply",
-           [](const LinearMap& map, bool back, const Borrowed& from, const Borrowed& to, std::uintptr_t stream) {
-             interruptibly([&](auto poll) { map.apply(back, from.view(), to.view(), to_stream(stream), poll); });
+           [](const LinearMap& map, bool back, bool accumulate, const Borrowed& from, const Borrowed& to,
+              std::uintptr_t stream) {
+             interruptibly([&](auto poll) {
+               map.apply(back, from.view(), to.view(),
+                         {.accumulate = accumulate, .stream = to_stream(stream), .poll = poll});
+             });
            })
       .def("apply_at",
            [](const LinearMap& map, bool back, std::uintptr_t from, Shape from_shape, Shape from_strides,
@@ -43,7 +51,8 @@ void bind_linear_maps(py::module_& module) {
              const InputView input{reinterpret_cast<const float*>(from), std::move(from_shape), std::move(from_strides),
                                    device};
              const OutputView output{reinterpret_cast<float*>(to), std::move(to_shape), std::move(to_strides), device};
-             interruptibly([&](auto poll) { map.apply(back, input, output, to_stream(stream), poll); });
+             interruptibly(
+                 [&](auto poll) { map.apply(back, input, output, {.stream = to_stream(stream), .poll = poll}); });
            })
       .def_property_readonly("address", [](const LinearMap& map) { return reinterpret_cast<std::intptr_t>(&map); });
   module.def("xla_handler", [](bool on_gpu) { return py::capsule(reinterpret_cast<void*>(xla_handler(on_gpu))); });

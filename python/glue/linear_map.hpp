@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,15 +19,15 @@ class LinearMap {
       : projector_(projector), kind_(kind), filtering_(std::move(filtering)) {}
 
   /// From volumes to projections, or with `back` the other way.
-  void apply(bool back, const InputView& from, const OutputView& to, Stream stream,
-             const std::function<void()>& poll = {}) const {
+  void apply(bool back, const InputView& from, const OutputView& to, CallOptions call) const {
     if (kind_ == Kind::fbp) {
       FbpOptions options = filtering_;
-      options.stream = stream;
-      options.poll = poll;
+      options.stream = call.stream;
+      options.poll = std::move(call.poll);
+      options.accumulate = call.accumulate;
       back ? void(fbp(projector_, from, to, options)) : void(fbp_adjoint(projector_, from, to, options));
     } else {
-      const CallOptions call{.interpolate = kind_ == Kind::interpolating, .stream = stream, .poll = poll};
+      call.interpolate = kind_ == Kind::interpolating;
       back ? projector_.back_project(from, to, call) : projector_.forward_project(from, to, call);
     }
   }

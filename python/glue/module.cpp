@@ -64,10 +64,25 @@ void bind_devices(py::module_& module) {
   module.def("release_cached_memory", &release_cached_memory, Released());
 }
 
+template <auto list>
+py::bytearray bytes_of(const SparseMatrix& matrix) {
+  const auto& values = matrix.*list;
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
+}
+
+void bind_matrix(py::module_& module) {
+  py::class_<SparseMatrix>(module, "SparseMatrix")
+      .def_readonly("rows", &SparseMatrix::rows)
+      .def_readonly("cols", &SparseMatrix::cols)
+      .def_property_readonly("row_starts", &bytes_of<&SparseMatrix::row_starts>)
+      .def_property_readonly("columns", &bytes_of<&SparseMatrix::columns>)
+      .def_property_readonly("values", &bytes_of<&SparseMatrix::values>);
+}
+
 void bind_projector(py::module_& module) {
   py::class_<Projector, std::unique_ptr<Projector, DeleteWithoutGil>>(module, "Projector")
       .def(py::init([](const Grid& grid, const Scan& scan, Device device, bool exact, int supersampling, int threads,
-                       int streams, Index memory_limit, const std::vector<Device>& devices) {
+                       int streams, Index memory_limit, const std::vector<Device>& devices, int voxel_supersampling) {
         const WithoutGil released;
         return Projector(grid, scan,
                          {.device = device,
@@ -76,7 +91,8 @@ void bind_projector(py::module_& module) {
                           .threads = threads,
                           .streams = streams,
                           .memory_limit = memory_limit,
-                          .devices = devices});
+                          .devices = devices,
+                          .voxel_supersampling = voxel_supersampling});
       }))
       .def("subset", &Projector::subset)
       .def("scan", [](const Projector& projector) { return projector.scan(); })
@@ -97,6 +113,7 @@ void bind_projector(py::module_& module) {
             if (!projector.synchronize()) throw Error(ErrorKind::device_failure, last_error());
           },
           Released())
+      .def("matrix", &Projector::matrix, Released())
       .def("workspace_bytes", &Projector::workspace_bytes, Released())
       .def("describe", &Projector::describe, Released());
 }
@@ -111,6 +128,7 @@ PYBIND11_MODULE(_core, module) {
   bind_arrays(module);
   bind_geometry(module);
   bind_devices(module);
+  bind_matrix(module);
   bind_projector(module);
   bind_linear_maps(module);
   bind_gradients(module);

@@ -52,6 +52,8 @@ void solve(const std::string& method, const Projector& projector, const Borrowed
   read(given, "data_weights", options.data_weights);
   read(given, "tolerance", options.tolerance);
   read(given, "subsets", options.subsets);
+  read(given, "interpolate", options.interpolate);
+  read(given, "order", options.order);
   read(given, "scratch", options.scratch);
 
   Interpreter interpreter;

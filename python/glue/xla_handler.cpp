@@ -51,7 +51,7 @@ xla::Error* handle(xla::CallFrame* frame) {
   try {
     reinterpret_cast<const LinearMap*>(attribute(*frame, 0))
         ->apply(attribute(*frame, 1) != 0, view_of(frame->args, device), view_of(frame->rets, device),
-                static_cast<Stream>(query.stream));
+                {.stream = static_cast<Stream>(query.stream)});
     return nullptr;
   } catch (const Error& error) {
     return fail(*frame, code_of(error.kind()), error.what());

@@ -85,8 +85,22 @@ def release_cached_memory() -> None: ...
 
 class FbpOptions:
     def __init__(
-        self, filter: int, cutoff: float, response: Sequence[Sequence[float]], padding: int, uniform: bool, /
+        self,
+        filter: int,
+        cutoff: float,
+        response: Sequence[Sequence[float]],
+        padding: int,
+        uniform: bool,
+        kernel: Sequence[Sequence[float]],
+        /,
     ) -> None: ...
+
+class SparseMatrix:
+    rows: int
+    cols: int
+    row_starts: bytearray
+    columns: bytearray
+    values: bytearray
 
 class Projector:
     def __init__(
@@ -100,6 +114,7 @@ class Projector:
         streams: int,
         memory_limit: int,
         devices: Sequence[Device],
+        voxel_supersampling: int,
         /,
     ) -> None: ...
     def subset(self, views: Sequence[int], /) -> Projector: ...
@@ -107,6 +122,7 @@ class Projector:
     def shapes(self) -> tuple[list[int], list[int]]: ...
     def squared_row_norms(self, out: Borrowed, stream: int, /) -> None: ...
     def synchronize(self) -> None: ...
+    def matrix(self) -> SparseMatrix: ...
     def workspace_bytes(self) -> int: ...
     def describe(self) -> str: ...
 
@@ -117,7 +133,7 @@ class LinearMap:
     @property
     def address(self) -> int: ...
     def warnings(self) -> list[str]: ...
-    def apply(self, back: bool, array: Borrowed, out: Borrowed, stream: int, /) -> None: ...
+    def apply(self, back: bool, accumulate: bool, array: Borrowed, out: Borrowed, stream: int, /) -> None: ...
     def apply_at(
         self,
         back: bool,
@@ -145,7 +161,7 @@ def solve(
     iterations: int,
     callback: Callable[[int, list[float], Callable[[Borrowed], None]], bool] | None,
     poll: Callable[[], None] | None,
-    **options: float | bytes | Borrowed,
+    **options: float | bytes | Sequence[int] | Borrowed,
 ) -> None: ...
 def spectral_norm(projector: Projector, tolerance: float, /) -> float: ...
 def shared(whole: Projector, link: object, slices: Sequence[int], /) -> Projector: ...

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._arguments import flag
 from ._libraries import is_array_of
 from ._maps import Recipe
 
@@ -20,7 +21,11 @@ def is_compiled_tensor(array: Any) -> bool:
     return is_array_of("torch", "Tensor", array) and bool(sys.modules["torch"].compiler.is_compiling())
 
 
-def apply(projector: "Projector", recipe: Recipe, back: bool, array: Any, out: Any) -> Any:
+def apply(projector: "Projector", recipe: Recipe, back: bool, array: Any, out: Any, accumulate: object = False) -> Any:
+    if accumulate is not False and flag("accumulate", accumulate):
+        if out is None:
+            raise ValueError("accumulate is set, but there is no out to add to.")
+        return projector._maps[recipe].apply(back, array, out, accumulate=True)
     if type(array) is not np.ndarray:
         if is_array_of("torch", "Tensor", array):
             import raysum._torch  # Quicker than a relative import.

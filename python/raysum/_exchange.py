@@ -167,6 +167,8 @@ def call(
             if (link := _core.link_of(projector)) is not None:
                 link.fail()
             raise
+        if out is not None:
+            _libraries.mark_written(out)
         # Only one library's own stream orders both the use of the result and the reuse of the memory.
         if on_device and (current is None or len(set(map(_libraries.library, on_device))) > 1):
             projector.synchronize()

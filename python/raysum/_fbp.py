@@ -16,7 +16,9 @@ def fbp(
     cutoff: float = 1.0,
     padding: int = 0,
     weighting: Literal["auto", "uniform"] = "auto",
+    kernel: ArrayLike | None = None,
     out: Any = None,
+    accumulate: bool = False,
 ) -> Any:
     """Filtered back projection for a parallel or fan beam that turns around one axis, and FDK for a circular cone beam.
 
@@ -30,7 +32,10 @@ def fbp(
         padding: For an object that is wider than the detector: the pixels by which it overhangs each side.
         weighting: ``"auto"`` works each ray's weight out from the scan, for uneven angles, short scans and half
             acquisitions. ``"uniform"`` gives every ray pi / views.
+        kernel: Your own taps in place of ``filter``, of shape ``(n,)`` or ``(views, n)``, centred at ``n // 2``. Those
+            of the ramp are 1/4 at the centre, and -1 / (pi d)^2 at every odd distance d.
         out: A float32 array of shape ``(..., *projector.grid.shape)`` to write.
+        accumulate: Whether to add to ``out`` instead.
 
     Returns:
         Attenuation per unit length: ``out``, or a new array of the same kind as ``projections``.
@@ -42,9 +47,16 @@ def fbp(
         ReconstructionWarning: For a limited arc, and for other scans that give only an approximate result.
     """
     _arguments.instance("projector", projector, Projector)
+    if kernel is not None and not (isinstance(filter, str) and filter == "ramp"):
+        raise ValueError("kernel is given with a filter or a cutoff, but takes the place of both.")
+    given = (
+        ("fbp", filter, cutoff, padding, weighting)
+        if kernel is None
+        else ("kernel", kernel, cutoff, padding, weighting)
+    )
     if _dispatch.is_compiled_tensor(projections):  # The graph checks the options, and warns, when it runs.
-        return _dispatch.apply(projector, ("fbp", filter, cutoff, padding, weighting), True, projections, out)
-    recipe = ("fbp", *_filtering.checked(filter, cutoff, padding, weighting))
-    result = _dispatch.apply(projector, recipe, True, projections, out)
+        return _dispatch.apply(projector, given, True, projections, out, accumulate)
+    recipe = _filtering.checked(*given)
+    result = _dispatch.apply(projector, recipe, True, projections, out, accumulate)
     _filtering.warn(projector._maps[recipe].warnings)
     return result

@@ -22,26 +22,34 @@ def _checked_filter(filter: object) -> str | Response:
         return filter
     if filter is None or callable(filter):
         raise TypeError(_arguments.complaint("filter", filter, 'a name, such as "ramp", or a sampled response'))
-    response = _arguments.reals("filter", filter)
-    if response.ndim not in (1, 2) or response.size == 0:
-        raise ValueError(f"filter has shape {response.shape}, but must be a name or have shape (n,) or (views, n).")
-    return tuple(map(tuple, response.reshape(-1, response.shape[-1]).tolist()))
+    return _lists("filter", filter, "be a name or have")
 
 
-def checked(filter: object, cutoff: object, padding: object, weighting: Any) -> tuple[str | Response, float, int, str]:
-    """The options as hashable values of the right types."""
+def _lists(name: str, value: object, must: str) -> Response:
+    lists = _arguments.reals(name, value)
+    if lists.ndim not in (1, 2) or lists.size == 0:
+        raise ValueError(f"{name} has shape {lists.shape}, but must {must} shape (n,) or (views, n).")
+    return tuple(map(tuple, lists.reshape(-1, lists.shape[-1]).tolist()))
+
+
+def checked(
+    kind: str, filter: object, cutoff: object, padding: object, weighting: Any
+) -> tuple[str, str | Response, float, int, str]:
+    """The options as hashable values of the right types. For the kind "kernel", `filter` holds the taps."""
     _arguments.choice("weighting", weighting, ["auto", "uniform"])
     return (
-        _checked_filter(filter),
+        kind,
+        _lists("kernel", filter, "have") if kind == "kernel" else _checked_filter(filter),
         cutoff if type(cutoff) is float else _arguments.number("cutoff", cutoff),
         _arguments.count("padding", padding, least=0),
         weighting,
     )
 
 
-def native_options(filter: str | Response, cutoff: float, padding: int, weighting: str) -> _core.FbpOptions:
+def native_options(kind: str, filter: str | Response, cutoff: float, padding: int, weighting: str) -> _core.FbpOptions:
     window, response = (_FILTERS.index(filter), ()) if isinstance(filter, str) else (0, filter)
-    return _core.FbpOptions(window, cutoff, response, padding, weighting == "uniform")
+    response, kernel = ((), response) if kind == "kernel" else (response, ())
+    return _core.FbpOptions(window, cutoff, response, padding, weighting == "uniform", kernel)
 
 
 def warn(messages: list[str]) -> None:

@@ -90,3 +90,9 @@ def from_numpy(like: Any, array: Any) -> Any:
     """A NumPy array as the kind of host array that `like` is."""
     module = namespace(like)
     return array if module in (None, np) else module.from_dlpack(array)
+
+
+def mark_written(array: Any) -> None:
+    """PyTorch's autograd may have saved the old values."""
+    if is_array_of("torch", "Tensor", array) and not array.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(array)

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core, _exchange, _filtering
 
-#: Names a map: its kind, and the filter, cutoff, padding and weighting of `fbp`, which the other kinds ignore.
+#: Names a map: its kind, and the filter, cutoff, padding and weighting of `fbp`, which the two kinds below ignore.
 Recipe = tuple[str, Any, float, int, str]
 JOSEPH: Recipe = ("joseph", "ramp", 1.0, 0, "auto")
 INTERPOLATING: Recipe = ("interpolating", "ramp", 1.0, 0, "auto")
@@ -16,6 +16,7 @@ INTERPOLATING: Recipe = ("interpolating", "ramp", 1.0, 0, "auto")
 INPUT_NAMES = ("volume", "projections")
 Shapes = tuple[tuple[int, ...], tuple[int, ...]]
 
+_FILTERING = ("fbp", "kernel")
 _MOST_KEPT = 8
 
 
@@ -26,8 +27,8 @@ class LinearMap:
 
     def __init__(self, projector: _core.Projector, shapes: Shapes, recipe: Recipe) -> None:
         kind = recipe[0]
-        if kind == "fbp":
-            self.native = _core.LinearMap.fbp(projector, _filtering.native_options(*recipe[1:]))
+        if kind in _FILTERING:
+            self.native = _core.LinearMap.fbp(projector, _filtering.native_options(*recipe))
         else:
             self.native = _core.LinearMap(projector, kind == "interpolating")
         self.projector, self.shapes, self.warnings = projector, shapes, self.native.warnings()
@@ -45,10 +46,10 @@ class LinearMap:
         self.apply(back, np.broadcast_to(np.float32(0), shape), None)
         raise AssertionError(f"The library took an input of shape {shape}.")
 
-    def apply(self, back: bool, array: Any, out: Any) -> Any:
+    def apply(self, back: bool, array: Any, out: Any, accumulate: bool = False) -> Any:
         """For arrays of any kind, through the buffer protocol or DLPack."""
         inputs = {INPUT_NAMES[back]: (array, self.shapes[back])}
-        operation = functools.partial(self.native.apply, back)
+        operation = functools.partial(self.native.apply, back, accumulate)
         return _exchange.call(self.projector, operation, inputs, self.shapes[not back], out)
 
 
@@ -62,6 +63,6 @@ class Maps(dict[Recipe, LinearMap]):
 
     def __missing__(self, recipe: Recipe) -> LinearMap:
         made = LinearMap(self._projector, self._shapes, recipe)
-        for old in [known for known in list(self) if known[0] == "fbp"][:-_MOST_KEPT]:
+        for old in [known for known in list(self) if known[0] in _FILTERING][:-_MOST_KEPT]:
             self.pop(old, None)
         return self.setdefault(recipe, made)

@@ -36,6 +36,8 @@ class Projector:
         precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
             with at most 3e-5.
         supersampling: Averages n x n evenly spaced rays per pixel (n in 2D).
+        voxel_supersampling: The interpolating back projection, and so `fbp`, averages n points along each axis of a
+            voxel.
         memory_limit: The most bytes that a call holds on each device. Host arrays and memory maps that do not fit pass
             through in pieces. By default what is free at the time of the call.
         threads: The number of CPU threads. By default every core that the process may use.
@@ -52,6 +54,7 @@ class Projector:
         device: str | Sequence[str] = "auto",
         precision: Literal["fast", "exact"] = "fast",
         supersampling: int = 1,
+        voxel_supersampling: int = 1,
         memory_limit: float | None = None,
         threads: int | None = None,
         streams: int | None = None,
@@ -60,6 +63,7 @@ class Projector:
         _arguments.instance("scan", scan, Scan)
         _arguments.choice("precision", precision, ["fast", "exact"])
         supersampling = _arguments.count("supersampling", supersampling)
+        voxel_supersampling = _arguments.count("voxel_supersampling", voxel_supersampling)
         threads = None if threads is None else _arguments.count("threads", threads)
         streams = None if streams is None else _arguments.count("streams", streams)
         memory_limit = None if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit)
@@ -74,11 +78,13 @@ class Projector:
             streams or 0,
             memory_limit or 0,
             several,
+            voxel_supersampling,
         )
         options = {
             "device": [str(each) for each in device] if several else str(device),
             "precision": str(precision),
             "supersampling": supersampling,
+            "voxel_supersampling": voxel_supersampling,
             "memory_limit": memory_limit,
             "threads": threads,
             "streams": streams,
@@ -123,9 +129,9 @@ class Projector:
         subset._adopt(native, self._grid, _wrap(native.scan()), self._options)
         return subset
 
-    def forward_project(self, volume: Any, *, out: Any = None) -> Any:
-        """Line integrals in world units, by Joseph's method."""
-        return _dispatch.apply(self, _maps.JOSEPH, False, volume, out)
+    def forward_project(self, volume: Any, *, out: Any = None, accumulate: bool = False) -> Any:
+        """Line integrals in world units, by Joseph's method. With ``accumulate`` they are added to ``out``."""
+        return _dispatch.apply(self, _maps.JOSEPH, False, volume, out, accumulate)
 
     def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
         """The same as `forward_project`.
@@ -137,15 +143,17 @@ class Projector:
             return _with_vectors(self, volume, vectors, out)
         return self.forward_project(volume, out=out)
 
-    def back_project(self, projections: Any, *, interpolate: bool = False, out: Any = None) -> Any:
-        """The exact transpose of `forward_project`.
+    def back_project(
+        self, projections: Any, *, interpolate: bool = False, out: Any = None, accumulate: bool = False
+    ) -> Any:
+        """The exact transpose of `forward_project`. With ``accumulate`` it is added to ``out``.
 
         With ``interpolate``, the back projection that FBP uses instead: each voxel centre is projected, the detector
         is interpolated linearly, and each view is weighted by voxel volume over pixel area, times the square of the
         magnification at the voxel (in 2D, times the magnification).
         """
         recipe = _maps.INTERPOLATING if _arguments.flag("interpolate", interpolate) else _maps.JOSEPH
-        return _dispatch.apply(self, recipe, True, projections, out)
+        return _dispatch.apply(self, recipe, True, projections, out, accumulate)
 
     def T(self, projections: Any, *, out: Any = None) -> Any:
         """The exact transpose of `forward_project`."""
@@ -169,6 +177,10 @@ class Projector:
         """
         return _scipy.linear_operator(self)
 
+    def as_sparse(self) -> Any:
+        """The weights as a float32 ``scipy.sparse.csr_matrix``: measurements x voxels, both flattened in C order."""
+        return _scipy.sparse_matrix(self._native)
+
     def synchronize(self) -> None:
         """Waits for this projector's own work, and raises `DeviceError` if it has failed."""
         self._native.synchronize()
@@ -179,7 +191,8 @@ class Projector:
         return self._native.describe()
 
     def __repr__(self) -> str:
-        options = "".join(f", {name}={value!r}" for name, value in self._options.items() if value is not None)
+        shown = (each for each in self._options.items() if each[1] is not None and each != ("voxel_supersampling", 1))
+        options = "".join(f", {name}={value!r}" for name, value in shown)
         return f"Projector({self._grid!r}, {self._scan!r}{options})"
 
     def __getstate__(self) -> _pickling.State:

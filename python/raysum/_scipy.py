@@ -1,4 +1,4 @@
-"""A projector as SciPy's linear operator."""
+"""A projector as SciPy's linear operator or sparse matrix."""
 
 import importlib
 import math
@@ -7,6 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from . import _core
 
 if TYPE_CHECKING:
     from ._projector import Projector
@@ -20,11 +22,21 @@ def _apply(operation: Callable[[Any], Any], shape: tuple[int, ...], columns: Any
     return result.reshape(*columns.shape[1:], math.prod(result.shape[-len(shape) :])).T
 
 
-def linear_operator(projector: "Projector") -> Any:
+def _imported(module: str, user: str) -> Any:
     try:
-        linalg = importlib.import_module("scipy.sparse.linalg")
+        return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError("as_scipy needs SciPy: pip install scipy") from error
+        raise ImportError(f"{user} needs SciPy: pip install scipy") from error
+
+
+def sparse_matrix(projector: _core.Projector) -> Any:
+    sparse, matrix = _imported("scipy.sparse", "as_sparse"), projector.matrix()
+    indices = (np.frombuffer(each, np.int64) for each in (matrix.columns, matrix.row_starts))
+    return sparse.csr_matrix((np.frombuffer(matrix.values, np.float32), *indices), (matrix.rows, matrix.cols))
+
+
+def linear_operator(projector: "Projector") -> Any:
+    linalg = _imported("scipy.sparse.linalg", "as_scipy")
     volume, projections = projector.grid.shape, projector.scan.shape
     forward, adjoint = partial(_apply, projector, volume), partial(_apply, projector.T, projections)
     return linalg.LinearOperator(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from . import _arguments
 from ._projector import Projector
 from ._solving import Callback, Folder, solve
@@ -19,6 +21,7 @@ def sirt(
     volume_mask: Any = None,
     data_weights: Any = None,
     tolerance: float | None = None,
+    interpolate: bool = False,
     callback: Callback | None = None,
     progress: bool | None = None,
     scratch: Folder | None = None,
@@ -41,6 +44,7 @@ def sirt(
         volume_mask: From 0 to 1: a factor on each voxel's steps. Where it is 0, the voxel keeps its start value.
         data_weights: The weight of each measurement. Where it is 0, the measurement is ignored and may be a NaN.
         tolerance: A member of the batch stops once its residual is at most this share of that of an empty volume.
+        interpolate: Whether to take the interpolating back projection in place of the adjoint, as ASTRA does.
         callback: Gets a `SolverState` after each iteration, and may return True to end the run.
         progress: Whether to show a progress bar. By default only for a long run in a terminal or a notebook.
         scratch: A folder for the work arrays that would else lie in the host's memory. No file is left there.
@@ -61,6 +65,7 @@ def sirt(
         volume_mask=volume_mask,
         data_weights=data_weights,
         tolerance=tolerance,
+        interpolate=interpolate,
         callback=callback,
         progress=progress,
         scratch=scratch,
@@ -74,6 +79,7 @@ def sart(
     *,
     iterations: int = 10,
     subsets: int | None = None,
+    order: ArrayLike | None = None,
     start: Any = None,
     relaxation: float | None = None,
     min: Any = None,
@@ -81,6 +87,7 @@ def sart(
     volume_mask: Any = None,
     data_weights: Any = None,
     tolerance: float | None = None,
+    interpolate: bool = False,
     callback: Callback | None = None,
     progress: bool | None = None,
     scratch: Folder | None = None,
@@ -92,6 +99,7 @@ def sart(
 
     Args:
         subsets: Subset s has views s, s + subsets, and so on. By default 10, or one for each view if there are fewer.
+        order: The subsets that an iteration visits, in turn. It may repeat or omit some.
     """
     return solve(
         "sart",
@@ -99,6 +107,7 @@ def sart(
         projections,
         iterations=iterations,
         subsets=subsets,
+        order=order,
         start=start,
         relaxation=relaxation,
         min=min,
@@ -106,6 +115,7 @@ def sart(
         volume_mask=volume_mask,
         data_weights=data_weights,
         tolerance=tolerance,
+        interpolate=interpolate,
         callback=callback,
         progress=progress,
         scratch=scratch,
@@ -122,6 +132,7 @@ def cgls(
     volume_mask: Any = None,
     data_weights: Any = None,
     tolerance: float | None = None,
+    interpolate: bool = False,
     callback: Callback | None = None,
     progress: bool | None = None,
     scratch: Folder | None = None,
@@ -141,6 +152,7 @@ def cgls(
         volume_mask=volume_mask,
         data_weights=data_weights,
         tolerance=tolerance,
+        interpolate=interpolate,
         callback=callback,
         progress=progress,
         scratch=scratch,
@@ -154,6 +166,7 @@ def osem(
     *,
     iterations: int = 10,
     subsets: int | None = None,
+    order: ArrayLike | None = None,
     start: Any = None,
     relaxation: float | None = None,
     min: Any = None,
@@ -161,6 +174,7 @@ def osem(
     volume_mask: Any = None,
     data_weights: Any = None,
     tolerance: float | None = None,
+    interpolate: bool = False,
     callback: Callback | None = None,
     progress: bool | None = None,
     scratch: Folder | None = None,
@@ -173,6 +187,7 @@ def osem(
 
     Args:
         subsets: Subset s has views s, s + subsets, and so on. By default 10, or one for each view if there are fewer.
+        order: The subsets that an iteration visits, in turn. It may repeat or omit some.
         start: The first volume; a voxel that is 0 stays 0. By default, or for the number 0, a constant that matches
             the data.
         relaxation: A factor on each step, above 0 and at most 1. By default 1.
@@ -183,6 +198,7 @@ def osem(
         projections,
         iterations=iterations,
         subsets=subsets,
+        order=order,
         start=start,
         relaxation=relaxation,
         min=min,
@@ -190,6 +206,7 @@ def osem(
         volume_mask=volume_mask,
         data_weights=data_weights,
         tolerance=tolerance,
+        interpolate=interpolate,
         callback=callback,
         progress=progress,
         scratch=scratch,

@@ -15,15 +15,21 @@ Callback = Callable[[SolverState], object]
 Folder = str | os.PathLike[str]
 
 
-def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
+def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The numbers and the arrays. What is None keeps the library's default."""
-    numbers: dict[str, float] = {}
+    numbers: dict[str, Any] = {}
     arrays = {}
     for name, value in options.items():
         if value is None:
             continue
         if name == "subsets":
             numbers[name] = _arguments.count(name, value)
+        elif name == "interpolate":
+            numbers[name] = _arguments.flag(name, value)
+        elif name == "order":
+            numbers[name] = _arguments.sizes(name, value)
+            if not numbers[name]:
+                raise ValueError("order is empty, but must name at least one subset.")
         elif name in ("relaxation", "tolerance") or type(value) is int or isinstance(value, float | np.number):
             numbers[name] = _arguments.number(name, value)
         else:

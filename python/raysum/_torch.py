@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from . import _lifetimes
+from . import _libraries, _lifetimes
 from ._maps import INPUT_NAMES, LinearMap, Recipe
 
 if TYPE_CHECKING:
@@ -85,10 +85,9 @@ def _apply_into(linear_map: LinearMap, back: bool, x: Tensor, out: Any) -> None:
     is_near = fits and _is_plain(x) and out.get_device() == x.get_device()
     if is_near and out.shape == linear_map.result_shape(back, x.shape):
         run(linear_map, back, x, out)
+        _libraries.mark_written(out)
     else:
         linear_map.apply(back, x.detach(), out)
-    if isinstance(out, Tensor) and not out.is_inference():  # Autograd may have saved the old values.
-        torch.autograd.graph.increment_version(out)
 
 
 def apply(projector: "Projector", recipe: Recipe, back: bool, x: Tensor, out: Any) -> Any:

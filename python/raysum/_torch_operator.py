@@ -40,7 +40,7 @@ def _kernel(
     filter: str,
     *options: Any,
 ) -> Tensor:
-    recipe = (kind, *_filtering.checked(filter if response is None else response.tolist(), *options))
+    recipe = _filtering.checked(kind, filter if response is None else response.tolist(), *options)
     linear_map = _keys.find(int(key))[recipe]
     if linear_map.shapes[not back] != tuple(result_shape):
         raise ValueError("This graph was traced with a Raysum projector of another shape.")

@@ -75,7 +75,8 @@ Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixe
                 .subcols = whole.subcols,
                 .planar = whole.planar,
                 .parallel = {},
-                .cone = {}};
+                .cone = {},
+                .subvoxels = whole.subvoxels};
   Crop crop{.corner = {},
             .row = static_cast<double>(pixels.begin[2] * whole.subrows),
             .col = static_cast<double>(pixels.begin[3] * whole.subcols),
@@ -93,6 +94,24 @@ Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixe
     }
   }
   return part;
+}
+
+Geometry for_point(Geometry geometry, int point) {
+  const int side = geometry.subvoxels;
+  const int points = geometry.points_per_voxel();
+  Crop crop{};
+  for (int axis = 0; axis < (geometry.planar ? 2 : 3); ++axis, point /= side)
+    crop.corner[axis] = (point % side + 0.5) / side - 0.5;
+  const auto move = [&](auto& views) {
+    for (auto& view : views) {
+      view = cropped(view, crop);
+      view.interpolating_weight /= points;
+    }
+  };
+  move(geometry.parallel);
+  move(geometry.cone);
+  geometry.subvoxels = 1;
+  return geometry;
 }
 
 }  // namespace raysum::detail

@@ -8,4 +8,7 @@ namespace raysum::detail {
 /// A smaller grid and scan, with the same weights between their voxels and pixels. Neither region is empty.
 Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixels);
 
+/// With one of the points of each voxel in place of its centre, and that point's share of the interpolating weight.
+Geometry for_point(Geometry geometry, int point);
+
 }  // namespace raysum::detail

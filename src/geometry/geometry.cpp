@@ -178,13 +178,16 @@ void subdivide(Geometry& geometry, double rows, double cols) {
 
 }  // namespace
 
-Geometry lower(const Grid& grid, const Scan& scan, int supersampling) {
+Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_supersampling) {
   if (grid.ndim() != scan.ndim()) {
     refuse("grid is ", grid.ndim(), "D with shape ", tuple_text(grid.shape()), ", but scan is ", scan.ndim(),
            "D with detector ", tuple_text(scan.detector()), ". Both must be 2D or both 3D.");
   }
   if (supersampling < 1 || supersampling > kMaxSupersampling) {
     refuse("supersampling is ", supersampling, ", but must be from 1 to ", kMaxSupersampling, ".");
+  }
+  if (voxel_supersampling < 1 || voxel_supersampling > kMaxSupersampling) {
+    refuse("voxel_supersampling is ", voxel_supersampling, ", but must be from 1 to ", kMaxSupersampling, ".");
   }
   for (const Index pixels : scan.detector()) {
     if (pixels * supersampling <= kMaxLength) continue;
@@ -199,7 +202,7 @@ Geometry lower(const Grid& grid, const Scan& scan, int supersampling) {
   geometry.cols = static_cast<int>(scan.detector().back());
   geometry.subrows = flat ? 1 : supersampling;
   geometry.subcols = supersampling;
-
+  geometry.subvoxels = voxel_supersampling;
   geometry.planar = flat;
 
   const Lowering lowering(grid, scan, geometry);
@@ -215,7 +218,7 @@ Geometry lower(const Grid& grid, const Scan& scan, int supersampling) {
 }
 
 Geometry geometry_for(Operation operation, Geometry geometry) {
-  if (operation != Operation::interpolating && operation != Operation::spreading) return geometry;
+  if (!interpolates(operation)) return geometry;
   subdivide(geometry, 1. / geometry.subrows, 1. / geometry.subcols);
   geometry.subrows = geometry.subcols = 1;
   return geometry;

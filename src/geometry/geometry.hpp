@@ -16,6 +16,10 @@ namespace raysum::detail {
 /// `spreading` is the transpose of `interpolating`.
 enum class Operation { forward, adjoint, interpolating, squared_row_norms, spreading };
 
+constexpr bool interpolates(Operation operation) {
+  return operation == Operation::interpolating || operation == Operation::spreading;
+}
+
 inline constexpr int kMaxSupersampling = 64;
 
 /// Treating a geometry as a simpler one may move a ray by this many voxels: far under the error of float32 positions.
@@ -33,7 +37,12 @@ struct Geometry {
   std::vector<ParallelRays> parallel;
   std::vector<ConeRays> cone;
 
+  /// Points along each axis of a voxel, for the operations that interpolate. Back ends take one: see `apply_mapping`.
+  int subvoxels = 1;
+
   [[nodiscard]] int views() const { return static_cast<int>(parallel.size() + cone.size()); }
+
+  [[nodiscard]] int points_per_voxel() const { return subvoxels * subvoxels * (planar ? 1 : subvoxels); }
 
   /// Calls `use` with whichever list has the views.
   template <class Use>
@@ -44,7 +53,7 @@ struct Geometry {
 };
 
 /// Refuses a grid and scan that do not belong together, or whose ratio of lengths cannot be computed with.
-Geometry lower(const Grid& grid, const Scan& scan, int supersampling);
+Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_supersampling = 1);
 
 /// The geometry that `operation` works in: the interpolating back projection knows no supersampling.
 Geometry geometry_for(Operation operation, Geometry geometry);

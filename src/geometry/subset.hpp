@@ -19,9 +19,10 @@ std::vector<T> picked(const std::vector<T>& list, const std::vector<Index>& view
 
 /// Takes time for the chosen views only.
 inline Geometry picked(const Geometry& whole, const std::vector<Index>& views) {
-  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone] = whole;  // so that none is forgotten
-  return {{size[0], size[1], size[2]}, rows, cols, subrows, subcols, planar, picked(parallel, views),
-          picked(cone, views)};
+  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone, subvoxels] =
+      whole;  // so that none is forgotten
+  return {{size[0], size[1], size[2]}, rows,     cols, subrows, subcols, planar, picked(parallel, views),
+          picked(cone, views),         subvoxels};
 }
 
 }  // namespace raysum::detail

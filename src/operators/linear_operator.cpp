@@ -13,7 +13,7 @@ class ProjectorMatrix final : public LinearOperator {
       : geometry_(std::move(geometry)),
         bench_(bench),
         forward_(bench.prepare({geometry_, Operation::forward})),
-        adjoint_(bench.prepare({geometry_, Operation::adjoint})) {}
+        adjoint_(bench.prepare({geometry_, bench.back_projection()})) {}
 
   void forward(const Input& volume, const Output& projections) override { forward_(volume, projections, false); }
   void adjoint(const Input& projections, const Output& volume) override { adjoint_(projections, volume, false); }

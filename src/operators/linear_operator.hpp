@@ -28,6 +28,7 @@ class LinearOperator {
   virtual ~LinearOperator() = default;
 
   virtual void forward(const Input& volume, const Output& projections) = 0;
+  /// Or what a solver has asked its workbench for instead.
   virtual void adjoint(const Input& projections, const Output& volume) = 0;
 
   /// The rows of these views.

@@ -13,7 +13,7 @@ namespace {
 
 SharedGeometry checked_geometry(const Grid& grid, const Scan& scan, const ProjectorOptions& options) {
   check_options(options);
-  return std::make_shared<const Geometry>(lower(grid, scan, options.supersampling));
+  return std::make_shared<const Geometry>(lower(grid, scan, options.supersampling, options.voxel_supersampling));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "src/geometry/matrix.hpp"
 #include "src/operators/operator.hpp"
 #include "src/support/last_error.hpp"
 #include "src/support/message.hpp"
@@ -55,6 +56,13 @@ void Projector::back_project(const InputView& projections, const OutputView& vol
 
 void Projector::squared_row_norms(const OutputView& projections, const CallOptions& call) const {
   apply(*operator_, Operation::squared_row_norms, std::nullopt, {Space::projections, &projections}, call);
+}
+
+SparseMatrix Projector::matrix() const {
+  return reporting_memory([&] {
+    if (operator_->team() != nullptr) refuse("A projector that ranks share has no matrix.");
+    return matrix_of(operator_->geometry(), operator_->backends().cpu().begin(nullptr)->memory_bytes() / 2);
+  });
 }
 
 // Waits for every device, even after one has failed: their work still uses the caller's memory.

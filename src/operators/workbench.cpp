@@ -29,7 +29,7 @@ Workbench::Workbench(const Operator& a, const Placement& placement, Order order)
       team_(a.team()),
       site_(placement.site(a.backends(), order_.stream, /*input_on_host=*/!placement.has_gpu(),
                            /*output_on_host=*/!placement.has_gpu())),
-      own_{own_piece(a, Operation::forward), own_piece(a, Operation::adjoint)} {
+      own_{own_piece(a, Operation::forward), own_piece(a, back_projection())} {
   site_.poll = order_.poll;
   if (!order_.scratch.empty()) check_scratch(order_.scratch);
   const Index bytes = kFloat * (order_.holdings.volumes * size_of(own_[0].volume(order_.members)) +

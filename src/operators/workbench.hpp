@@ -31,12 +31,16 @@ class Workbench {
     Stream stream = nullptr;
     std::function<void()> poll{};
     std::string scratch{};
+    bool interpolates = false;
   };
 
   Workbench(const Operator& a, const Placement& placement, Order order);
 
   [[nodiscard]] Job& job() const { return *job_; }
   [[nodiscard]] bool is_on_gpu() const { return is_on_gpu_; }
+  [[nodiscard]] Operation back_projection() const {
+    return order_.interpolates ? Operation::interpolating : Operation::adjoint;
+  }
   [[nodiscard]] float* allocate(Index count);
 
   /// As `Job::run`, with the sums of all ranks.

@@ -10,7 +10,8 @@ double quotient(double a, double b) { return b > 0 ? a / b : 0; }
 
 // With W the weights and M the mask: r = W (b - A x), s = A' r, p = M s + beta p, x += alpha p.
 // alpha minimises the residual along p. That is the usual step until rounding sets in, and then keeps it from rising.
-void iterate(Problem& problem) {
+// With a back projection that is not the adjoint the two differ, and the usual one is taken.
+void iterate(Problem& problem, bool is_adjoint) {
   Workbench& bench = problem.bench;
   const Index members = problem.members();
   const Output r = problem.make.projections(members);
@@ -33,8 +34,10 @@ void iterate(Problem& problem) {
 
     problem.a.forward(p.read_only(), q);
     const std::vector<Sums> along = bench.run(Products{q.read_only(), q, r, weights}, {});
-    for (Index m = 0; m < members; ++m)
-      factors[m] = {problem.progress.is_active(m) ? quotient(along[m].second, along[m].first) : 0, 1};
+    for (Index m = 0; m < members; ++m) {
+      const double descent = is_adjoint ? along[m].second : to_volume * slopes[m].first;
+      factors[m] = {problem.progress.is_active(m) ? quotient(descent, along[m].first) : 0, 1};
+    }
     bench.run(Combine{problem.x, p, problem.x}, factors);
   } while (problem.progress.next(bench.run(ReduceMisfit{r, q, weights}, factors)));
 }
@@ -44,7 +47,7 @@ void iterate(Problem& problem) {
 SolverResult cgls(const Projector& projector, const InputView& projections, const OutputView& volume,
                   const SolverOptions& options) {
   return solve({.name = "cgls", .holdings = {3, 2}, .has_bounds = false}, projector, projections, volume, options,
-               iterate);
+               [&](Problem& problem) { iterate(problem, !options.interpolate); });
 }
 
 }  // namespace raysum

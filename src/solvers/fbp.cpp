@@ -13,22 +13,20 @@ using namespace detail;
 
 namespace {
 
-void check_response(const std::vector<std::vector<double>>& response, Index views) {
-  if (response.size() > 1 && std::ssize(response) != views) {
-    refuse("The filter's response has ", response.size(), " lists, but needs one, or one per view (", views, ").");
+void check_lists(const char* name, const std::vector<std::vector<double>>& lists, Index views, std::size_t least_size,
+                 const char* least) {
+  if (lists.size() > 1 && std::ssize(lists) != views) {
+    refuse(name, " has ", lists.size(), " lists, but needs one, or one per view (", views, ").");
   }
-  for (const std::vector<double>& list : response) {
-    if (list.size() < 2) {
-      refuse("The filter's response has length ", list.size(), ", but needs at least the values at 0 and at the ",
-             "Nyquist frequency.");
-    }
-    if (list.size() != response.front().size()) {
-      refuse("The filter's response has lists of ", response.front().size(), " and of ", list.size(),
+  for (const std::vector<double>& list : lists) {
+    if (list.size() < least_size) refuse(name, " has length ", list.size(), ", but needs at least ", least, ".");
+    if (list.size() != lists.front().size()) {
+      refuse(name, " has lists of ", lists.front().size(), " and of ", list.size(),
              " values, but all must be equally long.");
     }
     for (const double value : list) {
       if (!(std::abs(value) <= std::numeric_limits<float>::max()))
-        refuse("The filter's response holds ", value, ", but must be finite in float32.");
+        refuse(name, " holds ", value, ", but must be finite in float32.");
     }
   }
 }
@@ -46,12 +44,16 @@ void check_fbp_options(const FbpOptions& options, Index views) {
   if (options.padding < 0 || options.padding > kMaxLength) {
     refuse("padding is ", options.padding, ", but must be from 0 to 2^30 pixels.");
   }
-  check_response(options.response, views);
+  check_lists("The filter's response", options.response, views, 2, "the values at 0 and at the Nyquist frequency");
+  check_lists("kernel", options.kernel, views, 1, "one tap");
+  if (!options.kernel.empty() && (options.filter != Filter::ramp || options.cutoff != 1 || !options.response.empty()))
+    refuse("kernel is given with a filter or a cutoff, but takes the place of both.");
 }
 
 std::shared_ptr<const FbpSetup> setup_for(const Operator& a, FbpOptions options) {
   options.stream = nullptr;
   options.poll = nullptr;
+  options.accumulate = false;
   const auto make = [&] {
     check_fbp_options(options, a.scan().views());
     return std::make_shared<const FbpSetup>(a, options);
@@ -67,7 +69,7 @@ FbpReport run(const Projector& projector, const Argument<const float>& input, co
     const Mapping mapping = output.space == Space::volume
                                 ? Mapping{setup->geometry, Operation::interpolating, setup->filter}
                                 : Mapping{setup->geometry, Operation::spreading, setup->adjoint_filter};
-    a.run(mapping, input, output, {.stream = options.stream, .poll = options.poll});
+    a.run(mapping, input, output, {.accumulate = options.accumulate, .stream = options.stream, .poll = options.poll});
     return setup->report;
   });
 }
@@ -81,6 +83,7 @@ FbpReport fbp(const Projector& projector, const InputView& projections, const Ou
 
 FbpReport fbp_adjoint(const Projector& projector, const InputView& volume, const OutputView& projections,
                       const FbpOptions& options) {
+  if (options.accumulate) refuse("accumulate is set, but fbp_adjoint cannot add to its output.");
   return run(projector, {Space::volume, &volume}, {Space::projections, &projections}, options);
 }
 

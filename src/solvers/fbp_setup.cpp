@@ -85,15 +85,18 @@ Scan widened(const Scan& scan, bool lines_are_columns, const Widening& widening)
 
 SharedGeometry filtered_geometry(const Operator& a, const Orbit& orbit, const Widening& widening) {
   if (!widening.any() && !(orbit.cone && a.geometry().planar)) return a.shared_geometry();
-  return std::make_shared<const Geometry>(
-      with_squared_magnification(lower(a.grid(), widened(a.scan(), orbit.lines_are_columns, widening), 1)));
+  return std::make_shared<const Geometry>(with_squared_magnification(
+      lower(a.grid(), widened(a.scan(), orbit.lines_are_columns, widening), 1, a.geometry().subvoxels)));
 }
 
-RowLayout row_layout(const Orbit& orbit, const DetectorLine& line, const Widening& widening, Index padding) {
+RowLayout row_layout(const Orbit& orbit, const DetectorLine& line, const Widening& widening,
+                     const FbpOptions& options) {
+  const Index padding = options.padding;
   const Index lead = std::max(widening.whole(0), padding);
   const Index length = lead + line.pixels() + std::max(widening.whole(1), padding);
-  if (length > kMaxLength / 2) {
-    refuse("With padding of ", padding, ", fbp would filter rows of ", length, " pixels, but takes at most 2^29.");
+  if (length > kMaxLength / (options.kernel.empty() ? 2 : 4)) {
+    refuse("With padding of ", padding, ", fbp would filter rows of ", length, " pixels, but takes at most 2^",
+           options.kernel.empty() ? 29 : 28, ".");
   }
   const auto range = [&](Index before, Index after) {
     return Range{static_cast<int>(lead - before), static_cast<int>(lead + line.pixels() + after)};
@@ -153,13 +156,30 @@ void add_views(RowFilter& filter, const std::vector<DetectorLine>& lines, const 
   }
 }
 
+// Back ends take symmetric taps. So the filtered columns move to beyond all measured ones, where only one side of the
+// taps meets them, and that side holds the whole kernel. Returns by how many columns.
+int use_kernel(RowFilter& filter, const std::vector<std::vector<double>>& kernel) {
+  RowLayout& layout = filter.layout;
+  const int shift = layout.length;
+  layout.length += shift;
+  layout.filtered = {layout.filtered.begin + shift, layout.filtered.end + shift};
+  for (const std::vector<double>& given : kernel) {
+    std::vector<double>& taps = filter.taps.emplace_back(layout.length);
+    for (Index distance = 1; distance < layout.length; ++distance) {
+      const Index index = std::ssize(given) / 2 + distance - shift;
+      if (index >= 0 && index < std::ssize(given)) taps[distance] = given[index];
+    }
+  }
+  return shift;
+}
+
 // The bend changes the taps by a few per cent, so that of a usual view serves all.
-void bend_taps(RowFilter& filter, std::vector<DetectorLine> lines) {
+void bend_taps(RowFilter& filter, std::vector<DetectorLine> lines, int shift) {
   const auto usual = lines.begin() + std::ssize(lines) / 2;
   std::ranges::nth_element(lines, usual, {}, &DetectorLine::turn);
   if (usual->turn() == 0) return;
   for (int distance = 0; distance < filter.layout.length; ++distance) {
-    const double factor = usual->tap_factor(std::min(distance, filter.layout.filtered.size() - 1));
+    const double factor = usual->tap_factor(std::min(std::abs(distance - shift), filter.layout.filtered.size() - 1));
     for (std::vector<double>& taps : filter.taps) taps[distance] *= factor;
   }
 }
@@ -206,17 +226,18 @@ FbpSetup::FbpSetup(const Operator& a, FbpOptions checked) : options(std::move(ch
   }
 
   RowFilter rows{
-      .layout = row_layout(orbit, lines.front(), widening, options.padding), .views = {}, .profiles = {}, .taps = {}};
+      .layout = row_layout(orbit, lines.front(), widening, options), .views = {}, .profiles = {}, .taps = {}};
   geometry = filtered_geometry(a, orbit, widening);
 
   // The taps carry one inverse length and the factors the other, so that both fit float32 in any unit.
   const double unit = a.grid().voxel_size().back();
   add_views(rows, lines, redundancy, widening, *geometry, unit);
-  rows.taps = filter_taps(options, rows.layout.length);
+  if (options.kernel.empty()) rows.taps = filter_taps(options, rows.layout.length);
+  const int shift = options.kernel.empty() ? 0 : use_kernel(rows, options.kernel);
   for (std::vector<double>& taps : rows.taps) {
     for (double& tap : taps) tap /= unit;
   }
-  bend_taps(rows, lines);
+  bend_taps(rows, lines, shift);
   filter = std::make_shared<const RowFilter>(rows);
   rows.layout.adjoint = true;
   adjoint_filter = std::make_shared<const RowFilter>(std::move(rows));

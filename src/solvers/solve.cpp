@@ -33,6 +33,14 @@ void check_numbers(const Method& method, const SolverOptions& options, Index vie
     refuse("subsets is ", options.subsets, ", but ", method.name, " has none. Use sart or osem.");
   if (options.subsets < 0 || options.subsets > views)
     refuse("subsets is ", options.subsets, ", but must be from 1 to the scan's ", views, " views.");
+  if (options.interpolate && !method.can_interpolate)
+    refuse("interpolate is set, but ", method.name, " converges only with the exact adjoint.");
+  if (!options.order.empty() && !method.has_subsets)
+    refuse("order is set, but ", method.name, " has no subsets. Use sart or osem.");
+  for (const Index subset : options.order) {
+    if (const Index count = subset_count(options, views); subset < 0 || subset >= count)
+      refuse("order holds ", subset, ", but there are ", count, " subsets, which count from 0.");
+  }
 }
 
 // A number or an array that the caller gave.
@@ -111,9 +119,9 @@ class Call {
       check_disjoint({operand->name, view->data(), view->shape(), view->strides()},
                      {"volume", volume.data(), volume.shape(), volume.strides()});
     }
-    bench_.emplace(
-        a, placement,
-        Workbench::Order{out_.members(), method.holdings, brought, options.stream, options.poll, options.scratch});
+    bench_.emplace(a, placement,
+                   Workbench::Order{out_.members(), method.holdings, brought, options.stream, options.poll,
+                                    options.scratch, options.interpolate});
     for (Operand* const operand : operands()) {
       operand->field = operand->array
                            ? Field(operand->array->bring(bench_->job(), bench_->is_on_gpu() && !operand->is_on_gpu))
@@ -124,11 +132,13 @@ class Call {
   void check_ranks(const Method& method, const SolverOptions& options) const {
     if (a_.team() == nullptr) return;
     const auto real = [](Index value) { return static_cast<double>(value); };
+    Index order = 0;
+    for (const Index subset : options.order) order = (order * 31 + subset + 1) % 1000000007;
     a_.team()->require_same(
         "the solver, its options or the batch",
         {real(std::hash<std::string_view>()(method.name) % 65536 + 16), real(a_.scan().views()), real(out_.members()),
          real(options.iterations), real(options.subsets), options.tolerance, real(weights_.field.members()),
-         real(mask_.field.members()), start_.field.is(0) ? 1. : 0.});
+         real(mask_.field.members()), start_.field.is(0) ? 1. : 0., options.interpolate ? 1. : 0., real(order)});
   }
 
   void check_values(const Method& method) const {

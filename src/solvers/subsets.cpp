@@ -1,7 +1,9 @@
 // The methods that scale a back projection by its column sums: SIRT, and with ordered subsets SART and OSEM.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "src/solvers/solve.hpp"
 
@@ -11,19 +13,19 @@ using namespace detail;
 
 namespace {
 
-constexpr Index kDefaultSubsets = 10;
-
 // A ray that has less than this share of a voxel in the grid is left out: dividing by that would amplify rounding.
 constexpr double kLeastRowSum = 1e-4;
 
 // The volume, its update and the column sums; the model and the row sums, or for OSEM the room for its start.
 constexpr Holdings kHoldings{3, 2};
 
-// The nearest to the golden section of `count` that reaches every subset, so that successive ones lie far apart.
-Index stride_through(Index count) {
+// Steps near the golden section of `count` that reach every subset, so that successive ones lie far apart.
+std::vector<Index> golden_order(Index count) {
   auto stride = static_cast<Index>(std::lround(0.382 * static_cast<double>(count)));
   while (std::gcd(stride, count) != 1) ++stride;
-  return stride;
+  std::vector<Index> order(count);
+  for (Index place = 0; place < count; ++place) order[place] = place * stride % count;
+  return order;
 }
 
 struct Subset {
@@ -36,27 +38,31 @@ struct Subset {
 
 class Subsets {
  public:
-  Subsets(const Problem& problem, int wanted) : problem_(problem), back_(problem.make.volume(problem.members())) {
+  Subsets(const Problem& problem, Index count, const SolverOptions& options)
+      : problem_(problem),
+        back_(problem.make.volume(problem.members())),
+        order_(options.order.empty() ? golden_order(count) : options.order) {
     const WorkArrays& make = problem.make;
-    const Index count = wanted > 0 ? wanted : std::min(kDefaultSubsets, make.views());
     const Index members = problem.data.weights.members();
-    keeps_columns_ = count == 1 || problem.bench.can_spare(count * members * make.voxels());
+    const std::set<Index> visited(order_.begin(), order_.end());
+    const bool revisits = options.iterations > 1 || order_.size() > visited.size();
+    keeps_columns_ =
+        visited.size() == 1 || (revisits && problem.bench.can_spare(std::ssize(visited) * members * make.voxels()));
     const Output room = make.projections(problem.members(), ceil_div(make.views(), count));
-    for (Index place = 0; place < count; ++place) {
-      const Index first = place * stride_through(count) % count;
-      const Views views{first, count, ceil_div(make.views() - first, count)};
-      Subset& subset =
-          all_.emplace_back(Subset{views,
-                                   problem.a.subset(views),
-                                   {views.of(problem.data.values), views.of(problem.data.weights)},
-                                   Views{0, 1, views.count}.of(room),
-                                   keeps_columns_ || place == 0 ? make.volume(members) : all_.front().columns});
+    for (const Index index : visited) {
+      const Views views{index, count, ceil_div(make.views() - index, count)};
+      Subset subset{views,
+                    problem.a.subset(views),
+                    {views.of(problem.data.values), views.of(problem.data.weights)},
+                    Views{0, 1, views.count}.of(room),
+                    keeps_columns_ || all_.empty() ? make.volume(members) : first().columns};
       if (keeps_columns_) find_columns(subset);
+      all_.emplace(index, std::move(subset));
     }
   }
 
   [[nodiscard]] const Output& spare_volume() const { return back_; }
-  [[nodiscard]] const Subset& first() const { return all_.front(); }
+  [[nodiscard]] const Subset& first() const { return all_.begin()->second; }
 
   // Moves the volume by the back projection of what the subset's projections hold.
   void update(const Subset& subset, double relaxation, bool multiplies) const {
@@ -70,7 +76,8 @@ class Subsets {
   template <class Compare>
   std::vector<Sums> visit_all(double relaxation, bool multiplies, Compare compare) const {
     std::vector<Sums> residuals(problem_.members());
-    for (const Subset& subset : all_) {
+    for (const Index index : order_) {
+      const Subset& subset = all_.at(index);
       subset.a->forward(problem_.x.read_only(), subset.projections);
       const std::vector<Sums> shares = compare(subset);
       for (std::size_t member = 0; member < shares.size(); ++member) residuals[member] += shares[member];
@@ -86,8 +93,9 @@ class Subsets {
 
   const Problem& problem_;
   Output back_;
+  std::vector<Index> order_;
   bool keeps_columns_ = false;
-  std::vector<Subset> all_;
+  std::map<Index, Subset> all_;
 };
 
 std::vector<Sums> scaled_misfit(const Problem& problem, const Subset& subset, const Field& model, const Field& rows) {
@@ -117,7 +125,7 @@ SolverResult sirt(const Projector& projector, const InputView& projections, cons
                   const SolverOptions& options) {
   return solve({.name = "sirt", .holdings = kHoldings, .most_relaxation = 2}, projector, projections, volume, options,
                [&](Problem& problem) {
-                 const Subsets subsets(problem, 1);
+                 const Subsets subsets(problem, 1, options);
                  const Subset& all = subsets.first();
                  const Field rows = problem.row_sums(subsets.spare_volume());
                  scaled_misfit(problem, all, problem.first_model(all.projections), rows);
@@ -132,7 +140,7 @@ SolverResult sart(const Projector& projector, const InputView& projections, cons
                   const SolverOptions& options) {
   return solve({.name = "sart", .holdings = kHoldings, .most_relaxation = 2, .has_subsets = true}, projector,
                projections, volume, options, [&](Problem& problem) {
-                 const Subsets subsets(problem, options.subsets);
+                 const Subsets subsets(problem, subset_count(options, problem.make.views()), options);
                  const Field rows = problem.row_sums(subsets.spare_volume());
                  const auto compare = [&](const Subset& subset) {
                    return scaled_misfit(problem, subset, subset.projections, rows);
@@ -148,7 +156,7 @@ SolverResult osem(const Projector& projector, const InputView& projections, cons
   const Method method{
       .name = "osem", .holdings = kHoldings, .most_relaxation = 1, .has_subsets = true, .is_positive = true};
   return solve(method, projector, projections, volume, options, [&](Problem& problem) {
-    const Subsets subsets(problem, options.subsets);
+    const Subsets subsets(problem, subset_count(options, problem.make.views()), options);
     if (problem.starts_empty)
       start_level(problem, first_members(subsets.spare_volume(), problem.data.weights.members()));
     const auto compare = [&](const Subset& subset) {

@@ -30,6 +30,16 @@ RowFilter cropped(const RowFilter& whole, const Region& pixels) {
   return part;
 }
 
+void project(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate) {
+  const Geometry& geometry = *mapping.geometry;
+  if (geometry.subvoxels == 1 || !interpolates(mapping.operation))
+    return job.apply(mapping.geometry, mapping.operation, input, output, accumulate);
+  for (int point = 0; point < geometry.points_per_voxel(); ++point) {
+    job.apply(std::make_shared<const Geometry>(for_point(geometry, point)), mapping.operation, input, output,
+              accumulate || point > 0);
+  }
+}
+
 // From the detector's order to the filter's, or back.
 template <class T>
 Strided<T> swapped_for(const RowFilter& filter, const Strided<T>& array) {
@@ -49,7 +59,8 @@ Extents Mapping::projections(Index members) const {
 }
 
 double Mapping::updates(Index members) const {
-  return static_cast<double>(size_of(volume(members))) * geometry->subrows * geometry->subcols * geometry->views();
+  const int samples = interpolates(operation) ? geometry->points_per_voxel() : geometry->subrows * geometry->subcols;
+  return static_cast<double>(size_of(volume(members))) * samples * geometry->views();
 }
 
 Region Mapping::filtered(const Region& pixels) const {
@@ -70,15 +81,15 @@ Mapping Mapping::piece(const Region& voxels, const Region& pixels) const {
 void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
                    float* filtered, Turn turn) {
   const bool adds = accumulate || !turn.is_first;
-  if (!mapping.filter) return job.apply(mapping.geometry, mapping.operation, input, output, adds);
+  if (!mapping.filter) return project(job, mapping, input, output, adds);
   const RowFilter& filter = *mapping.filter;
   const Output lines = contiguous(
       filtered, {output.shape[0], mapping.geometry->views(), filter.layout.rows, filter.layout.filtered.size()});
   if (mapping.is_back()) {
     job.filter_rows(mapping.filter, swapped_for(filter, input), lines);
-    job.apply(mapping.geometry, mapping.operation, swapped_for(filter, lines.read_only()), output, adds);
+    project(job, mapping, swapped_for(filter, lines.read_only()), output, adds);
   } else {
-    job.apply(mapping.geometry, mapping.operation, input, swapped_for(filter, lines), adds);
+    project(job, mapping, input, swapped_for(filter, lines), adds);
     if (turn.is_last) job.filter_rows(mapping.filter, lines.read_only(), swapped_for(filter, output));
   }
 }

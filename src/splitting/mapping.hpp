@@ -28,7 +28,7 @@ struct Mapping {
   [[nodiscard]] Extents input(Index members) const { return is_back() ? projections(members) : volume(members); }
   [[nodiscard]] Extents output(Index members) const { return is_back() ? volume(members) : projections(members); }
 
-  /// Voxels times rays per pixel times views.
+  /// Voxels times views, times the rays of a pixel or the points of a voxel.
   [[nodiscard]] double updates(Index members) const;
 
   /// The pixels of the geometry that belong to these of the caller's.
@@ -52,6 +52,7 @@ struct Turn {
 };
 
 /// As steps of a job, in whose memory the arrays lie. `filtered` has room for `filtered_size` of the projections.
+/// Several points in a voxel take a projection each.
 void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
                    float* filtered, Turn turn = {});
 

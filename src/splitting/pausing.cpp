@@ -17,9 +17,9 @@ Apply with_pauses(Job& job, const Mapping& mapping, double updates_at_once) {
       const Region pixels = Region::all(mapping.projections(members)).part(1, index, count);
       if (std::ssize(parts) == index) parts.push_back(mapping.piece(Region::all(mapping.volume(members)), pixels));
       if (mapping.is_back()) {
-        job.apply(parts[index].geometry, mapping.operation, pixels.of(input), output, accumulate || index > 0);
+        apply_mapping(job, parts[index], pixels.of(input), output, accumulate || index > 0, nullptr);
       } else {
-        job.apply(parts[index].geometry, mapping.operation, input, pixels.of(output), accumulate);
+        apply_mapping(job, parts[index], input, pixels.of(output), accumulate, nullptr);
       }
       if (load > 0.1) job.pause();
     }

@@ -45,11 +45,10 @@ Reach::Reach(const Mapping& mapping) : mapping_(mapping) {
   geometry.visit([&](const auto& views) {
     for (const auto& view : views) views_.push_back(perspective_of(view, geometry));
   });
-  const bool interpolates = mapping.operation == Operation::interpolating || mapping.operation == Operation::spreading;
-  voxel_margin_ = interpolates ? 0 : kHatReach;
+  voxel_margin_ = interpolates(mapping.operation) ? 0.5 - 0.5 / geometry.subvoxels : kHatReach;
   for (const int k : {0, 1}) {
     rays_[k] = k == 0 ? geometry.subrows : geometry.subcols;
-    pixel_margins_[k] = interpolates ? kHatReach : 0.5 * (rays_[k] - 1);
+    pixel_margins_[k] = interpolates(mapping.operation) ? kHatReach : 0.5 * (rays_[k] - 1);
   }
 }
 
