@@ -11,6 +11,9 @@ namespace {
 
 constexpr Index kFloat = sizeof(float);
 
+// Arrays in a file start at multiples of this many elements, which is a cache line.
+constexpr Index kAlignment = 16;
+
 // Arrays that only save time may take this share of the memory.
 constexpr Index kSpareShare = 8;
 
@@ -68,7 +71,7 @@ bool Workbench::begin_on_gpu(const Operator& a, const Placement& placement, Inde
   return true;
 }
 
-// Refuses now what a projection would refuse once the output has been written.
+// Refuses now what a projection or a full disk would refuse once the output has been written.
 void Workbench::begin_on_host(const Operator& a, Index array_bytes) {
   if (const Index usable = site_.usable_bytes(array_bytes); usable != kNoLimit) {
     const Cutter cutters[2] = {site_.cutter(own_[0], order_.members), site_.cutter(own_[1], order_.members)};
@@ -78,7 +81,12 @@ void Workbench::begin_on_host(const Operator& a, Index array_bytes) {
   }
   spare_bytes_ = kNoLimit;
   job_ = a.backends().cpu().begin(nullptr);
-  if (!order_.scratch.empty() || array_bytes <= job_->memory_bytes()) return;
+  if (!order_.scratch.empty()) {
+    const Index count = array_bytes / kFloat + kAlignment * (order_.holdings.volumes + order_.holdings.projections);
+    unused_ = {files_.emplace_back(order_.scratch, count).data(), static_cast<std::size_t>(count)};
+    return;
+  }
+  if (array_bytes <= job_->memory_bytes()) return;
   throw Error(ErrorKind::out_of_memory,
               text("Out of host memory: the work arrays take up to ", array_bytes, " bytes, but this machine has ",
                    job_->memory_bytes(), ". A solver can keep them in a folder, given as scratch."));
@@ -86,7 +94,9 @@ void Workbench::begin_on_host(const Operator& a, Index array_bytes) {
 
 float* Workbench::allocate(Index count) {
   if (is_on_gpu_ || order_.scratch.empty()) return job_->allocate(count);
-  return files_.emplace_back(order_.scratch, count).data();
+  const Index room = ceil_div(count, kAlignment) * kAlignment;
+  if (room > std::ssize(unused_)) return files_.emplace_back(order_.scratch, count).data();
+  return std::exchange(unused_, unused_.subspan(room)).data();
 }
 
 std::vector<Sums> Workbench::run(const VectorStep& step, const std::vector<Factors>& factors) {

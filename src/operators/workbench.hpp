@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -75,7 +76,8 @@ class Workbench {
   bool is_on_gpu_ = false;
   Index spare_bytes_ = kNoLimit;
   Index least_on_gpu_ = kNoLimit;
-  std::vector<ScratchArray> files_;
+  std::vector<ScratchArray> files_;  // the first has room for the holdings
+  std::span<float> unused_;          // of that
   std::unique_ptr<Job> job_;
   std::optional<Exchange> exchange_;
 };

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -166,15 +167,35 @@ def test_the_norm(backend):
     assert call(least_limit(call) + 50_000) == pytest.approx(call(None), rel=backend.tolerance)
 
 
-def test_scratch_holds_the_work_arrays(tiny, tmp_path):
-    def count_mappings(state):
-        with open("/proc/self/maps") as maps:
-            counts.append(sum(str(tmp_path) in line for line in maps))
+def test_scratch_holds_the_work_arrays(tmp_path):
+    def measure(state):
+        with open("/proc/self/smaps") as maps:
+            mappings = re.findall(
+                rf"{re.escape(str(tmp_path))}.*?^Rss: +(\d+) kB", maps.read(), re.DOTALL | re.MULTILINE
+            )
+        touched.append(1024 * sum(map(int, mappings)))
 
-    counts = []
-    rs.cgls(tiny, np.ones(tiny.scan.shape), iterations=1, scratch=tmp_path, callback=count_mappings)
-    count_mappings(None)
-    assert counts == [4, 0]
+    (grid, scan), touched = GEOMETRIES["cone"], []
+    rs.cgls(
+        rs.Projector(grid, scan, device="cpu"), np.ones(scan.shape), iterations=1, scratch=tmp_path, callback=measure
+    )
+    measure(None)
+    assert touched[0] >= 4 * 2 * (np.prod(grid.shape) + np.prod(scan.shape))
+    assert touched[1] == 0
+
+
+def test_a_full_scratch_leaves_out_as_it_was(method, tmp_path):
+    grid, scan = GEOMETRIES["cone"]
+    projector, out = rs.Projector(grid, scan, device="cpu"), np.full(grid.shape, 7, np.float32)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (out.nbytes // 2, limits[1]))
+    try:
+        with pytest.raises(MemoryError, match=r"scratch, .* bytes: File too large"):
+            SOLVERS[method](projector, np.ones(scan.shape), iterations=1, scratch=tmp_path, out=out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (out == 7).all()
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("geometry", ["parallel", "cone", "fan"])
