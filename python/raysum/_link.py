@@ -2,21 +2,25 @@
 
 import atexit
 import contextlib
+import hashlib
 import os
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 try:
     from mpi4py import MPI
 except ImportError as error:
     raise ImportError("raysum.mpi needs an MPI library and mpi4py: pip install mpi4py") from error
 
-_DATA, _FAREWELL = 0, 1  # tags
+_DATA, _FAREWELL, _KNOCK = 0, 1, 2  # tags
+_FIRST_BYTES = 256
 _KEY = MPI.Comm.Create_keyval()
 _links: list["Link"] = []  # The C++ library relies on their staying.
 
@@ -43,14 +47,26 @@ class Link:
 
     def gather(self, own: Any, everyone: Any) -> None:
         """Fills one buffer with the equally long ones of all ranks."""
-        self._gathers += 1
-        self._wait([self._comm.Iallgather([own, MPI.BYTE], [everyone, MPI.BYTE])])
+        own = bytes(own)
+        # Unequal lengths are undefined in MPI. So the first message has a fixed one, and tells the true one.
+        first = self._allgather(len(own).to_bytes(8, "little") + own[:_FIRST_BYTES].ljust(_FIRST_BYTES))
+        if (others := np.flatnonzero((first[:, :8] != first[0, :8]).any(axis=1))).size:
+            raise RuntimeError(f"Ranks 0 and {others[0]} are in different calls, but all must make the same ones.")
+        rows = first[:, 8 : 8 + len(own)] if len(own) <= _FIRST_BYTES else self._allgather(own)
+        everyone[:] = rows.tobytes()
 
     def share(self, own: bytes) -> list[bytes]:
         """Each rank's bytes, which are equally many."""
         everyone = bytearray(len(own) * self.size)
         self.gather(own, everyone)
         return [bytes(everyone[start : start + len(own)]) for start in range(0, len(everyone), len(own))]
+
+    def require_same(self, given: dict[str, object]) -> None:
+        """Raises on every rank, unless each value prints alike on all."""
+        for name, value in given.items():
+            digests = self.share(hashlib.sha256(repr(value).encode()).digest())
+            if others := [rank for rank, digest in enumerate(digests) if digest != digests[0]]:
+                raise ValueError(f"{name} differs between ranks 0 and {others[0]}, but must be the same on all.")
 
     def fail(self) -> None:
         """Ends the job with the exception that is being handled, unless this rank is alone."""
@@ -65,6 +81,23 @@ class Link:
         except BaseException:
             self.fail()
             raise
+
+    @contextlib.contextmanager
+    def all_or_none(self) -> Iterator[None]:
+        """For work of each rank alone. An exception can be caught if every rank has one, and else ends the job."""
+        try:
+            yield
+        except Exception:
+            if b"\0" in self.share(b"\1"):
+                self.fail()
+            raise
+        self.share(b"\0")
+
+    def _allgather(self, own: bytes) -> NDArray[np.uint8]:
+        everyone = np.empty((self.size, len(own)), np.uint8)
+        self._gathers += 1
+        self._wait([self._comm.Iallgather([own, MPI.BYTE], [everyone, MPI.BYTE])])
+        return everyone
 
     def _wait(self, requests: list[Any]) -> None:
         while not MPI.Request.Testall(requests):
@@ -84,12 +117,25 @@ class Link:
             self._left_after = int(count[0])
 
 
+def _knock(comm: Any) -> None:
+    """Before a communicator has a link. A rank that has left hears the knock in `_leave`, and ends the job."""
+    group, world = comm.Get_group(), _DOOR.Get_group()
+    ring = [(comm.Get_rank() + step) % comm.Get_size() for step in (1, -1)]
+    ahead, behind = (
+        MPI.PROC_NULL if rank == MPI.UNDEFINED else rank for rank in MPI.Group.Translate_ranks(group, ring, world)
+    )
+    group.Free()
+    world.Free()
+    _DOOR.Sendrecv(b"\0", ahead, _KNOCK, bytearray(1), behind, _KNOCK)
+
+
 def link_for(comm: Any) -> Link:
     """Collective at the first use of a communicator."""
     if not isinstance(comm, MPI.Intracomm):
         raise TypeError(f"comm has type {type(comm).__name__}, but must be an intracommunicator of mpi4py.")
     link: Link | None = comm.Get_attr(_KEY)
     if link is None:
+        _knock(comm)
         link = Link(comm)
         comm.Set_attr(_KEY, link)
         _links.append(link)
@@ -118,13 +164,24 @@ def _on_uncaught(kind: type[BaseException], error: BaseException, trace: Traceba
 
 @atexit.register
 def _leave() -> None:
-    if _is_running():
-        farewells = [link._say_farewell() for link in _links]
-        for link in _links:
-            link._hear_farewell()
-        MPI.Request.Waitall(farewells)
+    """At exit, or at the start of the script's own `MPI.Finalize`. It returns once all ranks have come here."""
+    global _has_left
+    if _has_left or not _is_running():
+        return
+    _has_left = True
+    farewells = [link._say_farewell() for link in _links]
+    everyone, status = _DOOR.Ibarrier(), MPI.Status()
+    while not everyone.Test():
+        if _DOOR.Iprobe(MPI.ANY_SOURCE, _KNOCK, status):
+            _abort(f"It has exited, but rank {status.Get_source()} waits for it to make a projector.\n")
+        time.sleep(0.001)
+    for link in _links:
+        link._hear_farewell()
+    MPI.Request.Waitall(farewells)
 
 
-_process = os.getpid()
+_process, _has_left = os.getpid(), False
+_DOOR = MPI.COMM_WORLD.Dup()
+MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave()), True)
 _earlier_hook, sys.excepthook = sys.excepthook, _on_uncaught
 WORLD = link_for(MPI.COMM_WORLD)  # Now, since a rank may leave before its first projector.

@@ -36,8 +36,6 @@ def _write_part(
 def save(link: Link, path: Path, part: NDArray[Any], shape: tuple[int, ...], first: list[int]) -> None:
     """`part` starts at index `first` of an array of `shape`. The header comes last, and the name after that."""
     header, draft = _header(shape), path.with_name(f"{path.name}.partial")
-    if len(set(link.share(np.array([len(shape), math.prod(shape)], np.int64).tobytes()))) > 1:
-        raise ValueError("The ranks' arrays differ in their batch axes, but must be parts of one array.")
     if link.rank == 0:
         draft.write_bytes(b"")
     link.share(b"\0")

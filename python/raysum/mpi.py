@@ -8,7 +8,6 @@
 Every rank must import this module. From then on, an uncaught exception on one rank ends the whole job.
 """
 
-import hashlib
 import os
 from collections.abc import Sequence
 from types import EllipsisType
@@ -26,18 +25,11 @@ __all__ = ["Projector"]
 _Index = tuple[EllipsisType, slice, slice, slice]
 
 
-def _refuse_differences(link: _link.Link, given: dict[str, object]) -> None:
-    for name, value in given.items():
-        digests = link.share(hashlib.sha256(repr(value).encode()).digest())
-        if others := [rank for rank, digest in enumerate(digests) if digest != digests[0]]:
-            raise ValueError(f"{name} differs between ranks 0 and {others[0]}, but must be the same on all.")
-
-
 class Projector(_projector.Projector):
     """A `raysum.Projector` whose arrays are shared out: each rank has a slab of the volume and some detector rows.
 
     Projections, `raysum.fbp` and all solvers take and return this rank's parts. Every rank makes the same calls in the
-    same order. An error inside one of them cannot be caught: it is printed, and ends the job.
+    same order, one at a time. An error inside one of them cannot be caught: it is printed, and ends the job.
 
     Args:
         grid: The whole 3D grid.
@@ -54,15 +46,17 @@ class Projector(_projector.Projector):
         self, grid: Grid, scan: Scan, *, comm: Any = None, slices: Sequence[int] | None = None, **options: Any
     ) -> None:
         link = _link.WORLD if comm is None else _link.link_for(comm)
-        whole = _projector.Projector(grid, scan, **_neighbours.default_options(link, options))
-        thicknesses = [] if slices is None else _arguments.sizes("slices", slices)
+        options = _neighbours.default_options(link, options)
+        with link.all_or_none():
+            whole = _projector.Projector(grid, scan, **options)
+            thicknesses = [] if slices is None else _arguments.sizes("slices", slices)
         same = {
             "grid": (grid.shape, grid.voxel_size, grid.center),
             "scan": scan.to_json(),
             "slices": thicknesses,
             "supersampling": whole._options["supersampling"],
         }
-        _refuse_differences(link, same)
+        link.require_same(same)
         self._adopt(_core.shared(whole._native, link, thicknesses), grid, scan, whole._options)
 
     @property
@@ -144,5 +138,8 @@ class Projector(_projector.Projector):
                 raise ValueError(f"{name} has shape {part.shape}, but the part of rank {self.rank} has {needed}.")
             batch = part.shape[:-3]
             first = [0] * len(batch) + [begin for begin, _ in _core.own_parts(self._native)[space]]
-            whole = (self.grid.shape, self.scan.shape)[space]
-            _shared_npy.save(self._link, _storage.checked_path(path), part, (*batch, *whole), first)
+            whole, file = (self.grid.shape, self.scan.shape)[space], _storage.checked_path(path)
+            self._link.require_same(
+                {"The array to save": (name, whole), f"The batch of {name}": batch, "The file's name": file.name}
+            )
+            _shared_npy.save(self._link, file, part, (*batch, *whole), first)

@@ -52,6 +52,7 @@ Index Exchange::most_elements(const Team& team, const Mapping& whole, Index memb
 }
 
 Apply Exchange::prepare(const Mapping& whole, const Prepare& local) {
+  team_.require_same(whole);
   if (whole.filter && whole.line_axis() == team_.layers().detector_axis)
     refuse("fbp filters this scan along the axis of the detector that the ranks share. Use a solver, or one rank.");
   Apply own = local(own_piece(team_, whole));

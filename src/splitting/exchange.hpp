@@ -14,7 +14,7 @@ class Exchange {
   /// For batches of at most `members`.
   Exchange(const Team& team, Job& job, Index members) : team_(team), job_(job), members_(members) {}
 
-  /// `local` runs the pieces. The result refers to this object.
+  /// Collective. `local` runs the pieces. The result refers to this object.
   [[nodiscard]] Apply prepare(const Mapping& whole, const Prepare& local);
 
   /// The mapping from this rank's slab to its own rows, or back.

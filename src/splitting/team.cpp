@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include "src/support/message.hpp"
@@ -43,6 +44,38 @@ std::vector<Range> bands_of(const std::vector<Range>& slabs, const Layers& layer
     begin = end;
   }
   return bands;
+}
+
+// Of a list of numbers. It allows for rounding, since the sines of two machines may differ in their last bit.
+struct Checksum {
+  double sum = 0, slack = 0;
+  double phase = 0;
+
+  template <class Real>
+  void add(Real value) {
+    constexpr double kGoldenShare = 0.6180339887498949;  // no two places get one weight
+    phase += kGoldenShare - (phase + kGoldenShare >= 1 ? 1 : 0);
+    sum += (1 + phase) * value;
+    slack += (std::is_same_v<Real, float> ? 1e-6 : 1e-12) * std::abs(value);
+  }
+};
+
+Checksum rays_checksum(const Geometry& geometry) {
+  Checksum rays;
+  for (const double count : {geometry.size[0], geometry.size[1], geometry.size[2], geometry.rows, geometry.cols})
+    rays.add(count);
+  geometry.visit([&](const auto& views) {
+    for (const auto& view : views) {
+      const Perspective seen = perspective_of(view, geometry);
+      for (const DetectorAxis<double>& axis : {seen.across, seen.depth, seen.height}) {
+        for (const double value : {axis.at_origin, axis.per_voxel[0], axis.per_voxel[1], axis.per_voxel[2]})
+          rays.add(value);
+      }
+      for (const double value : {seen.first_height, seen.row.middle, seen.row.middle_across, seen.row.turn})
+        rays.add(value);
+    }
+  });
+  return rays;
 }
 
 }  // namespace
@@ -89,6 +122,28 @@ void Team::require_same(const char* what, std::initializer_list<double> values) 
   for (std::size_t k = 0; k < all.size(); ++k) {
     if (all[k] == all[k % padded.size()]) continue;
     refuse("Ranks 0 and ", k / padded.size(), " differ in ", what, ", but all must make the same call.");
+  }
+}
+
+void Team::require_same(const Mapping& whole) const {
+  Checksum rays = rays_checksum(*whole.geometry);
+  for (const Range slab : slices_) rays.add(static_cast<double>(slab.end));
+  Checksum taps;
+  Checksum weights;
+  if (whole.filter) {
+    taps.add(static_cast<double>(whole.filter->layout.padding));
+    for (const std::vector<double>& list : whole.filter->taps) {
+      for (const double tap : list) taps.add(tap);
+    }
+    for (const float weight : whole.filter->profiles) weights.add(weight);
+  }
+  const double own[] = {taps.sum, taps.slack, weights.sum, weights.slack, rays.sum, rays.slack};
+  const std::vector<double> all = communicator_->gather(own);
+  for (std::size_t k = 0; k < all.size(); k += 2) {
+    const std::size_t entry = k % std::size(own);
+    if (!(std::abs(all[k] - all[entry]) > all[entry + 1])) continue;
+    refuse("Ranks 0 and ", k / std::size(own), " differ in the projector or its views",
+           whole.filter ? ", or in the options of fbp" : "", ", but all must make the same call.");
   }
 }
 

@@ -45,6 +45,9 @@ class Team {
   /// Refuses, on every rank, a call that is not the same on all. Ranks that went on would wait for each other for ever.
   void require_same(const char* what, std::initializer_list<double> values) const;
 
+  /// Likewise for the rays, the filter and the slabs, which differ if ranks use different projectors or subsets.
+  void require_same(const Mapping& whole) const;
+
  private:
   std::shared_ptr<Communicator> communicator_;
   int rank_;

@@ -29,6 +29,7 @@ GEOMETRIES = {
     "about x": (GRID, ALIGNED[1].rotated(np.pi / 2, axis=(0, -1, 0))),
     "tilted": (GRID, rs.parallel_beam(ANGLES, (17, 15), tilt=0.5)),
     "cone": (GRID, CONE),
+    "descending": (GRID, rs.parallel_beam(ANGLES, (19, 15), (0.8, 1.0)).rotated(np.pi, axis=(1, 0, 0))),
 }
 
 
@@ -117,6 +118,7 @@ def interface():
         (lambda: raysum.mpi.Projector(rs.Grid((9, 9)), rs.parallel_beam(ANGLES, 9)), "grid is 2D"),
         (lambda: raysum.mpi.Projector(grid, scan, comm=0), "comm has type int"),
         (lambda: pickle.dumps(shared), "cannot be pickled"),
+        (lambda: raysum.mpi.Projector(grid, scan, threads=0), "threads is 0"),
         (shared.as_scipy, "needs whole arrays"),
     ]:
         refusal = ""
@@ -127,8 +129,31 @@ def interface():
         assert message in refusal, (message, refusal)
 
 
+def differences():
+    """Every rank is refused, so that the job can go on once the refusal no longer ends it."""
+    _link.Link.fail = lambda link: None
+    shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
+    moved = raysum.mpi.Projector(GRID, CONE.rotated(1e-5, axis=(0, 0, 1)), **OPTIONS)
+    recut = raysum.mpi.Projector(GRID, CONE, slices=uneven(GRID, "cone"), **OPTIONS)
+    y, odd = np.ones(shared.projections_shape), RANK == 1
+    subset = shared[[0, 1, 2 + odd]]
+    cases = [
+        (rs.Projector.T, subset, {}),
+        (rs.sirt, subset, {}),
+        (rs.cgls, moved if odd else shared, {}),
+        (rs.Projector.T, recut if odd else shared, {}),
+    ]
+    for options in ({"filter": "hann"}, {"cutoff": 0.999}, {"padding": 2}):
+        cases.append((rs.fbp, shared, options if odd else {}))
+    cases.append((rs.fbp, shared[:9], {"weighting": "uniform"} if odd else {}))
+    for call, projector, options in cases:
+        with np.testing.assert_raises_regex(ValueError, "Ranks 0 and 1 differ in the projector or its views"):
+            call(projector, np.ones(projector.projections_shape), **options)
+    assert np.isfinite(rs.fbp(shared, y)).all()
+
+
 def good():
-    for part in (results, traffic, interface):
+    for part in (results, traffic, interface, differences):
         part()
     print("passed")
 
@@ -137,13 +162,28 @@ def failing():
     """Rank 1 goes wrong in the way that CASE names."""
     if CASE == "early exit" and RANK == 1:
         sys.exit(3)
+    if CASE == "exit before a group":
+        group = WORLD.Split(RANK // 2)
+        if RANK == 0:
+            raysum.mpi.Projector(GRID, CONE, comm=group)
+        return
+    if CASE == "projector":
+        with contextlib.suppress(ValueError):
+            raysum.mpi.Projector(GRID, CONE, threads=0 if RANK == 1 else 1)
     shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
+    if CASE == "batch":
+        shared.save_volume(FOLDER / "x.npy", np.ones((*((2, 3) if RANK == 1 else (3, 2)), *shared.volume_shape)))
     y, options = np.ones(shared.projections_shape), {"iterations": 5}
     if RANK == 1:
         if CASE == "uncaught":
             raise OSError("the detector's file is missing")
         if CASE == "exit":
             return
+        if CASE == "finalize":
+            MPI.Finalize()
+            return
+        if CASE == "order":
+            shared.save_projections(FOLDER / "y.npy", y)
         if CASE == "data":
             y[3, 1, 2] = np.nan
         if CASE == "callback":

@@ -49,6 +49,11 @@ def test_uneven_slabs_match_one_process(ranks, device, tmp_path):
         ("options", "Ranks 0 and 1 differ in the solver, its options or the batch"),
         ("exit", "Rank 1 has exited without making this call"),
         ("early exit", "Rank 1 has exited without making this call"),
+        ("exit before a group", "It has exited, but rank 0 waits for it to make a projector"),
+        ("finalize", "Rank 1 has exited without making this call"),
+        ("projector", "threads is 0"),
+        ("order", "Ranks 0 and 1 are in different calls"),
+        ("batch", "The batch of volume differs between ranks 0 and 1"),
         ("killed", "signal 9"),
     ],
 )
