@@ -25,6 +25,18 @@ Mapping own_piece(const Operator& a, Operation operation) {
   return a.team() != nullptr ? Exchange::own_piece(*a.team(), whole) : whole;
 }
 
+// All that this rank runs, forward and back.
+std::vector<Mapping> pieces_of(const Operator& a, Index members) {
+  std::vector<Mapping> all;
+  for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+    const Mapping whole{a.shared_geometry(), operation};
+    const std::vector<Mapping> pieces =
+        a.team() != nullptr ? Exchange::pieces(*a.team(), whole, members) : std::vector{whole};
+    all.insert(all.end(), pieces.begin(), pieces.end());
+  }
+  return all;
+}
+
 }  // namespace
 
 Workbench::Workbench(const Operator& a, const Placement& placement, Order order)
@@ -49,11 +61,14 @@ bool Workbench::begin_on_gpu(const Operator& a, const Placement& placement, Inde
   if (usable != kNoLimit) {
     const Site resident{site_.backends.first(1), true};
     const Cut cuts[2] = {resident.cutter(own_[0], members).whole(), resident.cutter(own_[1], members).whole()};
+    Index workspace = 0;
+    for (const Mapping& piece : pieces_of(a, members))
+      workspace = std::max(workspace, resident.cutter(piece, members).whole().bytes);
     const Index traded =
         team_ != nullptr ? Exchange::most_elements(*team_, {a.shared_geometry(), Operation::forward}, members) : 0;
     const Index lines = std::max(size_of(own_[0].volume(1)) / own_[0].volume(1)[3],
                                  size_of(own_[0].projections(1)) / own_[0].projections(1)[3]);
-    least_on_gpu_ = array_bytes + kFloat * (order_.brought + traded) + std::max(cuts[0].bytes, cuts[1].bytes) +
+    least_on_gpu_ = array_bytes + kFloat * (order_.brought + traded) + workspace +
                     members * std::min(lines, kMostPartialSums) * Index{sizeof(Sums)};
     if (least_on_gpu_ > usable && placement.has_gpu()) site_.refuse_memory(usable, least_on_gpu_);
     if (least_on_gpu_ > usable) return false;
@@ -74,10 +89,12 @@ bool Workbench::begin_on_gpu(const Operator& a, const Placement& placement, Inde
 // Refuses now what a projection or a full disk would refuse once the output has been written.
 void Workbench::begin_on_host(const Operator& a, Index array_bytes) {
   if (const Index usable = site_.usable_bytes(array_bytes); usable != kNoLimit) {
-    const Cutter cutters[2] = {site_.cutter(own_[0], order_.members), site_.cutter(own_[1], order_.members)};
-    if (!cutters[0].best(usable) || !cutters[1].best(usable))
-      site_.refuse_memory(usable,
-                          std::min(std::max(cutters[0].least_bytes(), cutters[1].least_bytes()), least_on_gpu_));
+    Index least = 0;
+    for (const Mapping& piece : pieces_of(a, order_.members)) {
+      if (const Cutter cutter = site_.cutter(piece, order_.members); !cutter.best(usable))
+        least = std::max(least, cutter.least_bytes());
+    }
+    if (least > 0) site_.refuse_memory(usable, std::min(least, least_on_gpu_));
   }
   spare_bytes_ = kNoLimit;
   job_ = a.backends().cpu().begin(nullptr);

@@ -39,6 +39,40 @@ struct Exchange::Route {
   std::vector<Round> rounds;
 };
 
+Exchange::Route Exchange::route_of(const Team& team, const Mapping& whole, Index members) {
+  const Reach reach(whole);
+  const Extents volume = whole.volume(members);
+  const Extents projections = whole.projections(members);
+  const int rank = team.rank();
+  const Index step = message_views(team, projections);
+  Route route{team.voxels(rank, volume), team.pixels(rank, projections), {}};
+  for (int shift = 1; shift < team.size(); ++shift) {
+    const int ahead = (rank + shift) % team.size();
+    const int behind = (rank + team.size() - shift) % team.size();
+    for (Index view = 0; view < projections[1]; view += step) {
+      const auto met = [&](int slab, int band) {
+        const Region rows = team.pixels(band, projections).with(1, view, std::min(view + step, projections[1]));
+        const Region pixels = reach.pixels(rows, team.voxels(slab, volume));
+        const Region voxels = pixels.size() > 0 ? reach.voxels(team.voxels(slab, volume), pixels) : Region{};
+        return std::pair{voxels, voxels.size() > 0 ? pixels : Region{}};
+      };
+      const auto [voxels, theirs] = met(rank, ahead);
+      const Region ours = met(behind, rank).second;
+      if (theirs.size() + ours.size() == 0) continue;
+      route.rounds.push_back({ahead, behind, voxels, theirs, ours, {}});
+    }
+  }
+  return route;
+}
+
+std::vector<Mapping> Exchange::pieces(const Team& team, const Mapping& whole, Index members) {
+  std::vector<Mapping> all{own_piece(team, whole)};
+  for (const Route::Round& round : route_of(team, whole, members).rounds) {
+    if (round.their_pixels.size() > 0) all.push_back(whole.piece(round.voxels, round.their_pixels));
+  }
+  return all;
+}
+
 Mapping Exchange::own_piece(const Team& team, const Mapping& whole) {
   const Extents volume = whole.volume(1);
   return whole.piece(whole.has_input() ? team.voxels(team.rank(), volume) : Region::all(volume),
@@ -58,29 +92,12 @@ Apply Exchange::prepare(const Mapping& whole, const Prepare& local) {
   Apply own = local(own_piece(team_, whole));
   if (!whole.has_input()) return own;
 
-  const Reach reach(whole);
-  const Extents volume = whole.volume(members_);
-  const Extents projections = whole.projections(members_);
-  const int rank = team_.rank();
-  const Index step = message_views(team_, projections);
-  Route route{team_.voxels(rank, volume), team_.pixels(rank, projections), {}};
-  for (int shift = 1; shift < team_.size(); ++shift) {
-    const int ahead = (rank + shift) % team_.size();
-    const int behind = (rank + team_.size() - shift) % team_.size();
-    for (Index view = 0; view < projections[1]; view += step) {
-      const auto met = [&](int slab, int band) {
-        const Region rows = team_.pixels(band, projections).with(1, view, std::min(view + step, projections[1]));
-        const Region pixels = reach.pixels(rows, team_.voxels(slab, volume));
-        const Region voxels = pixels.size() > 0 ? reach.voxels(team_.voxels(slab, volume), pixels) : Region{};
-        return std::pair{voxels, voxels.size() > 0 ? pixels : Region{}};
-      };
-      const auto [voxels, theirs] = met(rank, ahead);
-      const Region ours = met(behind, rank).second;
-      if (theirs.size() + ours.size() == 0) continue;
-      route.rounds.push_back(
-          {ahead, behind, voxels, theirs, ours, theirs.size() > 0 ? local(whole.piece(voxels, theirs)) : Apply()});
-    }
+  Route route = route_of(team_, whole, members_);
+  for (Route::Round& round : route.rounds) {
+    if (round.their_pixels.size() > 0) round.apply = local(whole.piece(round.voxels, round.their_pixels));
   }
+  const Extents projections = whole.projections(members_);
+  const Index step = message_views(team_, projections);
   if (const Index size = step * view_elements(team_, projections); !route.rounds.empty() && size > rows_size_) {
     rows_ = job_.allocate(size);
     rows_size_ = size;

@@ -20,6 +20,9 @@ class Exchange {
   /// The mapping from this rank's slab to its own rows, or back.
   static Mapping own_piece(const Team& team, const Mapping& whole);
 
+  /// That one, and those that the rank runs for the rows of others. Any of them may need the most memory.
+  static std::vector<Mapping> pieces(const Team& team, const Mapping& whole, Index members);
+
   /// The most that it allocates in the job, for this mapping and subsets of its views.
   static Index most_elements(const Team& team, const Mapping& whole, Index members);
 
@@ -28,6 +31,9 @@ class Exchange {
 
  private:
   struct Route;
+
+  /// With nothing prepared.
+  static Route route_of(const Team& team, const Mapping& whole, Index members);
 
   void forward(const Route& route, const Input& volume, const Output& projections);
   void back(const Route& route, const Input& projections, const Output& volume);

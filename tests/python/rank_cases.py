@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import re
 import signal
 import sys
 from pathlib import Path
@@ -130,8 +131,6 @@ def interface():
 
 
 def differences():
-    """Every rank is refused, so that the job can go on once the refusal no longer ends it."""
-    _link.Link.fail = lambda link: None
     shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
     moved = raysum.mpi.Projector(GRID, CONE.rotated(1e-5, axis=(0, 0, 1)), **OPTIONS)
     recut = raysum.mpi.Projector(GRID, CONE, slices=uneven(GRID, "cone"), **OPTIONS)
@@ -152,8 +151,25 @@ def differences():
     assert np.isfinite(rs.fbp(shared, y)).all()
 
 
+def least_limit():
+    """A thin slab needs more for the rows of others than for its own."""
+
+    def solve(limit):
+        scan = rs.parallel_beam(np.linspace(0, 6, 60), (40, 25), tilt=0.9)
+        shared = raysum.mpi.Projector(GRID, scan, slices=uneven(GRID, "tilted"), device="cpu", memory_limit=limit)
+        return rs.sirt(shared, np.ones(shared.projections_shape), iterations=1)
+
+    with np.testing.assert_raises_regex(ValueError, "needs at least") as refusal:
+        solve(1)
+    least = int(re.search(r"at least (\d+)", str(refusal.exception))[1])
+    np.testing.assert_allclose(solve(least), solve(None), rtol=1e-4)
+
+
 def good():
-    for part in (results, traffic, interface, differences):
+    for part in (results, traffic, interface):
+        part()
+    _link.Link.fail = lambda link: None  # Every rank is refused in these, so the job can go on.
+    for part in (differences, least_limit):
         part()
     print("passed")
 
