@@ -39,8 +39,9 @@ class LinearMap {
       shape.insert(shape.begin(), 0);
       return OutputView(nullptr, std::move(shape));
     };
-    const detail::Shapes& shapes = detail::Operator::of(projector_).shapes();
-    return fbp(projector_, none(shapes.projections), none(shapes.volume), filtering_).warnings;
+    const bool is_shared = detail::Operator::of(projector_).team() != nullptr;
+    const Projector alone = is_shared ? projector_.with_scan(projector_.scan()) : projector_;
+    return fbp(alone, none(alone.scan().shape()), none(alone.grid().shape()), filtering_).warnings;
   }
 
  private:

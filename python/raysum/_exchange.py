@@ -144,6 +144,28 @@ def call(
     the result is an array like the first input, of `shape` after that input's batch axes. Converted inputs that
     are too large for the memory go to the folder `scratch`.
     """
+    try:
+        return _call(projector, operation, inputs, shape, out, scratch)
+    except BaseException:
+        tell_ranks(projector)
+        raise
+
+
+@_eager.untraced
+def tell_ranks(projector: _core.Projector) -> None:
+    """For a call that is failing. If ranks share it, the job ends: they would pair it with this rank's next one."""
+    if (link := _core.link_of(projector)) is not None:
+        link.fail()
+
+
+def _call(
+    projector: _core.Projector,
+    operation: Callable[..., None],
+    inputs: dict[str, tuple[Any, tuple[int, ...]]],
+    shape: tuple[int, ...],
+    out: Any,
+    scratch: str | None,
+) -> Any:
     arrays = {name: array for name, (array, _) in inputs.items()}
     on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
     with _libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
@@ -161,12 +183,7 @@ def call(
             raise ValueError("out is read-only, but must be writable. Leave it out to get a new array.")
         if borrowed and inputs_fit and tuple(target.shape) != needed:
             raise ValueError(f"out has shape {tuple(target.shape)}, but the result has {needed}.")
-        try:
-            operation(*borrowed, target, stream)
-        except BaseException:
-            if (link := _core.link_of(projector)) is not None:
-                link.fail()
-            raise
+        operation(*borrowed, target, stream)
         if out is not None:
             _libraries.mark_written(out)
         # Only one library's own stream orders both the use of the result and the reuse of the memory.

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from . import _arguments, _dispatch, _filtering
+from . import _arguments, _dispatch, _exchange, _filtering
 from ._projector import Projector
 
 
@@ -47,16 +47,20 @@ def fbp(
         ReconstructionWarning: For a limited arc, and for other scans that give only an approximate result.
     """
     _arguments.instance("projector", projector, Projector)
-    if kernel is not None and not (isinstance(filter, str) and filter == "ramp"):
-        raise ValueError("kernel is given with a filter or a cutoff, but takes the place of both.")
-    given = (
-        ("fbp", filter, cutoff, padding, weighting)
-        if kernel is None
-        else ("kernel", kernel, cutoff, padding, weighting)
-    )
-    if _dispatch.is_compiled_tensor(projections):  # The graph checks the options, and warns, when it runs.
-        return _dispatch.apply(projector, given, True, projections, out, accumulate)
-    recipe = _filtering.checked(*given)
-    result = _dispatch.apply(projector, recipe, True, projections, out, accumulate)
+    try:
+        if kernel is not None and not (isinstance(filter, str) and filter == "ramp"):
+            raise ValueError("kernel is given with a filter or a cutoff, but takes the place of both.")
+        given = (
+            ("fbp", filter, cutoff, padding, weighting)
+            if kernel is None
+            else ("kernel", kernel, cutoff, padding, weighting)
+        )
+        if _dispatch.is_compiled_tensor(projections):  # The graph checks the options, and warns, when it runs.
+            return _dispatch.apply(projector, given, True, projections, out, accumulate)
+        recipe = _filtering.checked(*given)
+        result = _dispatch.apply(projector, recipe, True, projections, out, accumulate)
+    except BaseException:
+        _exchange.tell_ranks(projector._native)
+        raise
     _filtering.warn(projector._maps[recipe].warnings)
     return result

@@ -4,7 +4,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _arguments
 from ._projector import Projector
 from ._solving import Callback, Folder, solve
 
@@ -245,7 +244,7 @@ def tv(
         projector,
         projections,
         iterations=iterations,
-        weight=_arguments.number("weight", weight),
+        weight=weight,
         start=start,
         min=min,
         max=max,

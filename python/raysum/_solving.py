@@ -48,7 +48,16 @@ def _asks_to_stop(answer: object) -> bool:
     return bool(answer)
 
 
-def solve(
+def solve(method: str, projector: Projector, projections: Any, **options: Any) -> Any:
+    _arguments.instance("projector", projector, Projector)
+    try:
+        return _solve(method, projector, projections, **options)
+    except BaseException:
+        _exchange.tell_ranks(projector._native)
+        raise
+
+
+def _solve(
     method: str,
     projector: Projector,
     projections: Any,
@@ -60,7 +69,8 @@ def solve(
     out: Any,
     **options: Any,
 ) -> Any:
-    _arguments.instance("projector", projector, Projector)
+    if method == "tv":
+        options["weight"] = _arguments.number("weight", options["weight"])
     iterations = _arguments.count("iterations", iterations)
     numbers, arrays = _sorted_options(options)
     if callback is not None and not callable(callback):

@@ -54,7 +54,7 @@ class Projector(_projector.Projector):
             "grid": (grid.shape, grid.voxel_size, grid.center),
             "scan": scan.to_json(),
             "slices": thicknesses,
-            "supersampling": whole._options["supersampling"],
+            **{name: whole._options[name] for name in ("supersampling", "voxel_supersampling")},
         }
         link.require_same(same)
         self._adopt(_core.shared(whole._native, link, thicknesses), grid, scan, whole._options)

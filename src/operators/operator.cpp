@@ -58,10 +58,15 @@ Shapes Operator::own_shapes() const {
           shape(team_->pixels(team_->rank(), whole.projections(1)))};
 }
 
+bool Operator::is_empty(const Arguments& arrays) const {
+  if (arrays.pieces() == 0 && team_) refuse("The batch is empty, but one that ranks share needs a member.");
+  return arrays.pieces() == 0;
+}
+
 void Operator::run(const Mapping& mapping, const std::optional<Argument<const float>>& input,
                    const Argument<float>& output, const CallOptions& call) const {
   const Arguments arrays(shapes_, input, output);
-  if (arrays.pieces() == 0) return;
+  if (is_empty(arrays)) return;
 
   Placement placement(options_);
   const bool input_on_host = input && !placement.add(input->name(), input->view->device(), arrays.input(0));
@@ -80,6 +85,8 @@ void Operator::run(const Mapping& mapping, const std::optional<Argument<const fl
       "the operation or in the batch",
       {static_cast<double>(mapping.operation), mapping.filter ? 1. : 0., static_cast<double>(scan_.views()),
        static_cast<double>(members), static_cast<double>(arrays.pieces())});
+  site.require_room(Exchange::pieces(*team_, mapping, members), members,
+                    arrays.output(0).size() * Index{sizeof(float)});
   const std::unique_ptr<Job> host = backends_->cpu().begin(nullptr);
   Exchange exchange(*team_, *host, members);
   const Apply apply = exchange.prepare(mapping, [&](const Mapping& piece) { return site.prepare(piece); });

@@ -59,6 +59,9 @@ class Operator {
   /// Null in a process that works alone.
   [[nodiscard]] const Team* team() const { return team_.get(); }
 
+  /// Whether a call has nothing to do. A rank must not skip one.
+  [[nodiscard]] bool is_empty(const Arguments& arrays) const;
+
   /// Checks the arrays, chooses the devices, and runs the mapping there. `call.interpolate` is unused.
   void run(const Mapping& mapping, const std::optional<Argument<const float>>& input, const Argument<float>& output,
            const CallOptions& call) const;

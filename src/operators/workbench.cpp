@@ -26,9 +26,9 @@ Mapping own_piece(const Operator& a, Operation operation) {
 }
 
 // All that this rank runs, forward and back.
-std::vector<Mapping> pieces_of(const Operator& a, Index members) {
+std::vector<Mapping> pieces_of(const Operator& a, Operation back, Index members) {
   std::vector<Mapping> all;
-  for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+  for (const Operation operation : {Operation::forward, back}) {
     const Mapping whole{a.shared_geometry(), operation};
     const std::vector<Mapping> pieces =
         a.team() != nullptr ? Exchange::pieces(*a.team(), whole, members) : std::vector{whole};
@@ -62,7 +62,7 @@ bool Workbench::begin_on_gpu(const Operator& a, const Placement& placement, Inde
     const Site resident{site_.backends.first(1), true};
     const Cut cuts[2] = {resident.cutter(own_[0], members).whole(), resident.cutter(own_[1], members).whole()};
     Index workspace = 0;
-    for (const Mapping& piece : pieces_of(a, members))
+    for (const Mapping& piece : pieces_of(a, back_projection(), members))
       workspace = std::max(workspace, resident.cutter(piece, members).whole().bytes);
     const Index traded =
         team_ != nullptr ? Exchange::most_elements(*team_, {a.shared_geometry(), Operation::forward}, members) : 0;
@@ -88,14 +88,7 @@ bool Workbench::begin_on_gpu(const Operator& a, const Placement& placement, Inde
 
 // Refuses now what a projection or a full disk would refuse once the output has been written.
 void Workbench::begin_on_host(const Operator& a, Index array_bytes) {
-  if (const Index usable = site_.usable_bytes(array_bytes); usable != kNoLimit) {
-    Index least = 0;
-    for (const Mapping& piece : pieces_of(a, order_.members)) {
-      if (const Cutter cutter = site_.cutter(piece, order_.members); !cutter.best(usable))
-        least = std::max(least, cutter.least_bytes());
-    }
-    if (least > 0) site_.refuse_memory(usable, std::min(least, least_on_gpu_));
-  }
+  site_.require_room(pieces_of(a, back_projection(), order_.members), order_.members, array_bytes, least_on_gpu_);
   spare_bytes_ = kNoLimit;
   job_ = a.backends().cpu().begin(nullptr);
   if (!order_.scratch.empty()) {

@@ -134,11 +134,11 @@ class Call {
     const auto real = [](Index value) { return static_cast<double>(value); };
     Index order = 0;
     for (const Index subset : options.order) order = (order * 31 + subset + 1) % 1000000007;
-    a_.team()->require_same(
-        "the solver, its options or the batch",
-        {real(std::hash<std::string_view>()(method.name) % 65536 + 16), real(a_.scan().views()), real(out_.members()),
-         real(options.iterations), real(options.subsets), options.tolerance, real(weights_.field.members()),
-         real(mask_.field.members()), start_.field.is(0) ? 1. : 0., options.interpolate ? 1. : 0., real(order)});
+    a_.team()->require_same("the solver, its options or the batch",
+                            {real(std::hash<std::string_view>()(method.name) % 65536 + 16), real(a_.scan().views()),
+                             real(out_.members()), real(options.iterations), real(options.subsets), options.tolerance,
+                             real(weights_.field.members()), real(mask_.field.members()), start_.field.is(0) ? 1. : 0.,
+                             options.interpolate ? 1. : 0., real(order), options.relaxation, method.weight});
   }
 
   void check_values(const Method& method) const {
@@ -218,7 +218,7 @@ SolverResult solve(const Method& method, const Projector& projector, const Input
     const Operator& a = Operator::of(projector);
     check_numbers(method, options, a.scan().views());
     const Arguments checked(a.shapes(), {{Space::projections, &projections}}, {Space::volume, &volume});
-    if (checked.pieces() == 0) return SolverResult{};
+    if (a.is_empty(checked)) return SolverResult{};
     Call call(method, a, projections, volume, options);
     call.check_ranks(method, options);
     call.check_values(method);

@@ -17,6 +17,7 @@ struct Method {
   bool has_subsets = false;
   bool can_interpolate = true;
   bool is_positive = false;  ///< Whether data and volume must have no negative value.
+  double weight = 0;         ///< Of its regularisation, on which ranks must agree.
 };
 
 inline Index subset_count(const SolverOptions& options, Index views) {

@@ -82,6 +82,16 @@ void Site::refuse_memory(Index usable, Index least) const {
                    " bytes are to be had, but this call needs at least ", least * shares, "."));
 }
 
+void Site::require_room(const std::vector<Mapping>& mappings, Index members, Index array_bytes, Index enough) const {
+  const Index usable = usable_bytes(array_bytes);
+  if (usable == kNoLimit) return;
+  Index least = 0;
+  for (const Mapping& mapping : mappings) {
+    if (const Cutter each = cutter(mapping, members); !each.best(usable)) least = std::max(least, each.least_bytes());
+  }
+  if (least > 0) refuse_memory(usable, std::min(least, enough));
+}
+
 void Site::apply(const Mapping& mapping, const Input& input, const Output& output, bool accumulate) const {
   const Index usable = usable_bytes((input.size() + output.size()) * Index{sizeof(float)});
   const bool needs_only_workspace = is_gpu && !stages_input && !stages_output && !mapping.filter;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "src/splitting/cut.hpp"
 
@@ -26,6 +27,10 @@ struct Site {
 
   /// Throws for a call that needs `least` bytes for each back end and may have `usable`.
   [[noreturn]] void refuse_memory(Index usable, Index least) const;
+
+  /// Refuses now what `apply` would refuse for any of these. `enough` is a limit that the caller knows to suffice.
+  void require_room(const std::vector<Mapping>& mappings, Index members, Index array_bytes,
+                    Index enough = kNoLimit) const;
 
   /// With an array on the host, the result is complete on return.
   void apply(const Mapping& mapping, const Input& input, const Output& output, bool accumulate) const;

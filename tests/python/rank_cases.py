@@ -154,15 +154,16 @@ def differences():
 def least_limit():
     """A thin slab needs more for the rows of others than for its own."""
 
-    def solve(limit):
+    def limited(call, limit):
         scan = rs.parallel_beam(np.linspace(0, 6, 60), (40, 25), tilt=0.9)
         shared = raysum.mpi.Projector(GRID, scan, slices=uneven(GRID, "tilted"), device="cpu", memory_limit=limit)
-        return rs.sirt(shared, np.ones(shared.projections_shape), iterations=1)
+        return call(shared, np.ones(shared.projections_shape))
 
-    with np.testing.assert_raises_regex(ValueError, "needs at least") as refusal:
-        solve(1)
-    least = int(re.search(r"at least (\d+)", str(refusal.exception))[1])
-    np.testing.assert_allclose(solve(least), solve(None), rtol=1e-4)
+    for call in (lambda shared, y: rs.sirt(shared, y, iterations=1), raysum.mpi.Projector.T):
+        with np.testing.assert_raises_regex(ValueError, "needs at least") as refusal:
+            limited(call, 1)
+        least = int(re.search(r"at least (\d+)", str(refusal.exception))[1])
+        np.testing.assert_allclose(limited(call, least), limited(call, None), rtol=1e-4)
 
 
 def good():
@@ -206,6 +207,12 @@ def failing():
             options["callback"] = lambda state: 1 / 0
         if CASE == "options":
             options["iterations"] = 6
+        if CASE == "relaxation":
+            options["relaxation"] = 0.5
+        if CASE == "type":
+            options["iterations"] = "5"
+        if CASE == "empty":
+            y = np.ones((0, *y.shape))
         if CASE == "killed":
             _shared_npy._write_part = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
     with contextlib.suppress(Exception):

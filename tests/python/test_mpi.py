@@ -54,6 +54,9 @@ def test_uneven_slabs_match_one_process(ranks, device, tmp_path):
         ("projector", "threads is 0"),
         ("order", "Ranks 0 and 1 are in different calls"),
         ("batch", "The batch of volume differs between ranks 0 and 1"),
+        ("relaxation", "Ranks 0 and 1 differ in the solver, its options or the batch"),
+        ("type", "iterations is '5'"),
+        ("empty", "The batch is empty"),
         ("killed", "signal 9"),
     ],
 )
