@@ -65,7 +65,7 @@ void bind_devices(py::module_& module) {
 }
 
 template <auto list>
-py::bytearray bytes_of(const SparseMatrix& matrix) {
+py::bytearray list_of(const SparseMatrix& matrix) {
   const auto& values = matrix.*list;
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
 }
@@ -74,9 +74,9 @@ void bind_matrix(py::module_& module) {
   py::class_<SparseMatrix>(module, "SparseMatrix")
       .def_readonly("rows", &SparseMatrix::rows)
       .def_readonly("cols", &SparseMatrix::cols)
-      .def_property_readonly("row_starts", &bytes_of<&SparseMatrix::row_starts>)
-      .def_property_readonly("columns", &bytes_of<&SparseMatrix::columns>)
-      .def_property_readonly("values", &bytes_of<&SparseMatrix::values>);
+      .def_property_readonly("row_starts", &list_of<&SparseMatrix::row_starts>)
+      .def_property_readonly("columns", &list_of<&SparseMatrix::columns>)
+      .def_property_readonly("values", &list_of<&SparseMatrix::values>);
 }
 
 void bind_projector(py::module_& module) {
