@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(raysum VERSION 0.1.0 DESCRIPTION "Tomographic projection on CUDA and the CPU" LANGUAGES CXX)
 
 set(RAYSUM_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
+set(RAYSUM_MATLAB AUTO CACHE STRING "Build the MEX gateway: AUTO, ON, MATLAB, OCTAVE or OFF")
 option(RAYSUM_PYTHON "Build the Python extension" OFF)
 option(RAYSUM_TESTS "Build the tests and samples" OFF)
 option(RAYSUM_WERROR "Treat warnings as errors" OFF)
@@ -35,6 +36,9 @@ set_target_properties(raysum PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${P
 
 if(RAYSUM_PYTHON)
   add_subdirectory(python)
+endif()
+if(RAYSUM_MATLAB AND NOT SKBUILD)
+  add_subdirectory(matlab)
 endif()
 if(SKBUILD)
   set_target_properties(raysum PROPERTIES EXCLUDE_FROM_ALL ON)

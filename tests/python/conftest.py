@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 import raysum as rs  # noqa: E402
+from octave_session import octave  # noqa: E402, F401
 from support import CPU, GPU_BACKENDS, SOLVERS, half_turn  # noqa: E402
 
 ON_GPU = [pytest.param(backend, id=backend.name, marks=pytest.mark.gpu) for backend in GPU_BACKENDS]

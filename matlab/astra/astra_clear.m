@@ -1,0 +1,5 @@
+function astra_clear()
+%ASTRA_CLEAR Deletes every object.
+manage('', 'clear');
+raysum.release_cached_memory();
+end

@@ -1,0 +1,77 @@
+function algorithm = new_algorithm(config)
+%NEW_ALGORITHM Checks a configuration. The algorithm keeps ids, and reads their objects anew for each run.
+type = word(needed(config, 'type'), 'The type of the algorithm');
+algorithm = struct('type', type, 'method', strrep(regexprep(type, '(3D)?_CUDA$', ''), 'FDK', 'FBP'), ...
+                   'on_gpu', ~isempty(regexp(type, '_CUDA$', 'once')), ...
+                   'ndim', 2 + ~isempty(regexp(type, '3D_CUDA$|^FDK', 'once')), ...
+                   'options', options_of(config), 'projector', [], 'memory', []);
+known = known_options(algorithm);
+for name = reshape(intersect(fieldnames(config), filter_options()), 1, [])
+    algorithm.options.(name{1}) = raysum.internal.characters(config.(name{1}));
+end
+refuse_what_would_be_ignored(algorithm, known);
+warn_of_unknown(algorithm.options, known, type);
+algorithm.options = rmfield(algorithm.options, setdiff(fieldnames(algorithm.options), known));
+
+algorithm.projection_id = needed(config, 'ProjectionDataId');
+if strcmp(algorithm.method, 'FP')
+    algorithm.volume_id = needed(config, 'VolumeDataId');
+else
+    algorithm.volume_id = needed(config, 'ReconstructionDataId');
+end
+if isfield(config, 'ProjectorId') || ~algorithm.on_gpu
+    kinds = {'', 'projector', 'projector3d'};
+    algorithm.projector = objects('get', kinds{algorithm.ndim}, needed(config, 'ProjectorId'));
+    defaults = algorithm.projector.options;
+    for name = reshape(setdiff(fieldnames(defaults), fieldnames(algorithm.options)), 1, [])
+        algorithm.options.(name{1}) = defaults.(name{1});
+    end
+end
+problem = bind(algorithm);
+writable(problem.output_id);
+if strcmp(algorithm.method, 'FBP')
+    filter_arguments(algorithm.options, problem.projector.scan);
+end
+end
+
+function names = known_options(algorithm)
+masks = {'ReconstructionMaskId', 'SinogramMaskId'};
+steps = [masks, {'Relaxation', 'MinConstraint', 'MaxConstraint', 'UseMinConstraint', 'UseMaxConstraint', ...
+                 'MinConstraintValue', 'MaxConstraintValue'}];
+switch algorithm.type
+    case 'FP'
+        names = {'VolumeMaskId', 'SinogramMaskId'};
+    case {'BP', 'CGLS', 'CGLS_CUDA', 'CGLS3D_CUDA'}
+        names = masks;
+    case {'FP_CUDA', 'FP3D_CUDA', 'BP_CUDA', 'EM_CUDA'}
+        names = {};
+    case 'BP3D_CUDA'
+        names = {'SIRTWeighting'};
+    case {'FBP', 'FBP_CUDA', 'FDK_CUDA'}
+        names = [filter_options(), {'ShortScan'}];
+    case {'SIRT', 'SIRT_CUDA', 'SIRT3D_CUDA'}
+        names = [steps, {'MinMaskId', 'MaxMaskId'}];
+    case {'SART', 'SART_CUDA'}
+        names = [steps, {'ProjectionOrder', 'ProjectionOrderList'}];
+    otherwise
+        unsupported('the algorithm ''%s''', algorithm.type);
+end
+if algorithm.on_gpu
+    names = [names, gpu_options()];
+end
+end
+
+function names = filter_options()
+names = {'FilterType', 'FilterD', 'FilterParameter', 'FilterSinogramId'};
+end
+
+function refuse_what_would_be_ignored(algorithm, known)
+% Without its mask or its bounds, a result would be another one than was asked for.
+for name = reshape(setdiff(fieldnames(algorithm.options), known), 1, [])
+    is_switch = ~isempty(regexp(name{1}, '^Use...Constraint$', 'once'));
+    if ~isempty(regexp(name{1}, 'MaskId$|^...Constraint$', 'once')) || ...
+            (is_switch && option(algorithm.options, name{1}, false))
+        unsupported('the option %s in %s', name{1}, algorithm.type);
+    end
+end
+end

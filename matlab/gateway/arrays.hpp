@@ -1,0 +1,40 @@
+// Volumes and projections. A MATLAB array of size [nx ny nz batch] is the C array (batch, nz, ny, nx).
+#pragma once
+
+#include <vector>
+
+#include "matlab/gateway/value.hpp"
+#include "raysum/array_view.hpp"
+#include "raysum/grid.hpp"
+#include "raysum/scan.hpp"
+
+namespace raysum::matlab {
+
+/// Borrows an array of class single, and converts any other real one.
+class InputArray {
+ public:
+  /// Of any size, to be broadcast.
+  explicit InputArray(const Value& value);
+  InputArray(const Value& volume, const Grid& grid);
+  InputArray(const Value& projections, const Scan& scan);
+
+  [[nodiscard]] InputView view() const { return {borrowed_ != nullptr ? borrowed_ : converted_.data(), shape_}; }
+  [[nodiscard]] const Shape& batch() const { return batch_; }
+
+ private:
+  InputArray(const Value& value, const Shape& needed, const char* axes);
+
+  const float* borrowed_ = nullptr;
+  std::vector<float> converted_;
+  Shape shape_;
+  Shape batch_;
+};
+
+struct OutputArray {
+  OutputArray(const Shape& batch, const Shape& item);
+
+  mxArray* array;
+  OutputView view;
+};
+
+}  // namespace raysum::matlab

@@ -1,0 +1,89 @@
+// Reading the arguments of a call. Each reader refuses a value that cannot be meant, and names it.
+#pragma once
+
+#include <mex.h>
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "raysum/types.hpp"
+
+namespace raysum::matlab {
+
+/// An array of the interpreter, which is never written.
+class Value {
+ public:
+  Value(const mxArray* array, std::string name) : array_(array), name_(std::move(name)) {}
+
+  [[nodiscard]] const mxArray* array() const { return array_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_empty() const;  ///< Whether it is `[]`, which stands for a default.
+
+  /// Its size, outermost axis first, without the trailing ones that MATLAB drops at will.
+  [[nodiscard]] Shape shape() const;
+
+  [[noreturn]] void refuse(const std::string& expected) const;
+  void require_real(const std::string& expected) const;  ///< Full, and numeric or logical.
+
+  /// The elements of any real array, as `float` or `double`.
+  template <class T>
+  [[nodiscard]] std::vector<T> elements() const;
+
+  [[nodiscard]] double number() const;
+  [[nodiscard]] int count() const;  ///< A positive integer.
+  [[nodiscard]] bool flag() const;
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::size_t choice(std::initializer_list<const char*> names) const;
+
+  [[nodiscard]] std::vector<double> numbers() const;  ///< A row or a column.
+  [[nodiscard]] std::vector<Index> integers() const;
+  [[nodiscard]] std::vector<std::vector<double>> columns() const;  ///< A single row counts as a column.
+
+  /// One in each row, or a single one in a column.
+  [[nodiscard]] std::vector<Vec3> vectors(int ndim) const;
+
+  /// Zero-based, from a logical mask or from indices between 1 and `count`.
+  [[nodiscard]] std::vector<Index> indices(Index count) const;
+
+  /// Requires the struct that stands for an object of this class.
+  void require_object(const std::string& class_name) const;
+  [[nodiscard]] Value field(const char* name) const;
+  [[nodiscard]] std::vector<const mxArray*> cells() const;
+
+ private:
+  const mxArray* array_;
+  std::string name_;
+};
+
+/// Positional arguments, followed by pairs of a name and a value.
+class Arguments {
+ public:
+  explicit Arguments(std::span<const mxArray* const> arrays) : rest_(arrays) {}
+
+  Value next(const char* name);
+
+  /// Nothing if it is absent or `[]`. The last of several counts.
+  std::optional<Value> option(const char* name);
+  Value required(const char* name);
+
+  /// Refuses the names that nobody has asked for.
+  void finish() const;
+
+ private:
+  [[nodiscard]] std::string name_at(std::size_t place) const;
+
+  std::span<const mxArray* const> rest_;
+  std::vector<std::string> known_;
+};
+
+/// MATLAB lists the axes of the same memory the other way round.
+template <class T>
+std::vector<T> flipped(const std::vector<T>& list) {
+  return {list.rbegin(), list.rend()};
+}
+
+}  // namespace raysum::matlab
