@@ -169,8 +169,8 @@ def fbp(**options):
         (
             "EM_CUDA",
             3,
-            "data('store', cfg.ReconstructionDataId, 1);",
-            lambda: rs.osem(A, Y, iterations=3, subsets=1, start=1, **SMOOTH),
+            "data('store', cfg.ReconstructionDataId, 1); cfg.option.MaxConstraint = 1.1;",
+            lambda: rs.osem(A, Y, iterations=3, subsets=1, start=1, max=1.1, **SMOOTH),
         ),
     ],
 )
@@ -273,9 +273,9 @@ def test_the_cpu_projector_types_warn_once(octave, tmp_path):
         fresh.close()
 
 
-def test_an_unknown_option_warns(octave):
-    printed = octave(FLAT + RUN % "cfg.option.Colour = 1;", name="SIRT_CUDA", iterations=1, y=Y).printed
-    assert "SIRT_CUDA ignores the option Colour" in printed
+def test_an_option_without_effect_warns(octave):
+    printed = octave(FLAT + RUN % "cfg.option.MinConstraint = 0;", name="CGLS_CUDA", iterations=1, y=Y).printed
+    assert "CGLS_CUDA ignores the option MinConstraint" in printed
 
 
 @pytest.mark.parametrize(
@@ -284,8 +284,7 @@ def test_an_unknown_option_warns(octave):
         (FLAT + RUN % "cfg.type = 'ART';", "unsupported .*the algorithm 'ART'"),
         (FLAT + RUN % "cfg.type = 'SIRT';", "invalidArgument The field ProjectorId is missing"),
         (FLAT + RUN % "cfg.type = 'FBP_CUDA'; cfg.FilterType = 'kaiser';", "unsupported .*the filter 'kaiser'"),
-        (FLAT + RUN % "cfg.type = 'CGLS_CUDA'; cfg.option.MinConstraint = 0;", "unsupported .*MinConstraint in CGLS"),
-        (FLAT + RUN % f"cfg.type = 'EM_CUDA'; holes = 1; {MASKS}", "unsupported .*ReconstructionMaskId in EM"),
+        (SOLID + "y = 0;" + RUN % "cfg.type = 'CGLS3D_CUDA'; cfg.option.MinConstraint = 0;", "unsupported .*MinCon"),
         (FLAT + RUN % "cfg.option.SinogramMaskId = cfg.ReconstructionDataId;", r"invalidArgument .*\[6 8\].*\[10 13\]"),
         (FLAT + RUN % "data('delete', cfg.ProjectionDataId);", "invalidArgument There is no data2d object"),
         (FLAT + RUN % "cfg.ProjectionDataId = cfg.ReconstructionDataId;", "invalidArgument .*'-vol' data as its proj"),

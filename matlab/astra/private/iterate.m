@@ -11,7 +11,7 @@ switch algorithm.method
     case 'SIRT'
         volume = raysum.sirt(common{:}, steps{:});
     case 'EM'
-        volume = raysum.osem(common{:}, 'subsets', 1);
+        volume = raysum.osem(common{:}, steps{:}, 'subsets', 1);
     case 'SART'
         % An iteration is one view. MEMORY is the views that are still due.
         while numel(memory) < iterations
@@ -26,8 +26,9 @@ switch algorithm.method
             return
         end
         % ASTRA's CPU version resumes with its search direction. Repeating the earlier iterations restores that.
-        if isempty(memory) || ~isequal(memory.volume, problem.volume) || ~isequal(memory.data, problem.projections)
-            memory = struct('start', problem.volume, 'data', problem.projections, 'done', 0);
+        data = {problem.projections, problem.ReconstructionMaskId, problem.SinogramMaskId};
+        if isempty(memory) || ~isequal(memory.volume, problem.volume) || ~isequaln(memory.data, data)
+            memory = struct('start', problem.volume, 'data', {data}, 'done', 0);
         end
         memory.done = memory.done + iterations;
         volume = raysum.cgls(common{:}, 'start', memory.start, 'iterations', memory.done);

@@ -9,7 +9,10 @@ known = known_options(algorithm);
 for name = reshape(intersect(fieldnames(config), filter_options()), 1, [])
     algorithm.options.(name{1}) = raysum.internal.characters(config.(name{1}));
 end
-refuse_what_would_be_ignored(algorithm, known);
+if strcmp(type, 'CGLS3D_CUDA') && (any(isfield(algorithm.options, {'MinConstraint', 'MaxConstraint'})) || ...
+        option(algorithm.options, 'UseMinConstraint', false) || option(algorithm.options, 'UseMaxConstraint', false))
+    unsupported('MinConstraint or MaxConstraint in CGLS3D_CUDA');
+end
 warn_of_unknown(algorithm.options, known, type);
 algorithm.options = rmfield(algorithm.options, setdiff(fieldnames(algorithm.options), known));
 
@@ -36,23 +39,25 @@ end
 
 function names = known_options(algorithm)
 masks = {'ReconstructionMaskId', 'SinogramMaskId'};
-steps = [masks, {'Relaxation', 'MinConstraint', 'MaxConstraint', 'UseMinConstraint', 'UseMaxConstraint', ...
-                 'MinConstraintValue', 'MaxConstraintValue'}];
+limits = [masks, {'MinConstraint', 'MaxConstraint', 'UseMinConstraint', 'UseMaxConstraint', ...
+                  'MinConstraintValue', 'MaxConstraintValue'}];
 switch algorithm.type
     case 'FP'
         names = {'VolumeMaskId', 'SinogramMaskId'};
     case {'BP', 'CGLS', 'CGLS_CUDA', 'CGLS3D_CUDA'}
         names = masks;
-    case {'FP_CUDA', 'FP3D_CUDA', 'BP_CUDA', 'EM_CUDA'}
+    case {'FP_CUDA', 'FP3D_CUDA', 'BP_CUDA'}
         names = {};
+    case 'EM_CUDA'
+        names = limits;
     case 'BP3D_CUDA'
         names = {'SIRTWeighting'};
     case {'FBP', 'FBP_CUDA', 'FDK_CUDA'}
         names = [filter_options(), {'ShortScan'}];
     case {'SIRT', 'SIRT_CUDA', 'SIRT3D_CUDA'}
-        names = [steps, {'MinMaskId', 'MaxMaskId'}];
+        names = [limits, {'Relaxation', 'MinMaskId', 'MaxMaskId'}];
     case {'SART', 'SART_CUDA'}
-        names = [steps, {'ProjectionOrder', 'ProjectionOrderList'}];
+        names = [limits, {'Relaxation', 'ProjectionOrder', 'ProjectionOrderList'}];
     otherwise
         unsupported('the algorithm ''%s''', algorithm.type);
 end
@@ -63,15 +68,4 @@ end
 
 function names = filter_options()
 names = {'FilterType', 'FilterD', 'FilterParameter', 'FilterSinogramId'};
-end
-
-function refuse_what_would_be_ignored(algorithm, known)
-% Without its mask or its bounds, a result would be another one than was asked for.
-for name = reshape(setdiff(fieldnames(algorithm.options), known), 1, [])
-    is_switch = ~isempty(regexp(name{1}, '^Use...Constraint$', 'once'));
-    if ~isempty(regexp(name{1}, 'MaskId$|^...Constraint$', 'once')) || ...
-            (is_switch && option(algorithm.options, name{1}, false))
-        unsupported('the option %s in %s', name{1}, algorithm.type);
-    end
-end
 end
