@@ -8,7 +8,8 @@ if(pybind11_VERSION VERSION_LESS 2.12)
 endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/raysum)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/raysum raysum/*.py raysum/*.pyi raysum/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/raysum
+  raysum/*.py raysum/*.pyi raysum/py.typed)
 foreach(source IN LISTS sources)
   add_custom_command(OUTPUT ${package}/${source} DEPENDS raysum/${source}
     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/raysum/${source} ${package}/${source})

@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 import raysum as rs  # noqa: E402
+import raysum.astra  # noqa: E402
 from octave_session import octave  # noqa: E402, F401
 from support import CPU, GPU_BACKENDS, SOLVERS, half_turn  # noqa: E402
 
@@ -28,6 +29,7 @@ def pytest_configure(config):
 
 
 def pytest_collection():
+    raysum.astra.install()  # ODL looks for ASTRA once, when it is imported.
     for name in os.environ.get("RAYSUM_REQUIRE_MODULES", "").split():
         try:
             importlib.import_module(name)

@@ -1,0 +1,82 @@
+"""A pair of geometries with its options: Raysum's projector, on arrays in ASTRA's layout."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import raysum as rs
+
+from . import _gpus, _prepared
+from ._config import Config, integer
+from ._geometry import ProjectionGeometry, VolumeGeometry
+from ._linking import Array, DeviceArray
+from ._messages import blaming
+
+
+@dataclass(frozen=True)
+class Operator:
+    volume: VolumeGeometry
+    projections: ProjectionGeometry
+    #: ASTRA's GPU code has the interpolating back projection, and its CPU code the transpose.
+    is_cuda: bool = True
+    gpu_index: int = _gpus.CURRENT
+    detector_supersampling: int = 1
+    voxel_supersampling: int = 1
+    #: The kernel ``2d_weighting``. Its arrays are a batch of one image.
+    is_one_slice: bool = False
+
+    @property
+    def ndim(self) -> int:
+        return len(self.volume.shape)
+
+    def __str__(self) -> str:
+        return f"{'GPU' if self.is_cuda else 'CPU'} projector from {self.volume.shape} to {self.projections.shape}"
+
+    def with_options(self, config: Config) -> "Operator":
+        """With the GPU options that the configuration has."""
+        index = config.get("GPUindex", config.get("GPUIndex", self.gpu_index))
+        per_voxel = config.count("VoxelSuperSampling", self.voxel_supersampling)
+        return replace(
+            self,
+            gpu_index=integer("GPUindex", index, _gpus.CURRENT),
+            detector_supersampling=config.count("DetectorSuperSampling", self.detector_supersampling),
+            voxel_supersampling=config.count("PixelSuperSampling", per_voxel),
+        )
+
+    def projector(self, *arrays: Array) -> rs.Projector:
+        """For a call on these arrays. Those on a GPU are processed there."""
+        choice = _gpus.chosen(self.gpu_index) if self.is_cuda else _gpus.Choice()
+        if any(isinstance(array, DeviceArray) for array in arrays):
+            choice = replace(choice, indices=())
+        return _prepared.projector((self, choice), lambda: self._prepare(choice))
+
+    def _prepare(self, choice: _gpus.Choice) -> rs.Projector:
+        devices = [f"cuda:{index}" for index in choice.indices] or ["auto" if self.is_cuda else "cpu"]
+        with blaming("this geometry"):
+            grid = self.volume.grid()
+            grid, scan = self.projections.in_slice(grid) if self.is_one_slice else (grid, self.projections.scan())
+            return rs.Projector(
+                grid,
+                scan,
+                device=devices if len(devices) > 1 else devices[0],
+                supersampling=self.detector_supersampling,
+                voxel_supersampling=self.voxel_supersampling,
+                memory_limit=choice.memory_limit,
+            )
+
+    def by_view(self, projections: Any) -> Any:
+        """The same memory with Raysum's order of axes."""
+        return projections if self.ndim == 2 or self.is_one_slice else projections.swapaxes(0, 1)
+
+    def forward(self, volume: Array, projections: Array, *, add: bool = False) -> None:
+        self.projector(volume, projections).forward_project(volume, out=self.by_view(projections), accumulate=add)
+
+    def back(self, volume: Array, projections: Array, *, add: bool = False) -> None:
+        projector = self.projector(volume, projections)
+        projector.back_project(self.by_view(projections), interpolate=self.is_cuda, out=volume, accumulate=add)
+
+    def fbp(self, volume: Array, projections: Array, **options: Any) -> None:
+        rs.fbp(self.projector(volume, projections), self.by_view(projections), out=volume, **options)
+
+    def solve(self, method: Any, volume: Array, projections: Array, **options: Any) -> None:
+        projector = self.projector(volume, projections)
+        method(projector, self.by_view(projections), interpolate=self.is_cuda, progress=False, out=volume, **options)

@@ -1,0 +1,55 @@
+"""The objects that scripts know by their ids."""
+
+import itertools
+import numbers
+from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ._messages import refusal
+
+_Object = TypeVar("_Object")
+Ids = int | Iterable[int]
+
+_IDS = itertools.count(1)
+_RULE = "-" * 41
+ALL: list["Registry[Any]"] = []
+
+
+def listed(ids: Any) -> list[Any]:
+    return list(ids) if np.iterable(ids) else [ids]
+
+
+class Registry(Generic[_Object]):
+    """The objects of one module. All modules draw ids from one counter."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
+        self.objects: dict[int, _Object] = {}
+        ALL.append(self)
+
+    def add(self, item: _Object) -> int:
+        key = next(_IDS)
+        self.objects[key] = item
+        return key
+
+    def find(self, name: str, key: Any) -> _Object:
+        item = self.objects.get(key) if isinstance(key, numbers.Real) else None  # type: ignore[call-overload]
+        if item is None:
+            raise refusal(name, key, f"the id of an object in astra.{self.module} that has not been deleted")
+        return item  # type: ignore[no-any-return]
+
+    def delete(self, ids: Ids) -> None:
+        """Deletes the objects of one id or of several. Unknown ids are ignored."""
+        for key in listed(ids):
+            self.objects.pop(key, None)
+
+    def clear(self) -> None:
+        """Deletes all objects of this module."""
+        self.objects.clear()
+
+    def info(self) -> None:
+        """Prints a line for each object of this module."""
+        lines = [f"{key}\tv     {item}" for key, item in list(self.objects.items())]
+        print("id  init  description", _RULE, *lines, _RULE, "", sep="\n")
