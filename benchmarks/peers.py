@@ -27,7 +27,7 @@ def environment() -> dict[str, str]:
 
 
 @functools.cache
-def _load(module: str) -> Any:
+def load(module: str) -> Any:
     if FOLDER.exists():
         sys.path.append(str(FOLDER))
         try:
@@ -75,7 +75,7 @@ class Astra(Peer):
 
     def __init__(self, workload: Workload, form: str) -> None:
         super().__init__(workload)
-        self._astra = _load("astra")
+        self._astra = load("astra")
         self._module = self._astra.projector if form == "2D" else self._astra.projector3d
         # A direction has a projector, and the indices of the parts of the arrays that it is called on.
         self._forward: tuple[int, list[Any]]
@@ -138,7 +138,7 @@ class Astra(Peer):
 
     @classmethod
     def version(cls) -> str:
-        return str(_load("astra").__version__)
+        return str(load("astra").__version__)
 
     def forward(self, volume: Array, projections: Array) -> None:
         projector, parts = self._forward
@@ -193,7 +193,7 @@ class Leap(Peer):
         if not workload.cone:
             self._require_one_row_per_slice()
         nz, ny, nx = workload.volume
-        self._model = model = _load("leapctype").tomographicModels()
+        self._model = model = load("leapctype").tomographicModels()
         model.set_gpu(0 if workload.device == "cuda" else -1)
         accepted = (
             self._set_scan(form)
@@ -224,7 +224,7 @@ class Leap(Peer):
 
     @classmethod
     def version(cls) -> str:
-        return str(_load("leapctype").tomographicModels().version())
+        return str(load("leapctype").tomographicModels().version())
 
     def forward(self, volume: Array, projections: Array) -> None:
         self._model.project(projections, volume)
