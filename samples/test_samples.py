@@ -15,6 +15,10 @@ def test_least_squares_fits_its_data():
     assert runpy.run_path(str(SAMPLES / "least_squares.py"))["misfit"] < 0.01
 
 
+def test_the_astra_sample_recovers_its_phantom():
+    assert runpy.run_path(str(SAMPLES / "from_astra.py"))["error"] < 0.2
+
+
 def test_tv_does_best_on_few_views():
     errors = runpy.run_path(str(SAMPLES / "few_views.py"))["errors"]
     assert errors["tv"] < 0.15 < errors["sirt"] < errors["cgls"] < 0.5
