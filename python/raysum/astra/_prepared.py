@@ -1,8 +1,7 @@
 """Prepared projectors, kept because scripts describe the same geometry anew for each call."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 
 import raysum as rs
 
@@ -11,27 +10,33 @@ _MOST_KEPT = 64
 _MOST_IDLE_BYTES = 256 << 20
 
 _lock = threading.Lock()
-_kept: OrderedDict[Hashable, rs.Projector] = OrderedDict()  # The last was used most recently.
+_kept: dict[Hashable, rs.Projector] = {}  # The last was used most recently.
+
+
+def _surplus(idle: list[tuple[Hashable, rs.Projector]]) -> Iterator[Hashable]:
+    held = 0
+    for age, (key, old) in enumerate(reversed(idle), 1):
+        size = old.workspace_bytes
+        if age >= _MOST_KEPT or held + size > _MOST_IDLE_BYTES:
+            yield key
+        else:
+            held += size
 
 
 def projector(key: Hashable, prepare: Callable[[], rs.Projector]) -> rs.Projector:
+    """A workspace grows at first use, so the others are weighed whenever another projector has its turn."""
     with _lock:
-        if key in _kept:
-            _kept.move_to_end(key)
-            return _kept[key]
-        older = list(_kept.items())[::-1]
-    held, surplus = 0, []
-    for age, (old_key, old) in enumerate(older, 1):
-        size = old.workspace_bytes
-        if age >= _MOST_KEPT or held + size > _MOST_IDLE_BYTES:
-            surplus.append(old_key)
-        else:
-            held += size
-    made = prepare()
+        found = _kept.get(key)
+        if found is not None and found is next(reversed(_kept.values())):
+            return found
+        idle = [item for item in _kept.items() if item[1] is not found]
+    surplus = list(_surplus(idle))
+    found = prepare() if found is None else found
     with _lock:
-        for old_key in surplus:
-            _kept.pop(old_key, None)
-        return _kept.setdefault(key, made)
+        for old in [*surplus, key]:
+            _kept.pop(old, None)
+        _kept[key] = found
+    return found
 
 
 def release() -> None:

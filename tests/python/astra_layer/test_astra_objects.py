@@ -129,6 +129,16 @@ def test_a_geometry_is_prepared_once(monkeypatch):
         assert len(made) == count
 
 
+def test_idle_projectors_hold_little_device_memory(monkeypatch):
+    astra.clear()
+    ids = [astra.create_projector("cuda", astra.geom_postalignment(FAN, shift), IMAGE) for shift in range(5)]
+    assert len(_prepared._kept) == 5
+    monkeypatch.setattr(rs.Projector, "workspace_bytes", 100 << 20)
+    astra.create_sino(values(IMAGE), ids[0])
+    assert len(_prepared._kept) == 3
+    assert astra.create_sino(values(IMAGE), ids[1])[1].any()
+
+
 def test_the_choice_of_gpus_reaches_the_projector(monkeypatch):
     seen, prepare = [], rs.Projector
 
