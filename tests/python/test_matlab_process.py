@@ -117,7 +117,8 @@ def test_single_arrays_are_not_copied(octave):
     assert growth["single"] < 32 < growth["double"]
 
 
-def test_errors_and_clearing_leak_nothing(octave):
+@pytest.mark.parametrize("period", [10, 1000], ids=["cleared", "never cleared"])
+def test_errors_and_clearing_leak_nothing(octave, period):
     """Each round would lose at least 1 MB with any of its arrays or projectors."""
     rounds = """
         grid = raysum.Grid([512 512]); x = ones(512);
@@ -127,12 +128,12 @@ def test_errors_and_clearing_leak_nothing(octave):
             raysum.Projector(grid, raysum.parallel_beam(round + (1:20000), 8), 'device', 'cpu');
             try, raysum.sirt(A, y, 'start', x, 'relaxation', 9); end
             try, raysum.sirt(A, y, 'start', x, 'callback', @(state) error('%%d', numel(state.volume()))); end
-            if mod(round, 10) == 0, clear raysum_mex, end
+            if mod(round, period) == 0, clear raysum_mex, end
         end
         """
-    octave(rounds % 10)
+    octave(rounds % 10, period=float(period))
     before = megabytes(octave, "VmRSS")
-    octave(rounds % 40)
+    octave(rounds % 40, period=float(period))
     assert megabytes(octave, "VmRSS") - before < 20
 
 
