@@ -8,7 +8,7 @@ from ._config import Config
 from ._data import DATA
 from ._messages import AstraError, choice, refusal
 
-_WINDOWS = ("ram-lak", "shepp-logan", "cosine", "hamming", "hann")
+_WINDOWS = ("ram-lak", "shepp-logan", "cosine", "hamming", "hann", "parzen")
 _CUSTOM = ("projection", "sinogram", "rprojection", "rsinogram")
 
 
@@ -31,4 +31,6 @@ def read(config: Config, views: int, cols: int) -> dict[str, Any]:
     cutoff = config.number("FilterD", 1)
     if not 0 < cutoff <= 1:
         raise refusal("FilterD", cutoff, "above 0 and at most 1")
+    if name == "parzen" and cutoff != 1:  # ASTRA would cut this window off, where Raysum narrows it.
+        raise refusal("FilterD", cutoff, "1 with the filter parzen")
     return {"filter": "ramp" if name == "ram-lak" else name, "cutoff": cutoff}

@@ -1,8 +1,9 @@
 """The algorithms that go on from what their volume holds: SIRT, SART, CGLS and EM."""
 
 import itertools
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from ._data import Data
 from ._messages import AstraError, blaming, choice, refusal, warn
 from ._registry import listed
 from ._task import Task, nonzero
+
+#: Of the iterates that one CGLS algorithm keeps for its coming runs.
+_MOST_BYTES_AHEAD = 128 << 20
 
 
 def _bound(config: Config, end: str, default: float) -> float | None:
@@ -93,7 +97,7 @@ class Sart(_Relaxed):
         super().configure(config)
         self._views = views = self.projections.geometry.shape[0]
         order = config.get("ProjectionOrder", "random" if self.is_cuda else "sequential")
-        order = choice("ProjectionOrder", order, ["sequential", "random", "custom"])
+        order = choice("ProjectionOrder", str(order).lower(), ["sequential", "random", "custom"])
         turn = list(range(views))
         if order == "custom":
             turn = [integer("A view in ProjectionOrderList", view, 0) for view in listed(config["ProjectionOrderList"])]
@@ -109,9 +113,13 @@ class Sart(_Relaxed):
 @dataclass
 class _History:
     start: Floats
-    iterations: int
+    iterations: int = 0
+    #: The greatest common divisor of the runs' lengths.
+    stride: int = 0
     #: The volume, the projections and the masks after the last run.
-    left: list[Floats]
+    left: list[Floats] = field(default_factory=list)
+    #: The iterates that coming runs may ask for, by their number.
+    ahead: dict[int, Floats] = field(default_factory=dict)
 
 
 class Cgls(Iterative):
@@ -128,15 +136,33 @@ class Cgls(Iterative):
         if self.is_cuda:
             self.solve(rs.cgls, iterations=iterations)
             return
-        # The CPU's runs add up to one, but Raysum keeps no search direction. So the earlier iterations are repeated.
         arrays = [each.shared() for each in (self.volume, self.projections, self.volume_mask, self.ray_mask) if each]
         past = self._history
         if past is None or not all(
             np.array_equal(*pair, equal_nan=True) for pair in zip(past.left, arrays, strict=True)
         ):
-            past = _History(arrays[0].copy(), 0, [])
-        self.solve(rs.cgls, iterations=past.iterations + iterations, start=past.start)
-        self._history = _History(past.start, past.iterations + iterations, [array.copy() for array in arrays])
+            past = _History(arrays[0].copy())
+        goal, stride = past.iterations + iterations, math.gcd(past.stride, iterations)
+        ahead = past.ahead if goal in past.ahead else self._replay(past, goal, stride)
+        if goal in ahead:  # Or else the solver has ended by then, and left its last iterate.
+            self.volume.write(ahead[goal])
+        ahead = {number: iterate for number, iterate in ahead.items() if number > goal}
+        self._history = _History(past.start, goal, stride, [array.copy() for array in arrays], ahead)
+
+    def _replay(self, past: _History, goal: int, stride: int) -> dict[int, Floats]:
+        """The CPU's runs add up to one, but Raysum keeps no search direction, so this repeats the earlier iterations.
+
+        Going on to twice their number serves the coming runs too, which keeps the cost of a loop linear.
+        """
+        spare = min(max(2 * past.iterations - goal, 0) // stride, _MOST_BYTES_AHEAD // past.start.nbytes)
+        ahead: dict[int, Floats] = {}
+
+        def keep(state: rs.SolverState) -> None:
+            if state.iteration >= goal and state.iteration % stride == 0:
+                ahead[state.iteration] = state.volume()
+
+        self.solve(rs.cgls, iterations=goal + spare * stride, start=past.start, callback=keep if spare else None)
+        return ahead
 
 
 class Em(Iterative):

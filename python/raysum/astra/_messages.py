@@ -10,7 +10,7 @@ from .._arguments import complaint
 
 _LEFT_OUT = {
     "": "clipCircle data_op m matlab move_vol_geom plugin plugins",
-    "functions": "data_op move_vol_geom",
+    "functions": "clipCircle data_op move_vol_geom",
     "experimental": "getProjectedBBox projectPoint",
     "log": "debug info warn error enable enableScreen enableFile disable disableScreen disableFile setFormatScreen "
     "setFormatFile setOutputScreen setOutputFile STDOUT STDERR DEBUG INFO WARN ERROR",

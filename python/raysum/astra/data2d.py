@@ -3,6 +3,21 @@
 from ._data import DATA
 from ._geometry import Description
 
+__all__ = [
+    "change_geometry",
+    "clear",
+    "create",
+    "delete",
+    "get",
+    "get_geometry",
+    "get_shared",
+    "get_single",
+    "info",
+    "link",
+    "shepp_logan",
+    "store",
+]
+
 _objects = DATA[2]
 
 create, link, shepp_logan = _objects.create, _objects.link, _objects.shepp_logan

@@ -1,7 +1,24 @@
 """Volumes (slices, rows, cols) and projections (detector rows, views, detector cols)."""
 
 from ._data import DATA
-from .pythonutils import GPULink as GPULink
+from .pythonutils import GPULink
+
+__all__ = [
+    "GPULink",
+    "change_geometry",
+    "clear",
+    "create",
+    "delete",
+    "dimensions",
+    "get",
+    "get_geometry",
+    "get_shared",
+    "get_single",
+    "info",
+    "link",
+    "shepp_logan",
+    "store",
+]
 
 _objects = DATA[3]
 

@@ -10,13 +10,28 @@ from ._projectors import PROJECTORS
 from ._registry import listed
 from ._task import between
 
-MODE_ADD, MODE_SET = 0, 1
+__all__ = [
+    "accumulate_BP",
+    "accumulate_FDK",
+    "accumulate_FP",
+    "direct_BP2D",
+    "direct_BP3D",
+    "direct_FP2D",
+    "direct_FP3D",
+    "direct_FPBP2D",
+    "direct_FPBP3D",
+    "do_composite",
+    "do_composite_BP",
+    "do_composite_FP",
+]
+
+_MODE_ADD, _MODE_SET = 0, 1
 
 
 def _adds(mode: int) -> bool:
-    if mode not in (MODE_ADD, MODE_SET):
+    if mode not in (_MODE_ADD, _MODE_SET):
         raise _messages.refusal("mode", mode, "0 to add or 1 to overwrite")
-    return mode == MODE_ADD
+    return mode == _MODE_ADD
 
 
 def _goes_back(t: str) -> bool:
@@ -30,12 +45,12 @@ def direct_FPBP3D(projector_id: int, vol: Any, proj: Any, mode: int, t: str) -> 
 
 def direct_FP3D(projector_id: int, vol: Any, proj: Any) -> None:
     """Overwrites ``proj``."""
-    direct_FPBP3D(projector_id, vol, proj, MODE_SET, "FP")
+    direct_FPBP3D(projector_id, vol, proj, _MODE_SET, "FP")
 
 
 def direct_BP3D(projector_id: int, vol: Any, proj: Any) -> None:
     """Overwrites ``vol``."""
-    direct_FPBP3D(projector_id, vol, proj, MODE_SET, "BP")
+    direct_FPBP3D(projector_id, vol, proj, _MODE_SET, "BP")
 
 
 def direct_FPBP2D(projector_id: int, vol: Any, proj: Any, t: str) -> None:
@@ -72,22 +87,22 @@ def do_composite(projector_id: int, vol_ids: Iterable[int], proj_ids: Iterable[i
 
 def do_composite_FP(projector_id: int, vol_ids: Iterable[int], proj_ids: Iterable[int]) -> None:
     """Overwrites each set of projections with the sum of those of all volumes."""
-    do_composite(projector_id, vol_ids, proj_ids, MODE_SET, "FP")
+    do_composite(projector_id, vol_ids, proj_ids, _MODE_SET, "FP")
 
 
 def do_composite_BP(projector_id: int, vol_ids: Iterable[int], proj_ids: Iterable[int]) -> None:
     """Overwrites each volume with the sum of all back projections."""
-    do_composite(projector_id, vol_ids, proj_ids, MODE_SET, "BP")
+    do_composite(projector_id, vol_ids, proj_ids, _MODE_SET, "BP")
 
 
 def accumulate_FP(projector_id: int, vol_id: int, proj_id: int) -> None:
     """Adds to the projections."""
-    do_composite(projector_id, [vol_id], [proj_id], MODE_ADD, "FP")
+    do_composite(projector_id, [vol_id], [proj_id], _MODE_ADD, "FP")
 
 
 def accumulate_BP(projector_id: int, vol_id: int, proj_id: int) -> None:
     """Adds to the volume."""
-    do_composite(projector_id, [vol_id], [proj_id], MODE_ADD, "BP")
+    do_composite(projector_id, [vol_id], [proj_id], _MODE_ADD, "BP")
 
 
 def accumulate_FDK(projector_id: int, vol_id: int, proj_id: int) -> None:

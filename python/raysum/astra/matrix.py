@@ -8,6 +8,8 @@ import numpy as np
 
 from ._registry import Registry
 
+__all__ = ["clear", "create", "delete", "get", "get_size", "info", "store"]
+
 
 @dataclass
 class _Matrix:

@@ -3,6 +3,22 @@
 from . import _projectors
 from . import matrix as _matrix
 
+__all__ = [
+    "clear",
+    "create",
+    "delete",
+    "direct_BP",
+    "direct_FP",
+    "info",
+    "is_cuda",
+    "matrix",
+    "projection_geometry",
+    "splat",
+    "volume_geometry",
+    "weights_projection",
+    "weights_single_ray",
+]
+
 _objects = _projectors.PROJECTORS[2]
 
 create, delete, clear, info = _objects.create, _objects.delete, _objects.clear, _objects.info

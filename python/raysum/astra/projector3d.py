@@ -2,6 +2,21 @@
 
 from . import _projectors
 
+__all__ = [
+    "clear",
+    "create",
+    "delete",
+    "direct_BP",
+    "direct_FP",
+    "info",
+    "is_cuda",
+    "projection_geometry",
+    "splat",
+    "volume_geometry",
+    "weights_projection",
+    "weights_single_ray",
+]
+
 _objects = _projectors.PROJECTORS[3]
 
 create, delete, clear, info = _objects.create, _objects.delete, _objects.clear, _objects.info

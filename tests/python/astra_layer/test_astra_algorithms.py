@@ -133,6 +133,37 @@ def test_cgls_resumes_on_the_cpu_until_its_data_changes(matrices):
     assert distance(run(2), cgls(a, a.T, np.ones(START.shape), 2)) < 1e-4
 
 
+@pytest.mark.parametrize(
+    ("runs", "images_ahead", "most_work"),
+    [([1] * 32, None, 63), ([3] * 8, None, 45), ([2, 4, 1, 2, 1, 3, 5], None, 46), ([1] * 16, 2, 63), ([9], None, 9)],
+)
+def test_short_runs_of_cgls_give_the_same_bits_for_little_more_work(monkeypatch, runs, images_ahead, most_work):
+    expected = [Run("CGLS", PARALLEL, IMAGE, B, START)(total) for total in np.cumsum(runs)]
+    work, solver = [], rs.cgls
+    monkeypatch.setattr(rs, "cgls", lambda *data, **given: work.append(given["iterations"]) or solver(*data, **given))
+    if images_ahead:
+        monkeypatch.setattr("raysum.astra._iterative._MOST_BYTES_AHEAD", images_ahead * 4 * START.size)
+    run = Run("CGLS", PARALLEL, IMAGE, B, START)
+    np.testing.assert_array_equal([run(count) for count in runs], expected)
+    assert sum(work) <= most_work
+    if images_ahead:
+        assert max(np.diff(work)) == images_ahead + 1
+
+
+def test_cgls_forgets_the_iterates_ahead_with_its_data_and_survives_an_exact_start():
+    run = Run("CGLS", PARALLEL, IMAGE)
+    assert not np.any([run(1) for _ in range(5)])
+    astra.data2d.store(run.sinogram, B)
+    start = [run(1) for _ in range(5)][-1]
+    astra.data2d.store(run.sinogram, 2 * B)
+    np.testing.assert_array_equal(run(1), Run("CGLS", PARALLEL, IMAGE, 2 * B, start)(1))
+
+
+def test_the_name_of_an_order_may_have_capitals():
+    first, second = (Run("SART", PARALLEL, IMAGE, B, ProjectionOrder=name)(3) for name in ("Random", "random"))
+    np.testing.assert_array_equal(first, second)
+
+
 def test_cgls_restarts_on_cuda(matrices):
     a, back = matrices[0], VOXELS.reshape(-1, 1) * matrices[1]["_CUDA"]
     run = Run("CGLS_CUDA", PARALLEL, IMAGE, B, START, ReconstructionMaskId=VOXELS)
@@ -227,6 +258,7 @@ def test_options_may_stand_under_any_name_and_unknown_ones_warn():
         ("SART_CUDA", FAN, IMAGE, {"ProjectionOrder": "custom", "ProjectionOrderList": [18]}, "from 0 to 17"),
         ("CGLS3D_CUDA", CONE, VOLUME, {"MinConstraint": 0}, "cannot keep MinConstraint"),
         ("FDK_CUDA", PARALLEL3D, VOLUME, {}, "needs a cone geometry, but got parallel3d"),
+        ("FBP_CUDA", FAN, IMAGE, {"FilterType": "parzen", "FilterD": 0.5}, "FilterD is 0.5, but must be 1 with"),
         ("FBP_CUDA", FAN, IMAGE, {"FilterType": "kaiser"}, "FilterType is 'kaiser', which Raysum does not support"),
         ("FBP_CUDA", FAN, IMAGE, {"FilterType": "sinogram", "FilterSinogramId": np.ones((1, 9))}, r"needs \(18, 33\)"),
     ],

@@ -36,6 +36,7 @@ def with_spectrum(spectrum, pg=PARALLEL):
         ("cosine", 1, np.cos(np.pi * Q / 2)),
         ("hamming", 1, 0.54 + 0.46 * np.cos(np.pi * Q)),
         ("hann", 1, 0.5 + 0.5 * np.cos(np.pi * Q)),
+        ("parzen", 1, np.where(Q <= 0.5, 1 - 6 * Q**2 * (1 - Q), 2 * (1 - Q) ** 3)),
         ("hann", 0.6, (Q <= 0.6) * (0.5 + 0.5 * np.cos(np.pi * Q / 0.6))),
     ],
 )

@@ -1,5 +1,6 @@
 """Data objects, matrices, ids and messages."""
 
+import inspect
 import sys
 import threading
 
@@ -203,3 +204,13 @@ def test_bad_projectors_are_named():
             astra.create_projector("cuda3d", CONE, VOLUME, {"ProjectionKernel": kernel})
     with pytest.raises(NotImplementedError, match="splat"):
         astra.projector.splat(1, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["data2d", "data3d", "experimental", "matrix", "projector", "projector3d"])
+def test_a_star_import_gives_the_functions_and_no_internals(name):
+    module = getattr(astra, name)
+    exported = {}
+    exec(f"from raysum.astra.{name} import *", exported)
+    helpers = {"between", "dataclass", "listed"}
+    functions = {key for key, value in vars(module).items() if inspect.isroutine(value) and key[0] != "_"} - helpers
+    assert set(exported) - {"__builtins__", "GPULink"} == functions

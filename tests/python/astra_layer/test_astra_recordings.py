@@ -43,3 +43,14 @@ def test_every_array(case):
         error = distance(Run(kind, pg, vg, sinogram)(int(iterations)), expected)
         print(f"{case} {key}: {error:.1e} from ASTRA")
         assert error < (0.005 if kind.startswith("F") else 0.02), key
+
+
+def test_supersampling_takes_effect_though_the_recording_shows_none():
+    """ASTRA was given DetectorSuperSampling=2, and returned one ray for each pixel."""
+    pg, vg, arrays = recorded("parallel3d_supersampled")
+    rows, views, cols = arrays["fp"].shape
+    halves = astra.create_proj_geom("parallel3d", 1, 1, 2 * rows, 2 * cols, pg["ProjectionAngles"])
+    means = astra.create_sino3d_gpu(arrays["volume"], halves, vg)[1].reshape(rows, 2, views, cols, 2).mean((1, 4))
+    one, four = (Run("FP3D_CUDA", pg, vg, volume=arrays["volume"], DetectorSuperSampling=n)() for n in (1, 2))
+    assert max(distance(one, arrays["fp"]), distance(four, means)) < 1e-3
+    assert distance(four, arrays["fp"]) == pytest.approx(0.07, abs=0.005)
