@@ -7,8 +7,9 @@ function geometry = astra_create_proj_geom(type, varargin)
 %   ('parallel_vec' or 'fanflat_vec', det_count, vectors)
 %   ('parallel3d_vec', 'cone_vec' or 'cyl_cone_vec', row_count, col_count, vectors)
 type = scan_types(type);
-require_count(varargin, numel(type.fields), numel(type.fields), ['the type, ' strjoin(type.fields, ', ')]);
-geometry = cell2struct([{type.name}, varargin], [{'type'}, type.fields], 2);
+require_count(varargin, numel(type.fields), Inf, ['the type, ' strjoin(type.fields, ', ')]);
+values = varargin(1:numel(type.fields));  % Old scripts pass more, which ASTRA ignores.
+geometry = cell2struct([{type.name}, values], [{'type'}, type.fields], 2);
 if type.columns > 0 && size(geometry.Vectors, 2) ~= type.columns
     refuse('Vectors has size %s, but %s needs %d columns.', mat2str(size(geometry.Vectors)), type.name, type.columns);
 end

@@ -19,6 +19,9 @@ else
     end
 end
 if nargin > 1
+    if ~isnumeric(dim) || ~all(ismember(dim(:), 1:numel(shape)))
+        refuse('dim must be a whole number from 1 to %d.', numel(shape));
+    end
     shape = shape(dim);
 end
 end

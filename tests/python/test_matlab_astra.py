@@ -87,7 +87,7 @@ def test_geometries(octave):
         assert(moved.Vectors(1, :), [0 -30 0, 2.4 10 -1.4, 1.2 0 0, 0 0 1.4], 1e-12);
         fan = astra_geom_postalignment(astra_create_proj_geom('fanflat', 2, 5, pi / 2, 30, 10), 1);
         assert(fan.Vectors, [30 0, -10 2, 0 2], 1e-12);
-        flat = astra_geom_2vec(astra_create_proj_geom('parallel', 2, 5, 0));
+        flat = astra_geom_2vec(astra_create_proj_geom('parallel', 2, 5, 0, 'surplus'));
         assert(flat.Vectors, [0 -1, 0 0, 2 0], 1e-12);
         """
     )
@@ -151,6 +151,12 @@ def fbp(**options):
             "cfg.option.MinConstraint = .5; cfg.options.Relaxation = 1.5; cfg.option.UseMaxConstraint = 'yes';"
             "cfg.option.MaxConstraintValue = 1; cfg.option.MaxMaskId = data('create', '-vol', vg, .6 + holes);",
             lambda: rs.sirt(A, Y, iterations=4, min=0.5, max=np.minimum(0.6 + HOLES, 1), relaxation=1.5, **SMOOTH),
+        ),
+        (
+            "SIRT_CUDA",
+            2,
+            "cfg.MaxConstraint = .7; cfg.option.SinogramMaskId = []; cfg.ProjectorId = [];",
+            lambda: rs.sirt(A, Y, iterations=2, max=0.7, **SMOOTH),
         ),
         ("CGLS", [2, 3], MASKS, lambda: rs.cgls(A, Y, iterations=5, volume_mask=HOLES)),
         (
@@ -267,15 +273,47 @@ def test_the_weights_of_slanted_detectors_and_of_single_slices(octave):
 def test_the_cpu_projector_types_warn_once(octave, tmp_path):
     fresh = Octave(tmp_path)
     try:
-        code = FLAT.replace("'off'", "'on'") + "clear -functions; astra_create_projector('strip', pg, vg);"
-        assert re.findall(r"the '(\w+)' projector.*Joseph", fresh(code).printed) == ["linear"]
+        code = FLAT.replace("'off'", "'on'") + "for type = {'strip', 'line'}, clear -functions; "
+        code += "astra_create_projector(type{1}, pg, vg); end"
+        assert re.findall(r"the '(\w+)' projector.*Joseph", fresh(code).printed) == ["strip"]
     finally:
         fresh.close()
 
 
-def test_an_option_without_effect_warns(octave):
-    printed = octave(FLAT + RUN % "cfg.option.MinConstraint = 0;", name="CGLS_CUDA", iterations=1, y=Y).printed
-    assert "CGLS_CUDA ignores the option MinConstraint" in printed
+@pytest.mark.parametrize(
+    ("name", "code", "owner", "option"),
+    [
+        ("CGLS_CUDA", "cfg.option.MinConstraint = 0;", "CGLS_CUDA", "MinConstraint"),
+        ("SIRT_CUDA", "cfg.Typo = 0;", "SIRT_CUDA", "Typo"),
+        ("FBP_CUDA", "cfg.FilterParameter = 2;", "FBP_CUDA", "FilterParameter"),
+        ("FBP_CUDA", "cfg.FilterSinogramId = cfg.ProjectionDataId;", "FBP_CUDA", "FilterSinogramId"),
+        ("FBP_CUDA", "cfg.FilterType = 'none'; cfg.FilterD = 0.5;", "FBP_CUDA", "FilterD"),
+        ("BP_CUDA", "astra_create_projector('linear', pg, vg, struct('GPUindex', 0));", "linear", "GPUindex"),
+        (
+            "BP_CUDA",
+            "astra_create_projector('cuda', pg, vg, struct('ProjectionKernel', '2d_weighting'));",
+            "cuda",
+            "ProjectionKernel",
+        ),
+    ],
+)
+def test_an_option_without_effect_warns(octave, name, code, owner, option):
+    printed = octave(FLAT + RUN % code, name=name, iterations=1, y=Y).printed
+    assert re.findall(r"(\w+) ignores the option (.*)\.", printed) == [(owner, option)]
+
+
+@pytest.mark.parametrize(("runs", "solves"), [([1] * 16, 5), ([2, 4, 1, 2, 1, 3, 5], 4)])
+def test_short_runs_of_cgls_give_the_same_bits_from_few_solves(octave, runs, solves):
+    code = "cfg.ProjectorId = linear; profile clear; profile on;"
+    count = "profile off; table = profile('info').FunctionTable;"
+    count += "calls = table(strcmp({table.FunctionName}, 'cgls')).NumCalls;"
+    found = octave(FLAT + RUN % code + count, "result calls", name="CGLS", iterations=runs, y=Y)
+    whole = octave(FLAT + RUN % "cfg.ProjectorId = linear;", "result", name="CGLS", iterations=sum(runs), y=Y)
+    np.testing.assert_array_equal(found.result, whole.result)
+    assert found.calls.item() <= solves
+    assert not octave(
+        FLAT + RUN % "cfg.ProjectorId = linear;", "result", name="CGLS", iterations=runs, y=0
+    ).result.any()
 
 
 @pytest.mark.parametrize(
@@ -288,6 +326,17 @@ def test_an_option_without_effect_warns(octave):
         (FLAT + RUN % "cfg.option.SinogramMaskId = cfg.ReconstructionDataId;", r"invalidArgument .*\[6 8\].*\[10 13\]"),
         (FLAT + RUN % "data('delete', cfg.ProjectionDataId);", "invalidArgument There is no data2d object"),
         (FLAT + RUN % "cfg.ProjectionDataId = cfg.ReconstructionDataId;", "invalidArgument .*'-vol' data as its proj"),
+        (FLAT + RUN % "cfg.option.GPUindex = 'x';", "invalidArgument GPUindex is 'x', but must be one real number"),
+        (FLAT + RUN % "cfg.option.MaxConstraint = ones(8, 6);", r"invalidArgument MaxConstraint is of size \[8 6\]"),
+        (FLAT + RUN % "cfg.option.UseMaxConstraint = 2;", "invalidArgument UseMaxConstraint is 2"),
+        (FLAT + RUN % "cfg.option.Relaxation = 2;", "invalidArgument Relaxation is 2"),
+        (
+            FLAT + RUN % ("cfg.type = 'FBP_CUDA';" + CUSTOM % ("rprojection", "ones(10, 3)")),
+            "invalidArgument The filter has 10 rows",
+        ),
+        (SOLID + "y = 0; pg.type = 'parallel3d';" + RUN % "cfg.type = 'FDK_CUDA';", "invalidArgument .*needs a cone"),
+        (FLAT + "astra_create_sino3d_cuda(ones(6, 8), pg, vg)", "invalidArgument The geometry is 2D, but must be 3D"),
+        (FLAT + "astra_geom_size(vg, 3)", "invalidArgument dim must be .* from 1 to 2"),
         (FLAT + "astra_create_projector('blob', pg, vg)", "unsupported .*the projector 'blob'"),
         (FLAT + "astra_create_projector('line_fanflat', pg, vg)", "invalidArgument .*'line_fanflat' projector for"),
         (FLAT + "astra_mex_projector('weights_single_ray', linear)", "unsupported .*'weights_single_ray'"),

@@ -67,6 +67,6 @@ else
 end
 shape = astra_geom_size(geometry);
 if numel(shape) ~= ndim
-    refuse('The geometry is %dD, but astra_mex_data%dd needs one in %dD.', numel(shape), ndim, ndim);
+    refuse('The geometry is %dD, but must be %dD here.', numel(shape), ndim);
 end
 end

@@ -7,7 +7,7 @@ end
 name = lower(option(options, 'FilterType', 'ram-lak'));
 cutoff = option(options, 'FilterD', 1);
 is_window = any(strcmp(name, {'ram-lak', 'shepp-logan', 'cosine', 'hamming', 'hann'}));
-if ~isscalar(cutoff) || ~(cutoff == 1 || (is_window && cutoff > 0 && cutoff < 1))
+if ~(cutoff == 1 || (is_window && cutoff > 0 && cutoff < 1))
     unsupported('a FilterD of %s with the filter ''%s''', mat2str(cutoff), name);
 end
 if is_window || strcmp(name, 'parzen')
@@ -25,7 +25,9 @@ function kernels = custom_kernels(name, id, scan)
 object = objects('get', 'data2d', id);
 kernels = double(object.values).';
 if any(strcmp(name, {'projection', 'rprojection'}))
-    kernels = kernels(:, 1);
+    if size(kernels, 2) ~= 1
+        refuse('The filter has %d rows, but ''%s'' needs one.', size(kernels, 2), name);
+    end
 elseif size(kernels, 2) ~= scan.views
     refuse('The filter has %d rows, but ''%s'' needs one for each of %d views.', size(kernels, 2), name, scan.views);
 end

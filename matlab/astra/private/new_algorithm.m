@@ -4,25 +4,26 @@ type = word(needed(config, 'type'), 'The type of the algorithm');
 algorithm = struct('type', type, 'method', strrep(regexprep(type, '(3D)?_CUDA$', ''), 'FDK', 'FBP'), ...
                    'on_gpu', ~isempty(regexp(type, '_CUDA$', 'once')), ...
                    'ndim', 2 + ~isempty(regexp(type, '3D_CUDA$|^FDK', 'once')), ...
-                   'options', options_of(config), 'projector', [], 'memory', []);
-known = known_options(algorithm);
-for name = reshape(intersect(fieldnames(config), filter_options()), 1, [])
-    algorithm.options.(name{1}) = raysum.internal.characters(config.(name{1}));
+                   'projector', [], 'memory', []);
+volume_key = 'ReconstructionDataId';
+if strcmp(algorithm.method, 'FP')
+    volume_key = 'VolumeDataId';
 end
+algorithm.options = options_of(config, {'type', 'ProjectorId', 'ProjectionDataId', volume_key});
+known = known_options(algorithm);
 if strcmp(type, 'CGLS3D_CUDA') && (any(isfield(algorithm.options, {'MinConstraint', 'MaxConstraint'})) || ...
         option(algorithm.options, 'UseMinConstraint', false) || option(algorithm.options, 'UseMaxConstraint', false))
     unsupported('MinConstraint or MaxConstraint in CGLS3D_CUDA');
 end
-warn_of_unknown(algorithm.options, known, type);
-algorithm.options = rmfield(algorithm.options, setdiff(fieldnames(algorithm.options), known));
+algorithm.options = only_known(algorithm.options, known, type);
+relaxation = option(algorithm.options, 'Relaxation', 1);
+if relaxation <= 0 || relaxation >= 2
+    refuse('Relaxation is %g, but must be between 0 and 2.', relaxation);
+end
 
 algorithm.projection_id = needed(config, 'ProjectionDataId');
-if strcmp(algorithm.method, 'FP')
-    algorithm.volume_id = needed(config, 'VolumeDataId');
-else
-    algorithm.volume_id = needed(config, 'ReconstructionDataId');
-end
-if isfield(config, 'ProjectorId') || ~algorithm.on_gpu
+algorithm.volume_id = needed(config, volume_key);
+if (isfield(config, 'ProjectorId') && ~isempty(config.ProjectorId)) || ~algorithm.on_gpu
     kinds = {'', 'projector', 'projector3d'};
     algorithm.projector = objects('get', kinds{algorithm.ndim}, needed(config, 'ProjectorId'));
     defaults = algorithm.projector.options;
@@ -32,7 +33,9 @@ if isfield(config, 'ProjectorId') || ~algorithm.on_gpu
 end
 problem = bind(algorithm);
 writable(problem.output_id);
-if strcmp(algorithm.method, 'FBP')
+if strcmp(type, 'FDK_CUDA') && ~strcmp(problem.projector.scan.beam, 'cone')
+    refuse('FDK_CUDA needs a cone geometry, but got a parallel one.');
+elseif strcmp(algorithm.method, 'FBP')
     filter_arguments(algorithm.options, problem.projector.scan);
 end
 end
@@ -53,7 +56,7 @@ switch algorithm.type
     case 'BP3D_CUDA'
         names = {'SIRTWeighting'};
     case {'FBP', 'FBP_CUDA', 'FDK_CUDA'}
-        names = [filter_options(), {'ShortScan'}];
+        names = {'FilterType', filter_option(algorithm.options), 'ShortScan'};
     case {'SIRT', 'SIRT_CUDA', 'SIRT3D_CUDA'}
         names = [limits, {'Relaxation', 'MinMaskId', 'MaxMaskId'}];
     case {'SART', 'SART_CUDA'}
@@ -66,6 +69,14 @@ if algorithm.on_gpu
 end
 end
 
-function names = filter_options()
-names = {'FilterType', 'FilterD', 'FilterParameter', 'FilterSinogramId'};
+function name = filter_option(options)
+% The one option that this type of filter reads.
+switch lower(option(options, 'FilterType', 'ram-lak'))
+    case {'projection', 'sinogram', 'rprojection', 'rsinogram'}
+        name = 'FilterSinogramId';
+    case 'none'
+        name = '';
+    otherwise
+        name = 'FilterD';
+end
 end

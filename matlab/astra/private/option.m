@@ -1,22 +1,38 @@
 function value = option(options, name, default)
-%OPTION The value of an option. A logical default makes it logical, and a numeric one makes it numeric.
-value = default;
+%OPTION The value of an option: text, a logical or one number, like the default. The default [] stands for a number.
 if ~isfield(options, name)
+    value = default;
+    return
+elseif ischar(default)
+    value = word(options.(name), name);
     return
 end
-value = options.(name);
-if islogical(default) && ischar(value)
-    if ~any(strcmpi(value, {'yes', 'true', 'on', '1', 'no', 'false', 'off', '0'}))
-        refuse('%s is ''%s'', but must be ''yes'' or ''no''.', name, value);
-    end
-    value = any(strcmpi(value, {'yes', 'true', 'on', '1'}));
-elseif isnumeric(default) && ischar(value)
-    value = str2double(value);
-elseif ischar(default)
-    value = word(value, name);
-elseif ~isnumeric(value) && ~islogical(value)
-    refuse('%s is of class %s, but must be numeric.', name, class(value));
+given = options.(name);
+if ~ischar(given) && ~isnumeric(given) && ~islogical(given)
+    refuse('%s is of class %s, but must be numeric.', name, class(given));
+elseif ~ischar(given)
+    value = double(given);
+elseif islogical(default) && any(strcmpi(given, {'yes', 'true', 'on', 'no', 'false', 'off'}))
+    value = any(strcmpi(given, {'yes', 'true', 'on'}));
 else
-    value = cast(value, class(default));
+    value = str2double(given);
+end
+if islogical(default)
+    if ~isequal(value, 0) && ~isequal(value, 1)
+        refuse('%s is %s, but must be true, false, ''yes'' or ''no''.', name, shown(given));
+    end
+    value = logical(value);
+elseif ~isscalar(value) || ~isreal(value) || isnan(value)
+    refuse('%s is %s, but must be one real number.', name, shown(given));
+end
+end
+
+function text = shown(value)
+if ischar(value) && isrow(value)
+    text = ['''' value ''''];
+elseif isscalar(value)
+    text = mat2str(value);
+else
+    text = ['of size ' mat2str(size(value))];
 end
 end

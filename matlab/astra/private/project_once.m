@@ -1,6 +1,6 @@
 function [id, values] = project_once(config, data, proj_geom, vol_geom, wants_values)
 %PROJECT_ONCE Runs an FP or BP algorithm into a new data object. DATA is an array, or as a scalar an id.
-ndim = numel(astra_geom_size(vol_geom));
+ndim = 2 + ~isempty(strfind(config.type, '3D'));
 sides = {'VolumeDataId', '-vol', vol_geom; 'ProjectionDataId', '-sino', proj_geom};
 if strncmp(config.type, 'BP', 2)
     sides = [sides(2, :); {'ReconstructionDataId', '-vol', vol_geom}];

@@ -26,7 +26,8 @@ end
 
 function object = created(kind, config)
 type = word(needed(config, 'type'), 'The type of the projector');
-object = struct('type', type, 'is_cuda', strncmp(type, 'cuda', 4), 'options', options_of(config), ...
+object = struct('type', type, 'is_cuda', strncmp(type, 'cuda', 4), ...
+                'options', options_of(config, {'type', 'VolumeGeometry', 'ProjectionGeometry'}), ...
                 'vol_geom', needed(config, 'VolumeGeometry'), 'proj_geom', needed(config, 'ProjectionGeometry'));
 beam = scan_types(needed(object.proj_geom, 'type'));
 switch type
@@ -42,15 +43,18 @@ end
 if ~fits || strcmp(kind, 'projector3d') ~= (beam.ndim == 3)
     refuse('astra_mex_%s cannot make a ''%s'' projector for a ''%s'' geometry.', kind, type, beam.name);
 end
-if isfield(config, 'ProjectionKernel')
-    object.options.ProjectionKernel = word(config.ProjectionKernel, 'ProjectionKernel');
+known = {};
+if strcmp(type, 'cuda3d')
+    known = [gpu_options(), {'ProjectionKernel'}];
+elseif object.is_cuda
+    known = gpu_options();
 end
+object.options = only_known(object.options, known, type);
 if ~any(strcmp(option(object.options, 'ProjectionKernel', 'default'), {'default', '2d_weighting'}))
     unsupported('the ProjectionKernel ''%s''', object.options.ProjectionKernel);
 end
-warn_of_unknown(object.options, [gpu_options(), {'ProjectionKernel'}], type);
 to_projector(object.vol_geom, object.proj_geom, object.options, object.is_cuda);  % Bad geometries are refused now.
-if ~object.is_cuda
+if ~object.is_cuda && ~strcmp(type, 'linear')
     warn_of_model(type);
 end
 end

@@ -33,7 +33,7 @@ function [grid, scan] = flattened(grid, scan)
 % One slice that is seen by one row is a 2D problem, with the weights of one.
 beam = [scan.ray, scan.source];
 heights = [scan.center(:, 3) - grid.center(3), scan.u(:, 3), beam(:, 3) - isempty(scan.ray) * grid.center(3)];
-if grid.shape(3) ~= 1 || scan.detector(2) ~= 1 || any(abs(heights(:)) > 1e-6 * grid.voxel_size(3))
+if grid.shape(3) ~= 1 || scan.detector(2) ~= 1 || any(abs(heights(:)) > 1e-4 * grid.voxel_size(3))
     unsupported('2d_weighting, except for one detector row in the middle of one slice');
 end
 grid = raysum.Grid(grid.shape(1:2), 'voxel_size', grid.voxel_size(1:2), 'center', grid.center(1:2));
