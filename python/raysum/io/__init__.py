@@ -1,0 +1,9 @@
+"""Scans and volumes in files. h5py, tifffile and mrcfile are imported when a file needs them."""
+
+from ._angles import read_angles
+from ._describe import describe
+from ._images import Images
+from ._scan_file import ScanFile, open_scan
+from ._volume_file import VolumeFile, open_volume
+
+__all__ = ["Images", "ScanFile", "VolumeFile", "describe", "open_scan", "open_volume", "read_angles"]

@@ -1,0 +1,103 @@
+"""What the reader of any format hands on."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._angles import Angles
+from ._images import Images
+
+if TYPE_CHECKING:
+    from ._nikon import Bench
+
+
+def _nothing() -> None:
+    return None
+
+
+@dataclass
+class Contents:
+    """The parts that an option can replace are read on demand, so that a broken one matters only if it is needed."""
+
+    format: str
+    images: Images
+    angles: Callable[[], Angles | None] = _nothing
+    flats: Callable[[], Images | None] = _nothing
+    darks: Callable[[], Images | None] = _nothing
+    alignment: Callable[[], NDArray[np.float64] | None] = _nothing  # the rows of an .xf file
+    spacing: tuple[float | None, float, float] | None = None  # between images, rows and columns
+    length_unit: str | None = None
+    axis_column: float | None = None
+    bench: "Bench | None" = None
+    quantity: str | None = None
+    settings: dict[str, Any] | None = None
+    is_scan: bool = False  # whether the format itself says so
+    tilt_series: bool = False
+    gap: str | None = None  # which numbers a series of files skips
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Request:
+    """What a reader needs beside the path."""
+
+    resources: ExitStack
+    dataset: str | None = None
+    role: str = "scan"  # or "volume", "flats", "darks"
+
+
+def library(name: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise OSError(f"Reading {purpose} needs {name}: pip install {name.split('.')[0]}") from None
+
+
+@contextmanager
+def decoding(path: Path, kind: str) -> Iterator[None]:
+    """Puts whatever a library raises over a damaged file into one line."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        if _raised_here(error):
+            raise
+        cause = " ".join(str(error).split()) or type(error).__name__
+        state = "truncated" if "truncated" in cause else "damaged"
+        raise ValueError(f"{path} is a {state} {kind} file ({cause[:200]}). Copy it again.") from error
+
+
+def _raised_here(error: Exception) -> bool:
+    """Whether this package itself refused the file."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    module = trace.tb_frame.f_globals.get("__package__") if trace else None
+    return isinstance(error, ValueError | OSError) and module == __package__
+
+
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "angstrom": 1e-10}
+_SPELLINGS = {
+    "m": ["meter", "metre"],
+    "cm": ["centimeter", "centimetre"],
+    "mm": ["millimeter", "millimetre"],
+    "um": ["\u00b5m", "\u03bcm", "\\u00b5m", "micron", "micrometer", "micrometre"],
+    "nm": ["nanometer", "nanometre"],
+    "angstrom": ["a", "\u00e5"],
+}
+
+
+def length_unit(text: str) -> str | None:
+    word = text.strip().lower().removesuffix("s")
+    return next((unit for unit, others in _SPELLINGS.items() if word in (unit, *others)), None)
+
+
+def converted(length: float, unit: str | None, to: str | None) -> float:
+    return length * _METRES[unit] / _METRES[to] if unit and to and unit != to else length

@@ -1,0 +1,127 @@
+"""Hands a path to the reader of its format."""
+
+import fnmatch
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from . import _folders, _imod, _mrc, _nexus, _nikon, _npy, _settings, _tiff
+from ._contents import Contents, Request
+from ._images import Images, joined
+
+READS = "Raysum reads HDF5, NeXus, TIFF, MRC, .npy and .xtekct files, and folders of TIFFs"
+
+_MAGIC = {
+    "hdf5": (b"\x89HDF",),
+    "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "npy": (b"\x93NUMPY",),
+    "a MATLAB file": (b"MATLAB",),
+    "a PNG picture": (b"\x89PNG",),
+    "a JPEG picture": (b"\xff\xd8\xff",),
+    "a zip or .npz archive": (b"PK\3\4",),
+}
+_SUFFIXES = {
+    "hdf5": (".h5", ".hdf", ".hdf5", ".nxs", ".nx"),
+    "tiff": _tiff.SUFFIXES,
+    "npy": (".npy",),
+    "mrc": _mrc.SUFFIXES,
+    "xtekct": (".xtekct",),
+    "mdoc": (".mdoc",),
+}
+
+
+def kind(path: Path) -> str | None:
+    """By the first bytes, or else by the suffix."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is no regular file." if path.exists() else f"{path} does not exist.")
+    with path.open("rb") as file:
+        start = file.read(1024)
+    if not start:
+        raise ValueError(f"{path} is empty.")
+    if found := next((name for name, magic in _MAGIC.items() if start.startswith(magic)), None):
+        return found
+    suffix = (path.with_suffix("") if path.suffix.lower() in _mrc.PACKERS else path).suffix.lower()
+    found = next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    if found and found != "mrc" and suffix != path.suffix.lower():
+        return "a compressed archive"
+    return found or ("mrc" if start[208:212] == b"MAP " else None)
+
+
+def _file(path: Path, request: Request) -> Contents:
+    match found := kind(path):
+        case "hdf5":
+            return _nexus.read(path, request)
+        case _ if request.dataset is not None:
+            raise ValueError(f"dataset= chooses within an HDF5 file, but {path} is none.")
+        case "tiff":
+            return _tiff.read(path)
+        case "mrc":
+            return _mrc.read(path, request)
+        case "npy":
+            return Contents("NumPy array", _npy.images(path))
+        case "xtekct":
+            return _nikon.Xtekct(path).contents()
+    raise ValueError(f"{path} is {found or 'in no known format of images'}. {READS}.")
+
+
+def _matches(path: Path) -> list[Path] | None:
+    """The files that a pattern such as raw_*.tif stands for, in either letter case."""
+    if path.exists() or not set("*?[") & set(path.name):
+        return None
+    files = [entry for entry in _folders.entries(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
+    if not files:
+        raise FileNotFoundError(f"No file matches {path}.")
+    return files
+
+
+def fields(paths: Sequence[Path], request: Request) -> Images:
+    """All flats, or all darks, in some files, folders and patterns."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            inside = _folders.tiffs(path)
+            if not inside:
+                raise ValueError(f"{path} holds no TIFF files, so {request.role}= cannot use it.")
+            files += [file for file in inside if _folders.role(file) == request.role] or inside
+        else:
+            files += _matches(path) or [path]
+    return joined([(file, _file(file, request).images) for file in files])
+
+
+def stack_of(mdoc: Path) -> Path:
+    named = os.path.basename(_imod.Mdoc(mdoc).globals.text("ImageFile").replace("\\", "/"))
+    wanted = [name.lower() for name in (mdoc.stem, *(mdoc.stem + suffix for suffix in (".mrc", ".st")), named)]
+    beside = {entry.name.lower(): entry for entry in _folders.entries(mdoc.parent) if entry.is_file()}
+    for name in wanted:
+        if name in beside:
+            return beside[name]
+    raise FileNotFoundError(f"The images of {mdoc} are missing. Put {named or mdoc.stem} beside it.")
+
+
+def read(path: Path, request: Request) -> Contents:
+    notes: list[str] = []
+    if path.is_dir() and (nikon := [file for file in _folders.entries(path) if file.suffix.lower() == ".xtekct"]):
+        if len(nikon) > 1:
+            raise ValueError(f"{path} holds both {nikon[0].name} and {nikon[1].name}. Name one of them.")
+        return _file(nikon[0], request)
+    files, mdoc = _folders.projections(path, notes) if path.is_dir() else _matches(path), None
+    if files and len(files) > 1:
+        contents, folders = _folders.series(files), _folders.surroundings(files)
+    else:
+        file = files[0] if files else path
+        if kind(file) == "mdoc":
+            mdoc, file = file, stack_of(file)
+        contents, files = _file(file, request), [file]
+        folders = list(dict.fromkeys([file.parent, path] if path.is_dir() else [file.parent]))
+        if contents.bench is None:
+            contents.settings = settings = _settings.read(file)
+            if settings and len(settings.get("voxel_size") or ()) == 3:
+                contents.spacing, contents.length_unit = tuple(settings["voxel_size"]), settings.get("length_unit")
+    contents.notes += notes
+    if request.role == "scan" and contents.bench is None:
+        beside = replace(request, dataset=None)
+        _folders.look_beside(
+            contents, files, folders, lambda found, role: fields(found, replace(beside, role=role)), mdoc
+        )
+    return contents

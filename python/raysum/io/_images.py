@@ -1,0 +1,226 @@
+"""Lazy stacks of images."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments
+
+Shape = tuple[int, int, int]
+Indices = NDArray[np.int64]
+
+MOST_PER_AXIS, MOST_PER_IMAGE, MOST_PIXELS = 2**20, 2**28, 2**40
+
+
+def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
+    """(count, rows, cols) from what a header claims. A 2D array is one image."""
+    claim = f"{origin} claims the shape {tuple(map(int, shape))}"
+    sizes = [int(size) for size in shape]
+    while len(sizes) > 3 and 1 in sizes:
+        sizes.remove(1)
+    if len(sizes) not in (2, 3) or min(sizes) < 1:
+        raise ValueError(f"{claim}, but must hold one image or a stack of images.")
+    count, rows, cols = [1, *sizes][-3:]
+    if max(sizes) > MOST_PER_AXIS or rows * cols > MOST_PER_IMAGE or math.prod(sizes) > MOST_PIXELS:
+        raise ValueError(
+            f"{claim}, beyond the limits of 2^20 along an axis, 2^28 pixels an image and 2^40 in all. "
+            "Its header is probably damaged."
+        )
+    return count, rows, cols
+
+
+def check_length(path: Path, length: int, needed: int) -> None:
+    if length < needed:
+        raise ValueError(f"{path} is truncated: it has {length} bytes, but its header needs {needed}. Copy it again.")
+
+
+class Images:
+    """A stack of images that stays in its files until it is read. Several threads may read at once.
+
+    Attributes:
+        shape: (count, rows, cols).
+        dtype: That of the file, in native byte order.
+        rows_per_block: How many rows are stored, and so decoded, together. 1 where a band costs only its own bytes.
+    """
+
+    def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{origin} holds {dtype}, but images must be made of real numbers.")
+        self.shape = checked_shape(origin, shape)
+        self.dtype = dtype.newbyteorder("=")
+        self.rows_per_block = min(rows_per_block, self.shape[1])
+
+    @property
+    def whole_frames(self) -> bool:
+        """Whether a narrow band of rows costs about as much as whole images, so that wide bands pay."""
+        return self.rows_per_block > 1 and 4 * self.rows_per_block >= self.shape[1]
+
+    def read(
+        self, images: slice | ArrayLike = slice(None), rows: slice = slice(None), *, out: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
+        """Some rows of some images, as (images, rows, cols).
+
+        Args:
+            images: A slice, indices in any order, or a boolean mask.
+            rows: A slice.
+            out: A C-contiguous array of the result's shape and of `dtype`, to fill and return.
+        """
+        if not isinstance(rows, slice):
+            raise TypeError(_arguments.complaint("rows", rows, "a slice"))
+        indices, band = np.array(_arguments.views(images, len(self)), np.int64), range(self.shape[1])[rows]
+        shape = (len(indices), len(band), self.shape[2])
+        if out is None:
+            out = np.empty(shape, self.dtype)
+        elif (out.shape, out.dtype) != (shape, self.dtype) or not out.flags.c_contiguous:
+            raise ValueError(f"out is {out.dtype} {out.shape}, but must be C-contiguous {self.dtype} {shape}.")
+        if out.size and band.step == 1:
+            self._fill(indices, band.start, out)
+        elif out.size:
+            for place, index in enumerate(indices):
+                out[place] = self.read([index], slice(min(band), max(band) + 1))[0, :: band.step]
+        return out
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        """`out` is C-contiguous, and not empty."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<Images: shape={self.shape}, dtype={self.dtype}>"
+
+
+def read_into(file: Any, target: memoryview, offset: int) -> None:
+    """A positioned read, which releases the GIL and leaves no mapping behind."""
+    while target:
+        done = os.preadv(file.fileno(), [target], offset)
+        if not done:
+            raise ValueError(f"{file.name} is truncated: it ends before byte {offset}. Copy it again.")
+        target, offset = target[done:], offset + done
+
+
+class Raw(Images):
+    """Uncompressed rows in one file. `offsets[i, b]` is where block b, of `block_rows` rows, of image i begins."""
+
+    def __init__(self, path: Path, shape: Shape, dtype: np.dtype[Any], offsets: Indices, block_rows: int) -> None:
+        super().__init__(path, shape, dtype)
+        self._path, self._offsets, self._block_rows, self._swap = (
+            path.absolute(),
+            offsets,
+            block_rows,
+            not dtype.isnative,
+        )
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        row_bytes, height, end_row = self.shape[2] * out.itemsize, self._block_rows, first_row + out.shape[1]
+        blocks = range(first_row // height, (end_row - 1) // height + 1)
+        spans = [(max(first_row - b * height, 0), min(end_row - b * height, height)) for b in blocks]
+        target, at = out.reshape(-1).view(np.uint8).data, 0
+        with open(self._path, "rb", buffering=0) as file:
+            for offsets in self._offsets[indices, blocks.start : blocks.stop].tolist():
+                for offset, (begin, end) in zip(offsets, spans, strict=True):
+                    length = (end - begin) * row_bytes
+                    read_into(file, target[at : at + length], offset + begin * row_bytes)
+                    at += length
+        if self._swap:
+            out.byteswap(inplace=True)
+
+
+class _Permuted(Images):
+    """An uncompressed array whose axes are stored in another order. The mapping lasts for one read."""
+
+    def __init__(self, path: Path, shape: Shape, dtype: np.dtype[Any], offset: int, axes: Sequence[int]) -> None:
+        super().__init__(path, [shape[axis] for axis in axes], dtype, MOST_PER_AXIS if axes[1] == 2 else 1)
+        self._path, self._stored, self._axes = path.absolute(), (dtype, offset, shape), axes
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        dtype, offset, shape = self._stored
+        array = np.memmap(self._path, dtype, "r", offset, shape).transpose(self._axes)
+        out[...] = array[indices, first_row : first_row + out.shape[1]]
+
+
+def contiguous(
+    path: Path, shape: Sequence[int], dtype: np.dtype[Any], offset: int, axes: Sequence[int] = (0, 1, 2)
+) -> Images:
+    """An array in C order at `offset`, seen through ``transpose(axes)``."""
+    count, rows, cols = sizes = checked_shape(path, shape)
+    image_bytes = rows * cols * dtype.itemsize
+    check_length(path, path.stat().st_size, offset + count * image_bytes)
+    if tuple(axes) != (0, 1, 2):
+        return _Permuted(path, sizes, dtype, offset, axes)
+    return Raw(path, sizes, dtype, offset + image_bytes * np.arange(count, dtype=np.int64)[:, None], rows)
+
+
+class InMemory(Images):
+    def __init__(self, origin: object, array: NDArray[Any]) -> None:
+        super().__init__(origin, array.shape, array.dtype)
+        self._array = array.reshape(self.shape)
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        out[...] = self._array[indices, first_row : first_row + out.shape[1]]
+
+
+def level(value: ArrayLike, detector: Sequence[int]) -> Images:
+    """One image that holds one number, or a column of them, everywhere."""
+    return InMemory("A level", np.broadcast_to(np.asarray(value, np.float32), (1, *detector)))
+
+
+class Selected(Images):
+    def __init__(self, whole: Images, indices: Indices) -> None:
+        super().__init__("A selection", (len(indices), *whole.shape[1:]), whole.dtype, whole.rows_per_block)
+        self._whole, self._indices = whole, indices
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        self._whole._fill(self._indices[indices], first_row, out)
+
+
+class Sinogram(Images):
+    """The rows of a single image, as images of one row."""
+
+    def __init__(self, image: Images) -> None:
+        super().__init__("A sinogram", (image.shape[1], 1, image.shape[2]), image.dtype)
+        self._image = image
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        low = int(indices.min())
+        out[:, 0] = self._image.read(rows=slice(low, int(indices.max()) + 1))[0, indices - low]
+
+
+class _Joined(Images):
+    def __init__(self, origin: object, parts: Sequence[Images]) -> None:
+        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        shape, dtype = (self._starts[-1], *parts[0].shape[1:]), np.result_type(*{part.dtype for part in parts})
+        super().__init__(origin, shape, dtype, max(part.rows_per_block for part in parts))
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        owners = np.searchsorted(self._starts, indices, "right") - 1
+        within = indices - self._starts[owners]
+        begins = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()
+        for begin, end in zip(begins, [*begins[1:], len(indices)], strict=True):
+            part = self._parts[owners[begin]]
+            if part.dtype == self.dtype:
+                part._fill(within[begin:end], first_row, out[begin:end])
+            else:
+                out[begin:end] = part.read(within[begin:end], slice(first_row, first_row + out.shape[1]))
+
+
+def joined(parts: Sequence[tuple[object, Images]]) -> Images:
+    """Named stacks, one after another."""
+    (first_name, first), *others = parts
+    for name, part in others:
+        if part.shape[1:] != first.shape[1:]:
+            raise ValueError(
+                f"The frames are of unequal size: {name} has {size_text(part)} pixels, but {first_name} has "
+                f"{size_text(first)}. Remove the odd ones."
+            )
+    return _Joined(first_name, [part for _, part in parts]) if others else first
+
+
+def size_text(images: Images) -> str:
+    return f"{images.shape[1]} x {images.shape[2]}"

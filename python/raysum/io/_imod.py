@@ -1,0 +1,73 @@
+"""The alignments of IMOD and the metadata of SerialEM."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._scan import Scan, cone_vectors, parallel_vectors
+from . import _text
+
+
+class Mdoc:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.globals, *self._titled = _text.sections(path)
+        numbered = [
+            (int(match[1]), section)
+            for section in self._titled
+            if (match := re.fullmatch(r"zvalue\s*=\s*([0-9]{1,9})", section.title.lower()))
+        ]
+        if not numbered:
+            raise ValueError(f"{path} has no [ZValue = ...] sections, so it describes no tilt series.")
+        numbered.sort(key=lambda pair: pair[0])
+        if len({z for z, _ in numbered}) < len(numbered):
+            raise ValueError(f"{path} repeats a ZValue, so its angles cannot be matched to images. Give angles=.")
+        self._images = [section for _, section in numbered]
+
+    def angles(self) -> NDArray[np.float64]:
+        """In degrees, in the order of the stack."""
+        return np.array([section.number("TiltAngle") for section in self._images])
+
+    def pixel_size(self) -> float | None:
+        """In angstroms."""
+        return self.globals.optional("PixelSpacing") or self._images[0].optional("PixelSpacing")
+
+    def axis_angle(self) -> float | None:
+        """From the image's y axis to the tilt axis, anticlockwise in degrees. RotationAngle counts from x."""
+        for section in self._titled:
+            if match := re.search(r"tilt\s*axis\s*angle\s*=\s*([-+]?[0-9]+([.,][0-9]+)?)", section.title.lower()):
+                return _text.number(match[1])
+        rotation = self._images[0].optional("RotationAngle")
+        return None if rotation is None else rotation - 90
+
+
+def upright(axis_angle: float, count: int) -> NDArray[np.float64]:
+    """The transforms that only turn the tilt axis onto y."""
+    cos, sin = np.cos(np.radians(axis_angle)), np.sin(np.radians(axis_angle))
+    return np.tile([cos, sin, -sin, cos, 0, 0], (count, 1))
+
+
+def transforms(path: Path) -> NDArray[np.float64]:
+    """(images, 6): A11 A12 A21 A22 DX DY."""
+    rows = _text.table(path).rows
+    found = _text.without_counters(np.array(rows), 6) if len(set(map(len, rows))) == 1 else None
+    if found is None or found.shape[1] != 6 or np.abs(found).max() > 1e9:
+        raise ValueError(f"{path} must hold A11 A12 A21 A22 DX DY on every line. alignment=none leaves it out.")
+    singular = np.abs(found[:, 0] * found[:, 3] - found[:, 1] * found[:, 2]) < 1e-6
+    if singular.any():
+        raise ValueError(f"Transform {singular.argmax()} in {path} is singular. alignment=none leaves the file out.")
+    return found
+
+
+def before_alignment(aligned: Scan, transforms: NDArray[np.float64]) -> Scan:
+    """The scan of the raw images. A raw pixel p, measured from the centre, lies at A p + D in the aligned image."""
+    a11, a12, a21, a22, dx, dy = transforms.T[:, :, None]
+    u, v = aligned.u, aligned.v
+    assert v is not None
+    center, raw_u, raw_v = aligned.center + dx * u + dy * v, a11 * u + a21 * v, a12 * u + a22 * v
+    if aligned.source is not None:
+        return cone_vectors(aligned.detector, source=aligned.source, center=center, u=raw_u, v=raw_v)
+    assert aligned.ray is not None
+    return parallel_vectors(aligned.detector, ray=aligned.ray, center=center, u=raw_u, v=raw_v)

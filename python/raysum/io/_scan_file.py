@@ -1,0 +1,313 @@
+"""A scan in files, completed by what the caller knows."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments, _storage
+from .._beams import cone_beam, parallel_beam
+from .._scan import Scan, cone_vectors, parallel_vectors
+from . import _angles, _fields, _formats, _imod
+from ._contents import Contents, Request
+from ._images import Images, Sinogram, level
+
+Quantity = Literal["counts", "line integrals"]
+_Self = TypeVar("_Self", bound="OpenFile")
+
+
+class OpenFile:
+    """Closes its files at the end of a ``with`` block."""
+
+    _resources: ExitStack
+
+    def close(self) -> None:
+        """Closes the files. The images must not be read afterwards."""
+        self._resources.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class ScanFile(OpenFile):
+    """What `open_scan` found.
+
+    Attributes:
+        format: Its name, for people.
+        projections: (views, rows, cols). A single sinogram has one row.
+        flats, darks: Stacks of the same rows and columns, or None. Counts always have flats.
+        quantity: "counts" if the flat correction and the logarithm are still due, else "line integrals".
+        angles: In radians, or None if they are unknown.
+        pixel_size: (dv, du) at the detector, or None if it is unknown.
+        length_unit: That of all lengths, such as "mm", or None.
+        axis_column: Only if the files or the caller state it, or fix the whole geometry.
+        has_own_geometry: Whether a saved scan or an alignment places the detector, so that no axis is to be sought.
+        notes: What was assumed, for people.
+    """
+
+    format: str
+    projections: Images
+    flats: Images | None
+    darks: Images | None
+    quantity: Quantity
+    angles: NDArray[np.float64] | None
+    pixel_size: tuple[float, float] | None
+    length_unit: str | None
+    axis_column: float | None
+    has_own_geometry: bool = False
+    notes: list[str]
+    _geometry: Callable[[float | None], Scan]
+
+    def scan(self, axis_column: float | None = None) -> Scan:
+        """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.
+
+        Args:
+            axis_column: In place of the attribute. With neither, the axis is in the middle. With an alignment it is
+                a column of the aligned images.
+        """
+        return self._geometry(
+            self.axis_column if axis_column is None else _arguments.number("axis_column", axis_column)
+        )
+
+    def __repr__(self) -> str:
+        return f"<ScanFile: {self.format}, {self.projections.shape} {self.projections.dtype} {self.quantity}>"
+
+
+def positive_sizes(name: str, value: ArrayLike, count: int) -> list[float]:
+    sizes = _arguments.numbers(name, value)
+    if len(sizes) not in (1, count) or not all(0 < size < np.inf for size in sizes):
+        raise ValueError(_arguments.complaint(f"{name}=", value, f"one positive number or {count}"))
+    return sizes * (count // len(sizes))
+
+
+def _in_3d(scan: Scan) -> Scan:
+    if scan.ndim == 3:
+        return scan
+    beam, center, u = (
+        np.pad(np.asarray(a), [(0, 0), (0, 1)])
+        for a in (scan.ray if scan.source is None else scan.source, scan.center, scan.u)
+    )
+    v, detector = np.linalg.norm(u, axis=1)[:, None] * [0, 0, 1], (1, *scan.detector)
+    if scan.source is None:
+        return parallel_vectors(detector, ray=beam, center=center, u=u, v=v)
+    return cone_vectors(detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
+
+
+def _origin_column(scan: Scan) -> float:
+    """The column on which the origin lands, as the median of the views: beam t = center + a u + b v."""
+    beam = scan.ray if scan.source is None else scan.source
+    matrices = np.stack([scan.u, np.asarray(scan.v), np.asarray(beam)], axis=2)
+    offsets = (np.linalg.pinv(matrices) @ -scan.center[:, :, None])[:, 0, 0]
+    return round((scan.detector[1] - 1) / 2 + float(np.median(offsets)), 9)
+
+
+def _take_scan(file: ScanFile, scan: Scan, origin: str) -> None:
+    whole = _in_3d(scan)
+    if whole.shape != file.projections.shape:
+        raise ValueError(f"{origin} has the shape {whole.shape}, but the images {file.projections.shape}. Give scan=.")
+    column = _origin_column(whole)
+    file.angles = np.unwrap(np.arctan2(whole.u[:, 1], whole.u[:, 0]))
+    file.pixel_size = float(np.linalg.norm(np.asarray(whole.v)[0])), float(np.linalg.norm(whole.u[0]))
+    file.axis_column, file.has_own_geometry = column, True
+    file._geometry = lambda wanted: whole if wanted is None or wanted == column else whole.corrected(wanted - column)
+
+
+def _take_quantity(file: ScanFile, contents: Contents, quantity: str | None, flats_given: bool) -> None:
+    if quantity is None and flats_given:
+        quantity = "counts"
+    quantity = quantity or (contents.settings or {}).get("quantity") or contents.quantity
+    if quantity is None and file.flats:
+        quantity = "counts"
+    if quantity is None and (contents.tilt_series or contents.format == "MRC"):
+        quantity = "line integrals"
+        file.notes.append("The images of a tilt series are used as they are; quantity=counts takes their logarithm.")
+    brightness = None if quantity == "line integrals" or file.flats else _fields.Brightness(file.projections)
+    if quantity is None and brightness:
+        quantity = "counts" if brightness.like_counts else "line integrals"
+        sides = "bright" if brightness.like_counts else "dark"
+        file.notes.append(f"The images have {sides} sides and were taken as {quantity}; quantity= overrides that.")
+    file.quantity = "counts" if quantity == "counts" else "line integrals"
+    if file.quantity != "counts":
+        file.flats = file.darks = None
+    elif brightness:
+        air = 1.0 if brightness.like_transmission or brightness.air <= 0 else brightness.air
+        file.flats = level(air, file.projections.shape[1:])
+        file.notes.append(
+            f"There are no flats, so air was taken to give {air:g}; flats= gives files or columns of air."
+        )
+
+
+def _take_angles(file: ScanFile, contents: Contents, angles: _angles.AngleSource | None, unit: str | None) -> None:
+    count = len(file.projections)
+    found = contents.angles() if angles is None else _angles.given(angles, count)
+    file.angles = None
+    if found:
+        _angles.check_count(found, count)
+        if contents.gap and found.even:
+            raise ValueError(f"Even angles do not fit, as {contents.gap}. Give angles= a file with one for each image.")
+        file.angles = _angles.in_radians(found, unit, file.notes)
+        if angles is None and found.selectable:
+            file.notes.append(f"The angles are from {found.origin}.")
+
+
+def _take_orbit(
+    file: ScanFile,
+    contents: Contents,
+    path: Path,
+    distances: tuple[float | None, float | None],
+    alignment: str | os.PathLike[str] | None,
+) -> None:
+    (count, *detector), bench = file.projections.shape, contents.bench
+    source, behind = distances
+    if bench:
+        behind = bench.detector_distance if behind is None else behind
+        bench = replace(bench, source_distance=source or bench.source_distance, detector_distance=behind)
+    elif (source is None) != (behind is None):
+        raise ValueError("A cone beam needs both source_distance= and detector_distance=, measured from the axis.")
+    elif source is not None and file.length_unit:
+        file.notes.append(f"The distances were taken to be in {file.length_unit}, like the pixel size.")
+    elif source is not None and file.pixel_size is None:
+        file.notes.append("The distances were taken to be in pixels; pixel_size= gives them another unit.")
+    if alignment is None:
+        transforms = contents.alignment()
+    else:
+        transforms = None if str(alignment).lower() == "none" else _imod.transforms(Path(alignment))
+    if transforms is not None:
+        if len(transforms) != count:
+            raise ValueError(
+                f"The alignment has {len(transforms)} lines for {count} images. Give another with alignment=, or "
+                "alignment=none."
+            )
+        file.axis_column, file.has_own_geometry = (detector[1] - 1) / 2, True
+
+    def geometry(axis_column: float | None) -> Scan:
+        angles, pixel = file.angles, file.pixel_size or (1.0, 1.0)
+        if angles is None:
+            raise ValueError(f"{path} comes with no angles. Give angles= as {_angles.FORMS}.")
+        if bench:
+            scan = bench.scan(angles, detector, pixel, axis_column)
+        elif source is not None and behind is not None:
+            scan = cone_beam(
+                angles, detector, pixel, source_distance=source, detector_distance=behind, axis_column=axis_column
+            )
+        else:
+            scan = parallel_beam(angles, detector, pixel, axis_column=axis_column)
+        return scan if transforms is None else _imod.before_alignment(scan, transforms)
+
+    file._geometry = geometry
+
+
+def as_projections(images: Images) -> Images:
+    return Sinogram(images) if len(images) == 1 else images
+
+
+def open_scan(
+    path: str | os.PathLike[str],
+    *,
+    angles: _angles.AngleSource | None = None,
+    angle_unit: Literal["degrees", "radians"] | None = None,
+    reverse_angles: bool = False,
+    flats: _fields.FieldSource | None = None,
+    darks: _fields.FieldSource | None = None,
+    quantity: Quantity | None = None,
+    pixel_size: ArrayLike | None = None,
+    length_unit: str | None = None,
+    source_distance: float | None = None,
+    detector_distance: float | None = None,
+    axis_column: float | None = None,
+    scan: Scan | str | os.PathLike[str] | None = None,
+    alignment: str | os.PathLike[str] | None = None,
+    dataset: str | None = None,
+) -> ScanFile:
+    """Opens a measured scan, with whatever lies beside it. Each option replaces what the files say.
+
+    A broken or ambiguous file raises ValueError or OSError, with one line that names the cause and the remedy.
+
+    Args:
+        path: An HDF5, NeXus, TIFF, MRC, .npy, .mdoc or .xtekct file, a folder of TIFFs, or a pattern like raw_*.tif.
+        angles: Numbers, a file, ``"FILE[FIRST:END]"``, or degrees as ``"START:STOP"`` or ``"START:STOP:inclusive"``.
+        angle_unit: By default what the file states, or else what the numbers suggest.
+        reverse_angles: Negates the angles, for a stage that turns the other way.
+        flats: Files, a folder, a pattern, an array, a number, "none", or columns of air as ``"FIRST:END"`` or a range.
+        darks: Likewise, but no columns.
+        quantity: Whether the images are "counts" or already "line integrals".
+        pixel_size: (dv, du) at the detector, or one number for both.
+        length_unit: Names the unit of ``pixel_size`` and the distances.
+        source_distance: From the axis. With the next, it makes a cone beam.
+        detector_distance: From the axis.
+        axis_column: The zero-based column on which the rotation axis lands.
+        scan: The whole geometry, or a file that `Scan.save` wrote.
+        alignment: An IMOD .xf file, or "none".
+        dataset: The images within an HDF5 file that holds several stacks.
+    """
+    location = _storage.checked_path(path)
+    if quantity is not None:
+        _arguments.choice("quantity", quantity, ["counts", "line integrals"])
+    orbit = {
+        "angles": angles,
+        "pixel_size": pixel_size,
+        "source_distance": source_distance,
+        "detector_distance": detector_distance,
+        "alignment": alignment,
+        "reverse_angles": _arguments.flag("reverse_angles", reverse_angles) or None,
+    }
+    stated = [name for name, value in orbit.items() if value is not None]
+    if scan is not None and stated:
+        raise ValueError(f"scan= fixes the whole geometry, so {stated[0]}= must be left out.")
+    if source_distance is not None:
+        source_distance = positive_sizes("source_distance", source_distance, 1)[0]
+    file = ScanFile()
+    with ExitStack() as resources:
+        contents = _formats.read(location, Request(resources, dataset))
+        file.format, file.notes, file.projections = contents.format, contents.notes, as_projections(contents.images)
+        settings = contents.settings or {}
+        corrected = (quantity or settings.get("quantity")) == "line integrals"
+        for role, source, find in [("flats", flats, contents.flats), ("darks", darks, contents.darks)]:
+            if source is None:
+                found = None if corrected else find()
+            else:
+                found = _fields.given(source, file.projections, Request(resources, role=role))
+            setattr(file, role, _fields.fitted(role, found, file.projections))
+        _take_quantity(file, contents, quantity, flats is not None and file.flats is not None)
+
+        file.pixel_size = contents.spacing[1:] if contents.spacing else None
+        file.length_unit, file.axis_column = contents.length_unit, contents.axis_column
+        if pixel_size is not None:
+            dv, du = positive_sizes("pixel_size", pixel_size, 2)
+            file.pixel_size, file.length_unit = (dv, du), contents.length_unit if contents.bench else None
+        if length_unit is not None:
+            if file.length_unit not in (None, length_unit):
+                raise ValueError(
+                    f"length_unit={length_unit} contradicts {location}, whose lengths are in {file.length_unit}."
+                )
+            file.length_unit = length_unit
+        if scan is not None:
+            file.length_unit = length_unit
+            _take_scan(file, scan if isinstance(scan, Scan) else Scan.load(scan), "scan=")
+        elif settings.get("quantity") == "line integrals" and "scan" in settings and angles is None:
+            if stated:
+                raise ValueError(f"{location} holds its whole geometry. Leave out {stated[0]}=, or also give angles=.")
+            stored = settings["scan"]
+            _take_scan(
+                file,
+                Scan.from_json(stored if isinstance(stored, str) else json.dumps(stored)),
+                f"The scan in {location}",
+            )
+        else:
+            _take_angles(file, contents, angles, angle_unit)
+            if reverse_angles and file.angles is not None:
+                file.angles = -file.angles
+            _take_orbit(file, contents, location, (source_distance, detector_distance), alignment)
+        if axis_column is not None:
+            file.axis_column = _arguments.number("axis_column", axis_column)
+        file._resources = resources.pop_all()
+    return file

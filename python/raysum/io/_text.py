@@ -1,0 +1,139 @@
+"""Numbers and keys in text files, as people and spreadsheets save them."""
+
+import json
+import math
+import re
+import reprlib
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_BYTES = 2**26
+
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+]?[0-9]+)?")
+_COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
+_QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
+_SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)", re.IGNORECASE)
+_BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
+
+
+def lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"{path} is larger than 64 MiB, the limit for a text file. Is it the right file?")
+    text = unicodedata.normalize("NFKC", data.decode(json.detect_encoding(data), "replace"))
+    return text.translate({0x2212: "-", 0x2013: "-", 0xFEFF: "", 0x200B: "", 0x1A: ""}).splitlines()
+
+
+def number(text: str) -> float | None:
+    """A finite number with a decimal point or comma."""
+    text = text.strip().strip("\"'")
+    if not _NUMBER.fullmatch(text):
+        return None
+    value = float(text.lower().replace(",", ".").replace("d", "e"))
+    return value if math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[list[float]]  # NaN stands for a word
+    header: list[str]  # the lines above the numbers, comments included
+    suffix: str  # a unit that follows the numbers, or ""
+
+
+def _counts_up(values: NDArray[np.float64]) -> bool:
+    return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
+
+
+def _commas_are_decimal(rows: list[list[str]]) -> bool:
+    """ "1,5" is one number, unless the lines read as a counter followed by different whole numbers."""
+    cells = [cell for row in rows for cell in row if re.fullmatch(r"[-+0-9.,eE]+", cell)]
+    if any("." in cell or cell.count(",") > 1 for cell in cells):
+        return False
+    pairs = [re.fullmatch(r"([0-9]{1,9}),([-+]?(0|[1-9][0-9]*))", cell) for cell in cells]
+    found = [pair for pair in pairs if pair]
+    counter = np.array([float(pair[1]) for pair in found])
+    return not (len(found) == len(cells) and _counts_up(counter) and len({pair[2] for pair in found}) == len(found))
+
+
+def table(path: Path) -> Table:
+    """The numbers below any titles and headers. A line that breaks their pattern is refused."""
+    text = lines(path)
+    bodies = [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text]
+    split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in bodies]
+    if not _commas_are_decimal([row for row in split if not any(cell[0].isalpha() for cell in row)] or split):
+        split = [[part for cell in row for part in cell.split(",") if part] for row in split]
+    rows = {place: [number(cell) for cell in row] for place, row in enumerate(split) if row}
+
+    def words(row: list[float | None]) -> tuple[int, ...] | None:
+        places = tuple(place for place, value in enumerate(row) if value is None)
+        return places if len(places) < len(row) else None
+
+    patterns = Counter(pattern for row in reversed(rows.values()) if (pattern := words(row)) is not None)
+    if not patterns or (len(rows) > 12 and 4 * max(patterns.values()) < len(rows) and () not in patterns):
+        raise ValueError(f"{path} holds no list of numbers.")
+    usual = patterns.most_common(1)[0][0]
+    first = next(place for place, row in rows.items() if words(row) == usual)
+    for place, row in rows.items():
+        if place > first and words(row) != usual:
+            raise ValueError(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
+    values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
+    suffix = _SUFFIX.search(bodies[first])
+    return Table(values, [line for line in text[:first] if line.strip(" \t,;")], suffix[1] if suffix else "")
+
+
+def without_counters(columns: NDArray[np.float64], keep: int) -> NDArray[np.float64]:
+    """Of (rows, columns), drops words, and line numbers while more than `keep` columns remain."""
+    columns = columns[:, ~np.isnan(columns[0])]
+    while columns.shape[1] > keep and _counts_up(columns[:, 0]):
+        columns = columns[:, 1:]
+    return columns
+
+
+class Section:
+    """The ``key = value`` lines under one ``[title]``. Keys are found in either letter case."""
+
+    def __init__(self, path: Path, title: str) -> None:
+        self.title, self._path = title, path
+        self._values: dict[str, list[tuple[int, str]]] = {}
+
+    def add(self, key: str, line: int, value: str) -> None:
+        self._values.setdefault(key.lower(), []).append((line, value))
+
+    def text(self, key: str) -> str:
+        found = self._values.get(key.lower(), [(0, "")])
+        for line, value in found:
+            if value != found[0][1]:
+                raise ValueError(f"Lines {found[0][0]} and {line} of {self._path} give {key} two values. Remove one.")
+        return found[0][1]
+
+    def optional(self, key: str) -> float | None:
+        text = self.text(key)
+        value = number(re.split("[#;]", text)[0])
+        if text and (value is None or abs(value) > 1e12):
+            line = self._values[key.lower()][0][0]
+            raise ValueError(f"{key} in line {line} of {self._path} is {reprlib.repr(text)}, but must be a number.")
+        return value
+
+    def number(self, key: str) -> float:
+        value = self.optional(key)
+        if value is None:
+            raise ValueError(f"{self._path} lacks {key} under [{self.title}]. Is it truncated?")
+        return value
+
+
+def sections(path: Path) -> list[Section]:
+    """The first section has no title, and holds what stands above all titles."""
+    found = [Section(path, "")]
+    for place, line in enumerate(map(str.strip, lines(path)), 1):
+        key, equals, value = line.partition("=")
+        if line.startswith("["):
+            found.append(Section(path, line[1:].rsplit("]", 1)[0].strip()))
+        elif equals:
+            found[-1].add(key.strip(), place, value.strip().strip('"'))
+    return found

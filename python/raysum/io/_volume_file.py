@@ -1,0 +1,65 @@
+"""A volume in files."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .. import _storage
+from . import _formats
+from ._contents import Request
+from ._images import Images
+from ._scan_file import OpenFile, positive_sizes
+
+
+class VolumeFile(OpenFile):
+    """What `open_volume` found.
+
+    Attributes:
+        format: Its name, for people.
+        images: The slices, as (nz, ny, nx).
+        voxel_size: (hz, hy, hx), or None if it is unknown.
+        length_unit: Such as "mm", or None.
+        settings: What Raysum stored with a file that it wrote, or None.
+        notes: What was assumed, for people.
+    """
+
+    format: str
+    images: Images
+    voxel_size: tuple[float, float, float] | None
+    length_unit: str | None
+    settings: dict[str, Any] | None
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        return f"<VolumeFile: {self.format}, {self.images.shape} {self.images.dtype}>"
+
+
+def open_volume(
+    path: str | os.PathLike[str], *, voxel_size: ArrayLike | None = None, dataset: str | None = None
+) -> VolumeFile:
+    """Opens a volume. A single image is one slice.
+
+    Args:
+        path: An HDF5, TIFF, MRC or .npy file, a folder of TIFFs, or a pattern like slice_*.tif.
+        voxel_size: (hz, hy, hx), or one number for all, in place of the file's.
+        dataset: The volume within an HDF5 file that holds several.
+    """
+    file = VolumeFile()
+    with ExitStack() as resources:
+        contents = _formats.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
+        if contents.is_scan:
+            raise ValueError(f"{path} is a scan ({contents.format}), but a volume is needed.")
+        file.format, file.images, file.notes = contents.format, contents.images, contents.notes
+        file.voxel_size, file.length_unit, file.settings = None, contents.length_unit, contents.settings
+        if voxel_size is not None:
+            hz, hy, hx = positive_sizes("voxel_size", voxel_size, 3)
+            file.voxel_size, file.length_unit = (hz, hy, hx), None
+        elif contents.spacing:
+            z, y, x = contents.spacing
+            file.voxel_size = (z or x, y, x)
+        if contents.gap:
+            file.notes.append(f"Slices may be missing: {contents.gap}.")
+        file._resources = resources.pop_all()
+    return file
