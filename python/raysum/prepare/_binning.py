@@ -1,0 +1,35 @@
+"""Merging detector pixels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments
+from ._inputs import projection_array
+
+
+def binned(projections: ArrayLike, factor: int | Sequence[int]) -> NDArray[np.float32]:
+    """The means of ``factor`` pixels, which is the data for ``scan.binned(factor)``.
+
+    Args:
+        projections: (views, rows, cols), or (views, cols) in 2D.
+        factor: (rows, cols), or one number for both. Bins start at pixel 0, and what is left at the end is dropped.
+    """
+    array = projection_array(projections)
+    detector, factors = array.shape[1:], _arguments.sizes("factor", factor)
+    if len(factors) == 1:
+        factors *= len(detector)
+    if len(factors) != len(detector) or not all(
+        1 <= each <= size for each, size in zip(factors, detector, strict=True)
+    ):
+        raise ValueError(_arguments.complaint("factor", factor, f"from 1 to the detector's size, {detector}"))
+    # Adding strided views is several times quicker than a mean over a short axis.
+    for axis, each in enumerate(factors, 1):
+        end = array.shape[axis] // each * each
+        parts = [array[(slice(None),) * axis + (slice(first, end, each),)] for first in range(each)]
+        array = np.add(parts[0], parts[1] if each > 1 else 0, dtype=np.float32)
+        for part in parts[2:]:
+            array += part
+    array /= np.prod(factors, dtype=np.float32)
+    return array

@@ -1,0 +1,142 @@
+"""From counts to line integrals."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._inputs import output, real_array
+
+_DARKEST = 1e-6  # The transmission of a shadow with no counts, where the flat does not tell the size of one count.
+_FEWEST_COUNTS = 16  # A flat below this is taken to be normalised.
+_HOT = 4  # times the open beam
+_DEAD = 0.02  # of the open beam of the pixels around it
+_REACH = 4  # The widest run of broken pixels that is filled in. Wider ones are shadows, unless the flat shows them.
+_PIECE = 1 << 17  # pixels, which stay in the cache from one pass to the next
+
+
+def _mean_frame(name: str, frames: object) -> NDArray[np.float32]:
+    """The mean of a stack. From three frames on, each pixel's extremes are left out: a zinger would leave a ring."""
+    array = real_array(name, frames)
+    if array.ndim > 3 or array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}, but must be (frames, rows, cols), (rows, cols) or (cols,).")
+    if array.ndim < 3:
+        return np.array(array, np.float32)
+    total, count = array.sum(axis=0, dtype=np.float64), len(array)
+    if count >= 3:
+        total, count = total - array.max(axis=0) - array.min(axis=0), count - 2
+    return np.asarray(total / count, np.float32)
+
+
+def _dead(beam: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Pixels that barely answer to the open beam. Only their own row is consulted."""
+    dead = ~((beam > 0) & (beam < np.inf))
+    if beam.ndim:
+        padded = np.pad(np.where(dead, 0, beam), [(0, 0)] * (beam.ndim - 1) + [(2, 2)], "reflect")
+        left, right = np.maximum(padded[..., :-4], padded[..., 1:-3]), np.maximum(padded[..., 3:-1], padded[..., 4:])
+        dead |= beam < _DEAD * np.minimum(left, right)
+    return np.asarray(dead)
+
+
+def _fill(lines: NDArray[np.float32], broken: NDArray[np.bool_]) -> None:
+    """Interpolates short runs of broken pixels, and any with a NaN, between the sound ones at their ends."""
+    cols = lines.shape[1]
+    row, col = np.divmod(np.flatnonzero(broken), cols)
+    starts = np.flatnonzero((np.diff(col, prepend=-2) != 1) | (np.diff(row, prepend=-1) != 0))
+    lengths = np.diff(starts, append=len(col))
+    run = np.repeat(np.arange(len(starts)), lengths)
+    values, first = lines[row, col], col[starts]
+    chosen = (lengths[run] <= _REACH) | np.isnan(values)
+    row, col, run, values = row[chosen], col[chosen], run[chosen], values[chosen]
+    before = first[run] - 1
+    after = before + lengths[run] + 1
+    left = lines[row, np.where(before >= 0, before, after % cols)]
+    right = lines[row, np.where(after < cols, after, before)]
+    filled = left + (right - left) * ((col - before) / (after - before))
+    lines[row, col] = np.where(lengths[run] < cols, filled, np.nan_to_num(values))
+
+
+class Correction:
+    """``-log((counts - dark) / (flat - dark))``, prepared for many frames. Threads may call it at once.
+
+    The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives
+    what the whole frame would.
+
+    Args:
+        flats: The open beam: a stack (frames, rows, cols), one frame, one row or a number. Without it, the counts are
+            taken for transmissions.
+        darks: Likewise, with no beam. By default 0.
+    """
+
+    def __init__(self, flats: ArrayLike | None = None, darks: ArrayLike | None = None) -> None:
+        with np.errstate(all="ignore"):
+            dark = np.zeros((), np.float32) if darks is None else _mean_frame("darks", darks)
+            flat = dark + 1 if flats is None else _mean_frame("flats", flats)
+            if flat.ndim and dark.ndim and flat.shape[-dark.ndim :] != dark.shape[-flat.ndim :]:
+                raise ValueError(f"A frame of flats has shape {flat.shape}, but one of darks has {dark.shape}.")
+            beam = np.asarray(flat - dark)
+            self._dark = dark
+            self._gain = np.where(_dead(beam), np.nan, 1 / beam).astype(np.float32)  # NaN marks the pixel as broken.
+        self._has_flat = flats is not None
+
+    def __call__(
+        self, counts: ArrayLike, *, rows: slice | None = None, out: NDArray[np.float32] | None = None
+    ) -> NDArray[np.float32]:
+        """The line integrals of ``counts``, whose last axes are a frame's.
+
+        Args:
+            counts: Such as (views, rows, cols) or (rows, cols).
+            rows: Where ``counts`` holds only a band of the rows of the flats and darks: which.
+            out: A float32 array to write, which may be ``counts`` itself.
+        """
+        array = real_array("counts", counts)
+        gain, dark = (
+            frame[rows] if rows is not None and frame.ndim == 2 else frame for frame in (self._gain, self._dark)
+        )
+        if array.ndim == 0 or array.shape[array.ndim - gain.ndim :] != gain.shape:
+            raise ValueError(
+                f"counts has shape {array.shape}, but must end in that of a frame of the flats and darks, {gain.shape}."
+            )
+        result = output(out, array.shape)
+        if array.size:
+            gain, dark = (np.broadcast_to(frame, array.shape) for frame in (gain, dark))
+            with np.errstate(all="ignore"):
+                self._by_pieces(array, dark, gain, result)
+        return result
+
+    def _by_pieces(self, counts: NDArray[Any], dark: NDArray[Any], gain: NDArray[Any], out: NDArray[Any]) -> None:
+        if counts.size <= _PIECE or counts.ndim == 1:
+            self._piece(counts, dark, gain, out)
+            return
+        step = _PIECE // counts[0].size
+        for first in range(0, len(counts), step or 1):
+            part = slice(first, first + step) if step else first
+            self._by_pieces(counts[part], dark[part], gain[part], out[part])
+
+    def _piece(self, counts: NDArray[Any], dark: NDArray[Any], gain: NDArray[Any], out: NDArray[Any]) -> None:
+        work = out if out.flags.c_contiguous else np.empty(out.shape, np.float32)
+        np.copyto(work, counts, casting="unsafe")
+        work -= dark
+        work *= gain
+        brightest = _HOT if self._has_flat else np.inf
+        broken = None
+        if not (work.min() > 0 and work.max() < brightest):
+            broken = ~((work > 0) & (work < brightest))
+            values, one_count = work[broken], gain[broken]
+            floor = np.where(one_count < 1 / _FEWEST_COUNTS, one_count / 2, _DARKEST)
+            work[broken] = np.where(np.isfinite(values), np.where(values > 0, values, floor), np.nan)
+        np.log(work, out=work)
+        if broken is not None:
+            _fill(work.reshape(-1, work.shape[-1]), broken)
+        np.negative(work, out=out)
+
+
+def line_integrals(
+    counts: ArrayLike,
+    flats: ArrayLike | None = None,
+    darks: ArrayLike | None = None,
+    *,
+    out: NDArray[np.float32] | None = None,
+) -> NDArray[np.float32]:
+    """``-log((counts - dark) / (flat - dark))`` as finite float32: `Correction` in one call."""
+    return Correction(flats, darks)(counts, out=out)

@@ -1,0 +1,36 @@
+"""Checks that the steps share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments
+
+
+def real_array(name: str, value: object, layouts: dict[int, str] | None = None) -> NDArray[Any]:
+    """With no copy. `layouts` names the axes for each number of them that is allowed."""
+    _arguments.unmasked(name, value)
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
+    if layouts and array.ndim not in layouts:
+        raise ValueError(f"{name} has shape {array.shape}, but must be {' or '.join(layouts.values())}.")
+    return array
+
+
+def projection_array(value: object) -> NDArray[Any]:
+    array = real_array("projections", value, {3: "(views, rows, cols)", 2: "(views, cols)"})
+    if array.size == 0:
+        raise ValueError(f"projections has shape {array.shape}, but must not be empty.")
+    return array
+
+
+def output(out: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    if out is None:
+        return np.empty(shape, np.float32)
+    if not (isinstance(out, np.ndarray) and out.dtype == np.float32):
+        raise TypeError(f"out is of {getattr(out, 'dtype', type(out).__name__)}, but must be a float32 NumPy array.")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has {shape}.")
+    return out
