@@ -5,5 +5,17 @@ from ._describe import describe
 from ._images import Images
 from ._scan_file import ScanFile, open_scan
 from ._volume_file import VolumeFile, open_volume
+from ._writing import Writer, create, write_volume
 
-__all__ = ["Images", "ScanFile", "VolumeFile", "describe", "open_scan", "open_volume", "read_angles"]
+__all__ = [
+    "Images",
+    "ScanFile",
+    "VolumeFile",
+    "Writer",
+    "create",
+    "describe",
+    "open_scan",
+    "open_volume",
+    "read_angles",
+    "write_volume",
+]

@@ -1,0 +1,151 @@
+"""Files that get their name only once they are whole."""
+
+import atexit
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import FrameType
+
+_ENDING = (signal.SIGTERM, signal.SIGHUP)
+#: The drafts that exist, each with the process that answers for it: a forked child does not.
+_unfinished: dict[Path, int] = {}
+
+
+def _exists(path: Path) -> FileExistsError:
+    return FileExistsError(f"{path} exists already. Choose another name, or replace it with force=True.")
+
+
+def check_target(path: Path, force: bool) -> None:
+    """Raises unless a file may be put at `path`."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written, since there is no folder {path.parent}. Create it first.")
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "not a regular file"
+        raise ValueError(f"{path} is {kind}, but the output is one file. Choose another name.")
+    if not force and os.path.lexists(path):
+        raise _exists(path)
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@atexit.register
+def _remove_all() -> None:
+    for path, process in list(_unfinished.items()):
+        if process == os.getpid():
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _end(number: int, frame: FrameType | None) -> None:
+    """What the signal would have done, after tidying up."""
+    _remove_all()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+def _swap_handlers(old: object, new: object) -> None:
+    """A handler that the program has set itself stays."""
+    for number in _ENDING:
+        if _on_main_thread() and signal.getsignal(number) is old:
+            signal.signal(number, new)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    came: list[int] = []
+    numbers = [number for number in (signal.SIGINT, *_ENDING) if _on_main_thread() and signal.getsignal(number)]
+    handlers = {number: signal.signal(number, lambda number, _: came.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for held in came:
+            signal.raise_signal(held)
+
+
+class Draft:
+    """The name under which `target` is written. It is removed at exit and on SIGTERM, unless `remove` came first.
+
+    Ranks that pass the same `token` mean the same draft.
+    """
+
+    def __init__(self, target: Path, token: str) -> None:
+        self.target = target
+        self._real = Path(os.path.realpath(target))  # A link is followed.
+        stem = os.fsdecode(os.fsencode(self._real.name)[:200]).encode(errors="ignore").decode()
+        self.path = self._real.with_name(f"{stem}.{token}.partial")
+        _unfinished[self.path] = os.getpid()
+        _swap_handlers(signal.SIG_DFL, _end)
+
+    def create(self) -> int:
+        """A descriptor of the new, empty file. It has the mode of the one that it is to replace."""
+        file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        with contextlib.suppress(OSError):
+            os.fchmod(file, self._real.stat().st_mode & 0o777 | 0o200)
+        return file
+
+    def remove(self) -> None:
+        if _unfinished.pop(self.path, None) == os.getpid():
+            with contextlib.suppress(OSError):
+                self.path.unlink()
+        if not _unfinished:
+            _swap_handlers(_end, signal.SIG_DFL)
+
+    def _take_free_name(self) -> None:
+        try:
+            try:
+                os.link(self.path, self._real)
+            except FileExistsError:
+                raise
+            except OSError:  # FAT and some shares have no hard links. An empty file holds the name for a moment.
+                self._real.touch(exist_ok=False)
+                self.path.replace(self._real)
+        except FileExistsError:
+            raise _exists(self.target) from None
+
+
+def publish(drafts: Sequence[Draft], force: bool) -> None:
+    """Gives the drafts their names, in this order. Without `force`, all get theirs or none does."""
+    with _signals_held(), contextlib.ExitStack() as undo:
+        for draft in drafts:
+            if force:
+                draft.path.replace(draft._real)
+            else:
+                draft._take_free_name()
+                undo.callback(draft._real.unlink)
+        undo.pop_all()
+
+
+@contextlib.contextmanager
+def explained(target: Path, size: int) -> Iterator[None]:
+    """Turns an error of the system into one line about the target. The draft's name would only puzzle."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        amount = f"{size / 1e9:.3g} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
+        plain = type(error)(f"{target} ({amount}) cannot be written: {error.strerror}. Write it somewhere else.")
+        plain.errno = error.errno
+        raise plain from None
+
+
+def write_whole(path: Path, content: bytes, force: bool) -> None:
+    """For a small file."""
+    check_target(path, force)
+    draft = Draft(path, os.urandom(4).hex())
+    try:
+        with explained(path, len(content)):
+            with open(draft.create(), "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            publish([draft], force)
+    finally:
+        draft.remove()
