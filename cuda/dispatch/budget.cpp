@@ -44,12 +44,14 @@ double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
 }
 
 std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
-  // A power of two, so that budgets which differ a little share their plans.
-  const auto half = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(bytes / 2, 32))));
+  // Rounded to a few bits, so that budgets which differ a little share their plans.
+  const Index half = std::max<Index>(bytes / 2, 32);
+  const auto power = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(half)));
   PlanOptions quartered = options;
-  quartered.piece_bytes = std::min(options.piece_bytes, half / 2);
+  quartered.piece_bytes = std::min(options.piece_bytes, power / 2);
   std::array ways{options, quartered, quartered, quartered, quartered, quartered};
-  ways[0].piece_bytes = std::min(options.piece_bytes, half);  // Bands need two pieces, and each band costs every ray.
+  // Bands need only two pieces, and each band costs every ray its set-up.
+  ways[0].piece_bytes = std::min(options.piece_bytes, half - half % (power / 16));
   ways[2].piece_bytes /= 4;
   ways[3].piece_bytes /= 16;
   ways[3].streams = ways[4].streams = ways[5].streams = 1;

@@ -22,6 +22,7 @@ constexpr double kBothWaysElementsPerSecond = 12e9;
 constexpr double kSecondsPerPiece = 4e-4;
 constexpr double kUpdatesPerOutput = 24;  // what a piece costs each element of its tile, beside the projection
 constexpr double kLongestPiece = 0.25;    // seconds, since a caller can interrupt only between pieces
+constexpr double kRepeatShare = 0.25;     // of the time of uploading an element again, since many hosts copy slower
 constexpr Index kSampledViews = 16;
 
 Index floor_of(const Extents& array) { return std::min(size_of(array) / kLeastShareOfArray, kEnoughElements); }
@@ -232,7 +233,9 @@ double Cutter::seconds(const Cut& cut, const Demand& demand) const {
   const double copying =
       std::max((up + down) / kBothWaysElementsPerSecond, std::max(up, down) / kOneWayElementsPerSecond);
   const double first_and_last = ((up > 0 ? piece : 0) + (down > 0 ? tile : 0)) / kOneWayElementsPerSecond;
-  return std::max(busy, copying) + 0.1 * std::min(busy, copying) + first_and_last + (up + down > 0 ? waiting : 0);
+  const double repeated = std::max(up - real(size_of(input_)), 0.) / kOneWayElementsPerSecond;
+  return std::max(busy, copying) + 0.1 * std::min(busy, copying) + kRepeatShare * repeated + first_and_last +
+         (up + down > 0 ? waiting : 0);
 }
 
 std::vector<Region> Cutter::pieces(const Cut& cut, const Region& tile) const {

@@ -1,5 +1,7 @@
 """What the test files share."""
 
+import math
+import mmap
 import os
 import subprocess
 import sys
@@ -162,6 +164,16 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def untouched(shape):
+    """Float32 zeros that take no memory until they are written."""
+    no_reserve = 0x4000
+    try:
+        memory = mmap.mmap(-1, 4 * math.prod(shape), mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    except OSError as error:
+        pytest.skip(f"no address space for a sparse array: {error}")
+    return np.ndarray(shape, np.float32, memory)
 
 
 def resident_bytes():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from support import CPU, SOLVERS, distance, half_turn, jax_device, noise, operations
+from support import CPU, SOLVERS, distance, half_turn, jax_device, noise, operations, untouched
 
 GRID, SCAN = rs.Grid((19, 21, 23)), rs.parallel_beam(half_turn(13), (19, 27))
 
@@ -206,9 +206,9 @@ def test_errors_leave_the_callers_arrays_usable(cuda):
         CPU.projector(GRID, SCAN)(x)
     with pytest.raises(rs.DeviceError):
         rs.Projector(GRID, SCAN, device="cuda:999")
-    huge = np.broadcast_to(np.float32(0), (2**12, 2**14, 2**14))  # 4 TiB to upload
-    with pytest.raises(MemoryError):
-        rs.Projector(rs.Grid(huge.shape), SCAN)(huge, out=cuda.put(noise(SCAN.shape)))
+    huge = untouched((2**10, 2**13, 2**13))  # With data on the GPU, a solver keeps these 256 GiB there too.
+    with pytest.raises(MemoryError, match="Out of device memory"):
+        rs.sirt(rs.Projector(rs.Grid(huge.shape), SCAN), cuda.put(noise(SCAN.shape)), out=huge)
     rs.release_cached_memory()
     np.testing.assert_array_equal(cuda.get(x + 0), data)
     np.testing.assert_array_equal(cuda.get(projector(x)), projector(data))

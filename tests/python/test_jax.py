@@ -151,7 +151,8 @@ def test_calls_lie_on_xla_s_stream_and_do_not_wait():
     returned = time.perf_counter() - start
     result.block_until_ready()
     assert returned < 0.5 * (time.perf_counter() - start)
-    np.testing.assert_array_equal(result, chain(noise(A.grid.shape)))
+    np.testing.assert_array_equal(result, chain(x))
+    assert distance(result, chain(noise(A.grid.shape))) < 3e-5  # Host arrays of this size are cut into pieces.
 
 
 # Ours, XLA's, and our fields. A field that XLA names differently is "ours=theirs".

@@ -1,6 +1,5 @@
 """Layouts, dtypes, batches and outputs of host arrays."""
 
-import mmap
 import tracemalloc
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import raysum as rs
-from support import CPU, cone, distance, half_turn, noise, operations, projections
+from support import CPU, cone, distance, half_turn, noise, operations, projections, untouched
 
 # Each gives a float32 array of a shape.
 LAYOUTS = {
@@ -132,11 +131,7 @@ def test_results_do_not_alias(projector):
 
 def spread(shape, axis, span):
     """An array whose last index on `axis` lies `span` elements from the first, in memory that is mostly untouched."""
-    no_reserve = 0x4000
-    try:
-        memory = mmap.mmap(-1, 4 * span + 2**20, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
-    except OSError as error:
-        pytest.skip(f"no address space for a sparse array: {error}")
+    memory = untouched([span + 2**18])
     strides = list(np.empty(shape, np.float32).strides)
     strides[axis] = 4 * (span // (shape[axis] - 1) + 1)
     return np.ndarray(shape, np.float32, memory, strides=strides)
