@@ -10,7 +10,7 @@ projections = A(np.ones(grid.shape))
 volume = rs.fbp(A, projections)
 """
 
-from . import _core, phantoms
+from . import _core, phantoms, prepare
 from ._beams import cone_beam, parallel_beam
 from ._core import DeviceError
 from ._devices import GpuInfo, gpus, release_cached_memory
@@ -22,6 +22,7 @@ from ._projector import Projector
 from ._scan import Scan, cone_vectors, join_scans, parallel_vectors
 from ._solver_state import SolverState
 from ._solvers import cgls, osem, sart, sirt, tv
+from .prepare import find_axis
 
 __version__: str = _core.version
 
@@ -37,6 +38,7 @@ __all__ = [
     "cone_beam",
     "cone_vectors",
     "fbp",
+    "find_axis",
     "gpus",
     "join_scans",
     "osem",
@@ -44,6 +46,7 @@ __all__ = [
     "parallel_vectors",
     "phantoms",
     "plot",
+    "prepare",
     "release_cached_memory",
     "sart",
     "sirt",

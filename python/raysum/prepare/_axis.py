@@ -1,0 +1,140 @@
+"""Finding the column on which the rotation axis lands: the checks, and the choice of rows and method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arguments
+from ._axis_matching import Array
+from ._axis_seam import mirror_from_seam
+from ._axis_turn import SAMPLES, mirror_from_turn
+from ._inputs import projection_array
+from ._rings import running_median
+
+_FEWEST_COLUMNS = 16
+_MOST_VALUES = 1 << 22  # Rows are taken up to this many values, but from 4 to 16 of them.
+_STRIPES = 15  # columns. Stripes up to half as wide are taken out.
+_DEGREE = np.pi / 180
+
+
+@dataclass(frozen=True)
+class _Coverage:
+    angles: Array  # from 0 to 2 pi
+    step: float  # the usual one between different angles
+    paired: Array  # for SAMPLES even angles, from 0 to 1: whether there are views both here and opposite
+    seam: float  # The views that are the most nearly opposite lie around this angle and its opposite,
+    miss: float  # and fall short of it by this.
+
+    @property
+    def has_pairs(self) -> bool:
+        return bool(self.paired.mean() >= 0.03)
+
+    @property
+    def has_seam(self) -> bool:
+        return bool(self.miss <= np.clip(6 * self.step, 3 * _DEGREE, 12 * _DEGREE) + 1e-6)
+
+
+def _coverage(given: ArrayLike) -> _Coverage:
+    angles = np.array(_arguments.numbers("angles", given))
+    if not np.isfinite(angles).all():
+        raise ValueError(_arguments.complaint("angles", given, "finite"))
+    angles %= 2 * np.pi
+    ordered = np.sort(angles)
+    gaps = np.diff(ordered, append=ordered[0] + 2 * np.pi)
+    # Weighing gaps by their length hides those between repeats, such as the turns of a scan with several.
+    inner = np.sort(gaps)[:-1]
+    step = max(inner[np.searchsorted(np.cumsum(inner), inner.sum() / 4)] if inner.size else 0, 1e-4)
+    even = np.arange(SAMPLES) * (2 * np.pi / SAMPLES)
+    seen = gaps[np.searchsorted(ordered, even, "right") - 1] <= np.clip(6 * step, 12 * _DEGREE, 31 * _DEGREE)
+    both = seen & np.roll(seen, SAMPLES // 2)
+    taper = np.mean([np.roll(both, shift) for shift in range(-20, 21)], axis=0)
+    opposite = (ordered + np.pi) % (2 * np.pi)
+    misses = (ordered[np.searchsorted(ordered, opposite) % len(ordered)] - opposite) % (2 * np.pi)
+    misses = np.where(misses > np.pi, misses - 2 * np.pi, misses)
+    behind = -((opposite - ordered[np.searchsorted(ordered, opposite, "right") - 1]) % (2 * np.pi))
+    misses = np.where(abs(behind) < abs(misses), behind, misses)
+    best = int(abs(misses).argmin())
+    return _Coverage(angles, step, np.maximum(2 * taper - 1, 0), ordered[best] + misses[best] / 2, abs(misses[best]))
+
+
+def can_find_axis(angles: ArrayLike) -> bool:
+    """Whether `raysum.find_axis` takes these angles, in radians: whether some views are nearly opposite."""
+    coverage = _coverage(angles)
+    return coverage.has_pairs or coverage.has_seam
+
+
+def _chosen_rows(stack: Array, central: bool) -> Array:
+    """Rows that show something, spread evenly. A cone beam's are opposite only near the middle."""
+    views, rows, cols = stack.shape
+    wanted = int(np.clip(_MOST_VALUES // (views * cols), 4, 8 if central else 16))
+    if rows <= wanted:
+        return np.arange(rows)
+    candidates = np.unique(np.linspace(0, rows - 1, min(rows, 257)).round().astype(int))
+    sample = np.array([stack[view, candidates] for view in np.linspace(0, views - 1, 7).astype(int)], np.float32)
+    coarse = np.add.reduceat(np.nan_to_num(sample, posinf=0, neginf=0), np.arange(0, cols, -(-cols // 48)), axis=2)
+    strength = abs(np.diff(coarse[..., :-1], 2)).mean(axis=(0, 2), dtype=np.float64)
+    shown = candidates[strength >= (strength.min() + np.sort(strength)[-min(wanted, 3)]) / 2]
+    if central:
+        shown = np.sort(shown[np.argsort(abs(shown - (rows - 1) / 2), kind="stable")[: max(wanted, len(shown) // 16)]])
+    return np.asarray(shown[np.unique(((np.arange(wanted) + 0.5) * len(shown) / wanted).astype(int))])
+
+
+def _cleaned(stack: Array, rows: Array) -> Array:
+    """These rows without spikes and thin stripes, which would match themselves, and scaled to about 1."""
+    sinograms = np.ascontiguousarray(stack[:, rows], np.float32)
+    if not np.isfinite(sinograms.sum()):
+        np.nan_to_num(sinograms, copy=False, nan=np.inf, posinf=np.inf, neginf=np.inf)
+    sample = sinograms[:: max(len(sinograms) // 32, 1)]
+    sample = sample[np.isfinite(sample)]
+    low, high = np.quantile(sample, [0.002, 0.998]) if sample.size else (0, 0)
+    span = np.float32(high - low or (np.ptp(sample) if sample.size else 0) or 1)
+    sinograms -= np.float32(low)
+    sinograms /= span
+    view, row, col = np.unravel_index(np.flatnonzero((sinograms > 1.25) | (sinograms < -0.25)), sinograms.shape)
+    around = abs(col[:, None] + np.arange(-2, 3))
+    around = np.minimum(around, 2 * sinograms.shape[2] - 2 - around)
+    medians = np.sort(sinograms[view[:, None], row[:, None], around], axis=1)[:, 2]
+    sinograms[view, row, col] = np.where(np.isfinite(medians), medians, 0)
+    if len(sinograms) >= 16:
+        mean = sinograms.mean(axis=0)
+        sinograms -= mean - running_median(mean, _STRIPES)
+    return sinograms
+
+
+def find_axis(projections: ArrayLike, angles: ArrayLike) -> float:
+    """The zero-based column on which the rotation axis lands, for ``axis_column``.
+
+    It serves parallel beams over half a turn or more, and fan and cone beams over a full turn. Of a large stack it
+    reads only a few rows.
+
+    Args:
+        projections: Line integrals of shape (views, rows, cols) or (views, cols).
+        angles: In radians, one per view, in any order and over any number of turns.
+
+    Raises:
+        ValueError: If the arc is too short (see `raysum.prepare.can_find_axis`), or the projections are blank.
+    """
+    array, coverage = projection_array(projections), _coverage(angles)
+    stack = array if array.ndim == 3 else array[:, None]
+    if len(coverage.angles) != len(stack):
+        raise ValueError(f"angles has {len(coverage.angles)} entries, but projections has {len(stack)} views.")
+    remedy = "Give it with axis_column=."
+    if stack.shape[2] < _FEWEST_COLUMNS:
+        raise ValueError(
+            f"The axis cannot be found in {stack.shape[2]} columns: that takes {_FEWEST_COLUMNS}. {remedy}"
+        )
+    if not (coverage.has_pairs or coverage.has_seam):
+        arc = 180 - coverage.miss / _DEGREE
+        raise ValueError(
+            f"The axis cannot be found from views at most {arc:.1f} degrees apart: that takes 180. {remedy}"
+        )
+    with np.errstate(all="ignore"):
+        sinograms = _cleaned(stack, _chosen_rows(stack, coverage.has_pairs))
+        if coverage.has_pairs:
+            mirror = mirror_from_turn(sinograms, coverage.angles, coverage.paired)
+        else:
+            mirror = mirror_from_seam(sinograms, coverage.angles, coverage.seam, min(coverage.step, 12 * _DEGREE))
+    if mirror is None:
+        raise ValueError(f"The axis cannot be found, since the projections are blank. {remedy}")
+    return float(mirror / 2)

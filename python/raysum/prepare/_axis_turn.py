@@ -1,0 +1,107 @@
+"""The axis from views that have opposite ones, as all of a full turn do.
+
+The ray at angle b and fan angle g is measured again at b + pi - 2 g and -g. So the k-th harmonic over the angle, times
+exp(-i k g), is even about the axis for even k and odd for odd k. Stripes and the air's level are all in harmonic 0. A
+parallel beam has g = 0; for a fan, its opening is fitted with the axis.
+"""
+
+import numpy as np
+
+from . import _axis_matching as matching
+from ._axis_matching import Array, Pair
+
+SAMPLES = 1440  # of a turn
+_HARMONICS = 48
+_WIDEST_FAN = 1.2  # The detector's width over its distance from the source.
+
+
+def _harmonics(sinograms: Array, angles: Array, paired: Array) -> Array:
+    """(harmonics, rows, cols), over the `paired` ones of SAMPLES even angles. The views are linear in between."""
+    _, label, count = np.unique((angles * (SAMPLES / (2 * np.pi))).astype(int), return_inverse=True, return_counts=True)
+    known, even = np.bincount(label, angles) / count, np.arange(SAMPLES) * (2 * np.pi / SAMPLES)
+    place = np.interp(even, [known[-1] - 2 * np.pi, *known, known[0] + 2 * np.pi], np.arange(-1, len(known) + 1))
+    before, share = np.floor(place).astype(int), (place % 1)[:, None]
+    window = paired / paired.sum()
+    waves = np.exp(-1j * np.outer(even, np.arange(min(_HARMONICS, max(len(known) // 3, 2)) + 1)))
+    waves[:, 1:] -= window @ waves[:, 1:]
+    waves *= window[:, None]
+    weights = np.zeros((len(known), waves.shape[1]), complex)
+    np.add.at(weights, before % len(known), waves * (1 - share))
+    np.add.at(weights, (before + 1) % len(known), waves * share)
+    parts = (weights / count[:, None])[label].astype(np.complex64).view(np.float32)
+    sums = (parts.T @ sinograms.reshape(len(sinograms), -1)).reshape(-1, 2, *sinograms.shape[1:])
+    return np.asarray(sums[:, 0] + np.complex64(1j) * sums[:, 1])
+
+
+def _pair(harmonics: Array, orders: range, fan: float = 0.0, column: float | None = None) -> Pair:
+    """Real lines and their would-be mirror images. `fan` is the signed width over the distance."""
+    cols, order = harmonics.shape[2], np.array(orders)[:, None, None]
+    position = fan / cols * (np.arange(cols) - (column or 0))
+    # Without the arc tangent, the axis only adds a phase that both sides share.
+    a = harmonics[orders] * np.exp(-1j * order * (position if column is None else np.arctan(position))).astype("c8")
+    b = a * (1 - 2 * (order % 2)).astype(np.float32)
+    a, b = (np.concatenate([each.real, each.imag]).reshape(-1, cols) for each in (a, b))
+    return a, b
+
+
+def _orders(harmonics: Array, first: int, end: int) -> range:
+    return range(first, min(end, len(harmonics)))
+
+
+def _noise(harmonics: Array) -> float:
+    """The variance of a real part, from the finest detail of the highest harmonics."""
+    detail = np.diff(harmonics[len(harmonics) // 2 :].real, 3)
+    return float((np.median(abs(detail)) / 0.6745) ** 2 / 20)
+
+
+def _rough_fan(harmonics: Array) -> float:
+    factor = -(-harmonics.shape[2] // 128)
+    orders = _orders(harmonics, 1, 7)
+    part = harmonics[: orders.stop, :4, : harmonics.shape[2] // factor * factor]
+    small = part.reshape(*part.shape[:2], -1, factor).mean(axis=3)
+    fans = sorted(np.linspace(-_WIDEST_FAN, _WIDEST_FAN, 13), key=abs)
+    return float(max(fans, key=lambda fan: matching.scores(*_pair(small, orders, fan), *matching.MANY_LINES)[0].max()))
+
+
+def _fitted_fan(harmonics: Array, mirror: int) -> float:
+    """The opening with which the slopes agree best about this mirror."""
+    cols = harmonics.shape[2]
+    a, b = matching.overlap(harmonics[1:], harmonics[1:], mirror)
+    lag = max(a.shape[2] // 64, 1)
+    order = np.arange(1, len(harmonics))
+    a, b = (each[..., lag:] - each[..., :-lag] for each in (a, b))
+    products = (a * b.conj()).sum(axis=1) * (-1.0) ** order[:, None]
+    starts = np.arange(0, a.shape[2], lag)
+    position = (np.add.reduceat(np.arange(a.shape[2]), starts) / np.diff(starts, append=a.shape[2])) / cols
+    position -= (a.shape[2] - 1) / 2 / cols
+    products = np.add.reduceat(products, starts, axis=1)
+    fan = 0.0
+    for reach in (_WIDEST_FAN, _WIDEST_FAN / 20):
+        fans = fan + np.linspace(-reach, reach, 41)
+        phases = (2 * order[:, None] * np.arctan(fans[:, None, None] * position)).astype(np.float32)
+        fan = fans[(products.real * np.cos(phases) + products.imag * np.sin(phases)).sum(axis=(1, 2)).argmax()]
+    return float(fan)
+
+
+def mirror_from_turn(sinograms: Array, angles: Array, paired: Array) -> float | None:
+    """Twice the axis column. `angles` are from 0 to 2 pi."""
+    harmonics = _harmonics(sinograms, angles, paired)
+    still = (harmonics[0].real, harmonics[0].real)
+    orders = _orders(harmonics, 1, _HARMONICS // 2 + 1)
+    # Over a part of the turn, an opening could stand in for a shift of the axis.
+    whole = paired.mean() > 0.7
+    fans, noise = sorted({0.0, _rough_fan(harmonics) if whole else 0.0}), _noise(harmonics)
+    tries = [matching.scores(*_pair(harmonics, orders, fan), *matching.MANY_LINES, noise) for fan in fans]
+    score, correlation = max(tries, key=lambda each: each[0].max())
+    mirror = int(score.argmax())
+    if correlation[mirror] < 0.4:  # Nothing moves, as with a cylinder on the axis.
+        score, _ = matching.scores(*still, *matching.FEW_LINES)
+        return matching.refined([still], int(score.argmax())) if score.max() > 0 else None
+    for _ in range(2):
+        fan = _fitted_fan(harmonics, mirror) if whole else 0.0
+        groups = [_orders(harmonics, first, end) for first, end in [(1, 4), (4, 12), (12, _HARMONICS + 1)]]
+        found = matching.refined([still, *(_pair(harmonics, each, fan, mirror / 2) for each in groups if each)], mirror)
+        if abs(found - mirror) <= 1:
+            break
+        mirror = int(np.clip(round(found), 2, 2 * harmonics.shape[2] - 4))
+    return found

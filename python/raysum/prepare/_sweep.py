@@ -1,0 +1,94 @@
+"""One slice for several axis columns, to choose by eye."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments
+from .._fbp import fbp
+from .._filtering import ReconstructionWarning
+from .._grid import Grid
+from .._projector import Projector
+from .._scan import Scan
+from . import _png
+from ._binning import binned
+from ._inputs import projection_array
+
+_WINDOW = 448  # voxels. Shrinking a larger slice would hide half a pixel, so a part of it is shown.
+_SMALLEST = 224  # pixels
+_MOST = 100
+
+
+def _busiest(image: NDArray[np.float32]) -> tuple[list[int], list[int]]:
+    """The first voxel and the shape of the window with the most edges inside the field of view."""
+    shape = [min(size, _WINDOW) for size in image.shape]
+    factor = max(min(*image.shape, 8 * 64) // 64, 1)
+    coarse = binned(np.nan_to_num(image)[None], factor)[0].astype(np.float64)
+    y, x = np.ix_(*(np.linspace(-1, 1, size) for size in coarse.shape))
+    edges = np.diff(coarse, axis=0, prepend=coarse[:1]) ** 2 + np.diff(coarse, axis=1, prepend=coarse[:, :1]) ** 2
+    edges *= x**2 + y**2 < 0.85
+    for axis, size in enumerate(shape):  # Weights that peak in the window's middle centre a small object.
+        edges = np.apply_along_axis(np.convolve, axis, edges, np.hanning(size // factor + 2)[1:-1] + 1, "valid")
+    corner = np.unravel_index(edges.argmax(), edges.shape)
+    return [
+        min(int(at) * factor, whole - size) for at, whole, size in zip(corner, image.shape, shape, strict=True)
+    ], shape
+
+
+def axis_sweep(
+    projections: ArrayLike,
+    scan_of_column: Callable[[float], Scan],
+    columns: ArrayLike,
+    path: str | os.PathLike[str],
+    *,
+    grid: Grid | None = None,
+    padding: int = 0,
+    device: Any = "auto",
+    force: bool = False,
+) -> None:
+    """Writes a PNG of one slice, reconstructed with each of ``columns`` as the axis and labelled with it.
+
+    Of a slice wider than 448 voxels, the part with the most edges is shown, at full resolution.
+
+    Args:
+        projections: Line integrals. All rows are filtered, so pass only the few that the slice needs.
+        scan_of_column: Gives the scan of ``projections`` for an axis column.
+        columns: Up to 100.
+        path: It ends in ``.png``.
+        grid: Its middle slice is shown. By default it covers the scan of the middle one of ``columns``.
+        padding: As in `raysum.fbp`.
+        device: As in `raysum.Projector`.
+        force: Whether to replace an existing file.
+    """
+    array, tried = projection_array(projections), _arguments.numbers("columns", columns)
+    if len(tried) > _MOST or not np.isfinite(tried).all():
+        raise ValueError(_arguments.complaint("columns", columns, f"at most {_MOST} finite numbers"))
+    if not callable(scan_of_column):
+        raise TypeError(_arguments.complaint("scan_of_column", scan_of_column, "a function from a column to a scan"))
+    _png.check_target(path, force)
+    middle = scan_of_column(tried[len(tried) // 2])
+    _arguments.instance("The result of scan_of_column", middle, Scan)
+    whole = Grid.covering(middle) if grid is None else grid
+    _arguments.instance("grid", whole, Grid)
+
+    def reconstructed(scan: Scan, first: list[int], shape: list[int]) -> NDArray[np.float32]:
+        first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
+        offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]
+        projector = Projector(Grid(shape, whole.voxel_size, offset + whole.center), scan, device=device)
+        with warnings.catch_warnings():  # A short arc, or a column that is far off, is what a sweep is for.
+            warnings.simplefilter("ignore", ReconstructionWarning)
+            return np.reshape(fbp(projector, array, filter="shepp-logan", padding=padding), shape[-2:])
+
+    first, shape = [0, 0], list(whole.shape[-2:])
+    if max(shape) > _WINDOW:
+        first, shape = _busiest(reconstructed(middle, first, shape))
+    slices = [reconstructed(scan_of_column(column), first, shape) for column in tried]
+    zoom = -(-_SMALLEST // max(shape))
+    pictures = [picture.repeat(zoom, 0).repeat(zoom, 1) for picture in _png.grey(slices)]
+    labels = [f"{column:.2f}".rstrip("0").rstrip(".") for column in tried]
+    _png.save(path, _png.sheet(pictures, labels, math.ceil(math.sqrt(len(tried)))), force)
