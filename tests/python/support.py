@@ -178,3 +178,11 @@ def untouched(shape):
 
 def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def refusal(call, *arguments, cause, **options):
+    """The one line with which `call` refuses a file."""
+    with pytest.raises((ValueError, OSError), match=cause) as caught:
+        call(*arguments, **options)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)

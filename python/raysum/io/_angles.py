@@ -1,5 +1,6 @@
 """Lists of angles, and their unit."""
 
+import itertools
 import os
 import re
 from dataclasses import dataclass, replace
@@ -55,7 +56,7 @@ def _apparent_unit(values: NDArray[np.float64]) -> str | None:
 
     if np.abs(step - _GOLDEN_STEPS).min() < 1.5e-5:
         return "radians"
-    if is_round(distinct, 1e-3) or half_turns(180, 0.02):
+    if (is_round(distinct, 1e-3) and (span >= 40 or step >= 0.5)) or half_turns(180, 0.02):
         return "degrees"
     even = np.abs(np.diff(distinct) - step).max() < 2e-3
     if even and (half_turns(np.pi, 2e-3) or is_round(np.degrees(distinct - distinct[0]), 4e-3)):
@@ -93,7 +94,7 @@ def check_count(angles: Angles, count: int) -> None:
             raise ValueError(f"All angles in {angles.origin} are {values[0]:g}. Give the true ones with angles=.")
         return
     remedy = f"Give one for each image with angles=, as {FORMS}."
-    if angles.even:
+    if angles.even and not angles.origin.endswith("]"):
         remedy = "The third part of angles= is their number, and may be left out."
     elif len(values) > count and angles.selectable:
         # Flats and darks are taken while the stage rests on the first and the last angle.
@@ -116,9 +117,8 @@ def _column(path: Path, table: _text.Table, column: int | None) -> NDArray[np.fl
         if column >= columns.shape[1]:
             raise ValueError(f"{path} has {columns.shape[1]} columns, so angles= cannot choose column {column}.")
         return columns[:, column]
-    title = table.header[-1].lstrip("#%/! ") if table.header else ""
-    for separator in (r"[;\t]", ",", r"\s+(?![(\[])"):
-        names = re.split(separator, title.rstrip(",; \t"))
+    for title, separator in itertools.product(reversed(table.header[-2:]), (r"[;\t]", ",", r"\s+(?![(\[])")):
+        names = re.split(separator, title.lstrip("#%/! ").rstrip(",; \t"))
         named = [place for place, name in enumerate(names) if _ANGLE_WORD.search(name)]
         if len(names) == columns.shape[1] and len(named) == 1 and not np.isnan(columns[0, named[0]]):
             return columns[:, named[0]]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._angles import Angles
-from ._images import Images
+from ._images import BadFile, Images
 
 if TYPE_CHECKING:
     from ._nikon import Bench
@@ -52,11 +52,15 @@ class Request:
     role: str = "scan"  # or "volume", "flats", "darks"
 
 
+class _MissingLibrary(OSError):
+    pass
+
+
 def library(name: str, purpose: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise OSError(f"Reading {purpose} needs {name}: pip install {name.split('.')[0]}") from None
+        raise _MissingLibrary(f"Reading {purpose} needs {name}: pip install {name.split('.')[0]}") from None
 
 
 @contextmanager
@@ -64,23 +68,14 @@ def decoding(path: Path, kind: str) -> Iterator[None]:
     """Puts whatever a library raises over a damaged file into one line."""
     try:
         yield
-    except (FileNotFoundError, PermissionError, MemoryError):
+    except (BadFile, _MissingLibrary, FileNotFoundError, PermissionError, MemoryError):
         raise
     except Exception as error:
-        if _raised_here(error):
-            raise
         cause = " ".join(str(error).split()) or type(error).__name__
+        if "imagecodecs" in cause:
+            library("imagecodecs", f"the compression of {path}")
         state = "truncated" if "truncated" in cause else "damaged"
-        raise ValueError(f"{path} is a {state} {kind} file ({cause[:200]}). Copy it again.") from error
-
-
-def _raised_here(error: Exception) -> bool:
-    """Whether this package itself refused the file."""
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    module = trace.tb_frame.f_globals.get("__package__") if trace else None
-    return isinstance(error, ValueError | OSError) and module == __package__
+        raise BadFile(f"{path} is a {state} {kind} file ({cause[:200]}). Copy it again.") from error
 
 
 _METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "angstrom": 1e-10}

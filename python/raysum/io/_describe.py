@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _storage
 from .._scan import Scan
-from . import _angles, _formats, _imod, _nikon, _npy
+from . import _angles, _formats, _imod, _nikon, _npy, _settings
 from ._contents import Contents, Request
 from ._images import Images, size_text
 from ._scan_file import as_projections
@@ -59,11 +59,13 @@ def _images(contents: Contents) -> _Lines:
     if contents.axis_column is not None:
         yield "Axis column", f"{contents.axis_column:g}"
     for name, value in settings.items():
-        yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
+        if name not in _settings.OWN_FIELDS:
+            yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
     if not settings:
         yield "Angles", _or_cause(lambda: _angle_text(contents.angles(), len(as_projections(images))))
-        yield "Flats", _or_cause(lambda: _stack(contents.flats()))
-        yield "Darks", _or_cause(lambda: _stack(contents.darks()))
+        flats, darks = _or_cause(lambda: _stack(contents.flats())), _or_cause(lambda: _stack(contents.darks()))
+        if contents.format != "MRC" or {flats, darks} != {"none"}:
+            yield from [("Flats", flats), ("Darks", darks)]
         if (alignment := _or_cause(lambda: "" if contents.alignment() is None else "yes")) != "":
             yield "Alignment", alignment
     if contents.gap:

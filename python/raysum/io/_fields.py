@@ -56,6 +56,8 @@ def given(source: FieldSource, projections: Images, request: Request) -> Images 
     if paths := [Path(item) for item in items if isinstance(item, str | os.PathLike)]:
         return _formats.fields(paths, request)
     array = source if isinstance(source, np.ndarray) else _arguments.reals(request.role, source)
+    if array.ndim == 0 and not (0 < array < np.inf or (array == 0 and request.role == "darks")):
+        raise ValueError(f"{request.role}= is {array}, but a level must be a positive number.")
     return (
         level(array, projections.shape[1:]) if array.ndim == 0 else InMemory(f"{request.role}=", np.atleast_2d(array))
     )

@@ -1,5 +1,8 @@
 """Series of files, and the flats, darks, angles and alignments that lie beside a scan."""
 
+import contextlib
+import itertools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -81,7 +84,9 @@ def series(files: Sequence[Path]) -> Contents:
 
 
 def _projection_folders(folder: Path) -> list[Path]:
-    return [entry for entry in entries(folder) if entry.is_dir() and not role(entry) and tiffs(entry)]
+    """Two at most, which tell that there are several: a folder may hold thousands of scans."""
+    found = (entry for entry in entries(folder) if not role(entry) and os.path.isdir(entry) and tiffs(entry))
+    return list(itertools.islice(found, 2))
 
 
 def projections(folder: Path, notes: list[str]) -> list[Path]:
@@ -119,14 +124,27 @@ def surroundings(files: Sequence[Path]) -> list[Path]:
     return [folder, above] if len(_projection_folders(above)) == 1 else [folder]
 
 
+def _own_side_files(found: list[Path], own: Sequence[Path]) -> list[Path]:
+    """oak_flat.tif belongs to oak.tif if there is one, and flat.tif to any scan that has no such file."""
+    if not found or len(own) > 1:
+        return found
+
+    def extends(file: Path, scan: Path) -> bool:
+        return file.stem.lower().startswith((scan.stem.lower() + "_", scan.stem.lower() + "-"))
+
+    scans = [entry for entry in entries(own[0].parent) if entry not in found]
+    mine = [file for file in found if extends(file, own[0])]
+    return mine or [file for file in found if not any(extends(file, scan) for scan in scans)]
+
+
 def _field_files(wanted: str, own: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
     ignored, mine = _words(own[0].stem), set(own)
     for folder in folders:
         named = [entry for entry in entries(folder) if entry not in mine and role(entry, ignored) == wanted]
         files = _with_suffix(named, _FIELD_SUFFIXES)
         files += [file for entry in named if entry.is_dir() for file in tiffs(entry) if file not in mine]
-        if files:
-            return [file for file in files if file.stem.lower().startswith(own[0].stem.lower() + "_")] or files
+        if files := _own_side_files(files, own):
+            return files
     return []
 
 
@@ -147,17 +165,24 @@ def companion(path: Path, suffix: str) -> Path | None:
 def _angle_file(own: Sequence[Path], folders: Sequence[Path]) -> Path | None:
     if len(own) == 1 and (tilts := next(filter(None, map(partial(companion, own[0]), _angles.TILT_SUFFIXES)), None)):
         return tilts
-    stem = _stem(own[0])[0]
     for folder in folders:
         lists = [entry for entry in _with_suffix(entries(folder), _angles.SUFFIXES) if entry not in own]
         named = [entry for entry in lists if re.search("angle|theta", entry.stem.lower())]
         if len(own) > 1:
             named = named or _with_suffix(lists, [".tlt"]) or _with_suffix(lists, [".rawtlt", ".mdoc", ".ang"])
-        named = [entry for entry in named if entry.stem.lower().startswith(stem + "_")] or named
+        named = _own_side_files(named, own)
         if len(named) > 1:
             raise ValueError(f"Both {named[0]} and {named[1]} may hold the angles. Choose with angles=.")
         if named:
             return named[0]
+    return None
+
+
+def _namesake_angles(scan: Path) -> _angles.Angles | None:
+    """From scan.txt or scan.csv, unless that is some other text, such as a log."""
+    for file in filter(None, (companion(scan, suffix) for suffix in (".txt", ".csv", ".ang"))):
+        with contextlib.suppress(ValueError):
+            return _angles.from_file(file)
     return None
 
 
@@ -192,6 +217,8 @@ def look_beside(
 
     def angles() -> _angles.Angles | None:
         file = mdoc or _angle_file(own, folders)
+        if file is None and len(own) == 1:
+            return _namesake_angles(own[0])
         return _angles.from_file(file) if file else None
 
     contents.angles = lambda: inner_angles() or angles()

@@ -115,9 +115,12 @@ def read(path: Path, request: Request) -> Contents:
         contents, files = _file(file, request), [file]
         folders = list(dict.fromkeys([file.parent, path] if path.is_dir() else [file.parent]))
         if contents.bench is None:
-            contents.settings = settings = _settings.read(file)
+            with _tiff.quiet():
+                contents.settings = settings = _settings.read(file)
             if settings and len(settings.get("voxel_size") or ()) == 3:
-                contents.spacing, contents.length_unit = tuple(settings["voxel_size"]), settings.get("length_unit")
+                contents.spacing = tuple(settings["voxel_size"])
+            if settings:
+                contents.length_unit = settings.get("length_unit")
     contents.notes += notes
     if request.role == "scan" and contents.bench is None:
         beside = replace(request, dataset=None)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._contents import decoding, library
-from ._images import Images, Indices, Raw, check_length, checked_shape, contiguous, read_into
+from ._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, read_into
 
 _DEFLATE, _SHUFFLE = 1, 2
 
@@ -52,7 +52,7 @@ class _Deflated(Images):
         read_into(file, memoryview(packed), offset)
         data = np.frombuffer(zlib.decompressobj().decompress(packed, size + 1), np.uint8)
         if len(data) != size:
-            raise ValueError(f"{self._path} has a damaged chunk at byte {offset}. Copy it again.")
+            raise BadFile(f"{self._path} has a damaged chunk at byte {offset}. Copy it again.")
         if self._shuffled:
             data = np.stack(list(data.reshape(self._stored.itemsize, -1)), axis=1)
         return np.ndarray(self._chunk, self._stored, data)
@@ -94,9 +94,9 @@ def _check_complete(path: Path, dataset: Any) -> None:
     elif dataset.chunks:
         needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
         if (written := dataset.id.get_num_chunks()) < needed:
-            raise ValueError(f"{dataset.name} in {path} has {written} of its {needed} chunks: the scan was cut short.")
+            raise BadFile(f"{dataset.name} in {path} has {written} of its {needed} chunks: the scan was cut short.")
     elif not dataset.id.get_storage_size():
-        raise ValueError(f"{dataset.name} in {path} was never written.")
+        raise BadFile(f"{dataset.name} in {path} was never written.")
 
 
 def _filters(path: Path, dataset: Any) -> list[int]:
@@ -107,7 +107,7 @@ def _filters(path: Path, dataset: Any) -> list[int]:
             library("hdf5plugin", "HDF5 filters")
     for code in filters:
         if not h5py.h5z.filter_avail(code):
-            raise ValueError(f"{path} is compressed with HDF5 filter {code}, which is missing: pip install hdf5plugin")
+            raise BadFile(f"{path} is compressed with HDF5 filter {code}, which is missing: pip install hdf5plugin")
     return filters
 
 

@@ -17,6 +17,10 @@ Indices = NDArray[np.int64]
 MOST_PER_AXIS, MOST_PER_IMAGE, MOST_PIXELS = 2**20, 2**28, 2**40
 
 
+class BadFile(ValueError):
+    """A refusal that names its cause already, unlike what the libraries raise."""
+
+
 def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
     """(count, rows, cols) from what a header claims. A 2D array is one image."""
     claim = f"{origin} claims the shape {tuple(map(int, shape))}"
@@ -24,10 +28,10 @@ def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
     while len(sizes) > 3 and 1 in sizes:
         sizes.remove(1)
     if len(sizes) not in (2, 3) or min(sizes) < 1:
-        raise ValueError(f"{claim}, but must hold one image or a stack of images.")
+        raise BadFile(f"{claim}, but must hold one image or a stack of images.")
     count, rows, cols = [1, *sizes][-3:]
     if max(sizes) > MOST_PER_AXIS or rows * cols > MOST_PER_IMAGE or math.prod(sizes) > MOST_PIXELS:
-        raise ValueError(
+        raise BadFile(
             f"{claim}, beyond the limits of 2^20 along an axis, 2^28 pixels an image and 2^40 in all. "
             "Its header is probably damaged."
         )
@@ -36,7 +40,7 @@ def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
 
 def check_length(path: Path, length: int, needed: int) -> None:
     if length < needed:
-        raise ValueError(f"{path} is truncated: it has {length} bytes, but its header needs {needed}. Copy it again.")
+        raise BadFile(f"{path} is truncated: it has {length} bytes, but its header needs {needed}. Copy it again.")
 
 
 class Images:
@@ -50,7 +54,7 @@ class Images:
 
     def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
         if dtype.kind not in "biuf":
-            raise ValueError(f"{origin} holds {dtype}, but images must be made of real numbers.")
+            raise BadFile(f"{origin} holds {dtype}, but images must be made of real numbers.")
         self.shape = checked_shape(origin, shape)
         self.dtype = dtype.newbyteorder("=")
         self.rows_per_block = min(rows_per_block, self.shape[1])
@@ -101,7 +105,7 @@ def read_into(file: Any, target: memoryview, offset: int) -> None:
     while target:
         done = os.preadv(file.fileno(), [target], offset)
         if not done:
-            raise ValueError(f"{file.name} is truncated: it ends before byte {offset}. Copy it again.")
+            raise BadFile(f"{file.name} is truncated: it ends before byte {offset}. Copy it again.")
         target, offset = target[done:], offset + done
 
 
@@ -215,7 +219,7 @@ def joined(parts: Sequence[tuple[object, Images]]) -> Images:
     (first_name, first), *others = parts
     for name, part in others:
         if part.shape[1:] != first.shape[1:]:
-            raise ValueError(
+            raise BadFile(
                 f"The frames are of unequal size: {name} has {size_text(part)} pixels, but {first_name} has "
                 f"{size_text(first)}. Remove the odd ones."
             )

@@ -22,12 +22,13 @@ class Mdoc:
         if not numbered:
             raise ValueError(f"{path} has no [ZValue = ...] sections, so it describes no tilt series.")
         numbered.sort(key=lambda pair: pair[0])
-        if len({z for z, _ in numbered}) < len(numbered):
-            raise ValueError(f"{path} repeats a ZValue, so its angles cannot be matched to images. Give angles=.")
+        self._repeats = len({z for z, _ in numbered}) < len(numbered)
         self._images = [section for _, section in numbered]
 
     def angles(self) -> NDArray[np.float64]:
         """In degrees, in the order of the stack."""
+        if self._repeats:
+            raise ValueError(f"{self._path} repeats a ZValue, so its angles fit no images. Give angles=.")
         return np.array([section.number("TiltAngle") for section in self._images])
 
     def pixel_size(self) -> float | None:

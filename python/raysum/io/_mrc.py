@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import math
+import struct
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._contents import Contents, Request, decoding, library
-from ._images import check_length, checked_shape, contiguous
+from ._images import BadFile, check_length, checked_shape, contiguous
 
 SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".preali", ".rec")
 PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -19,19 +20,19 @@ _IMOD_STAMP = 1146047817
 
 
 def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
-    """The byte order is that in which the sizes are smaller: old files have no machine stamp."""
+    """The byte order is that in which the mode, or else the sizes, are smaller: old files have no machine stamp."""
     check_length(path, len(data), 1024)
-    order = min("<>", key=lambda order: int(np.frombuffer(data, f"{order}u4", 4).sum(dtype=np.int64)))
+    order = min("<>", key=lambda order: struct.unpack_from(f"{order}4I", data)[::-1])
     header = np.frombuffer(data, library("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[0]
     try:
         dtype = library("mrcfile.utils", "MRC files").dtype_from_mode(header["mode"]).newbyteorder(order)
     except ValueError:
-        raise ValueError(f"{path} has MRC mode {header['mode']}, but must have mode 0, 1, 2, 6 or 12.") from None
+        raise BadFile(f"{path} has MRC mode {header['mode']}, but must have mode 0, 1, 2, 6 or 12.") from None
     stamp, flags = np.frombuffer(data, f"{order}i4", 2, 152)
     if header["mode"] == 0 and stamp == _IMOD_STAMP and not flags & 1:
         dtype = np.dtype(np.uint8)
     if header["nsymbt"] < 0:
-        raise ValueError(f"{path} claims an extended header of {header['nsymbt']} bytes. Its header is damaged.")
+        raise BadFile(f"{path} claims an extended header of {header['nsymbt']} bytes. Its header is damaged.")
     return header, dtype
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from . import _hdf5
 from ._angles import Angles, unit_in
 from ._contents import Contents, Request, converted, decoding, length_unit, library
-from ._images import MOST_PER_AXIS, Images, Selected
+from ._images import MOST_PER_AXIS, BadFile, Images, Selected
 
 _FLATS = re.compile(r"data_white|data_flat|flats?|whites?|flat_?fields?")
 _DARKS = re.compile(r"data_dark|darks?|dark_?fields?")
@@ -45,8 +46,9 @@ def _leaf(name: str) -> str:
 class _Tree:
     """Every dataset, under each of its names, and every link that leads nowhere."""
 
-    def __init__(self, path: Path, file: Any) -> None:
+    def __init__(self, path: Path, resources: ExitStack) -> None:
         h5py = library("h5py", "HDF5 files")
+        file = resources.enter_context(h5py.File(path, "r"))
         self.path = path
         self.datasets: dict[str, Any] = {}
         self.dangling: dict[str, Any] = {}
@@ -60,6 +62,8 @@ class _Tree:
                 except (KeyError, OSError, RuntimeError):
                     self.dangling[name] = group.get(key, getlink=True)
                     continue
+                if node.id.fileno != group.id.fileno:  # A linked file would outlast the one that links to it.
+                    resources.enter_context(node.file)
                 if isinstance(node, h5py.Dataset):
                     self.datasets[name] = node
                 elif isinstance(node, h5py.Group) and node.id not in ancestors:
@@ -70,9 +74,9 @@ class _Tree:
             link = self.dangling[name]
             where = getattr(link, "filename", None)
             if where is None:
-                raise ValueError(f"{name} in {self.path} is a dangling link to {getattr(link, 'path', 'nothing')}.")
+                raise BadFile(f"{name} in {self.path} is a dangling link to {getattr(link, 'path', 'nothing')}.")
             if any((self.path.parent / form).exists() for form in (where, Path(where).name)):
-                raise ValueError(f"{name} in {self.path} is a dangling link: {where} is damaged or lacks {link.path}.")
+                raise BadFile(f"{name} in {self.path} is a dangling link: {where} is damaged or lacks {link.path}.")
             raise FileNotFoundError(
                 f"{name} in {self.path} is a dangling link: {where} is missing. Put that file beside {self.path.name}."
             )
@@ -101,7 +105,7 @@ class _Tree:
     def vector(self, name: str) -> NDArray[np.float64]:
         node = self[name]
         if node.dtype.kind not in "iuf" or not 0 < (node.size or 0) <= MOST_PER_AXIS:
-            raise ValueError(f"{name} in {self.path} is {node.dtype} {node.shape}, but must be a list of numbers.")
+            raise BadFile(f"{name} in {self.path} is {node.dtype} {node.shape}, but must be a list of numbers.")
         with decoding(self.path, "HDF5"):
             return np.ravel(node[()]).astype(np.float64)
 
@@ -118,7 +122,7 @@ def _locate(tree: _Tree, request: Request) -> tuple[str, str]:
     """The format, and the name of the images."""
     if request.dataset is not None:
         if (name := tree.find(request.dataset)) is None:
-            raise ValueError(f"dataset={request.dataset} is not in {tree.path}.")
+            raise BadFile(f"dataset={request.dataset} is not in {tree.path}.")
         return "HDF5", name
     if name := tree.find("exchange/data"):
         return "Data Exchange", name
@@ -141,10 +145,10 @@ def _locate(tree: _Tree, request: Request) -> tuple[str, str]:
         lost = [name for name in tree.dangling if _leaf(name) == "data"]
         found = [name for name in stacks if _leaf(name) == "data"] or stacks or lost or usual or list(arrays)
     if not found:
-        raise ValueError(f"{tree.path} holds no images: none of its datasets is a 2D or 3D array of numbers.")
+        raise BadFile(f"{tree.path} holds no images: none of its datasets is a 2D or 3D array of numbers.")
     choices = tree.distinct(name for name in found if name in tree.datasets) or found[:1]
     if len(choices) > 1:
-        raise ValueError(f"{tree.path} holds several stacks: {', '.join(sorted(choices)[:6])}. Choose with dataset=.")
+        raise BadFile(f"{tree.path} holds several stacks: {', '.join(sorted(choices)[:6])}. Choose with dataset=.")
     return kind, choices[0]
 
 
@@ -164,9 +168,9 @@ def _image_keys(tree: _Tree, data: str, count: int) -> NDArray[np.float64] | Non
     name = max(names, key=lambda name: (name in tree.datasets, _leaf(name) == "image_key_control"))
     keys = tree.vector(name)
     if len(keys) != count:
-        raise ValueError(f"{name} in {tree.path} has {len(keys)} entries for {count} images. Was the scan cut short?")
+        raise BadFile(f"{name} in {tree.path} has {len(keys)} entries for {count} images. Was the scan cut short?")
     if not (known := np.isin(keys, (-1, 0, 1, 2, 3))).all():
-        raise ValueError(f"{name} in {tree.path} holds {keys[~known][0]:g}, but must hold 0, 1, 2 or 3.")
+        raise BadFile(f"{name} in {tree.path} holds {keys[~known][0]:g}, but must hold 0, 1, 2 or 3.")
     return keys
 
 
@@ -187,18 +191,15 @@ def _angles(tree: _Tree, data: str, keys: NDArray[np.float64] | None, count: int
     name, found = moving[0] if moving else (names[0], values[0])
     for other, rival in moving[1:]:
         if not np.array_equal(found, rival):
-            raise ValueError(
-                f"{tree.path} has different angles in {name} and {other}. Give the true ones with angles=."
-            )
+            raise BadFile(f"{tree.path} has different angles in {name} and {other}. Give the true ones with angles=.")
     if keys is not None and len(found) == len(keys):
         found = found[keys == 0]
     return Angles(found, f"{name} of {tree.path}", unit_in(_attribute(tree[name], "unit")))
 
 
 def read(path: Path, request: Request) -> Contents:
-    h5py = library("h5py", "HDF5 files")
     with decoding(path, "HDF5"):
-        tree = _Tree(path, request.resources.enter_context(h5py.File(path, "r")))
+        tree = _Tree(path, request.resources)
         kind, data = _locate(tree, request)
         frames = _stack(tree[data], request)
         keys = _image_keys(tree, data, len(frames))
@@ -219,9 +220,11 @@ def read(path: Path, request: Request) -> Contents:
             return Contents(kind, found or frames)
         images = frames if keys is None else marked(0)
         if images is None:
-            raise ValueError(f"{path} holds no projections: its image_key marks only flats and darks.")
+            raise BadFile(f"{path} holds no projections: its image_key marks only flats and darks.")
         count = len(images)
-        contents = Contents(kind, images, lambda: _angles(tree, data, keys, count), is_scan=kind != "HDF5")
+        # Reconstructions are stored as Data Exchange too.
+        is_scan = keys is not None or kind == "NXtomo" or tree.find("exchange/data_white") is not None
+        contents = Contents(kind, images, lambda: _angles(tree, data, keys, count), is_scan=is_scan)
         contents.flats, contents.darks = lambda: field(_FLATS, 1), lambda: field(_DARKS, 2)
         for x_name, y_name in _PIXEL_SIZES:
             if x := tree.positive(x_name, data):

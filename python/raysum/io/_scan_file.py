@@ -96,7 +96,7 @@ def _in_3d(scan: Scan) -> Scan:
         np.pad(np.asarray(a), [(0, 0), (0, 1)])
         for a in (scan.ray if scan.source is None else scan.source, scan.center, scan.u)
     )
-    v, detector = np.linalg.norm(u, axis=1)[:, None] * [0, 0, 1], (1, *scan.detector)
+    v, detector = (0, 0, float(np.linalg.norm(u[0]))), (1, *scan.detector)
     if scan.source is None:
         return parallel_vectors(detector, ray=beam, center=center, u=u, v=v)
     return cone_vectors(detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
@@ -306,6 +306,10 @@ def open_scan(
             _take_angles(file, contents, angles, angle_unit)
             if reverse_angles and file.angles is not None:
                 file.angles = -file.angles
+            elif contents.tilt_series:
+                file.notes.append(
+                    "Slices run along the tilt axis. As stored they mirror IMOD's; reverse_angles= gives its hand."
+                )
             _take_orbit(file, contents, location, (source_distance, detector_distance), alignment)
         if axis_column is not None:
             file.axis_column = _arguments.number("axis_column", axis_column)

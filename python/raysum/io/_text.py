@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 MOST_BYTES = 2**26
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+]?[0-9]+)?")
+_ALMOST_A_NUMBER = re.compile(r"[-+~<>]?([0-9.,]+\S?[0-9]*|nan|inf|infinity|n/?a)", re.IGNORECASE)
 _COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
 _QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
 _SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)", re.IGNORECASE)
@@ -80,7 +81,10 @@ def table(path: Path) -> Table:
     usual = patterns.most_common(1)[0][0]
     first = next(place for place, row in rows.items() if words(row) == usual)
     for place, row in rows.items():
-        if place > first and words(row) != usual:
+        spoilt = (
+            place == first - 1 and len(row) == len(rows[first]) and all(map(_ALMOST_A_NUMBER.fullmatch, split[place]))
+        )
+        if spoilt or (place > first and words(row) != usual):
             raise ValueError(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
     values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
     suffix = _SUFFIX.search(bodies[first])

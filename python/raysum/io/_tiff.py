@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._contents import Contents, decoding, length_unit, library
-from ._images import Images, Indices, Raw, check_length, checked_shape, contiguous, joined, read_into
+from ._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, joined, read_into
 
 SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """tifffile logs the damage for which this thread is about to raise."""
     thread, loggers = threading.get_ident(), [logging.getLogger(name) for name in ("tifffile", "tifffile.tifffile")]
 
@@ -46,7 +46,7 @@ class _Encoded(Images):
         self._extents = np.array([page.dataoffsets, page.databytecounts], np.int64).T
         down = -(-page.imagelength // height)
         if len(self._extents) != planes * down * across:
-            raise ValueError(
+            raise BadFile(
                 f"{path} lists {len(self._extents)} blocks of data, which do not fit its size. Save it again."
             )
         self._numbers = np.arange(len(self._extents)).reshape(planes, down, across)
@@ -70,17 +70,15 @@ def _check_codec(path: Path, page: Any, tifffile: Any) -> None:
     if not known or page.bitspersample not in (1, 8, 16, 32, 64):
         library("imagecodecs", f"the compression of {path}")
     if not known:
-        raise ValueError(f"{path} has the unknown compression {page.compression}. Save it uncompressed.")
+        raise BadFile(f"{path} has the unknown compression {page.compression}. Save it uncompressed.")
 
 
 def _page(path: Path, page: Any, tifffile: Any) -> Images:
     planes, depth, rows, cols, samples = page.shaped
     if samples > 1:
-        raise ValueError(f"{path} is a colour image with {samples} channels, but must be grey. Save one channel.")
+        raise BadFile(f"{path} is a colour image with {samples} channels, but must be grey. Save one channel.")
     if page.dtype is None:
-        raise ValueError(
-            f"{path} has {page.bitspersample} bits a pixel in an unknown format. Save it as 16 or 32 bits."
-        )
+        raise BadFile(f"{path} has {page.bitspersample} bits a pixel in an unknown format. Save it as 16 or 32 bits.")
     shape, length = checked_shape(path, (planes * depth, rows, cols)), page.parent.filehandle.size
     if page.is_final:
         dtype, offset = page.dtype.newbyteorder(page.parent.byteorder), page.dataoffsets[0]
@@ -115,12 +113,12 @@ def _spacing(tiff: Any, contents: Contents) -> None:
 
 def read(path: Path) -> Contents:
     tifffile = library("tifffile", "TIFF files")
-    with decoding(path, "TIFF"), _quiet(), tifffile.TiffFile(path) as tiff:
+    with decoding(path, "TIFF"), quiet(), tifffile.TiffFile(path) as tiff:
         total = len(tiff.pages)
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         following = tiff.filehandle.read(struct.calcsize(tiff.tiff.offsetformat))
         if not total or any(following) or not following:
-            raise ValueError(f"{path} is truncated: it breaks off after {total} images. Copy it again.")
+            raise BadFile(f"{path} is truncated: it breaks off after {total} images. Copy it again.")
         pages = [page.aspage() for page in tiff.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
         names = [f"image {place} of {path}" for place in range(len(pages))]
@@ -128,7 +126,7 @@ def read(path: Path) -> Contents:
         promised, first = _promised_images(tiff), pages[0]
         if promised > len(images):
             if total > 1 or not first.is_final:
-                raise ValueError(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")
+                raise BadFile(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")
             dtype = first.dtype.newbyteorder(tiff.byteorder)
             images = contiguous(path, (promised, *images.shape[1:]), dtype, first.dataoffsets[0])
         contents = Contents("TIFF", images)

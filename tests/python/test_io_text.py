@@ -1,0 +1,159 @@
+"""Angles and other text files, as people save them."""
+
+import numpy as np
+import pytest
+
+from raysum import io
+from support import refusal
+
+DEGREES = np.arange(24) * 7.5 - 30
+
+
+def lines(form, header="", end="\n"):
+    return header + end.join(form.format(angle, place) for place, angle in enumerate(DEGREES)) + end
+
+
+def commas(text):
+    return text.replace(".", ",")
+
+
+FORMS = {
+    "plain": lines("{}"),
+    "windows": "\ufeff" + lines("{}", end="\r\n"),
+    "old mac": lines(" {:8.2f}", end="\r"),
+    "utf-16": lines("{}", "Winkel\n").encode("utf-16"),
+    "latin-1 header": lines("{}", "Angle in \u00b0\n").encode("latin-1"),
+    "titles and comments": lines("{} # fine", "Scan 12 of 2024\n\n# 24 angles\n% more\nangle\n", "\n\n"),
+    "decimal commas": commas(lines("{}")),
+    "one line": lines("{}", end=","),
+    "one line with spaces": lines("{}", end=", "),
+    "one line with decimal commas": commas(lines("{}", end=" ")),
+    "printed array": str(DEGREES),
+    "list": str(DEGREES.tolist()),
+    "counter": lines("{1},{0}"),
+    "nikon": lines("{1}: {0}", "Proj: Angle\n"),
+    "named column": lines("{1},{1}.25,{0}", "Index,Time (s),THETA\n"),
+    "row of units": lines("{1},{1}.25,{0}", "index,time,angle\n,s,\n"),
+    "semicolons": commas(lines("{1};{0};;", "Nr;Winkel [Grad];;\n")),
+    "quoted": lines('{1},"{0}"').replace(".", ","),
+    "file names": lines("raw_{1:04}.tif\t{0}"),
+    "file names and commas": lines("raw_{1:04}.tif,{0:g}"),
+    "units": lines("{}\u00b0").replace("-", "\u2212"),
+    "exponents": lines("{:.6E}"),
+    "radians": "\n".join(map(str, np.radians(DEGREES))),
+}
+
+
+def written(folder, text, name="angles.txt"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_an_angle_file(form, tmp_path):
+    np.testing.assert_allclose(io.read_angles(written(tmp_path, FORMS[form]), 24), np.radians(DEGREES), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"), [("{0},0", np.arange(90)), ("{0},5", np.arange(90) + 0.5), ("{0},{1}", 2 * np.arange(90))]
+)
+def test_one_comma_is_decimal_unless_it_follows_a_counter(form, expected, tmp_path):
+    path = written(tmp_path, "\n".join(form.format(place, 2 * place) for place in range(90)))
+    np.testing.assert_allclose(io.read_angles(path), np.radians(expected))
+
+
+@pytest.mark.parametrize(
+    "degrees",
+    [
+        np.linspace(0, 180, 181, endpoint=False),
+        np.linspace(360, 0, 459),
+        np.linspace(-60, 60, 41),
+        np.linspace(0, 400, 201),
+        np.linspace(0, 720, 333, endpoint=False),
+        np.linspace(-1800, 1800, 1000),
+        np.linspace(0, 360 * 30, 5400, endpoint=False),
+        np.arange(300) * 180 * (3 - 5**0.5),
+        np.arange(300) * 90 * (5**0.5 - 1) % 180,
+    ],
+)
+@pytest.mark.parametrize("convert", [np.radians, np.asarray])
+def test_the_unit_is_found_for_any_order_and_number_of_turns(degrees, convert, tmp_path):
+    degrees = np.random.default_rng(0).permutation(degrees)
+    np.savetxt(tmp_path / "a.txt", convert(degrees), "%.6f")
+    np.testing.assert_allclose(io.read_angles(tmp_path / "a.txt"), np.radians(degrees), atol=1e-6)
+
+
+def test_a_doubtful_unit_is_asked_for(tmp_path):
+    values = np.random.default_rng(0).uniform(0, 15, 50)
+    np.savetxt(tmp_path / "a.txt", values)
+    refusal(io.read_angles, tmp_path / "a.txt", cause="angle_unit=")
+    np.testing.assert_allclose(io.read_angles(tmp_path / "a.txt", angle_unit="radians"), values)
+    np.savetxt(tmp_path / "a.tlt", values / 5)
+    np.testing.assert_allclose(io.read_angles(tmp_path / "a.tlt"), np.radians(values / 5))
+    np.savetxt(tmp_path / "a.txt", np.radians(DEGREES), header="degrees")
+    refusal(io.read_angles, tmp_path / "a.txt", cause="like radians, but are marked degrees.*angle_unit=")
+
+
+def test_ranges_and_selections(tmp_path):
+    path = written(tmp_path, lines("{1}.5 {0} {1}.25"))
+    np.save(tmp_path / "a.npy", DEGREES)
+    for angles, count, degrees in [
+        ("0:180", 4, [0, 45, 90, 135]),
+        ("90:-90:inclusive", 3, [90, 0, -90]),
+        ("0:1:2", None, [0, 0.5]),
+        ("-20,0,20", 3, [-20, 0, 20]),
+        (f"{path}[2:-1:2,1]", None, DEGREES[2:-1:2]),
+        (f"{tmp_path}/a.npy[4:]", 20, DEGREES[4:]),
+    ]:
+        np.testing.assert_allclose(io.read_angles(angles, count), np.radians(degrees))
+    refusal(io.read_angles, path, cause=r"3 columns.*\[:,1\]")
+    refusal(io.read_angles, "0:180:2", 90, cause="2 angles for 90 images.*third part")
+    refusal(io.read_angles, "0:180", cause="number of views")
+    refusal(io.read_angles, "0:180:1e12", cause="number of views")
+    refusal(io.read_angles, "nowhere.txt", cause="names no file")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0\n10\n2O\n30\n", "Line 3 .* '2O'"),
+        ("0\n10\nnan\n30\n", "Line 3"),
+        ("0\n10\n20 5\n30\n", "from 1 to 2 values"),
+        ("angle\nnan\n10\n20\n", "Line 2"),
+        ("0,1*,5\n1,2,6\n2,4,8\n", "Line 1"),
+        ("angles\n", "no list of numbers"),
+        ("", "no list of numbers"),
+    ],
+)
+def test_broken_angle_files(text, cause, tmp_path):
+    refusal(io.read_angles, written(tmp_path, text), cause=cause)
+
+
+SAMPLES = {
+    "a.txt": FORMS["named column"],
+    "a.tlt": FORMS["decimal commas"],
+    "a.xf": "0.1 0.99 -0.99 0.1 2.395 -3.871\n" * 4,
+    "a.mdoc": "PixelSpacing = 5.4\n[T = Tilt axis angle = 85.3, binning = 4]\n"
+    + "".join(f"[ZValue = {z}]\nTiltAngle = {3 * z}.01\nRotationAngle = 175.3\n" for z in range(3)),
+    "a.xtekct": "[XTekCT]\nName=a\nSrcToObject=7.5\nSrcToDetector=20\nDetectorPixelsX=8\nDetectorPixelsY=6\n"
+    "DetectorPixelSizeX=0.2\nDetectorPixelSizeY=0.2\nProjections=4\nInitialAngle=1\nAngularStep=90\n",
+}
+SCRAPS = [*"\n\r\t ,;.:-+=#[]\"'e09\0\u00b2\u0663", "1e999", "1e300", "nan", "9" * 5000, "deg", "\n1\n", ""]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SAMPLES)
+def test_fuzzed_text_is_described_or_refused_in_one_line(name, tmp_path):
+    random, descriptions, refusals = np.random.default_rng(0), [], []
+    for _ in range(300):
+        text = SAMPLES[name]
+        for _ in range(random.integers(1, 4)):
+            place = random.integers(len(text) + 1)
+            text = text[:place] + SCRAPS[random.integers(len(SCRAPS))] + text[place + random.choice([0, 1, 3, 999]) :]
+        try:
+            descriptions.append(io.describe(written(tmp_path, text, name)))
+        except (ValueError, OSError) as error:
+            refusals.append(str(error))
+    assert min(len(descriptions), len(refusals)) > 10
+    assert [text for text in refusals if "\n" in text or name not in text] == []
+    assert [text for text in descriptions if {"nan", "inf"} & set(text.split())] == []
