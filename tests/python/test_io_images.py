@@ -147,6 +147,24 @@ def test_reading_into_an_array(tmp_path):
             file.images.read(out=out)
 
 
+@pytest.mark.parametrize(
+    "stems",
+    [
+        ["t_-10.0", "t_-7.5", "t_-7", "t_0.25", "t_0.5", "t_+2", "t_10"],
+        ["a-1", "a-2", "a-10"],
+        ["a -1", "a -2", "a -10"],
+        ["a1.2", "a1.9", "a1.10"],
+        ["a_2_10", "a_10_2", "a_10_10"],
+    ],
+)
+def test_natural_order(stems, tmp_path):
+    for stem, image in zip(stems, STACK, strict=False):
+        tifffile.imwrite(tmp_path / f"{stem}.tif", image)
+    (tmp_path / "log 2.5.txt").touch()
+    for path in [tmp_path, tmp_path / "*.tif"]:
+        np.testing.assert_array_equal(read_volume(path), STACK[: len(stems)])
+
+
 def test_series_of_mixed_types_lose_nothing(tmp_path):
     tifffile.imwrite(tmp_path / "a1.tif", STACK[0])
     tifffile.imwrite(tmp_path / "a2.tif", STACK[1] + np.float32(0.5))

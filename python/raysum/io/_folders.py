@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -24,13 +25,21 @@ _FIELD_SUFFIXES = (*_tiff.SUFFIXES, ".npy")
 
 
 def natural(paths: Iterable[Path]) -> list[Path]:
-    """2 before 10, in either letter case."""
+    """2 before 10, in either letter case. Names may hold angles: tilt_-7.5, tilt_-7, tilt_0.25, tilt_0.5."""
+    stems = {path: path.stem.lower() for path in paths}
+    # After a number that never changes, as in scan1.9 and scan1.10, the point only separates.
+    wholes = {whole for stem in stems.values() for whole in re.findall(r"-?[0-9]+(?=\.[0-9])", stem)}
+    number = re.compile(r"((?:(?<![a-z0-9])-)?[0-9]+" + (r"(?:\.[0-9]+)?)" if len(wholes) > 1 else ")"))
+    signed = len({bool(re.search(r"(?<![a-z0-9])-[0-9]", stem)) for stem in stems.values()}) > 1
 
-    def key(path: Path) -> tuple[list[str | int], str]:
-        parts = re.split("([0-9]+)", str(path.with_suffix("")).lower())
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+    def key(path: Path) -> tuple[list[str | Decimal], str]:
+        parts = number.split(stems[path].replace("+", ""))
+        values = [
+            Decimal(part if signed else part.lstrip("-")) if place % 2 else part for place, part in enumerate(parts)
+        ]
+        return values, path.name
 
-    return sorted(paths, key=key)
+    return sorted(stems, key=key)
 
 
 def entries(folder: Path) -> list[Path]:
@@ -60,7 +69,7 @@ def role(path: Path, ignored: Iterable[str] = ()) -> str | None:
 
 
 def _pattern(path: Path) -> str:
-    return re.sub(r"-?[0-9]+(\.[0-9]+)?", "*", path.stem.lower())
+    return re.sub(r"[-+]?[0-9]+(\.[0-9]+)?", "*", path.stem.lower())
 
 
 def gap(files: Sequence[Path]) -> str | None:
@@ -114,7 +123,7 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
         )
     if others := [group[0].name for group in kept[1:]]:
         notes.append(f"Left out, as no part of the series: {', '.join(others[:6])}.")
-    return kept[0]
+    return natural(kept[0])
 
 
 def surroundings(files: Sequence[Path]) -> list[Path]:

@@ -72,7 +72,7 @@ def _matches(path: Path) -> list[Path] | None:
     files = [entry for entry in _folders.entries(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
     if not files:
         raise FileNotFoundError(f"No file matches {path}.")
-    return files
+    return _folders.natural(files)
 
 
 def fields(paths: Sequence[Path], request: Request) -> Images:
