@@ -86,7 +86,7 @@ CONFIGURE = $(IN_VENV) cmake --preset $(PRESET) -DPython_EXECUTABLE="$(abspath $
 demo: compiler $(VENV)/installed.txt
 	$(CONFIGURE) -DRAYSUM_TESTS=OFF
 	$(IN_VENV) cmake --build $(BUILD) -j $(JOBS) --target raysum_python
-	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python samples/demo.py
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python -m raysum demo --force
 
 configure: compiler $(VENV)/installed.txt $(filter build/googletest,$(GTEST_SOURCE))
 	@$(need_gtest)

@@ -1,6 +1,5 @@
 import re
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,15 +53,6 @@ def test_the_examples_for_pytorch_and_jax_give_their_gradients():
     # The loss is a quadratic form.
     assert float((x.grad * x.detach()).sum()) == pytest.approx(2 * names["loss"].item(), rel=1e-3)
     np.testing.assert_allclose(names["gradient"], -2 * names["A"].T(np.asarray(names["y"])), rtol=1e-3)
-
-
-def test_the_demo_recovers_its_phantom(tmp_path, monkeypatch, capsys):
-    pytest.importorskip("matplotlib")
-    picture = tmp_path / "demo.png"
-    monkeypatch.setattr(sys, "argv", ["demo.py", "--size", "128", "--output", str(picture)])
-    runpy.run_path(str(SAMPLES / "demo.py"), run_name="__main__")
-    assert float(re.search(r"error +([\d.]+) %", capsys.readouterr().out)[1]) < 15
-    assert picture.read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_example_in_the_readme_recovers_its_phantom():

@@ -10,11 +10,15 @@ projections = A(np.ones(grid.shape))
 volume = rs.fbp(A, projections)
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _core, phantoms, prepare
 from ._beams import cone_beam, parallel_beam
 from ._core import DeviceError
 from ._devices import GpuInfo, gpus, release_cached_memory
 from ._fbp import fbp
+from ._files import FileReport, project_file, reconstruct_file
 from ._filtering import ReconstructionWarning
 from ._grid import Grid
 from ._plot import plot
@@ -24,10 +28,22 @@ from ._solver_state import SolverState
 from ._solvers import cgls, osem, sart, sirt, tv
 from .prepare import find_axis
 
+if _typing.TYPE_CHECKING:
+    from . import io as io
+else:
+
+    def __getattr__(name: str) -> object:
+        """``io`` is imported at its first use, which keeps ``import raysum`` quick."""
+        if name == "io":
+            return _importlib.import_module(".io", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 __version__: str = _core.version
 
 __all__ = [
     "DeviceError",
+    "FileReport",
     "GpuInfo",
     "Grid",
     "Projector",
@@ -47,6 +63,8 @@ __all__ = [
     "phantoms",
     "plot",
     "prepare",
+    "project_file",
+    "reconstruct_file",
     "release_cached_memory",
     "sart",
     "sirt",
@@ -55,3 +73,4 @@ __all__ = [
 
 # Pickles name a class by its module, and only this one is public.
 GpuInfo.__module__ = Grid.__module__ = Projector.__module__ = Scan.__module__ = SolverState.__module__ = __name__
+FileReport.__module__ = __name__

@@ -25,9 +25,9 @@ def is_watched() -> bool:
 class Bar:
     """tqdm's bar if that is installed, and else one plain line on standard error."""
 
-    def __init__(self, title: str, total: int, *, at_once: bool) -> None:
+    def __init__(self, title: str, total: int, *, at_once: bool, unit: str = "iterations") -> None:
         self.done = 0
-        self._title, self._total = title, total
+        self._title, self._total, self._unit = title, total, unit
         self._start = time.monotonic()
         self._due = self._start if at_once else self._start + _DELAY
         self._is_shown = False
@@ -56,7 +56,7 @@ class Bar:
         now = time.monotonic()
         self._due = now + _INTERVAL
         if self._tqdm is None:
-            line = f"{self._title}: {self.done}/{self._total} iterations, {now - self._start:.0f} s"
+            line = f"{self._title}: {self.done}/{self._total} {self._unit}, {now - self._start:.0f} s"
             print(f"\r{line}", end="", file=sys.stderr, flush=True)
         else:
             self._tqdm.n = self.done

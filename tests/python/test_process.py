@@ -38,7 +38,7 @@ print("libcuda" in open("/proc/self/maps").read())
 def test_public_names_are_documented():
     assert re.fullmatch(r"\d+\.\d+\.\d+", rs.__version__)
     # raysum.torch turns up once it is imported. In __all__, a star import would need PyTorch and take its name.
-    optional = "astra", "torch"  # These appear once they are imported.
+    optional = "astra", "io", "torch"  # These appear once they are imported.
     assert sorted(name for name in vars(rs) if not name.startswith("_") and name not in optional) == sorted(rs.__all__)
     kinds = (rs.Grid, rs.Scan, rs.Projector, rs.SolverState)
     members = [getattr(kind, name) for kind in kinds for name in dir(kind) if name[0] != "_"]

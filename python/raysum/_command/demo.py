@@ -1,14 +1,16 @@
-"""Projects a 3D phantom and reconstructs it, on the GPU if there is one, and saves a picture."""
+"""``raysum demo``: projects a 3D phantom and reconstructs it, on the GPU if there is one, and saves a picture."""
 
-import argparse
+import io
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 import raysum as rs
+
+from ..io._writing_drafts import check_target, write_whole
 
 Array = NDArray[np.float32]
 
@@ -21,7 +23,9 @@ def timed(name: str, operation: Callable[[], Array]) -> Array:
     return result
 
 
-def save_picture(path: str, volume: Array, projections: Array, reconstruction: Array) -> None:
+def picture(volume: Array, projections: Array, reconstruction: Array) -> bytes:
+    from matplotlib.figure import Figure
+
     middle = len(volume) // 2
     panels = [
         ("Phantom, z = 0", volume[middle], 1),
@@ -35,17 +39,18 @@ def save_picture(path: str, volume: Array, projections: Array, reconstruction: A
     for number, (title, image, white) in enumerate(panels, start=1):
         axes = figure.add_subplot(2, 3, number, title=title, xticks=[], yticks=[])
         axes.imshow(image, cmap="gray", vmin=0, vmax=white, origin="lower", extent=(0, 1, 0, 1))
-    figure.savefig(path)
+    file = io.BytesIO()
+    figure.savefig(file, format="png")
+    return file.getvalue()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=256, help="voxels along each axis (default 256)")
-    parser.add_argument("--output", default="demo.png", help="the picture (default demo.png)")
-    arguments = parser.parse_args()
-    size, views = arguments.size, 3 * arguments.size // 2
-    if size < 8:
-        parser.error(f"--size is {size}, but must be at least 8")
+def run(size: int = 256, out: str = "demo.png", force: bool = False) -> None:
+    if not 8 <= size <= 2048:
+        raise ValueError(f"size= is {size}, but must be at least 8 and at most 2048.")
+    if Path(out).suffix.lower() != ".png":
+        raise ValueError(f"out= is {out}, but must end in .png.")
+    check_target(Path(out), force)
+    views = 3 * size // 2
 
     # The detector is wide enough to see the corners of the volume in every view.
     scan = rs.parallel_beam(np.linspace(0, np.pi, views, endpoint=False), (size, 3 * size // 2))
@@ -57,9 +62,10 @@ def main() -> None:
     reconstruction = timed("Filtered back projection", lambda: rs.fbp(A, projections))
     error = np.sqrt(np.sum((reconstruction - volume) ** 2) / np.sum(volume**2))
     print(f"{'Relative L2 error':<26}{100 * error:8.1f} %")
-    save_picture(arguments.output, volume, projections, reconstruction)
-    print(f"Saved {arguments.output}")
-
-
-if __name__ == "__main__":
-    main()
+    try:
+        content = picture(volume, projections, reconstruction)
+    except ImportError:
+        print("The picture needs matplotlib: pip install matplotlib")
+    else:
+        write_whole(Path(out), content, force)
+        print(f"Saved {out}")

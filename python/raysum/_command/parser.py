@@ -1,0 +1,165 @@
+"""The flags. Each has the name of an option of the Python functions, and one that is not given is not passed on."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from .. import _core
+from .._filtering import _FILTERS
+
+_EXAMPLES = """examples:
+  raysum reconstruct scan.h5 -o volume.tif
+  raysum reconstruct tiffs/ --angles 0:180 --flats flats/ --darks darks/ -o volume.h5
+  raysum reconstruct series.mrc --thickness 300 --method sirt -o tomogram.mrc
+  raysum reconstruct scan.h5 --rows 500 --sweep -o axis.png"""
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+
+
+class UsageError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # A new flag must not make an abbreviation in someone's script ambiguous.
+        fixed: dict[str, Any] = {"allow_abbrev": False, "argument_default": argparse.SUPPRESS}
+        super().__init__(**options, **fixed, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See {self.prog} --help.")
+
+
+def _byte_count(text: str) -> float:
+    if match := re.fullmatch(r"([0-9]+(?:\.[0-9]*)?(?:e[0-9]{1,2})?) ?([kmgt]i?|)b?", text.lower()):
+        return float(match[1]) * _BYTES[match[2]]
+    raise argparse.ArgumentTypeError(f"{text!r} must be a number of bytes, such as 8G or 500M")
+
+
+def _lengths(text: str) -> float | list[float]:
+    try:
+        numbers = [float(each) for each in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} must be a number, or several with commas between") from None
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _devices(text: str) -> str | list[str]:
+    return text.split(",") if "," in text else text
+
+
+def _quantity(text: str) -> str:
+    return text.replace("-", " ")
+
+
+def _add_files(command: _Parser, name: str, what: str) -> None:
+    command.add_argument("path", metavar=name, help=what)
+    command.add_argument("-o", "--out", required=True, help="the file to write: .tif, .h5, .mrc or .npy")
+    command.add_argument("--force", action="store_true", help="replace existing files")
+    _add_dataset(command)
+
+
+def _add_dataset(command: _Parser) -> None:
+    command.add_argument("--dataset", metavar="NAME", help="the images, in an HDF5 file that holds several stacks")
+
+
+def _add_geometry(group: Any, angles: str, axis: str) -> None:
+    add = group.add_argument
+    add("--angles", help=f"a file, FILE[FIRST:END] for a part of it, or {angles}")
+    add("--angle-unit", choices=["degrees", "radians"], help="where the numbers leave it open")
+    add("--axis-column", type=float, metavar="COLUMN", help=f"where the rotation axis lands, from 0 (default: {axis})")
+    add("--source-distance", type=float, metavar="LENGTH", help="of a cone beam, from the axis")
+    add("--detector-distance", type=float, metavar="LENGTH", help="of a cone beam, from the axis")
+    add("--scan", metavar="FILE", help="the whole geometry, as Scan.save wrote it")
+
+
+def _add_running(command: _Parser) -> None:
+    add = command.add_argument_group("running").add_argument
+    add("--device", type=_devices, help="auto (default), cpu, cuda, cuda:N, or a list such as cuda:0,cuda:1")
+    add("--memory-limit", type=_byte_count, metavar="BYTES", help="on each device and for the host's buffers, as 8G")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
+    add("--scratch", metavar="FOLDER", help="for work arrays that do not fit the memory (default: that of OUT)")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+
+
+def _add_reconstruct(command: _Parser) -> None:
+    _add_files(command, "SCAN", "HDF5, NeXus, a TIFF stack or folder, MRC, .npy or .xtekct")
+    group = command.add_argument_group("what the file lacks")
+    _add_geometry(group, "START:STOP[:inclusive] in degrees", "found from the data")
+    add = group.add_argument
+    add("--pixel-size", type=_lengths, metavar="LENGTH", help="on the detector: one length, or HEIGHT,WIDTH")
+    add("--flats", help="images of the open beam: a file, a folder, or FIRST:END for columns of air")
+    add("--darks", help="images without the beam: a file or a folder")
+    add("--alignment", metavar="FILE", help="the .xf file of a tilt series")
+    add("--quantity", type=_quantity, metavar="{counts,line-integrals}", help="what the images hold")
+    add("--reverse-angles", action="store_true", help="for a stage that turns the other way")
+    add("--length-unit", metavar="UNIT", help="of the pixel size and the distances, such as mm or um")
+
+    add = command.add_argument_group("preparing").add_argument
+    add("--rows", metavar="FIRST:END", help="only the slices of these rows, or of one row")
+    add("--binning", type=int, metavar="N", help="merge N x N pixels; other flags still count unbinned ones")
+    add("--remove-rings", action="store_true", help="take the stripes out of the sinograms")
+    add(
+        "--sweep",
+        nargs="?",
+        const=True,
+        metavar="FIRST:LAST[:STEP]",
+        help="write a .png of one slice for these axis columns instead (default: around the axis)",
+    )
+
+    add = command.add_argument_group("reconstructing").add_argument
+    add("--method", choices=["fbp", "sirt", "sart", "cgls", "osem", "tv"], help="default: fbp")
+    add("--filter", choices=_FILTERS, metavar="NAME", help=f"of fbp: {', '.join(_FILTERS)} (default: ramp)")
+    add("--cutoff", type=float, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
+    add("--padding", type=int, metavar="PIXELS", help="of fbp: the object's overhang, after binning (default: found)")
+    add("--iterations", type=int, metavar="N", help="of a solver")
+    add("--min", type=float, metavar="VALUE", help="of a voxel, for a solver")
+    add("--max", type=float, metavar="VALUE", help="of a voxel, for a solver")
+    add("--weight", type=float, help="of tv's smoothing")
+    add("--size", type=int, metavar="PIXELS", help="the width of a slice (default: the detector's)")
+    add("--thickness", type=int, metavar="PIXELS", help="of a flat specimen, along the beam at 0 (default: --size)")
+    add("--no-preview", dest="preview", action="store_false", help="do not write OUT.png, a picture of three cuts")
+    _add_running(command)
+
+
+def _add_project(command: _Parser) -> None:
+    _add_files(command, "VOLUME", "HDF5, a TIFF stack or folder, MRC or .npy")
+    group = command.add_argument_group("geometry")
+    group.add_argument(
+        "--voxel-size", type=_lengths, metavar="LENGTH", help="one, or Z,Y,X (default: the file's, or 1)"
+    )
+    group.add_argument("--views", type=int, metavar="N", help="over half a turn, or a full one for a cone beam")
+    _add_geometry(group, "START:STOP:COUNT in degrees", "the middle")
+    _add_running(command)
+
+
+def make() -> tuple[argparse.ArgumentParser, set[str]]:
+    """The parser, and the flags of all its commands."""
+    top = _Parser(prog="raysum", description="Tomographic reconstruction on the GPU or the CPU.", epilog=_EXAMPLES)
+    top.add_argument("--version", action="version", version=f"raysum {_core.version}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str, **options: Any) -> Any:
+        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", **options)
+
+    usage = "%(prog)s {} -o OUT [options]"
+    _add_reconstruct(add("reconstruct", "make a volume from a scan", usage=usage.format("SCAN"), epilog=_EXAMPLES))
+    _add_project(add("project", "make a scan from a volume", usage=usage.format("VOLUME")))
+    info = add("info", "show what is in a file, or else the devices")
+    info.add_argument("path", nargs="?", metavar="FILE", help="a scan, a volume, or a file that belongs to one")
+    _add_dataset(info)
+    demo = add("demo", "project and reconstruct a phantom, and save a picture")
+    demo.add_argument("--size", type=int, metavar="N", help="voxels along each axis (default: 256)")
+    demo.add_argument("-o", "--out", help="the picture (default: demo.png)")
+    demo.add_argument("--force", action="store_true", help="replace an existing picture")
+    return top, {flag for command in commands.choices.values() for flag in command._option_string_actions}
+
+
+def parse(top: argparse.ArgumentParser, arguments: Sequence[str]) -> dict[str, Any]:
+    joined: list[str] = []
+    for argument in arguments:  # argparse would take the value in `--angles -60:60` for a flag.
+        if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and re.match(r"-\.?[0-9]", argument):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return vars(top.parse_args(joined))

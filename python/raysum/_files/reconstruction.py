@@ -1,0 +1,202 @@
+"""The steps from a scan file to a volume file."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments, _core, io, prepare
+from .._grid import Grid
+from .._projector import Projector
+from .._scan import Scan
+from ..io import _settings
+from ..io._writing_formats import format_of
+from . import geometry, memory, slabs
+from .conveyor import Array, finish, pool
+from .job import Job, grid_text, scan_text
+from .methods import Method
+from .report import FileReport
+from .source import Source
+from .streaming import Stream
+
+#: Of a sweep, in the pixels after binning.
+_SWEEP_OFFSETS = np.arange(-4, 5)
+_MOST_SWEPT = 100
+
+
+@dataclass
+class Choices:
+    """The options of `reconstruct_file` that are not those of `io.open_scan`, a method or a projector."""
+
+    rows: Any
+    binning: int
+    remove_rings: bool
+    size: int | None
+    thickness: int | None
+    padding: int | None
+    preview: bool
+    sweep: Any
+
+    def __post_init__(self) -> None:
+        self.binning = _arguments.count("binning", self.binning)
+        self.remove_rings = _arguments.flag("remove_rings", self.remove_rings)
+        self.preview = _arguments.flag("preview", self.preview)
+        self.size = None if self.size is None else _arguments.count("size", self.size)
+        self.thickness = None if self.thickness is None else _arguments.count("thickness", self.thickness)
+        self.sweep = (self.sweep or None) if isinstance(self.sweep, bool | None) else _columns(self.sweep)
+
+
+def _columns(sweep: Any) -> list[float]:
+    expected = f"FIRST:LAST, FIRST:LAST:STEP or a list, of 1 to {_MOST_SWEPT} columns"
+    columns = sweep
+    if isinstance(sweep, str):
+        columns = []
+        with contextlib.suppress(ValueError, ZeroDivisionError):
+            numbers = [float(each) for each in sweep.split(":" if ":" in sweep else ",")]
+            if ":" not in sweep:
+                columns = numbers
+            else:
+                start, stop, step = numbers if len(numbers) == 3 else (*numbers, (numbers[1] - numbers[0]) / 8)
+                columns = np.arange(start, stop + step / 2, step) if (stop - start) / step < _MOST_SWEPT else []
+    values = _arguments.reals("sweep", columns)
+    if values.ndim != 1 or not 1 <= len(values) <= _MOST_SWEPT or not np.isfinite(values).all():
+        raise ValueError(_arguments.complaint("sweep=", sweep, expected))
+    return list(values.tolist())
+
+
+class Reconstruction:
+    """Every rank runs one."""
+
+    def __init__(self, job: Job, method: Method, choices: Choices, reading: dict[str, Any]) -> None:
+        self._job, self._method, self._choices, self._reading = job, method, choices, reading
+        self._picture = job.out.with_name(f"{job.out.name}.png") if choices.preview else None
+
+    def run(self) -> FileReport:
+        job, choices = self._job, self._choices
+        with contextlib.ExitStack() as stack:
+            with job.ranks.together():
+                self._check_targets()
+                with job.watch.timing("opening"):
+                    self._file = file = stack.enter_context(io.open_scan(job.path, **self._reading))
+                    unbinned = file.scan()
+                if choices.binning > unbinned.shape[2]:
+                    raise ValueError(f"binning= is {choices.binning}, but the images have {unbinned.shape[2]} columns.")
+                threads = stack.enter_context(pool(job.readers))
+                self._source = Source(file, threads, choices.binning, choices.remove_rings)
+                self._sample = geometry.Sample(unbinned, Source(file, threads).read)
+                job.watch.say("Scan", f"{job.path}: {scan_text(unbinned)}")
+                for note in file.notes:
+                    job.watch.note(note)
+                with job.watch.timing("finding the axis"):
+                    found = self._survey() if job.ranks.rank == 0 else None
+            column, padding = job.ranks.gather(found)[0]
+            if padding is not None:
+                self._method.options["padding"] = padding
+            return self._volume(column) if choices.sweep is None else self._sweep(column)
+
+    def _check_targets(self) -> None:
+        job, inputs = self._job, self._reading.values()
+        if self._choices.sweep is not None:
+            if job.out.suffix.lower() != ".png":
+                raise ValueError(f"sweep= writes a picture instead of a volume, so {job.out} must end in .png.")
+            return job.check_target(job.out, *inputs)
+        format_of(job.out)
+        for target in filter(None, [job.out, self._picture]):
+            job.check_target(target, *inputs)
+
+    def _survey(self) -> tuple[float, int | None]:
+        """The axis, and the padding where that is to be worked out."""
+        file, watch, column = self._file, self._job.watch, self._file.axis_column
+        if isinstance(self._choices.sweep, list):
+            column = self._choices.sweep[len(self._choices.sweep) // 2]
+        elif column is not None:
+            watch.say(
+                "Axis",
+                f"column {column:g}, as {'the file states' if self._reading['axis_column'] is None else 'given'}",
+            )
+        else:
+            column = geometry.axis_column(file, self._sample, watch)
+        if self._method.name != "fbp" or self._choices.padding is not None:
+            return column, None
+        if padding := geometry.padding(self._sample, self._scan(column)):
+            watch.note(
+                f"The edges of the images are not air, so they are padded by {padding} pixels; padding= sets that."
+            )
+        return column, padding
+
+    def _scan(self, column: float) -> Scan:
+        scan = self._file.scan(column)
+        return scan.binned(self._source.factors) if self._choices.binning > 1 else scan
+
+    def _grid(self, scan: Scan) -> tuple[Grid, range]:
+        """The whole one, and the slices that were asked for."""
+        choices, factors = self._choices, self._source.factors
+        stored = (_settings.read(self._job.path) or {}).get("volume_shape") if self._reading["scan"] is None else None
+        nz, ny, nx = stored or [None] * 3
+        grid = geometry.volume_grid(scan, (nz, choices.thickness or choices.size or ny, choices.size or nx), factors)
+        return grid, geometry.chosen_rows(choices.rows, grid.shape[0], factors[0])
+
+    def _volume(self, column: float) -> FileReport:
+        job, file, choices = self._job, self._file, self._choices
+        scan = self._scan(column)
+        whole, slices = self._grid(scan)
+        grid = slabs.slab_of(whole, slices)
+        job.watch.say("Volume", grid_text(grid, file.length_unit))
+        job.watch.say("Method", str(self._method))
+        settings = {
+            "raysum": _core.version,
+            "input": os.path.abspath(job.path),
+            "method": self._method.name,
+            **self._method.options,
+            "axis_column": column,
+            "binning": choices.binning,
+            "remove_rings": choices.remove_rings,
+            "slices": [slices.start, slices.stop],
+            "center": grid.center,
+            "notes": job.watch.notes,
+        }
+        preview = prepare.Preview(grid.shape, grid.voxel_size) if self._picture else None
+        with job.writing(grid.shape, grid.voxel_size, file.length_unit, settings) as writer:
+
+            def store(first: int, slab: Array) -> None:
+                writer.write(first, slab)
+                if preview is not None:
+                    preview.add(first, slab)
+
+            device = Stream(job, self._source, self._method, whole, scan, slices).run(store)
+        device = next(filter(None, job.ranks.gather(device)))
+        if preview is not None and self._picture is not None:
+            first, *others = job.ranks.gather(preview)
+            with job.ranks.together(), job.watch.timing("the preview"):
+                if job.ranks.rank == 0:
+                    for other in others:
+                        first.merge(other)
+                    first.save(self._picture, force=job.force)
+        return job.report(grid, scan, column, device, *filter(None, [job.out, self._picture]))
+
+    def _sweep(self, column: float) -> FileReport:
+        """Of the middle one of the slices."""
+        job, choices, scan = self._job, self._choices, self._scan(column)
+        columns = column + choices.binning * _SWEEP_OFFSETS if choices.sweep is True else choices.sweep
+        whole, slices = self._grid(scan)
+        grid = slabs.slab_of(whole, slices[len(slices) // 2 :][:1])
+        rows = slabs.rows_for(grid, scan)
+        job.watch.say("Sweep", f"{len(columns)} columns from {min(columns):.2f} to {max(columns):.2f}")
+        with job.ranks.together():
+            job.wait_for_device()
+            if job.ranks.rank == 0:
+                band = memory.allocate((scan.views, len(rows), scan.shape[2]), job.budget, job.scratch)
+                finish(self._source.start(rows, band))
+                options = {"padding": self._method.options.get("padding", 0), "device": job.options["device"]}
+                prepare.axis_sweep(
+                    band,
+                    lambda each: slabs.band_of(self._scan(each), rows),
+                    columns,
+                    job.out,
+                    grid=grid,
+                    force=job.force,
+                    **options,
+                )
+        return job.report(grid, scan, column, Projector(grid, scan, **job.options).describe(), job.out)

@@ -1,0 +1,115 @@
+"""The line integrals of a scan file, band by band, made by several threads."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .. import _positioned, prepare
+from ..io import ScanFile
+from ..io._images import read_into
+from .conveyor import Array, Tasks, as_slice, finish, tasks_of
+
+
+class Source:
+    """Rows are counted after binning.
+
+    A task waits only for tasks that were submitted before it, so the threads cannot all be waiting.
+    """
+
+    def __init__(self, file: ScanFile, threads: ThreadPoolExecutor, binning: int = 1, rings: bool = False) -> None:
+        self._file, self._threads, self._binning, self._rings = file, threads, binning, rings
+        views, rows, cols = file.projections.shape
+        self.factors = min(binning, rows), binning  # A sinogram keeps its row.
+        self.shape = views, rows // self.factors[0], cols // binning
+        self.reads_whole_frames = file.projections.whole_frames
+
+    def start(self, rows: range, out: Array) -> Tasks:
+        """Fills `out`, of shape (views, len(rows), cols)."""
+        tasks = self.start_frames(rows, out)
+        return tasks + self.start_rings(out, tasks)
+
+    def start_frames(self, rows: range, out: Array, views: range | None = None) -> Tasks:
+        """Without ring removal. Each task returns its number of views. Rows with a step must not be binned."""
+        return self._start(views or range(len(out)), rows, lambda run: contextlib.nullcontext(out[run]))
+
+    def start_spooling(self, rows: range, file: BinaryIO) -> Tasks:
+        """Writes these rows of all views to `file`, from which `start_from_spool` takes bands."""
+        views, _, cols = self.shape
+
+        @contextlib.contextmanager
+        def target(run: slice) -> Iterator[Array]:
+            frames = np.empty((run.stop - run.start, len(rows), cols), np.float32)
+            yield frames
+            _positioned.write_at(file.fileno(), run.start * frames[0].nbytes, frames.data)
+
+        return self._start(range(views), rows, target)
+
+    def start_from_spool(self, file: BinaryIO, spooled: range, rows: range, out: Array) -> Tasks:
+        def read(views: range) -> None:
+            for view in views:
+                row = view * len(spooled) + rows.start - spooled.start
+                read_into(file, out[view].data.cast("B"), row * out[0, 0].nbytes)
+
+        tasks = [self._threads.submit(read, range(len(out))[run]) for run in tasks_of(len(out), out[0].nbytes)]
+        return tasks + self.start_rings(out, tasks)
+
+    def stop(self) -> None:
+        """For good. It returns once no task runs."""
+        self._threads.shutdown(cancel_futures=True)
+
+    def _start(self, views: range, rows: range, target: Callable[[slice], AbstractContextManager[Array]]) -> Tasks:
+        raw = range(rows.start * self.factors[0], (rows[-1] + 1) * self.factors[0], rows.step)
+        correction = self._threads.submit(self._correction, as_slice(raw))
+
+        def fill(run: slice) -> int:
+            with target(run) as out:
+                self._frames(views[run], raw, correction, out)
+            return len(out)
+
+        runs = tasks_of(len(views), 4 * (raw.stop - raw.start) * self._file.projections.shape[2])
+        return [self._threads.submit(fill, run) for run in runs]
+
+    def read(self, views: range, rows: range) -> Array:
+        out = np.empty((len(views), len(rows), self.shape[2]), np.float32)
+        if rows.step == 1 or self.reads_whole_frames:
+            finish(self.start_frames(rows, out, views))
+        else:  # Not the rows in between.
+            bands = (self.start_frames(range(row, row + 1), out[:, k : k + 1], views) for k, row in enumerate(rows))
+            finish([task for tasks in bands for task in tasks])
+        return out
+
+    def start_rings(self, band: Array, after: Tasks) -> Tasks:
+        runs = tasks_of(band.shape[1], band[:, 0].nbytes) if self._rings else []
+        return [self._threads.submit(_remove_rings, band[:, rows], after) for rows in runs]
+
+    def _correction(self, rows: slice) -> prepare.Correction | None:
+        file = self._file
+        if file.quantity != "counts":
+            return None
+        return prepare.Correction(
+            *(None if each is None else each.read(rows=rows) for each in (file.flats, file.darks))
+        )
+
+    def _frames(self, views: range, rows: range, prepared: Future[prepare.Correction | None], out: Array) -> None:
+        frames: Any = self._file.projections.read(as_slice(views), as_slice(rows))
+        if (correction := prepared.result()) is not None:
+            frames = correction(frames, out=out if self._binning == 1 else None)
+        elif frames.dtype.kind == "f" and not (finite := np.isfinite(frames)).all():
+            view, row, col = np.argwhere(~finite)[0]
+            raise ValueError(
+                f"Image {views[view]} holds {frames[view, row, col]} in row {rows[row]}, column {col}, "
+                "but line integrals must be finite. Replace that value."
+            )
+        if self._binning > 1:
+            frames = prepare.binned(frames, self.factors)
+        if frames is not out:
+            out[...] = frames
+
+
+def _remove_rings(rows: Array, after: Tasks) -> None:
+    finish(after)
+    rows[...] = prepare.remove_rings(rows)
