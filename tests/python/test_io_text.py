@@ -121,6 +121,7 @@ def test_ranges_and_selections(tmp_path):
         ("0\n10\n20 5\n30\n", "from 1 to 2 values"),
         ("angle\nnan\n10\n20\n", "Line 2"),
         ("0,1*,5\n1,2,6\n2,4,8\n", "Line 1"),
+        ("n,angle,time\n0,about 1,5\n1,2,6\n2,4,8\n", "Line 2"),
         ("angles\n", "no list of numbers"),
         ("", "no list of numbers"),
     ],

@@ -80,11 +80,12 @@ def table(path: Path) -> Table:
         raise ValueError(f"{path} holds no list of numbers.")
     usual = patterns.most_common(1)[0][0]
     first = next(place for place, row in rows.items() if words(row) == usual)
+    # A first row with a spoilt cell must not pass for a header.
+    above, width = rows.get(first - 1, []), len(rows[first])
+    mistyped = len(above) == width and all(map(_ALMOST_A_NUMBER.fullmatch, split[first - 1]))
+    annotated = len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
     for place, row in rows.items():
-        spoilt = (
-            place == first - 1 and len(row) == len(rows[first]) and all(map(_ALMOST_A_NUMBER.fullmatch, split[place]))
-        )
-        if spoilt or (place > first and words(row) != usual):
+        if (place == first - 1 and (mistyped or annotated)) or (place > first and words(row) != usual):
             raise ValueError(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
     values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
     suffix = _SUFFIX.search(bodies[first])
