@@ -20,8 +20,8 @@ Tasks = list[Future[Any]]
 
 #: The buffers of each kind. Besides the one in use, one input is being filled and two outputs are being written.
 INPUTS, OUTPUTS = 2, 3
-#: A task reads or writes about this much. Less would make the threads queue for the interpreter's lock.
-TASK_BYTES = 4 << 20
+#: What a task reads, and what it writes. Less would make the threads queue for the interpreter's lock.
+_READ_BYTES, _WRITE_BYTES = 4 << 20, 16 << 20
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def parts(whole: range, length: int) -> list[range]:
     return [whole[start : start + length] for start in range(0, len(whole), length)]
 
 
-def tasks_of(count: int, layer_bytes: int) -> list[slice]:
-    """Cuts `count` layers into runs of about `TASK_BYTES`."""
-    return [as_slice(part) for part in parts(range(count), max(TASK_BYTES // max(layer_bytes, 1), 1))]
+def tasks_of(count: int, layer_bytes: int, task_bytes: int = _READ_BYTES) -> list[slice]:
+    """Cuts `count` layers into runs of about `task_bytes`."""
+    return [as_slice(part) for part in parts(range(count), max(task_bytes // max(layer_bytes, 1), 1))]
 
 
 def as_slice(part: range) -> slice:
@@ -123,7 +123,7 @@ def convey(
             result = buffers.take((len(piece.layers), *layer_shape))
             with watch.timing("computing"):
                 compute(piece, data, result)
-            runs = tasks_of(len(result), layer_bytes)
+            runs = tasks_of(len(result), layer_bytes, _WRITE_BYTES)
             storing.append([writers.submit(store, piece.layers[run.start], result[run]) for run in runs])
             if index + INPUTS < len(pieces):
                 loading.append(load(pieces[index + INPUTS]))

@@ -12,7 +12,7 @@ _FEWEST_COUNTS = 16  # A flat below this is taken to be normalised.
 _HOT = 4  # times the open beam
 _DEAD = 0.02  # of the open beam of the pixels around it
 _REACH = 4  # The widest run of broken pixels that is filled in. Wider ones are shadows, unless the flat shows them.
-_PIECE = 1 << 17  # pixels, which stay in the cache from one pass to the next
+_PIECE = 1 << 20  # pixels. They stay in the last cache, and threads seldom meet at the interpreter's lock.
 
 
 def _mean_frame(name: str, frames: object) -> NDArray[np.float32]:
