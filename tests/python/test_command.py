@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from command_support import Command, body, load, names, save_counts, start
+from command_support import DENSITY, Command, body, load, names, save_counts, start
 from raysum._command import parser
-from support import distance, half_turn, run_python, shared
+from support import distance, full_turn, half_turn, run_python, shared
 
 SHAPE = 12, 48
 ANGLES = half_turn(72)
@@ -90,6 +90,40 @@ def test_a_tilt_series_takes_the_middle_column_and_says_so(raysum):
     assert np.corrcoef(load("x.npy").ravel(), phantom()[:, 9:39].ravel())[0, 1] > 0.8
 
 
+def test_a_raw_tilt_series_gives_the_volume_of_the_aligned_one(raysum):
+    mrcfile, ndimage = pytest.importorskip("mrcfile"), pytest.importorskip("scipy.ndimage")
+    tilts, random, middle = np.arange(-60, 61, 4), np.random.default_rng(0), np.full(2, 23.5)
+    values = rs.phantoms.project(body(20, 48), rs.parallel_beam(np.radians(tilts), (48, 48)))
+    aligned, raw, lines = ndimage.gaussian_filter(values, (0, 1.5, 1.5)), [], []
+    for image in aligned:
+        turn, shift = np.radians(random.normal(-88, 0.3)), random.normal(0, 1.5, 2)
+        matrix = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+        lines.append([*matrix.ravel(), *shift])
+        raw.append(ndimage.affine_transform(image.T, matrix, middle + shift - matrix @ middle).T)
+    np.savetxt("series.xf", lines)
+    np.savetxt("series.tlt", tilts)
+    for name, images in [("series.mrc", raw), ("series_ali.mrc", aligned)]:
+        mrcfile.write(name, np.array(images, np.float32), voxel_size=5.4)
+        assert ", the middle" in raysum("reconstruct", name, "-o", f"volume_of_{name}")
+    assert distance(load("volume_of_series.mrc"), load("volume_of_series_ali.mrc")) < 0.05
+    with mrcfile.open("volume_of_series.mrc") as file:
+        assert file.voxel_size.item() == pytest.approx((5.4, 5.4, 5.4))
+
+
+def test_a_nikon_scan_needs_no_flag(raysum):
+    tifffile = pytest.importorskip("tifffile")
+    scan = rs.cone_beam(full_turn(90), SHAPE, 2, source_distance=200, detector_distance=200, axis_column=25.2)
+    for number, image in enumerate(rs.phantoms.project(body(*SHAPE), scan, supersampling=2), 1):
+        tifffile.imwrite(f"part_{number:04}.tif", np.rint(60000 * np.exp(-image)).astype("u2"))
+    keys = (
+        "[XTekCT] Name=part InputSeparator=_ SrcToObject=200 SrcToDetector=400 DetectorPixelsX=48 DetectorPixelsY=12 "
+        "DetectorPixelSizeX=2 DetectorPixelSizeY=2 WhiteLevel=60000 Projections=90 InitialAngle=180 AngularStep=4"
+    )
+    Path("part.xtekct").write_text(keys.replace(" ", "\r\n"))
+    assert axis_in(raysum("reconstruct", "part.xtekct", "-o", "x.h5")) == pytest.approx(25.2, abs=0.25)
+    assert load("x.h5")[4:8, 20:28, 16:22].mean() == pytest.approx(DENSITY, rel=0.03)
+
+
 @pytest.mark.parametrize("flags", [[], ["--views", 90, "--source-distance", 200, "--detector-distance", 100]])
 def test_what_is_projected_comes_back(flags, raysum):
     rs.io.write_volume("volume.tif", phantom(), voxel_size=0.5, length_unit="mm")
@@ -143,6 +177,7 @@ def test_nothing_is_replaced_without_force(existing, raysum, values, tmp_path):
         ("project volume.npy -o x.h5", "holds nan at (1, 2, 3)"),
         ("reconstruct volume.npy -o x.h5", "no angles. Give --angles as"),
         ("reconstruct volume.npy -o x.h5 --angles 0:180 --quantity line-integrals", "1 holds nan in row 2, column 3"),
+        ("reconstruct scan.h5 -o x.h5 --scan rolled.json", "reconstruct any scan. Choose one with --method."),
         ("info absent", "does not exist"),
         ("demo --size 2", "at least 8"),
         *(
@@ -176,8 +211,9 @@ def test_a_failure_is_one_line_and_leaves_nothing(line, cause, raysum, values, t
     volume = np.ones((8, 4, 5))
     volume[1, 2, 3] = np.nan
     np.save("volume.npy", volume)
+    rs.parallel_beam(ANGLES, SHAPE).corrected(roll=0.5).save("rolled.json")
     assert cause.lower() in raysum.refusal(*line.split()).lower()
-    assert names(tmp_path) == ["scan.h5", "volume.npy"]
+    assert names(tmp_path) == ["rolled.json", "scan.h5", "volume.npy"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -213,6 +249,8 @@ def test_a_long_run_shows_progress(raysum, values, monkeypatch):
     monkeypatch.setattr("raysum._files.watch._LOG_SECONDS", 0)
     raysum("reconstruct", "scan.h5", "-o", "x.npy")
     assert "12/12 slices" in raysum.errors
+    raysum("reconstruct", "scan.h5", "-o", "y.npy", "--method", "sirt", "--iterations", 3)
+    assert re.findall(r"(\d+)/12 slices", raysum.errors)[:3] == ["4", "8", "12"]
 
 
 def test_info_names_the_devices(raysum):

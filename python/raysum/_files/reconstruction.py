@@ -112,9 +112,10 @@ class Reconstruction:
         if isinstance(self._choices.sweep, list):
             column = self._choices.sweep[len(self._choices.sweep) // 2]
         elif column is not None:
+            middle = ", the middle" * (2 * column == file.projections.shape[2] - 1)
+            origin = "as the geometry has it" if file.has_own_geometry else "as the file states"
             watch.say(
-                "Axis",
-                f"column {column:g}, as {'the file states' if self._reading['axis_column'] is None else 'given'}",
+                "Axis", f"column {column:g}{middle}, {origin if self._reading['axis_column'] is None else 'as given'}"
             )
         else:
             column = geometry.axis_column(file, self._sample, watch)

@@ -51,7 +51,10 @@ def natural_grid(scan: Scan) -> Grid:
     height, width = scan.detector if rows_are_level(scan) else scan.detector[::-1]
     if rows_are_level(scan) and is_half_acquisition(scan, covering):
         width = covering.shape[-1]
-    return Grid((height, width, width), covering.voxel_size, covering.center)
+    x, y, z = covering.center
+    if np.ptp(scan.center[:, 2]) > _SAME * covering.voxel_size[0] and abs(z) < height * covering.voxel_size[0] / 8:
+        z = 0  # Images that were aligned are centred on the origin, whatever their shifts.
+    return Grid((height, width, width), covering.voxel_size, (x, y, z))
 
 
 def slab_of(grid: Grid, slices: range) -> Grid:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
+from .._solver_state import SolverState
 from . import memory, slabs
 from .conveyor import INPUTS, OUTPUTS, Array, Buffers, Load, Piece, Tasks, convey, finish, parts, tasks_of
 from .job import Job
@@ -72,11 +73,13 @@ class Stream:
             return ""
         pieces, from_file = self._plan(own)
         solver = SlabSolver(self._method, self._grid, self._scan, job.options)
-        is_iterative = self._method.name != "fbp"
-        more = {"callback": lambda _: job.watch.advance(0)} if is_iterative else {}
+        iterations = self._method.options.get("iterations")
 
         def compute(piece: Piece, data: Array, out: Array) -> None:
-            solver(piece, data, out, **more)
+            def tell(state: SolverState) -> None:
+                job.watch.advance(0, len(out) * state.iteration / (iterations or 1))
+
+            solver(piece, data, out, **({"callback": tell} if iterations else {}))
 
         rows, (views, _, cols) = _hull(pieces), self._scan.shape
         with contextlib.ExitStack() as stack:

@@ -57,12 +57,14 @@ class Watch:
                 self._bar.close()
             self._bar = None
 
-    def advance(self, count: int) -> None:
+    def advance(self, count: int, under_way: float = 0) -> None:
+        """`under_way` is shown, but not added up."""
         self._ranks.poll()
         self._done += count
+        shown = self._done + int(under_way)
         if self._bar is not None:
-            self._bar.done = self._done
+            self._bar.done = shown
             self._bar.refresh()
         elif self._speaks and time.perf_counter() > self._logged + _LOG_SECONDS:
             self._logged = time.perf_counter()
-            print(f"{self._done}/{self._total} {self._unit}, {self.elapsed():.0f} s", file=sys.stderr, flush=True)
+            print(f"{shown}/{self._total} {self._unit}, {self.elapsed():.0f} s", file=sys.stderr, flush=True)
