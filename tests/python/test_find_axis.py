@@ -37,11 +37,37 @@ def test_half_acquisitions_and_fans(angles, place, fan, faults):
 
 @pytest.mark.parametrize("sigma", [0, 0.03])
 @pytest.mark.parametrize("angles", [half_turn(120), full_turn(120)], ids=["half", "full"])
-@pytest.mark.parametrize(("radius", "center"), [(40, (0, 0)), (3, (0, 55)), (3, (50, 20))])
-def test_a_cylinder_on_the_axis_and_a_wire_far_from_it(radius, center, angles, sigma):
+@pytest.mark.parametrize(("radius", "center"), [(40, (0, 0)), (3, (0, 0)), (2, (0, 2)), (3, (0, 55)), (3, (50, 20))])
+def test_cylinders_on_the_axis_and_far_from_it(radius, center, angles, sigma):
     scan = rs.parallel_beam(angles, 160, axis_column=70.3)
     sinogram = rs.phantoms.project(rs.phantoms.Ellipsoid((radius, radius), center), scan, supersampling=4)
     assert_found(sinogram / (2 * radius) + sigma * noise(scan.shape), angles, 70.3)
+
+
+@pytest.mark.parametrize("angles", [half_turn(180), full_turn(180)], ids=["half", "full"])
+@pytest.mark.parametrize(
+    "phantom",
+    [
+        rs.phantoms.shepp_logan(rs.Grid((180, 180))),
+        [rs.phantoms.Ellipsoid((60, 60)), rs.phantoms.Ellipsoid((57, 57), density=-1)],
+    ],
+    ids=["head", "tube"],
+)
+def test_chance_matches_in_the_air_do_not_win(phantom, angles):
+    rng = np.random.default_rng(0)
+    for column in [127.5, 140.3, 100.8]:
+        sinogram = rs.phantoms.project(phantom, rs.parallel_beam(angles, 256, axis_column=column))
+        sinogram /= sinogram.max()
+        assert_found(sinogram, angles, column)
+        assert_found(sinogram + rng.normal(0, 0.02, sinogram.shape), angles, column)
+        assert_found(prepare.line_integrals(rng.poisson(500 * np.exp(-4 * sinogram)), 500), angles, column)
+
+
+@pytest.mark.parametrize("angles", ["half", "full"])
+def test_a_wide_stripe_is_not_taken_for_the_axis(angles):
+    sinogram, angles, column = case(5, angles, cols=256)
+    sinogram[:, 90:95] += 0.15
+    assert_found(sinogram, angles, column)
 
 
 @pytest.mark.parametrize("sense", [1, -1])

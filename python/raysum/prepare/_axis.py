@@ -10,11 +10,11 @@ from ._axis_matching import Array
 from ._axis_seam import mirror_from_seam
 from ._axis_turn import SAMPLES, mirror_from_turn
 from ._inputs import projection_array
-from ._rings import running_median
+from ._rings import stripes
 
 _FEWEST_COLUMNS = 16
 _MOST_VALUES = 1 << 22  # Rows are taken up to this many values, but from 4 to 16 of them.
-_STRIPES = 15  # columns. Stripes up to half as wide are taken out.
+_STRIPES = 5  # Stripes under half as wide are taken out. More would take a thin pin or wall on the axis too.
 _DEGREE = np.pi / 180
 
 
@@ -97,8 +97,7 @@ def _cleaned(stack: Array, rows: Array) -> Array:
     medians = np.sort(sinograms[view[:, None], row[:, None], around], axis=1)[:, 2]
     sinograms[view, row, col] = np.where(np.isfinite(medians), medians, 0)
     if len(sinograms) >= 16:
-        mean = sinograms.mean(axis=0)
-        sinograms -= mean - running_median(mean, _STRIPES)
+        sinograms -= stripes(sinograms.mean(axis=0), _STRIPES)
     return sinograms
 
 
@@ -131,10 +130,11 @@ def find_axis(projections: ArrayLike, angles: ArrayLike) -> float:
         )
     with np.errstate(all="ignore"):
         sinograms = _cleaned(stack, _chosen_rows(stack, coverage.has_pairs))
-        if coverage.has_pairs:
-            mirror = mirror_from_turn(sinograms, coverage.angles, coverage.paired)
-        else:
+        mirror = None
+        if coverage.paired.mean() < 1 / 6:  # Too little moves within so few pairs for them to search on their own.
             mirror = mirror_from_seam(sinograms, coverage.angles, coverage.seam, min(coverage.step, 12 * _DEGREE))
+        if coverage.has_pairs:
+            mirror = mirror_from_turn(sinograms, coverage.angles, coverage.paired, mirror)
     if mirror is None:
         raise ValueError(f"The axis cannot be found, since the projections are blank. {remedy}")
     return float(mirror / 2)

@@ -13,6 +13,7 @@ Array = NDArray[Any]
 Pair = tuple[Array, Array]  # each (lines, cols)
 #: `favour` and `least` for `scores`. A few lines can match by chance over a short overlap; many cannot.
 FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 6)
+_TILT = 0.02  # The usual tilt of the air's level across an overlap, as a share of the values' range.
 _FINE = 8  # Mirrors are tried in steps of 1 / _FINE, and a parabola does the rest.
 
 
@@ -43,7 +44,8 @@ def _correlations(a: Array, b: Array, *, centred: bool) -> tuple[Array, Array, A
 
 def _without_noise(correlation: Array, noise_share: Array, values: Array) -> Array:
     """What the signal alone would have, and 0 for what chance could give among so many values."""
-    chance, signal = 1 / np.sqrt(values), np.clip(np.maximum(1 - noise_share, correlation), 0, 1)
+    chance = np.sqrt(3 / values)  # Its standard deviation: each product comes twice, and slopes share their pixels.
+    signal = np.clip(np.maximum(1 - noise_share, correlation), 0, 1)
     return np.asarray(correlation * np.clip(correlation / chance - 3.5, 0, 1) / (signal + chance * (1 - signal)))
 
 
@@ -51,7 +53,7 @@ def _level_fit(a: Array, b: Array, noise: float, least: int) -> Array:
     """From 0 to 1: how the difference between the values themselves compares with the least at any mirror."""
     correlation, power, length = _correlations(a, b, centred=False)
     excess = np.maximum(power * (1 - correlation) - noise * (1 + 2 / np.sqrt(len(a) * length)), 0) + 0.1 * noise
-    return np.asarray(np.minimum(excess[length >= least].min() / excess, 1) ** 0.4)
+    return np.asarray(np.clip(excess[length >= least].min() / excess, 0.01, 1) ** 0.4)
 
 
 def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) -> tuple[Array, Array]:
@@ -122,7 +124,10 @@ def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] 
         spectra.append(((a * b.conj()).sum(axis=0), (abs(a) ** 2 + abs(b) ** 2).sum(axis=0), len(a)))
         if pair is not pairs[0]:
             gaps = parts[0] - parts[1]
-            levels.append(((gaps[:, 1:] + gaps[:, :-1]) @ window / (2 * window.sum()), tilts.mean(axis=0)))
+            levels.append(((gaps[:, 1:] + gaps[:, :-1]) @ window / (2 * window.sum()), tilts.mean(axis=0), 0.0))
+        else:  # The air shifts the values, and may tilt them. So the slopes stand in for them, and count little.
+            bends = slopes.mean(axis=0) @ -np.gradient(np.pad(window, 1))[1:-1] / window.sum()
+            levels.append((tilts[0] - tilts[1], bends, (_TILT / length) ** 2 * len(a)))
     reach, offset = max(length / 16, 1.5), 0.0
     for _ in range(2):
         weighted = np.zeros(len(frequencies), complex)
@@ -135,9 +140,9 @@ def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] 
             weighted += lines * cross * signal / (same * differing + 1e-300)
         steps = np.arange(-int(_FINE * reach) - 1, int(_FINE * reach) + 2)
         likelihood = _FINE * length * np.fft.irfft(weighted, _FINE * size)[steps]  # its logarithm
-        for gap, tilt in levels:  # Off the axis, a line's two sides differ by its slope times the offset.
+        for gap, tilt, slack in levels:  # Off the axis, a line's two sides differ by its slope times the offset.
             misfit = ((gap + tilt * steps[:, None] / _FINE) ** 2).sum(axis=1)
-            likelihood -= len(gap) / 2 * np.log(misfit + 1e-4 * (tilt @ tilt) + 1e-300)
+            likelihood -= (1 if slack else len(gap) / 2) * np.log(misfit + slack + 1e-4 * (tilt @ tilt) + 1e-300)
         if not np.ptp(likelihood) > 0:
             break
         best = 1 + likelihood[1:-1].argmax()

@@ -83,18 +83,32 @@ def _fitted_fan(harmonics: Array, mirror: int) -> float:
     return float(fan)
 
 
-def mirror_from_turn(sinograms: Array, angles: Array, paired: Array) -> float | None:
-    """Twice the axis column. `angles` are from 0 to 2 pi."""
-    harmonics = _harmonics(sinograms, angles, paired)
-    still = (harmonics[0].real, harmonics[0].real)
+def _moves(harmonics: Array) -> bool:
+    """Whether they hold more than noise, which has as much power in means of 4 pixels as in single ones."""
+    pixels = harmonics[..., : harmonics.shape[2] // 4 * 4]
+    fours = np.diff(pixels.reshape(*pixels.shape[:2], -1, 4).sum(axis=3))
+    fine, coarse = np.mean(abs(np.diff(pixels)) ** 2), np.mean(abs(fours) ** 2) / 4
+    return bool(coarse > 1e-12 and coarse > fine * (1 + 4 / np.sqrt(fours.size)))  # Rounding has the object's pattern.
+
+
+def _rough_mirror(harmonics: Array, whole: bool) -> int | None:
+    """From what moves. None if too little does, as with a cylinder on the axis."""
     orders = _orders(harmonics, 1, _HARMONICS // 2 + 1)
-    # Over a part of the turn, an opening could stand in for a shift of the axis.
-    whole = paired.mean() > 0.7
+    if not _moves(harmonics[orders]):
+        return None
     fans, noise = sorted({0.0, _rough_fan(harmonics) if whole else 0.0}), _noise(harmonics)
     tries = [matching.scores(*_pair(harmonics, orders, fan), *matching.MANY_LINES, noise) for fan in fans]
     score, correlation = max(tries, key=lambda each: each[0].max())
-    mirror = int(score.argmax())
-    if correlation[mirror] < 0.4:  # Nothing moves, as with a cylinder on the axis.
+    return int(score.argmax()) if correlation[score.argmax()] >= 0.4 else None
+
+
+def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: float | None) -> float | None:
+    """Twice the axis column, near `guess` if there is one. `angles` are from 0 to 2 pi."""
+    harmonics = _harmonics(sinograms, angles, paired)
+    still = (harmonics[0].real, harmonics[0].real)
+    whole = paired.mean() > 0.7  # Over a part of the turn, an opening could stand in for a shift of the axis.
+    mirror = _rough_mirror(harmonics, whole) if guess is None else round(guess)
+    if mirror is None:
         score, _ = matching.scores(*still, *matching.FEW_LINES)
         return matching.refined([still], int(score.argmax())) if score.max() > 0 else None
     for _ in range(2):

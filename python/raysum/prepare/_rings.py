@@ -12,10 +12,21 @@ from ._inputs import output, projection_array
 _LEVELS = 16  # The groups of equal rank into which a column's values are put.
 
 
-def running_median(lines: NDArray[Any], width: int) -> NDArray[Any]:
+def _running_median(lines: NDArray[Any], width: int) -> NDArray[Any]:
     """Along the last axis, over an odd width. The ends are mirrored."""
     padded = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(width // 2, width // 2)], "reflect")
     return np.sort(sliding_window_view(padded, width, axis=-1), axis=-1)[..., width // 2]
+
+
+def stripes(lines: NDArray[Any], width: int) -> NDArray[Any]:
+    """What stands out of each line over less than half of `width`.
+
+    A plain median keeps edges, but clips summits, and on a slope a stripe shifts it. One that follows the slope has the
+    opposite faults. The smaller of their corrections is taken.
+    """
+    trend = np.cumsum(_running_median(np.diff(lines, prepend=lines[:, :1]), width), axis=1)
+    plain, sloped = (each - _running_median(each, width) for each in (lines, lines - trend))
+    return np.where(abs(sloped) < abs(plain), sloped, plain)
 
 
 def _beyond_repair(columns: NDArray[np.float32], spread: NDArray[Any], width: int) -> NDArray[np.bool_]:
@@ -23,8 +34,8 @@ def _beyond_repair(columns: NDArray[np.float32], spread: NDArray[Any], width: in
     bends = np.diff(np.pad(columns, [(1, 1), (0, 0)], "reflect"), 2, axis=0)
     flicker = abs(bends - bends.mean(axis=1, keepdims=True)).mean(axis=1)
     beside = np.pad(flicker, 1)  # A flickering column lends each neighbour half as much.
-    erratic = flicker > np.maximum(4 * running_median(flicker, width), 0.75 * np.maximum(beside[:-2], beside[2:]))
-    return np.asarray(erratic | (spread < 0.25 * running_median(spread, width)))
+    erratic = flicker > np.maximum(4 * _running_median(flicker, width), 0.75 * np.maximum(beside[:-2], beside[2:]))
+    return np.asarray(erratic | (spread < 0.25 * _running_median(spread, width)))
 
 
 def _levelled(sinogram: NDArray[np.float32], width: int) -> NDArray[np.float32]:
@@ -37,11 +48,7 @@ def _levelled(sinogram: NDArray[np.float32], width: int) -> NDArray[np.float32]:
     ranked = np.sort(columns, axis=1)
     ends = np.linspace(0, views, min(_LEVELS, max(views // 8, 1)) + 1).astype(int)
     levels = (np.add.reduceat(ranked, ends[:-1], axis=1) / np.diff(ends)).T
-    # A plain median keeps edges, but clips summits, and on a slope a stripe shifts it. One that follows the slope has
-    # the opposite faults. The smaller of their corrections is taken.
-    trend = np.cumsum(running_median(np.diff(levels, prepend=levels[:, :1]), width), axis=1)
-    plain, sloped = (each - running_median(each, width) for each in (levels, levels - trend))
-    offsets = np.where(abs(sloped) < abs(plain), sloped, plain).T
+    offsets = stripes(levels, width).T
     result = np.empty_like(columns)
     for column, (values, level, offset) in enumerate(zip(columns, levels.T, offsets, strict=True)):
         result[column] = values - np.interp(values, level, offset)
