@@ -50,8 +50,11 @@ def test_cylinders_on_the_axis_and_far_from_it(radius, center, angles, sigma):
     [
         rs.phantoms.shepp_logan(rs.Grid((180, 180))),
         [rs.phantoms.Ellipsoid((60, 60)), rs.phantoms.Ellipsoid((57, 57), density=-1)],
+        rs.phantoms.Ellipsoid((60, 60), (1, 0.5)),
+        rs.phantoms.Ellipsoid((3, 3)),
+        rs.phantoms.Ellipsoid((4, 4), (5, 3)),
     ],
-    ids=["head", "tube"],
+    ids=["head", "tube", "rod", "pin", "pin off the axis"],
 )
 def test_chance_matches_in_the_air_do_not_win(phantom, angles):
     rng = np.random.default_rng(0)

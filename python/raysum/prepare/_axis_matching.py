@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Pair = tuple[Array, Array]  # each (lines, cols)
 #: `favour` and `least` for `scores`. A few lines can match by chance over a short overlap; many cannot.
-FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 6)
+FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 4)
 _TILT = 0.02  # The usual tilt of the air's level across an overlap, as a share of the values' range.
 _FINE = 8  # Mirrors are tried in steps of 1 / _FINE, and a parabola does the rest.
 
@@ -45,7 +45,7 @@ def _correlations(a: Array, b: Array, *, centred: bool) -> tuple[Array, Array, A
 def _without_noise(correlation: Array, noise_share: Array, values: Array) -> Array:
     """What the signal alone would have, and 0 for what chance could give among so many values."""
     chance = np.sqrt(3 / values)  # Its standard deviation: each product comes twice, and slopes share their pixels.
-    signal = np.clip(np.maximum(1 - noise_share, correlation), 0, 1)
+    signal = np.clip(np.maximum(1 - noise_share, correlation), 0.3, 1)  # Or a chance match in air would be perfect.
     return np.asarray(correlation * np.clip(correlation / chance - 3.5, 0, 1) / (signal + chance * (1 - signal)))
 
 
@@ -53,11 +53,11 @@ def _level_fit(a: Array, b: Array, noise: float, least: int) -> Array:
     """From 0 to 1: how the difference between the values themselves compares with the least at any mirror."""
     correlation, power, length = _correlations(a, b, centred=False)
     excess = np.maximum(power * (1 - correlation) - noise * (1 + 2 / np.sqrt(len(a) * length)), 0) + 0.1 * noise
-    return np.asarray(np.clip(excess[length >= least].min() / excess, 0.01, 1) ** 0.4)
+    return np.asarray(np.clip(excess[length >= least].min() / excess, 0.1, 1) ** 0.4)
 
 
-def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) -> tuple[Array, Array]:
-    """How well each mirror fits, and its best correlation at any scale.
+def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) -> Array:
+    """How well each mirror fits.
 
     Slopes are compared, at several scales: they are blind to the air's level, and an overlap's mean slope to its tilt.
     A match over n independent values counts n^favour times, and in full from n = `least` on.
@@ -66,8 +66,8 @@ def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) ->
     that nearly does, and the values count besides the slopes.
     """
     mirrors = np.arange(2 * a.shape[1] - 1)
-    total, best = np.zeros(len(mirrors)), np.zeros(len(mirrors))
-    level = _level_fit(a, b, noise, least + 3) if noise else 1
+    total = np.zeros(len(mirrors))
+    level = _level_fit(a, b, noise, 2 * least) if noise else 1
     spacing, origin, scale = 1, 0.0, 1  # Value j is the sum of `scale` pixels around origin + j spacing.
     while a.shape[1] >= (least + 2) * scale // spacing and scale <= 64:
         lag = scale // spacing
@@ -79,12 +79,11 @@ def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) ->
         correlation *= np.clip(values / least * 2 - 1, 0, 1)
         score = np.arctanh(np.clip(correlation, 0, 0.995)) * values**favour
         total += np.interp(mirrors, places, score**2, 0, 0)
-        best = np.maximum(best, np.interp(mirrors, places, correlation, 0, 0))
         a, b, origin = a[:, lag:] + a[:, :-lag], b[:, lag:] + b[:, :-lag], origin + scale / 2
         scale *= 2
         if scale > 2:
             a, b, spacing = a[:, ::2], b[:, ::2], spacing * 2
-    return np.sqrt(total) * level, best
+    return np.asarray(np.sqrt(total) * level)
 
 
 def overlap(a: Array, b: Array, mirror: int) -> Pair:

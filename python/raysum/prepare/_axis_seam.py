@@ -99,7 +99,7 @@ def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) 
         np.fft.irfft(np.einsum("gf,grf->rf", filters[chosen], spectra[chosen]))[:, :cols]
         for chosen in (groups.side == 0, groups.side == 1)
     )
-    score, _ = matching.scores(a, b, *matching.FEW_LINES)
+    score = matching.scores(a, b, *matching.FEW_LINES)
     if not score.max() > 0:
         return None
     return matching.refined(

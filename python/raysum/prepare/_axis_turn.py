@@ -60,7 +60,7 @@ def _rough_fan(harmonics: Array) -> float:
     part = harmonics[: orders.stop, :4, : harmonics.shape[2] // factor * factor]
     small = part.reshape(*part.shape[:2], -1, factor).mean(axis=3)
     fans = sorted(np.linspace(-_WIDEST_FAN, _WIDEST_FAN, 13), key=abs)
-    return float(max(fans, key=lambda fan: matching.scores(*_pair(small, orders, fan), *matching.MANY_LINES)[0].max()))
+    return float(max(fans, key=lambda fan: matching.scores(*_pair(small, orders, fan), *matching.MANY_LINES).max()))
 
 
 def _fitted_fan(harmonics: Array, mirror: int) -> float:
@@ -87,19 +87,22 @@ def _moves(harmonics: Array) -> bool:
     """Whether they hold more than noise, which has as much power in means of 4 pixels as in single ones."""
     pixels = harmonics[..., : harmonics.shape[2] // 4 * 4]
     fours = np.diff(pixels.reshape(*pixels.shape[:2], -1, 4).sum(axis=3))
-    fine, coarse = np.mean(abs(np.diff(pixels)) ** 2), np.mean(abs(fours) ** 2) / 4
-    return bool(coarse > 1e-12 and coarse > fine * (1 + 4 / np.sqrt(fours.size)))  # Rounding has the object's pattern.
+    fine, coarse = np.mean(abs(np.diff(pixels)) ** 2), np.mean(abs(fours) ** 2, axis=0, dtype=np.float64) / 4
+    if coarse.mean() < 1e-12:  # Rounding errors have the object's pattern.
+        return False
+    values = len(fours) * coarse.sum() ** 2 / (coarse**2).sum()  # Most of the noise may be behind a thin, dense pin.
+    return bool(coarse.mean() > fine * (1 + 4 / np.sqrt(values)))
 
 
 def _rough_mirror(harmonics: Array, whole: bool) -> int | None:
     """From what moves. None if too little does, as with a cylinder on the axis."""
-    orders = _orders(harmonics, 1, _HARMONICS // 2 + 1)
+    orders = range(1, len(harmonics))
     if not _moves(harmonics[orders]):
         return None
     fans, noise = sorted({0.0, _rough_fan(harmonics) if whole else 0.0}), _noise(harmonics)
     tries = [matching.scores(*_pair(harmonics, orders, fan), *matching.MANY_LINES, noise) for fan in fans]
-    score, correlation = max(tries, key=lambda each: each[0].max())
-    return int(score.argmax()) if correlation[score.argmax()] >= 0.4 else None
+    score = max(tries, key=lambda each: each.max())
+    return int(score.argmax()) if score.max() > 0 else None
 
 
 def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: float | None) -> float | None:
@@ -109,7 +112,7 @@ def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: floa
     whole = paired.mean() > 0.7  # Over a part of the turn, an opening could stand in for a shift of the axis.
     mirror = _rough_mirror(harmonics, whole) if guess is None else round(guess)
     if mirror is None:
-        score, _ = matching.scores(*still, *matching.FEW_LINES)
+        score = matching.scores(*still, *matching.FEW_LINES)
         return matching.refined([still], int(score.argmax())) if score.max() > 0 else None
     for _ in range(2):
         fan = _fitted_fan(harmonics, mirror) if whole else 0.0

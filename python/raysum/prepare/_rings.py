@@ -26,7 +26,7 @@ def stripes(lines: NDArray[Any], width: int) -> NDArray[Any]:
     """
     trend = np.cumsum(_running_median(np.diff(lines, prepend=lines[:, :1]), width), axis=1)
     plain, sloped = (each - _running_median(each, width) for each in (lines, lines - trend))
-    return np.where(abs(sloped) < abs(plain), sloped, plain)
+    return np.asarray(np.where(abs(sloped) < abs(plain), sloped, plain))
 
 
 def _beyond_repair(columns: NDArray[np.float32], spread: NDArray[Any], width: int) -> NDArray[np.bool_]:
