@@ -8,6 +8,8 @@ from axis_cases import ANGLES, case
 from raysum import prepare
 from support import cone, full_turn, half_turn, noise, shared
 
+pytestmark = pytest.mark.filterwarnings("error::raysum.ReconstructionWarning")
+
 FAULTS = ("air", "rings", "noise")
 FULL_TURNS = [name for name in ANGLES if name.startswith("full")]
 
@@ -99,6 +101,38 @@ def test_scale_sign_and_holes_do_not_matter(angles):
     before = sinogram.copy()
     assert_found(sinogram, angles, column, within=0.1)
     np.testing.assert_array_equal(sinogram, before)
+
+
+@pytest.mark.parametrize(("seed", "fan"), [(4, False), (9, False), (12, False), (6, True), (7, True), (12, True)])
+@pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")
+def test_a_half_acquisition_whose_detail_is_lost_in_noise(seed, fan):
+    """Slopes alone put these hundreds of pixels off."""
+    assert_found(*case([77, seed], "full", "edge", fan, FAULTS, noise=0.06), within=1.2)
+
+
+@pytest.mark.parametrize(("place", "seed"), [("wide", 2), ("wide", 14), ("wide", 19), ("edge", 0), ("edge", 4)])
+def test_a_doubtful_half_turn_warns(place, seed):
+    sinogram, angles, _ = case([77, seed], "half", place, faults=FAULTS, noise=0.06)
+    with pytest.warns(rs.ReconstructionWarning, match="in doubt.*axis_sweep"):
+        rs.find_axis(sinogram, angles)
+
+
+@pytest.mark.parametrize("angles", [half_turn(90), full_turn(90)], ids=["half", "full"])
+def test_noise_alone_warns(angles):
+    with pytest.warns(rs.ReconstructionWarning, match="in doubt"):
+        rs.find_axis(noise((90, 4, 200)), angles)
+
+
+def test_more_rows_settle_a_doubt(tmp_path):
+    sinogram, angles, column = case([77, 14], "half", "wide", cols=128, views=90)
+    stack = sinogram[:, None] + np.random.default_rng(0).normal(0, 0.4, (90, 256, 128))
+    with pytest.warns(rs.ReconstructionWarning, match="in doubt"):
+        rs.find_axis(stack[:, :4], angles)
+    assert_found(stack, angles, column)
+    np.save(tmp_path / "scan.npy", stack)
+    options = {"angles": angles, "angle_unit": "radians", "quantity": "line integrals", "rows": 0}
+    report = rs.reconstruct_file(tmp_path / "scan.npy", tmp_path / "x.npy", **options)
+    assert report.axis_column == pytest.approx(column, abs=0.5)
 
 
 def test_two_opposite_views_are_enough():

@@ -1,5 +1,6 @@
 """From a scan file and the caller's choices to the rays and the voxels."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from .. import _arguments, prepare
 from .._grid import Grid
 from .._scan import Scan
 from ..io import ScanFile
+from ..prepare import _axis
 from . import slabs, survey
 from .conveyor import Array
 from .watch import Watch
@@ -55,19 +57,23 @@ class Sample:
 
     scan: Scan
     read: Callable[[range, range], Array]
-    _values: Array | None = None
 
-    @property
+    @functools.cached_property
+    def _rows(self) -> range:
+        if self.scan.beam == "cone":
+            return survey.orbit_rows(self.scan)
+        rows = survey.spread(range(self.scan.shape[1]), _LOOKED_AT)
+        if len(rows) == 1:
+            return rows
+        return survey.lively_rows(rows, self.read(survey.spread(range(self.scan.views), 2), rows))
+
+    @functools.cached_property
     def values(self) -> Array:
-        if self._values is None:
-            views, rows = range(self.scan.views), range(self.scan.shape[1])
-            if self.scan.beam == "cone":
-                rows = survey.orbit_rows(self.scan)
-            elif len(rows) > 1:
-                rows = survey.spread(rows, _LOOKED_AT)
-                rows = survey.lively_rows(rows, self.read(survey.spread(views, 2), rows))
-            self._values = self.read(views, rows)
-        return self._values
+        return self.read(range(self.scan.views), self._rows)
+
+    def more(self) -> Array:
+        """With less noise."""
+        return _axis.band_means(functools.partial(self.read, range(self.scan.views)), self._rows, self.scan.shape[1])
 
 
 def axis_column(file: ScanFile, sample: Sample, watch: Watch) -> float:
@@ -79,8 +85,11 @@ def axis_column(file: ScanFile, sample: Sample, watch: Watch) -> float:
             (sample.values, file.angles) if scan.beam == "parallel" else survey.as_parallel(sample.values, scan)
         )
         if prepare.can_find_axis(angles):
-            found = prepare.find_axis(values, angles)
+            has_more = scan.beam == "parallel" and scan.shape[1] >= 8
+            found, doubt = _axis.search(values, angles, sample.more if has_more else None)
             watch.say("Axis", f"column {found:.2f}, found from the data")
+            if doubt is not None:
+                watch.warn(f"{doubt} Check it with sweep=, and set it with axis_column=.")
             return found
     watch.say("Axis", f"column {middle:g}, the middle")
     arc = np.degrees(2 * np.pi - slabs.largest_gap(file.angles))

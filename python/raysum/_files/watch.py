@@ -4,9 +4,11 @@ import contextlib
 import contextvars
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 
 from .. import _progress
+from .._filtering import ReconstructionWarning
 from .ranks import Ranks
 
 #: Between two lines of progress in a log.
@@ -37,6 +39,11 @@ class Watch:
     def note(self, text: str) -> None:
         self.notes.append(text)
         self.say("Note", text)
+
+    def warn(self, text: str) -> None:
+        """A note that even a quiet run shows."""
+        self.notes.append(text)
+        warnings.warn(text, ReconstructionWarning, stacklevel=1)
 
     @contextlib.contextmanager
     def timing(self, step: str) -> Iterator[None]:

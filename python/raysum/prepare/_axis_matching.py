@@ -4,7 +4,7 @@ A `mirror` is twice a column, so that column j is opposite to column ``mirror - 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,17 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Pair = tuple[Array, Array]  # each (lines, cols)
 #: `favour` and `least` for `scores`. A few lines can match by chance over a short overlap; many cannot.
-FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 4)
+_FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 4)
 _TILT = 0.02  # The usual tilt of the air's level across an overlap, as a share of the values' range.
 _FINE = 8  # Mirrors are tried in steps of 1 / _FINE, and a parabola does the rest.
+_CHANCE = 4.5  # Noise alone reaches about this score.
+_PEAK = 12  # A better mirror within so many others belongs to the same match.
+
+
+class Match(NamedTuple):
+    mirror: float
+    spread: float  # its standard deviation, if it is the right match
+    rival: float = 0.0  # the score of the next best match, or of chance, as a share of this one's
 
 
 def _correlations(a: Array, b: Array, *, centred: bool) -> tuple[Array, Array, Array]:
@@ -86,6 +94,21 @@ def scores(a: Array, b: Array, favour: float, least: int, noise: float = 0.0) ->
     return np.asarray(np.sqrt(total) * level)
 
 
+def symmetry(a: Array, b: Array, noise: float) -> Array:
+    """For each mirror, the logarithm of how much more power the two sides share than they differ in, besides noise."""
+    correlation, power, length = _correlations(a, b, centred=False)
+    floor = 3 * noise / np.sqrt(len(a) * length) + 1e-4 * power.max() + 1e-30
+    shared, differing = (np.maximum(power * (1 + sign * correlation) - noise, 0) + floor for sign in (1, -1))
+    return np.asarray(np.log(shared / differing) * (length >= 8))
+
+
+def rival(score: Array) -> float:
+    """See `Match`."""
+    peaks = (score >= np.roll(score, 1)) & (score >= np.roll(score, -1))
+    peaks &= abs(np.arange(len(score)) - score.argmax()) > _PEAK
+    return float(score.max(initial=_CHANCE, where=peaks) / score.max())
+
+
 def overlap(a: Array, b: Array, mirror: int) -> Pair:
     """The parts that would be equal."""
     first, end = max(mirror - a.shape[-1] + 1, 0), min(mirror + 1, a.shape[-1])
@@ -101,15 +124,15 @@ def _smoothed(power: Array, least: int) -> tuple[Array, Array]:
     return (running[end] - running[first]) / (end - first), end - first
 
 
-def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] | None) -> float:
-    """By how much `mirror` is too small.
+def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] | None) -> tuple[float, float]:
+    """By how much `mirror` is too small, and the standard deviation of that.
 
     Each frequency counts by how well the two sides agree in it, which is the likeliest delay between two noisy copies
     of a signal. `doubt` gives, by frequency in cycles per pixel, a least disagreement as a share of the signal's power.
     """
     length = overlap(*pairs[0], mirror)[0].shape[1] - 1
     if length < 4:
-        return 0.0
+        return 0.0, np.inf
     size = 2 * length + -2 * length % 64
     edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
     window = (np.sin(np.pi / 2 * np.minimum(edge / max(length / 16, min(length / 4, 4)), 1)) ** 2).astype(np.float32)
@@ -127,7 +150,7 @@ def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] 
         else:  # The air shifts the values, and may tilt them. So the slopes stand in for them, and count little.
             bends = slopes.mean(axis=0) @ -np.gradient(np.pad(window, 1))[1:-1] / window.sum()
             levels.append((tilts[0] - tilts[1], bends, (_TILT / length) ** 2 * len(a)))
-    reach, offset = max(length / 16, 1.5), 0.0
+    reach, offset, spread = max(length / 16, 1.5), 0.0, np.inf
     for _ in range(2):
         weighted = np.zeros(len(frequencies), complex)
         for cross, power, lines in spectra:
@@ -148,16 +171,25 @@ def _offset(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] 
         before, peak, after = likelihood[best - 1 : best + 2]
         bend = 2 * peak - before - after
         offset = (steps[best] + (np.clip((after - before) / (2 * bend), -1, 1) if bend > 0 else 0)) / _FINE
-    return float(offset)
+        spread = np.sqrt(np.average((steps / _FINE - offset) ** 2, weights=np.exp(likelihood - likelihood.max())))
+    return float(offset), float(spread)
 
 
-def refined(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] | None = None) -> float:
+def refined(pairs: Sequence[Pair], mirror: int, doubt: Callable[[Array], Array] | None = None) -> Match:
     """The mirror near a first guess, to a fraction of a pixel. Each pair is a group of lines that are alike.
 
     Only the first pair's lines may have an air level.
     """
-    tried: dict[int, float] = {}
+    tried: set[int] = set()
     while mirror not in tried and len(tried) < 6:
-        found = tried[mirror] = mirror + _offset(pairs, mirror, doubt)
+        tried.add(mirror)
+        offset, spread = _offset(pairs, mirror, doubt)
+        found = mirror + offset
         mirror = int(np.clip(round(found), 0, 2 * pairs[0][0].shape[1] - 2))
-    return found
+    return Match(found, spread)
+
+
+def best(pair: Pair, doubt: Callable[[Array], Array] | None = None) -> Match | None:
+    """Of a few lines, which may have an air level. None if they are blank."""
+    score = scores(*pair, *_FEW_LINES)
+    return refined([pair], int(score.argmax()), doubt)._replace(rival=rival(score)) if score.max() > 0 else None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _axis_matching as matching
-from ._axis_matching import Array
+from ._axis_matching import Array, Match
 
 _REACH = np.pi / 4  # of either end
 _NOISES = np.geomspace(1e-6, 1e3, 19)  # the variances that are tried, as shares of the signal's
@@ -79,7 +79,7 @@ class _Models:
         return weights * (sides @ [1, -1]), float(weights @ signal @ weights)
 
 
-def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) -> float | None:
+def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) -> Match | None:
     """Twice the axis column. There are views near `seam` and opposite to it, about `step` apart."""
     views, rows, cols = sinograms.shape
     groups = _grouped(angles, seam, step)
@@ -99,9 +99,4 @@ def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) 
         np.fft.irfft(np.einsum("gf,grf->rf", filters[chosen], spectra[chosen]))[:, :cols]
         for chosen in (groups.side == 0, groups.side == 1)
     )
-    score = matching.scores(a, b, *matching.FEW_LINES)
-    if not score.max() > 0:
-        return None
-    return matching.refined(
-        [(a, b)], int(score.argmax()), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors)
-    )
+    return matching.best((a, b), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors))

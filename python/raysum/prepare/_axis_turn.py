@@ -8,10 +8,12 @@ parallel beam has g = 0; for a fan, its opening is fitted with the axis.
 import numpy as np
 
 from . import _axis_matching as matching
-from ._axis_matching import Array, Pair
+from ._axis_matching import Array, Match, Pair
 
 SAMPLES = 1440  # of a turn
 _HARMONICS = 48
+_STRONG = 12  # The first harmonics, whose values stand out of noise that drowns their slopes.
+_CLEAR = 12  # The least sum of their symmetries that noise does not reach.
 _WIDEST_FAN = 1.2  # The detector's width over its distance from the source.
 
 
@@ -94,31 +96,47 @@ def _moves(harmonics: Array) -> bool:
     return bool(coarse.mean() > fine * (1 + 4 / np.sqrt(values)))
 
 
-def _rough_mirror(harmonics: Array, whole: bool) -> int | None:
+def _symmetry(harmonics: Array, fan: float, noise: float) -> Array:
+    """Flicker is the same in all columns, so what it adds in even harmonics it takes away in odd ones."""
+    pairs = (_pair(harmonics, range(order, order + 1), fan) for order in _orders(harmonics, 1, _STRONG + 1))
+    return np.asarray(sum(matching.symmetry(*pair, noise) for pair in pairs))
+
+
+def _rough_match(harmonics: Array, whole: bool) -> Match | None:
     """From what moves. None if too little does, as with a cylinder on the axis."""
     orders = range(1, len(harmonics))
-    if not _moves(harmonics[orders]):
-        return None
     fans, noise = sorted({0.0, _rough_fan(harmonics) if whole else 0.0}), _noise(harmonics)
-    tries = [matching.scores(*_pair(harmonics, orders, fan), *matching.MANY_LINES, noise) for fan in fans]
-    score = max(tries, key=lambda each: each.max())
-    return int(score.argmax()) if score.max() > 0 else None
+    score = np.zeros(2 * harmonics.shape[2] - 1)
+    if _moves(harmonics[orders]):
+        tries = [matching.scores(*_pair(harmonics, orders, fan), *matching.MANY_LINES, noise) for fan in fans]
+        score = max(tries, key=lambda each: each.max())
+    # Near an edge, the few shared columns may hold no detail above the noise. Then only their values tell.
+    values = np.max([_symmetry(harmonics, fan, noise) for fan in fans], axis=0)
+    if values.max() > _CLEAR and values[score.argmax()] < values.max() / 3:
+        score = values
+    if not score.max() > 0:
+        return None
+    agree = values.max() > _CLEAR and abs(int(values.argmax()) - int(score.argmax())) <= 6 and score is not values
+    return Match(int(score.argmax()), 0, 0 if agree else matching.rival(score))
 
 
-def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: float | None) -> float | None:
+def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Match | None) -> Match | None:
     """Twice the axis column, near `guess` if there is one. `angles` are from 0 to 2 pi."""
     harmonics = _harmonics(sinograms, angles, paired)
     still = (harmonics[0].real, harmonics[0].real)
     whole = paired.mean() > 0.7  # Over a part of the turn, an opening could stand in for a shift of the axis.
-    mirror = _rough_mirror(harmonics, whole) if guess is None else round(guess)
-    if mirror is None:
-        score = matching.scores(*still, *matching.FEW_LINES)
-        return matching.refined([still], int(score.argmax())) if score.max() > 0 else None
+    guess = guess or _rough_match(harmonics, whole)
+    if guess is None:
+        return matching.best(still)
+    mirror = round(guess.mirror)
     for _ in range(2):
         fan = _fitted_fan(harmonics, mirror) if whole else 0.0
         groups = [_orders(harmonics, first, end) for first, end in [(1, 4), (4, 12), (12, _HARMONICS + 1)]]
         found = matching.refined([still, *(_pair(harmonics, each, fan, mirror / 2) for each in groups if each)], mirror)
-        if abs(found - mirror) <= 1:
+        if abs(found.mirror - mirror) <= 1:
             break
-        mirror = int(np.clip(round(found), 2, 2 * harmonics.shape[2] - 4))
-    return found
+        mirror = int(np.clip(round(found.mirror), 2, 2 * harmonics.shape[2] - 4))
+    witness = matching.best(still) if guess.rival else None  # Where little moves, the mean view may bear it out.
+    if witness is not None and abs(witness.mirror - found.mirror) <= 2:
+        return found._replace(rival=min(guess.rival, witness.rival))
+    return found._replace(rival=guess.rival)
