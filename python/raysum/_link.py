@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
+import contextvars
 import hashlib
 import os
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any
 
@@ -23,6 +24,9 @@ _DATA, _FAREWELL, _KNOCK = 0, 1, 2  # tags
 _FIRST_BYTES = 256
 _KEY = MPI.Comm.Create_keyval()
 _links: list["Link"] = []  # The C++ library relies on their staying.
+#: Tells of an error that ends the job, in place of its traceback.
+last_words: contextvars.ContextVar[Callable[[BaseException], None] | None]
+last_words = contextvars.ContextVar("last_words", default=None)
 
 
 class Link:
@@ -70,8 +74,15 @@ class Link:
 
     def fail(self) -> None:
         """Ends the job with the exception that is being handled, unless this rank is alone."""
-        if self.size > 1:
-            _abort(traceback.format_exc())
+        if self.size == 1:
+            return
+        tell, error = last_words.get(), sys.exc_info()[1]
+        if tell is not None and error is not None:
+            try:
+                tell(error)
+            finally:
+                MPI.COMM_WORLD.Abort(1)
+        _abort(traceback.format_exc())
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:

@@ -52,3 +52,25 @@ def test_an_error_on_the_last_rank_ends_the_job_with_its_message(tmp_path):
     assert done.stderr.count("raysum: error: Image 7 holds inf in row 22, column 5") == 1
     assert "Traceback" not in done.stderr
     assert names(tmp_path) == ["scan.h5"]
+
+
+@pytest.mark.parametrize("failing", ["rank == 1", "True"])
+def test_a_failure_inside_a_shared_solver_is_one_line(failing, tmp_path):
+    save_line_integrals(tmp_path / "scan.h5", np.ones((40, 8, 16)), rs.cone_beam(ANGLES, (8, 16), **CONE))
+    script = f"""
+from mpi4py import MPI
+from raysum import _command
+from raysum._files.watch import Watch
+rank = MPI.COMM_WORLD.Get_rank()
+def advance(self, count):
+    if self._unit == "iterations" and {failing}:
+        raise MemoryError("9 GB")
+Watch.advance = advance
+_command.script()"""
+    done = mpirun(
+        2, "-c", script, "reconstruct", "scan.h5", "-o", "x.h5", "--method=sirt", "--device=cpu", folder=tmp_path
+    )
+    assert done.returncode != 0
+    assert done.stderr.count("raysum: error: The memory has run out (9 GB). Try --memory-limit,") == 1
+    assert "Traceback" not in done.stderr
+    assert names(tmp_path) == ["scan.h5"]

@@ -1,9 +1,11 @@
 """The command ``raysum``."""
 
+import functools
 import os
 import re
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +26,8 @@ def _as_flags(text: str, flags: set[str]) -> str:
         flag = "--" + match["name"].replace("_", "-")
         return flag + " " * (match["value"] is not None) if flag in flags else match[0]
 
+    if (first := re.match(r"[a-z_]+(?= is )", text)) and "--" + first[0].replace("_", "-") in flags:
+        text = f"{first[0]}={text[first.end() :]}"
     return re.sub(r"(?<![^\s(])(?P<name>[a-z_]+)=(?:True\b|(?P<value>(?![.,;:)]*(?:\s|$))))?", as_flag, text)
 
 
@@ -35,6 +39,20 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, _CAUSED_BY_USERS):
         return str(error)
     return f"{type(error).__name__}: {error}. This is a fault in Raysum; RAYSUM_TRACEBACK=1 shows where."
+
+
+def _say(kind: str, text: object) -> None:
+    sys.stderr.write(f"raysum: {kind}: {' '.join(wording.get()(str(text)).split())}\n")
+    sys.stderr.flush()
+
+
+def _last_words(rank: int, error: BaseException) -> None:
+    """Inside a solver that ranks share, the others cannot be told. The job is aborted next, so nothing unwinds."""
+    from ..io._writing_drafts import remove_all
+
+    remove_all()
+    time.sleep(min(rank, 1))  # If all ranks have failed, the first speaks for them.
+    _say("error", "Interrupted." if isinstance(error, KeyboardInterrupt) else _cause(error))
 
 
 def _run(command: str, options: dict[str, Any], world: Any) -> None:
@@ -58,13 +76,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def complain(kind: str, text: object) -> None:
         if world is None or world.Get_rank() == 0:  # All ranks have the same to say.
-            print(f"raysum: {kind}: {' '.join(_as_flags(str(text), flags).split())}", file=sys.stderr, flush=True)
+            _say(kind, text)
 
     earlier_wording = wording.set(lambda text: _as_flags(text, flags))
     try:
         options = parser.parse(top, sys.argv[1:] if arguments is None else arguments)
         command = options.pop("command")
         world = launched_world() if command in ("reconstruct", "project") else None
+        if world is not None and os.environ.get("RAYSUM_TRACEBACK") != "1":
+            from .. import _link
+
+            _link.last_words.set(functools.partial(_last_words, world.Get_rank()))
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)
             _run(command, options, world)

@@ -34,7 +34,7 @@ def _on_main_thread() -> bool:
 
 
 @atexit.register
-def _remove_all() -> None:
+def remove_all() -> None:
     for path, process in list(_unfinished.items()):
         if process == os.getpid():
             with contextlib.suppress(OSError):
@@ -43,7 +43,7 @@ def _remove_all() -> None:
 
 def _end(number: int, frame: FrameType | None) -> None:
     """What the signal would have done, after tidying up."""
-    _remove_all()
+    remove_all()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 
