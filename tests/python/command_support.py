@@ -69,7 +69,8 @@ class Command:
 
     def refusal(self, *arguments):
         status = _command.main(list(map(str, arguments)))
-        (line,) = self._capsys.readouterr().err.splitlines()
+        self.errors = self._capsys.readouterr().err
+        (line,) = self.errors.splitlines()
         assert status in (1, 2)
         assert line.startswith("raysum: error: ")
         assert "fault in Raysum" not in line

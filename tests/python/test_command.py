@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from command_support import DENSITY, Command, body, load, names, save_counts, start
+from command_support import DENSITY, Command, body, h5py, load, names, save_counts, start
 from raysum._command import parser
 from support import distance, full_turn, half_turn, run_python, shared
 
@@ -90,24 +90,79 @@ def test_a_tilt_series_takes_the_middle_column_and_says_so(raysum):
     assert np.corrcoef(load("x.npy").ravel(), phantom()[:, 9:39].ravel())[0, 1] > 0.8
 
 
-def test_a_raw_tilt_series_gives_the_volume_of_the_aligned_one(raysum):
-    mrcfile, ndimage = pytest.importorskip("mrcfile"), pytest.importorskip("scipy.ndimage")
-    tilts, random, middle = np.arange(-60, 61, 4), np.random.default_rng(0), np.full(2, 23.5)
-    values = rs.phantoms.project(body(20, 48), rs.parallel_beam(np.radians(tilts), (48, 48)))
-    aligned, raw, lines = ndimage.gaussian_filter(values, (0, 1.5, 1.5)), [], []
-    for image in aligned:
-        turn, shift = np.radians(random.normal(-88, 0.3)), random.normal(0, 1.5, 2)
-        matrix = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-        lines.append([*matrix.ravel(), *shift])
-        raw.append(ndimage.affine_transform(image.T, matrix, middle + shift - matrix @ middle).T)
-    np.savetxt("series.xf", lines)
-    np.savetxt("series.tlt", tilts)
-    for name, images in [("series.mrc", raw), ("series_ali.mrc", aligned)]:
-        mrcfile.write(name, np.array(images, np.float32), voxel_size=5.4)
-        assert ", the middle" in raysum("reconstruct", name, "-o", f"volume_of_{name}")
-    assert distance(load("volume_of_series.mrc"), load("volume_of_series_ali.mrc")) < 0.05
-    with mrcfile.open("volume_of_series.mrc") as file:
-        assert file.voxel_size.item() == pytest.approx((5.4, 5.4, 5.4))
+def save_tilt_series(name, roll, shape):
+    """Spots on a grey level, computed at the places to which the alignment takes the raw pixels."""
+    random, tilts = np.random.default_rng(0), np.arange(-60, 61, 6)
+    spots, (y, x) = random.uniform(-1, 1, (20, 3)) * [10, 14, 5], np.meshgrid(*map(centered, shape), indexing="ij")
+    images, lines = [], []
+    for tilt in np.radians(tilts):
+        turn, dx, dy = (0, 0, 0) if roll is None else random.normal([np.radians(roll), 0, 0], [0.005, 1.5, 1.5])
+        lines.append([np.cos(turn), -np.sin(turn), np.sin(turn), np.cos(turn), dx, dy])
+        p, q = lines[-1][0] * x + lines[-1][1] * y + dx, lines[-1][2] * x + lines[-1][3] * y + dy
+        squares = ((p - a * np.cos(tilt) - c * np.sin(tilt)) ** 2 + (q - b) ** 2 for a, b, c in spots)
+        images.append(3 + sum(np.exp(-each / 6) for each in squares))
+    pytest.importorskip("mrcfile").write(f"{name}.mrc", np.array(images, np.float32), voxel_size=5.4)
+    np.savetxt(f"{name}.tlt", tilts)
+    if roll is not None:
+        np.savetxt(f"{name}.xf", lines)
+
+
+def centered(count):
+    return np.arange(count) - (count - 1) / 2
+
+
+@pytest.mark.parametrize(
+    ("roll", "flags"),
+    [
+        *((roll, "") for roll in (4, 30, -84, 130, 176)),
+        (4, "--method sirt --iterations 5 --min 0"),
+        (-84, "--binning 2 --rows 10:40 --axis-column 22"),
+        (-84, "--quantity counts --flats 20 --memory-limit 100k"),
+    ],
+)
+def test_a_raw_tilt_series_gives_the_volume_of_the_aligned_one(roll, flags, raysum):
+    save_tilt_series("raw", roll, (48, 56) if 45 < abs(roll) < 135 else (56, 48))
+    save_tilt_series("aligned", None, (56, 48))
+    assert "aligned by cubic interpolation" in raysum("reconstruct", "raw.mrc", "-o", "a.mrc", *flags.split())
+    assert "rolled" not in raysum.errors
+    raysum("reconstruct", "aligned.mrc", "-o", "b.mrc", *flags.split())
+    found, expected = load("a.mrc"), load("b.mrc")
+    assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected - expected[:1])  # without the grey level
+    with rs.io.open_volume("a.mrc") as file:
+        assert file.voxel_size == pytest.approx([10.8 if "binning" in flags else 5.4] * 3)
+
+
+def test_a_doubtful_axis_is_a_warning_with_advice(raysum):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(60, 9, 64)))
+    raysum("reconstruct", "noise.npy", "--angles", "0:180", "--quantity", "line-integrals", "-o", "x.npy", "-q")
+    assert "is in doubt" in raysum.errors
+    assert "Check it with --sweep, and set it with --axis-column." in raysum.errors
+
+
+@pytest.mark.parametrize(
+    ("dataset", "frames", "cause"),
+    [
+        (
+            "data_white",
+            slice(None),
+            "error: The flats are blank, or no brighter than the darks. Give the right --flats",
+        ),
+        ("data_white", slice(1, None), "warning: No beam shows in 2 of the 3 flats, first in number 1,"),
+        ("data", slice(60, None), "warning: No beam shows in 12 of the 72 images, first in number 60,"),
+    ],
+)
+def test_frames_without_beam_are_named(dataset, frames, cause, raysum, values):
+    with h5py.File("scan.h5", "r+") as file:
+        file["exchange"][dataset][frames] = 0
+    (raysum.refusal if "error" in cause else raysum)("reconstruct", "scan.h5", "-o", "x.npy", "--axis-column", 23)
+    assert cause in raysum.errors
+
+
+def test_flats_may_be_dark_in_the_middle_row(raysum, values):
+    with h5py.File("scan.h5", "r+") as file:
+        file["exchange/data_white"][:, SHAPE[0] // 2] = 0
+    raysum("reconstruct", "scan.h5", "-o", "x.npy")
+    assert not raysum.errors
 
 
 def test_a_nikon_scan_needs_no_flag(raysum):

@@ -13,7 +13,7 @@ from .._projector import Projector
 from .._scan import Scan
 from ..io import _settings
 from ..io._writing_formats import format_of
-from . import geometry, memory, slabs
+from . import blanks, geometry, memory, slabs
 from .conveyor import Array, finish, pool
 from .job import Job, grid_text, scan_text
 from .methods import Method
@@ -80,7 +80,7 @@ class Reconstruction:
                 self._check_targets()
                 with job.watch.timing("opening"):
                     self._file = file = stack.enter_context(io.open_scan(job.path, **self._reading))
-                    unbinned = file.scan()
+                    unbinned = self._unbinned(file.axis_column)
                 if choices.binning > unbinned.shape[2]:
                     raise ValueError(f"binning= is {choices.binning}, but the images have {unbinned.shape[2]} columns.")
                 threads = stack.enter_context(pool(job.readers))
@@ -89,6 +89,8 @@ class Reconstruction:
                 job.watch.say("Scan", f"{job.path}: {scan_text(unbinned)}")
                 for note in file.notes:
                     job.watch.note(note)
+                if file._alignment is not None:
+                    job.watch.note("The images are aligned by cubic interpolation; alignment=none leaves them raw.")
                 with job.watch.timing("finding the axis"):
                     found = self._survey() if job.ranks.rank == 0 else None
             column, padding = job.ranks.gather(found)[0]
@@ -109,10 +111,13 @@ class Reconstruction:
     def _survey(self) -> tuple[float, int | None]:
         """The axis, and the padding where that is to be worked out."""
         file, watch, column = self._file, self._job.watch, self._file.axis_column
+        if file.quantity == "counts":
+            blanks.check_flats(file, watch)
+            blanks.check_images(self._sample.values, watch)
         if isinstance(self._choices.sweep, list):
             column = self._choices.sweep[len(self._choices.sweep) // 2]
         elif column is not None:
-            middle = ", the middle" * (2 * column == file.projections.shape[2] - 1)
+            middle = ", the middle" * (2 * column == self._sample.scan.shape[2] - 1)
             origin = "as the geometry has it" if file.has_own_geometry else "as the file states"
             watch.say(
                 "Axis", f"column {column:g}{middle}, {origin if self._reading['axis_column'] is None else 'as given'}"
@@ -127,8 +132,12 @@ class Reconstruction:
             )
         return column, padding
 
+    def _unbinned(self, column: float | None) -> Scan:
+        """`Source` aligns the images."""
+        return (self._file._alignment or self._file).scan(column)
+
     def _scan(self, column: float) -> Scan:
-        scan = self._file.scan(column)
+        scan = self._unbinned(column)
         return scan.binned(self._source.factors) if self._choices.binning > 1 else scan
 
     def _grid(self, scan: Scan) -> tuple[Grid, range]:

@@ -12,7 +12,7 @@ class FileReport:
 
     Attributes:
         grid: The voxels of the volume.
-        scan: The rays, after binning.
+        scan: The rays, after alignment and binning.
         axis_column: On the detector before binning. From `project_file`, only one that was given.
         device: As `Projector.describe` words it.
         notes: What was assumed, for people.

@@ -11,11 +11,12 @@ import numpy as np
 from .. import _positioned, prepare
 from ..io import ScanFile
 from ..io._images import read_into
+from .aligning import aligned
 from .conveyor import Array, Tasks, as_slice, finish, tasks_of
 
 
 class Source:
-    """Rows are counted after binning.
+    """Rows are counted after alignment and binning.
 
     A task waits only for tasks that were submitted before it, so the threads cannot all be waiting.
     """
@@ -23,9 +24,11 @@ class Source:
     def __init__(self, file: ScanFile, threads: ThreadPoolExecutor, binning: int = 1, rings: bool = False) -> None:
         self._file, self._threads, self._binning, self._rings = file, threads, binning, rings
         views, rows, cols = file.projections.shape
+        if file._alignment is not None:
+            rows, cols = file._alignment.detector
         self.factors = min(binning, rows), binning  # A sinogram keeps its row.
         self.shape = views, rows // self.factors[0], cols // binning
-        self.reads_whole_frames = file.projections.whole_frames
+        self.reads_whole_frames = file.projections.whole_frames or file._alignment is not None
 
     def start(self, rows: range, out: Array) -> Tasks:
         """Fills `out`, of shape (views, len(rows), cols)."""
@@ -62,12 +65,13 @@ class Source:
         self._threads.shutdown(cancel_futures=True)
 
     def _start(self, views: range, rows: range, target: Callable[[slice], AbstractContextManager[Array]]) -> Tasks:
-        raw = range(rows.start * self.factors[0], (rows[-1] + 1) * self.factors[0], rows.step)
+        unbinned = range(rows.start * self.factors[0], (rows[-1] + 1) * self.factors[0], rows.step)
+        raw = self._raw_rows(unbinned)
         correction = self._threads.submit(self._correction, as_slice(raw))
 
         def fill(run: slice) -> int:
             with target(run) as out:
-                self._frames(views[run], raw, correction, out)
+                self._frames(views[run], unbinned, correction, out)
             return len(out)
 
         runs = tasks_of(len(views), 4 * (raw.stop - raw.start) * self._file.projections.shape[2])
@@ -86,6 +90,9 @@ class Source:
         runs = tasks_of(band.shape[1], band[:, 0].nbytes) if self._rings else []
         return [self._threads.submit(_remove_rings, band[:, rows], after) for rows in runs]
 
+    def _raw_rows(self, rows: range) -> range:
+        return rows if self._file._alignment is None else range(self._file.projections.shape[1])
+
     def _correction(self, rows: slice) -> prepare.Correction | None:
         file = self._file
         if file.quantity != "counts":
@@ -95,15 +102,18 @@ class Source:
         )
 
     def _frames(self, views: range, rows: range, prepared: Future[prepare.Correction | None], out: Array) -> None:
-        frames: Any = self._file.projections.read(as_slice(views), as_slice(rows))
+        alignment, raw = self._file._alignment, self._raw_rows(rows)
+        frames: Any = self._file.projections.read(as_slice(views), as_slice(raw))
         if (correction := prepared.result()) is not None:
-            frames = correction(frames, out=out if self._binning == 1 else None)
+            frames = correction(frames, out=out if self._binning == 1 and alignment is None else None)
         elif frames.dtype.kind == "f" and not (finite := np.isfinite(frames)).all():
             view, row, col = np.argwhere(~finite)[0]
             raise ValueError(
-                f"Image {views[view]} holds {frames[view, row, col]} in row {rows[row]}, column {col}, "
+                f"Image {views[view]} holds {frames[view, row, col]} in row {raw[row]}, column {col}, "
                 "but line integrals must be finite. Replace that value."
             )
+        if alignment is not None:
+            frames = aligned(frames, alignment, views, rows)
         if self._binning > 1:
             frames = prepare.binned(frames, self.factors)
         if frames is not out:

@@ -1,6 +1,8 @@
 """The alignments of IMOD and the metadata of SerialEM."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -62,13 +64,28 @@ def transforms(path: Path) -> NDArray[np.float64]:
     return found
 
 
-def before_alignment(aligned: Scan, transforms: NDArray[np.float64]) -> Scan:
+@dataclass(frozen=True)
+class Alignment:
+    """What turns raw images into aligned ones."""
+
+    transforms: NDArray[np.float64]
+    detector: tuple[int, int]  # of the aligned images
+    scan: Callable[[float | None], Scan]  # of those, for an axis column
+
+
+def aligned_detector(raw: Sequence[int], transforms: NDArray[np.float64]) -> tuple[int, int]:
+    """Images that are turned onto their side swap their height and width."""
+    rows, cols = raw
+    return (cols, rows) if np.median(abs(transforms[:, 1]) - abs(transforms[:, 0])) > 0 else (rows, cols)
+
+
+def before_alignment(aligned: Scan, transforms: NDArray[np.float64], detector: Sequence[int]) -> Scan:
     """The scan of the raw images. A raw pixel p, measured from the centre, lies at A p + D in the aligned image."""
     a11, a12, a21, a22, dx, dy = transforms.T[:, :, None]
     u, v = aligned.u, aligned.v
     assert v is not None
     center, raw_u, raw_v = aligned.center + dx * u + dy * v, a11 * u + a21 * v, a12 * u + a22 * v
     if aligned.source is not None:
-        return cone_vectors(aligned.detector, source=aligned.source, center=center, u=raw_u, v=raw_v)
+        return cone_vectors(detector, source=aligned.source, center=center, u=raw_u, v=raw_v)
     assert aligned.ray is not None
-    return parallel_vectors(aligned.detector, ray=aligned.ray, center=center, u=raw_u, v=raw_v)
+    return parallel_vectors(detector, ray=aligned.ray, center=center, u=raw_u, v=raw_v)

@@ -66,6 +66,7 @@ class ScanFile(OpenFile):
     has_own_geometry: bool = False
     notes: list[str]
     _geometry: Callable[[float | None], Scan]
+    _alignment: _imod.Alignment | None = None
 
     def scan(self, axis_column: float | None = None) -> Scan:
         """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.
@@ -166,7 +167,7 @@ def _take_orbit(
     distances: tuple[float | None, float | None],
     alignment: str | os.PathLike[str] | None,
 ) -> None:
-    (count, *detector), bench = file.projections.shape, contents.bench
+    (count, *raw), bench = file.projections.shape, contents.bench
     source, behind = distances
     if bench:
         behind = bench.detector_distance if behind is None else behind
@@ -181,6 +182,7 @@ def _take_orbit(
         transforms = contents.alignment()
     else:
         transforms = None if str(alignment).lower() == "none" else _imod.transforms(Path(alignment))
+    detector = (raw[0], raw[1]) if transforms is None else _imod.aligned_detector(raw, transforms)
     if transforms is not None:
         if len(transforms) != count:
             raise ValueError(
@@ -194,16 +196,18 @@ def _take_orbit(
         if angles is None:
             raise ValueError(f"{path} comes with no angles. Give angles= as {_angles.FORMS}.")
         if bench:
-            scan = bench.scan(angles, detector, pixel, axis_column)
-        elif source is not None and behind is not None:
-            scan = cone_beam(
+            return bench.scan(angles, detector, pixel, axis_column)
+        if source is not None and behind is not None:
+            return cone_beam(
                 angles, detector, pixel, source_distance=source, detector_distance=behind, axis_column=axis_column
             )
-        else:
-            scan = parallel_beam(angles, detector, pixel, axis_column=axis_column)
-        return scan if transforms is None else _imod.before_alignment(scan, transforms)
+        return parallel_beam(angles, detector, pixel, axis_column=axis_column)
 
-    file._geometry = geometry
+    if transforms is None:
+        file._geometry = geometry
+    else:
+        file._alignment = _imod.Alignment(transforms, detector, geometry)
+        file._geometry = lambda column: _imod.before_alignment(geometry(column), transforms, raw)
 
 
 def as_projections(images: Images) -> Images:
@@ -308,7 +312,7 @@ def open_scan(
                 file.angles = -file.angles
             elif contents.tilt_series:
                 file.notes.append(
-                    "Slices run along the tilt axis. As stored they mirror IMOD's; reverse_angles= gives its hand."
+                    "Slices run along the tilt axis. They should mirror IMOD's; reverse_angles= changes the hand."
                 )
             _take_orbit(file, contents, location, (source_distance, detector_distance), alignment)
         if axis_column is not None:
