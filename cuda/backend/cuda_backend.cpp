@@ -18,6 +18,8 @@ namespace raysum::detail {
 namespace gpu {
 namespace {
 
+constexpr Index kSlackBytes = Index{256} << 20;
+
 std::unique_ptr<Executor> executor_for_capture(const Executor& model, const Stream* caller) {
   if (caller == nullptr) return nullptr;
   const DeviceGuard guard = model.gpu().enter();
@@ -146,7 +148,8 @@ class CudaJob final : public Job {
     return executor_.gpu().allocate(bytes, executor_.hub());
   }
 
-  void before_waiting() const {
+  void before_waiting() {
+    budget_.may_wait = !captured_;
     if (!captured_) return;
     refuse("stream is being captured into a CUDA graph, but this call must wait for the GPU. ",
            "Only projections and fbp on device arrays can be captured.");
@@ -203,10 +206,11 @@ class CudaBackend final : public Backend {
     check(executor_->synchronize());
   }
 
-  // A sixteenth is left for the pool's rounding and for the driver.
+  // Some is left for the driver, and for the pool, which grows in large steps and cannot use every gap.
   [[nodiscard]] Index spare_bytes() const override {
     runtime_.refuse_if_forked();
-    return (executor_->gpu().free_bytes() + executor_->held_bytes()) / 16 * 15;
+    const Index free = executor_->gpu().free_bytes() + executor_->held_bytes();
+    return free - std::clamp(kSlackBytes, free / 16, free / 4);
   }
 
   [[nodiscard]] Traits traits(const Geometry& geometry, Operation operation, const RowFilter* filter) const override {

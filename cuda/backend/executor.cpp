@@ -73,7 +73,13 @@ void Executor::run_within(Budget budget, Plans& plans, Operation operation, cons
     const Index workspace = workspace_for(needs);
     least = table + workspace;
     if (least > budget.bytes()) continue;
+    const Index held = workspace_bytes_;
     make_room(budget, table, workspace, prepared);
+    if (budget.may_wait && held > 0 && workspace > workspace_bytes_ && held + least > budget.bytes()) {
+      // The old workspace takes its memory until the work in it has ended.
+      drop_workspace();
+      check(streams_.synchronize());
+    }
     return run(prepared, needs, operands);
   }
   refuse_limit(budget.limit, budget.taken + least);
@@ -114,7 +120,10 @@ void Executor::make_room(Budget budget, Index table_bytes, Index workspace_bytes
   };
   if (fits(std::max<Index>(workspace_bytes_, workspace_bytes))) return;
   for (auto& entry : plans_) check(drop_tables(entry.second));
-  if (fits(workspace_bytes_)) return;
+  if (!fits(workspace_bytes_)) drop_workspace();
+}
+
+void Executor::drop_workspace() {
   workspace_bytes_ = 0;
   check(workspace_.reset());
 }
@@ -179,8 +188,7 @@ void Executor::run(Prepared& prepared, const Needs& needs, Operands operands) {
     table_bytes_ += std::ssize(bytes);
   }
   if (const Index bytes = workspace_for(needs); bytes > workspace_bytes_) {
-    workspace_bytes_ = 0;
-    check(workspace_.reset());  // first, so that the pool can use it for the larger one
+    drop_workspace();  // first, so that the pool can use it for the larger one
     workspace_ = gpu_.allocate(bytes, hub());
     workspace_bytes_ = bytes;
   }

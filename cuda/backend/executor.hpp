@@ -20,6 +20,7 @@ inline constexpr Index kLargeBatch = Index{1} << 40;
 struct Budget {
   Index limit = kNoLimit;
   Index taken = 0;
+  bool may_wait = false;  ///< Whether the job waits for the GPU anyway.
 
   [[nodiscard]] Index bytes() const { return limit - taken; }
 };
@@ -82,6 +83,7 @@ class Executor {
 
   /// Drops tables, and then the workspace, unless the table and the workspace of the `coming` plan fit beside them.
   void make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming);
+  void drop_workspace();
 
   /// Runs the first plan from `make(options)` that fits.
   template <class Make>

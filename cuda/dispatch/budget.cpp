@@ -14,11 +14,17 @@ namespace {
 constexpr Index kFloat = sizeof(float);
 constexpr Index kAlignmentBytes = 2048;  // lost between the arrays of a table and a workspace
 
-double updates_per_second(Family family, const Geometry& geometry, Operation operation) {
+double measured_rate(Family family, const Geometry& geometry, Operation operation) {
   if (family == Family::stack_tensor) return 7e12;
   if (family == Family::stack_float32) return 4e12;
   const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();
   return is_gathered_cone || operation == Operation::spreading ? 4e10 : 7e11;
+}
+
+// Rays that share a pixel can take several times longer each, and a guess too high delays an interrupt.
+double updates_per_second(Family family, const Geometry& geometry, Operation operation) {
+  const bool is_supersampled = !interpolates(operation) && geometry.subrows * geometry.subcols > 1;
+  return measured_rate(family, geometry, operation) / (is_supersampled ? 4 : 1);
 }
 
 }  // namespace

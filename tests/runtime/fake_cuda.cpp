@@ -226,6 +226,8 @@ cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream
     Pool& use = pools_.at(device_in_context());
     use.bytes += static_cast<Index>(bytes);
     use.peak = std::max(use.peak, use.bytes);
+    use.claimed += static_cast<Index>(bytes);
+    use.peak_claimed = std::max(use.peak_claimed, use.claimed);
     scribble(*data, stream);
   });
 }
@@ -233,8 +235,11 @@ cudaError_t FakeCuda::allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream
 cudaError_t FakeCuda::deallocate(void* data, cudaStream_t stream) {
   return insist("deallocate", stream, [&] {
     require(pooled_.erase(data) == 1, "memory is freed once");
-    pools_.at(memory_.at(data).device).bytes -= static_cast<Index>(memory_.at(data).bytes);
+    Pool& use = pools_.at(memory_.at(data).device);
+    const auto bytes = static_cast<Index>(memory_.at(data).bytes);
+    use.bytes -= bytes;
     scribble(data, stream);
+    enqueue(stream, [&use, bytes] { use.claimed -= bytes; });
   });
 }
 

@@ -81,6 +81,9 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   [[nodiscard]] Index pooled_bytes(int device = 0) const { return pools_.at(device).bytes; }
   [[nodiscard]] Index peak_bytes(int device = 0) const { return pools_.at(device).peak; }
 
+  /// Counts freed memory too until its stream has come that far: a real pool can give it only to a smaller allocation.
+  [[nodiscard]] Index peak_claimed_bytes() const { return pools_.at(0).peak_claimed; }
+
   float* allocate_on(int device, Index count);
 
   /// -1 stands for no context.
@@ -131,6 +134,8 @@ class FakeCuda final : public Rig, private detail::gpu::Api, private detail::gpu
   struct Pool {
     Index bytes = 0;
     Index peak = 0;
+    Index claimed = 0;
+    Index peak_claimed = 0;
   };
   struct Memory {
     std::unique_ptr<std::byte, decltype(&std::free)> data;

@@ -109,10 +109,12 @@ TEST_F(Process, AForeignErrorIsNeitherReportedNorConsumed) {
 TEST_F(Process, OurOwnErrorDoesNotReachTheCallersRuntime) {
   float* const held = device_ones();
   const Projector vast(Grid({1 << 14, 1 << 14, 1 << 14}), head_on(), {.device = Device::cuda()});
-  const float one = 1;
-  std::vector<float> projections(kCount);
+  const std::vector<float> line(3 << 14);
+  const std::vector<float> projections(kCount);
+  // A projection would pass through in pieces, but this call uploads the whole volume.
   EXPECT_TRUE(throws(ErrorKind::out_of_memory, "17592186044416 bytes", [&] {
-    vast.forward_project({&one, vast.grid().shape(), {0, 0, 0}}, {projections.data(), head_on().shape()});
+    return vast.geometry_gradient({line.data(), vast.grid().shape(), {1, 1, 1}},
+                                  {projections.data(), head_on().shape()});
   }));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   EXPECT_EQ(take(held), ones());

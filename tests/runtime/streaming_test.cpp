@@ -170,6 +170,17 @@ TEST(Limit, HoldsForProjectionsDownToTheLeastThatIsNamed) {
   }
 }
 
+TEST(Limit, HoldsWhileAWorkspaceIsReplaced) {
+  const Case cone = cases(96, 24)[2];
+  for (const Method& method : {kForward, projection(true), kFbp}) {
+    for (Index limit = 1'000'000; limit < 4'000'000; limit += limit / 2) {
+      FakeCuda fake({.staging_bytes = kWholePieces});
+      result(fake, cone, method, cone.projector(limit));
+      EXPECT_LE(fake.peak_claimed_bytes(), limit + limit / 16) << method.name;  // Dropped tables may linger.
+    }
+  }
+}
+
 TEST(Limit, HoldsForSolversDownToTheLeastThatIsNamed) {
   int turn = 0;
   for (const Case& c : cases(4, 3)) {
