@@ -123,13 +123,38 @@ def centered(count):
 def test_a_raw_tilt_series_gives_the_volume_of_the_aligned_one(roll, flags, raysum):
     save_tilt_series("raw", roll, (48, 56) if 45 < abs(roll) < 135 else (56, 48))
     save_tilt_series("aligned", None, (56, 48))
-    assert "aligned by cubic interpolation" in raysum("reconstruct", "raw.mrc", "-o", "a.mrc", *flags.split())
+    assert "by cubic interpolation" in raysum("reconstruct", "raw.mrc", "-o", "a.mrc", *flags.split())
     assert "rolled" not in raysum.errors
     raysum("reconstruct", "aligned.mrc", "-o", "b.mrc", *flags.split())
     found, expected = load("a.mrc"), load("b.mrc")
     assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected - expected[:1])  # without the grey level
     with rs.io.open_volume("a.mrc") as file:
         assert file.voxel_size == pytest.approx([10.8 if "binning" in flags else 5.4] * 3)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "reconstruct tiffs -o tiffs/raw_3.tif",
+        "reconstruct tiffs -o tiffs/flat.tif",
+        "reconstruct tiffs -o tiffs/angles.npy --angles tiffs/angles.npy[0:8]",
+        "reconstruct linked.h5 -o scan.h5 --angles 0:180",
+        "reconstruct virtual.h5 -o scan.h5 --angles 0:180",
+        "project tiffs -o tiffs/raw_3.tif",
+    ],
+)
+def test_force_replaces_no_file_that_the_input_draws_on(line, raysum, values):
+    Path("tiffs").mkdir()
+    for name in ["flat", *(f"raw_{k}" for k in range(8))]:
+        pytest.importorskip("tifffile").imwrite(f"tiffs/{name}.tif", np.full((4, 20), 9, "u2"))
+    np.save("tiffs/angles.npy", np.arange(8) * 22.5)
+    with h5py.File("linked.h5", "w") as linked, h5py.File("virtual.h5", "w") as virtual:
+        linked["data"] = h5py.ExternalLink("scan.h5", "exchange/data")
+        layout = h5py.VirtualLayout((len(ANGLES), *SHAPE), "u2")
+        layout[:] = h5py.VirtualSource("scan.h5", "exchange/data", layout.shape)
+        virtual.create_virtual_dataset("data", layout)
+    more = ["--angles", "0:180"] if line.startswith("reconstruct") and "--angles" not in line else []
+    assert "is an input" in raysum.refusal(*line.split(), *more, "--force")
 
 
 def test_a_doubtful_axis_is_a_warning_with_advice(raysum):

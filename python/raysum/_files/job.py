@@ -53,7 +53,7 @@ class Job:
         """Before the work. Not even `force` replaces an input."""
         from ..io._writing_drafts import check_target
 
-        inputs = [each for each in (self.path, *others) if isinstance(each, str | os.PathLike) and os.path.exists(each)]
+        inputs = (each for each in (self.path, *others) if isinstance(each, str | os.PathLike) and os.path.exists(each))
         if target.exists() and any(map(target.samefile, inputs)):
             raise ValueError(f"{target} is an input, so it cannot be the output. Choose another name.")
         check_target(target, self.force)

@@ -11,6 +11,7 @@ from .._beams import cone_beam, parallel_beam
 from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
+from ..io import _inputs
 from ..io._writing_formats import format_of
 from . import memory
 from .conveyor import OUTPUTS, Array, Piece, convey, finish, parts, pool, tasks_of
@@ -89,7 +90,8 @@ def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: An
         job.check_target(job.out, scan, beam["angles"])
         if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
             raise ValueError(f"scan= holds the whole geometry, so {given[0]}= cannot be given with it.")
-        with io.open_volume(job.path, voxel_size=voxel_size, dataset=dataset) as file:
+        with _inputs.recorded() as inputs, io.open_volume(job.path, voxel_size=voxel_size, dataset=dataset) as file:
+            job.check_target(job.out, *inputs)
             grid, unit = Grid(file.images.shape, file.voxel_size or 1.0), file.length_unit
             settings: dict[str, Any] = {"raysum": _core.version, "quantity": "line integrals"}
             if scan is None:

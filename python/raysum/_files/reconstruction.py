@@ -11,7 +11,7 @@ from .. import _arguments, _core, io, prepare
 from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
-from ..io import _settings
+from ..io import _inputs, _settings
 from ..io._writing_formats import format_of
 from . import blanks, geometry, memory, slabs
 from .conveyor import Array, finish, pool
@@ -78,9 +78,10 @@ class Reconstruction:
         with contextlib.ExitStack() as stack:
             with job.ranks.together():
                 self._check_targets()
-                with job.watch.timing("opening"):
+                with job.watch.timing("opening"), _inputs.recorded() as inputs:
                     self._file = file = stack.enter_context(io.open_scan(job.path, **self._reading))
                     unbinned = self._unbinned(file.axis_column)
+                self._check_targets(*inputs)
                 if choices.binning > unbinned.shape[2]:
                     raise ValueError(f"binning= is {choices.binning}, but the images have {unbinned.shape[2]} columns.")
                 threads = stack.enter_context(pool(job.readers))
@@ -90,7 +91,7 @@ class Reconstruction:
                 for note in file.notes:
                     job.watch.note(note)
                 if file._alignment is not None:
-                    job.watch.note("The images are aligned by cubic interpolation; alignment=none leaves them raw.")
+                    job.watch.note("The alignment is applied to the images by cubic interpolation.")
                 with job.watch.timing("finding the axis"):
                     found = self._survey() if job.ranks.rank == 0 else None
             column, padding = job.ranks.gather(found)[0]
@@ -98,8 +99,8 @@ class Reconstruction:
                 self._method.options["padding"] = padding
             return self._volume(column) if choices.sweep is None else self._sweep(column)
 
-    def _check_targets(self) -> None:
-        job, inputs = self._job, self._reading.values()
+    def _check_targets(self, *found: object) -> None:
+        job, inputs = self._job, [*self._reading.values(), *found]
         if self._choices.sweep is not None:
             if job.out.suffix.lower() != ".png":
                 raise ValueError(f"sweep= writes a picture instead of a volume, so {job.out} must end in .png.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _inputs
 from ._contents import decoding, library
 from ._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, read_into
 
@@ -87,7 +88,10 @@ def _check_complete(path: Path, dataset: Any) -> None:
     """HDF5 would give zeros for what is missing."""
     if dataset.is_virtual:
         for name in {source.file_name for source in dataset.virtual_sources()} - {"."}:
-            if "%" not in name and not any(Path(path.parent, form).exists() for form in (name, Path(name).name)):
+            places = [Path(path.parent, form) for form in (name, Path(name).name)]
+            for place in places:
+                _inputs.add(place)
+            if "%" not in name and not any(place.exists() for place in places):
                 raise FileNotFoundError(
                     f"{dataset.name} in {path} draws on {name}, which is missing. Put it beside {path.name}."
                 )

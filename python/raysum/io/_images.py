@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
+from . import _inputs
 
 Shape = tuple[int, int, int]
 Indices = NDArray[np.int64]
@@ -53,6 +54,7 @@ class Images:
     """
 
     def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
+        _inputs.add(origin)
         if dtype.kind not in "biuf":
             raise BadFile(f"{origin} holds {dtype}, but images must be made of real numbers.")
         self.shape = checked_shape(origin, shape)

@@ -1,0 +1,23 @@
+"""The files that opening a scan has drawn on, so that no output replaces one."""
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+from pathlib import Path
+
+_found: contextvars.ContextVar[set[Path] | None] = contextvars.ContextVar("inputs", default=None)
+
+
+def add(origin: object) -> None:
+    if isinstance(origin, Path) and (found := _found.get()) is not None:
+        found.add(origin)
+
+
+@contextlib.contextmanager
+def recorded() -> Iterator[set[Path]]:
+    found: set[Path] = set()
+    earlier = _found.set(found)
+    try:
+        yield found
+    finally:
+        _found.reset(earlier)
