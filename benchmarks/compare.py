@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--shrink", type=int, default=1, metavar="N", help="divide every size by N")
     add("--on-cpu", action="store_true", help="run the GPU workloads on the CPU; best with --shrink")
     add("--budget", type=float, default=2, metavar="S", help="repeat no call after S seconds of it (default 2)")
-    add("--timeout", type=float, default=90, metavar="S", help="for one library on one workload (default 90)")
+    add("--timeout", type=float, default=240, metavar="S", help="for one library on one workload (default 240)")
     add("--output", type=Path, default=Path("build/benchmarks"), metavar="FOLDER", help="default: %(default)s")
     arguments = parser.parse_args()
     for name in arguments.workloads:

@@ -57,7 +57,7 @@ std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
   quartered.piece_bytes = std::min(options.piece_bytes, power / 2);
   std::array ways{options, quartered, quartered, quartered, quartered, quartered};
   // Bands need only two pieces, and each band costs every ray its set-up.
-  ways[0].piece_bytes = std::min(options.piece_bytes, half - half % (power / 16));
+  ways[0].piece_bytes = std::min(options.piece_bytes, half - half % std::max<Index>(power / 16, 1));
   ways[2].piece_bytes /= 4;
   ways[3].piece_bytes /= 16;
   ways[3].streams = ways[4].streams = ways[5].streams = 1;
