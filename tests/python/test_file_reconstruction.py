@@ -46,7 +46,8 @@ def test_slabs_equal_one_piece(name, backend, thin_slabs, tmp_path):
     part = rs.reconstruct_file(path, tmp_path / "part.npy", rows="21:24", size=12, padding=3, device=device)
     assert part.grid.shape == (3, 12, 12)
     assert (
-        distance(np.load(tmp_path / "part.npy"), rs.fbp(rs.Projector(part.grid, scan), values, padding=3)) < tolerance
+        distance(np.load(tmp_path / "part.npy"), rs.fbp(rs.Projector(part.grid, scan, device="cpu"), values, padding=3))
+        < tolerance
     )
     assert part.grid.center == pytest.approx(slabs.slab_of(report.grid, range(21, 24)).center)
 
