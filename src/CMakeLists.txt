@@ -73,6 +73,7 @@ add_library(raysum_core OBJECT
   splitting/site.cpp
   splitting/team.cpp
   support/fourier.cpp
+  support/host_memory.cpp
   support/last_error.cpp
   support/scratch.cpp)
 target_link_libraries(raysum_core PUBLIC raysum_settings)

@@ -13,6 +13,7 @@
 #include "python/glue/interpreter.hpp"
 #include "raysum/raysum.hpp"
 #include "src/operators/operator.hpp"
+#include "src/support/host_memory.hpp"
 
 namespace py = pybind11;
 
@@ -62,6 +63,7 @@ void bind_devices(py::module_& module) {
       },
       Released());
   module.def("release_cached_memory", &release_cached_memory, Released());
+  module.def("host_memory_bytes", &detail::host_memory_bytes, py::arg("groups") = detail::kControlGroups);
 }
 
 template <auto list>

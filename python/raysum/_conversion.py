@@ -1,14 +1,15 @@
 """Float32 copies of host arrays, which may be larger than the memory."""
 
-import os
 import tempfile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core, _scratch
+
 #: A larger copy lies in a file.
-_MOST_BYTES_IN_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+_MOST_BYTES_IN_MEMORY = _core.host_memory_bytes() // 4
 
 
 def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[np.float32]:
@@ -20,9 +21,7 @@ def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[n
     if size <= _MOST_BYTES_IN_MEMORY:
         return values.astype(np.float32)
     try:
-        with tempfile.TemporaryFile(dir=folder) as file:
-            os.posix_fallocate(file.fileno(), 0, size)  # Else a full disk would end the process at some write.
-            copy = np.memmap(file, np.float32, "r+", shape=values.shape)
+        copy = _scratch.array(values.shape, folder)
     except OSError as error:
         raise MemoryError(
             f"{name} holds {values.dtype}, and its float32 copy of {size} bytes fits neither the memory nor "

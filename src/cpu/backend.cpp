@@ -1,8 +1,6 @@
 // The CPU back end: the choice of kernels. It holds nothing that changes, so calls need no lock.
 #include "src/backend/backend.hpp"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <optional>
 
@@ -16,6 +14,7 @@
 #include "src/cpu/stack.hpp"
 #include "src/cpu/vector_step.hpp"
 #include "src/cpu/view_sums.hpp"
+#include "src/support/host_memory.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
@@ -45,8 +44,6 @@ const char* family_of(const Geometry& geometry) {
   if (!sheet_axis(geometry)) return "general";
   return geometry.planar ? "fan" : "upright cone";
 }
-
-Index physical_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 class CpuJob final : public Job {
  public:
@@ -109,7 +106,7 @@ class CpuJob final : public Job {
   }
   void pause() override { machine_.checkpoint(); }
   [[nodiscard]] double updates_at_once(const Geometry& /*geometry*/) const override { return INFINITY; }
-  [[nodiscard]] Index memory_bytes() const override { return physical_bytes(); }
+  [[nodiscard]] Index memory_bytes() const override { return host_memory_bytes(); }
 
   void finish(bool /*wait*/) override {}  // every step is complete on return
 
@@ -128,7 +125,7 @@ class CpuBackend final : public Backend {
   void synchronize() override {}
 
   // The rest is for the caller's arrays.
-  [[nodiscard]] Index spare_bytes() const override { return physical_bytes() / 4; }
+  [[nodiscard]] Index spare_bytes() const override { return host_memory_bytes() / 4; }
 
   [[nodiscard]] Traits traits(const Geometry& geometry, Operation /*operation*/,
                               const RowFilter* /*filter*/) const override {

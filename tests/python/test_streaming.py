@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import raysum as rs
 import test_random_cones as cones
 import test_random_geometries as parallel
-from raysum import _conversion
+from raysum import _conversion, _core
 from support import (
     CPU,
     GPU_BACKENDS,
@@ -229,6 +229,15 @@ def test_memory_maps(backend, dtype, tmp_path, monkeypatch):
     for call in (rs.fbp, lambda *arguments, **out: rs.sirt(*arguments, iterations=2, **out)):
         call(limited, y, out=np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, grid.shape))
         assert distance(np.load(tmp_path / "x.npy"), call(whole, values.astype(np.float32))) < backend.tolerance
+
+
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_the_limit_of_a_container_stands_for_the_ram(name, tmp_path):
+    ram = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    (tmp_path / "memory").mkdir()
+    for limit, expected in [("123456789", 123456789), ("max", ram), ("9223372036854771712", ram), ("", ram)]:
+        (tmp_path / name).write_text(f"{limit}\n")
+        assert _core.host_memory_bytes(str(tmp_path)) == expected
 
 
 def test_a_conversion_that_fits_nowhere(tiny, tmp_path, monkeypatch):
