@@ -85,11 +85,12 @@ void Operator::run(const Mapping& mapping, const std::optional<Argument<const fl
       "the operation or in the batch",
       {static_cast<double>(mapping.operation), mapping.filter ? 1. : 0., static_cast<double>(scan_.views()),
        static_cast<double>(members), static_cast<double>(arrays.pieces())});
-  site.require_room(Exchange::pieces(*team_, mapping, members), members,
-                    arrays.output(0).size() * Index{sizeof(float)});
   const std::unique_ptr<Job> host = backends_->cpu().begin(nullptr);
   Exchange exchange(*team_, *host, members);
-  const Apply apply = exchange.prepare(mapping, [&](const Mapping& piece) { return site.prepare(piece); });
+  std::vector<Mapping> pieces;
+  const Apply apply =
+      exchange.prepare(mapping, [&](const Mapping& piece) { return site.prepare(pieces.emplace_back(piece)); });
+  site.require_room(pieces, members, arrays.output(0).size() * Index{sizeof(float)});
   for (Index piece = 0; piece < arrays.pieces(); ++piece)
     apply(arrays.input(piece), arrays.output(piece), call.accumulate);
 }
