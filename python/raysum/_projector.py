@@ -129,9 +129,18 @@ class Projector:
         subset._adopt(native, self._grid, _wrap(native.scan()), self._options)
         return subset
 
+    def _project(self, back: bool, array: Any, out: Any, accumulate: bool = False, interpolate: bool = False) -> Any:
+        try:
+            interpolates = interpolate is not False and _arguments.flag("interpolate", interpolate)
+            recipe = _maps.INTERPOLATING if interpolates else _maps.JOSEPH
+            return _dispatch.apply(self, recipe, back, array, out, accumulate)
+        except BaseException:
+            _exchange.tell_ranks(self._native)
+            raise
+
     def forward_project(self, volume: Any, *, out: Any = None, accumulate: bool = False) -> Any:
         """Line integrals in world units, by Joseph's method. With ``accumulate`` they are added to ``out``."""
-        return _dispatch.apply(self, _maps.JOSEPH, False, volume, out, accumulate)
+        return self._project(False, volume, out, accumulate)
 
     def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
         """The same as `forward_project`.
@@ -152,12 +161,11 @@ class Projector:
         is interpolated linearly, and each view is weighted by voxel volume over pixel area, times the square of the
         magnification at the voxel (in 2D, times the magnification).
         """
-        recipe = _maps.INTERPOLATING if _arguments.flag("interpolate", interpolate) else _maps.JOSEPH
-        return _dispatch.apply(self, recipe, True, projections, out, accumulate)
+        return self._project(True, projections, out, accumulate, interpolate)
 
     def T(self, projections: Any, *, out: Any = None) -> Any:
         """The exact transpose of `forward_project`."""
-        return _dispatch.apply(self, _maps.JOSEPH, True, projections, out)
+        return self._project(True, projections, out)
 
     def squared_row_norms(self, *, out: Any = None) -> Any:
         """The diagonal of A A': for each pixel, the sum of its squared weights. A NumPy array without ``out``."""

@@ -112,7 +112,8 @@ class Projector(_projector.Projector):
     def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
         """The same as `forward_project`. It takes no ``vectors``."""
         if vectors is not None:
-            raise TypeError("vectors is given, but a projector that ranks share has no gradients for its geometry.")
+            with self._link.together():
+                raise TypeError("vectors is given, but a projector that ranks share has no gradients for its geometry.")
         return super().__call__(volume, out=out)
 
     def as_scipy(self) -> NoReturn:

@@ -166,12 +166,30 @@ def least_limit():
         np.testing.assert_allclose(limited(call, least), limited(call, None), rtol=1e-4)
 
 
+def refusals(failures):
+    """Each would end the job, or the other ranks would pair their call with this rank's next one."""
+    shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
+    x, y = np.ones(shared.volume_shape), np.ones(shared.projections_shape)
+    for call, message in [
+        (lambda: shared.back_project(y, interpolate="yes"), "interpolate is 'yes'"),
+        (lambda: shared.back_project(y, accumulate=1), "accumulate is 1"),
+        (lambda: shared.forward_project(x, accumulate=True), "no out to add to"),
+        (lambda: shared(x, vectors=x), "vectors is given"),
+    ]:
+        failures.clear()
+        with np.testing.assert_raises_regex((TypeError, ValueError), message):
+            call()
+        assert failures, message
+
+
 def good():
     for part in (results, traffic, interface):
         part()
-    _link.Link.fail = lambda link: None  # Every rank is refused in these, so the job can go on.
+    failures = []
+    _link.Link.fail = lambda link: failures.append(link)  # Every rank is refused in these, so the job can go on.
     for part in (differences, least_limit):
         part()
+    refusals(failures)
     print("passed")
 
 
