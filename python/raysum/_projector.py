@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from . import _arguments, _core, _dispatch, _exchange, _keys, _lifetimes, _maps, _pickling, _scipy
+from . import _arguments, _core, _dispatch, _exchange, _keys, _lifetimes, _maps, _pickling, _products, _scipy
 from ._devices import parse_devices
 from ._grid import Grid
 from ._scan import Scan, _wrap
@@ -45,6 +45,8 @@ class Projector:
     """
 
     __slots__ = ("__weakref__", "_grid", "_key", "_maps", "_native", "_options", "_scan", "_shapes")
+    __array_ufunc__ = None  # NumPy would take a projector for an array of one object.
+    _is_operator = True
 
     def __init__(
         self,
@@ -163,9 +165,14 @@ class Projector:
         """
         return self._project(True, projections, out, accumulate, interpolate)
 
-    def T(self, projections: Any, *, out: Any = None) -> Any:
-        """The exact transpose of `forward_project`."""
-        return self._project(True, projections, out)
+    @property
+    def T(self) -> _products.Transpose:
+        """The exact transpose of `forward_project`: ``A.T(y, out=None)`` or ``A.T @ y``."""
+        return _products.Transpose(self)
+
+    def __matmul__(self, volume: Any) -> Any:
+        """``A(volume)``. As with a matrix, a flat vector of all voxels gives a flat vector."""
+        return _products.product(self, self._shapes[0], volume)
 
     def squared_row_norms(self, *, out: Any = None) -> Any:
         """The diagonal of A A': for each pixel, the sum of its squared weights. A NumPy array without ``out``."""

@@ -137,10 +137,10 @@ def differences():
     y, odd = np.ones(shared.projections_shape), RANK == 1
     subset = shared[[0, 1, 2 + odd]]
     cases = [
-        (rs.Projector.T, subset, {}),
+        (rs.Projector.back_project, subset, {}),
         (rs.sirt, subset, {}),
         (rs.cgls, moved if odd else shared, {}),
-        (rs.Projector.T, recut if odd else shared, {}),
+        (rs.Projector.back_project, recut if odd else shared, {}),
     ]
     for options in ({"filter": "hann"}, {"cutoff": 0.999}, {"padding": 2}):
         cases.append((rs.fbp, shared, options if odd else {}))
@@ -159,7 +159,7 @@ def least_limit():
         shared = raysum.mpi.Projector(GRID, scan, slices=uneven(GRID, "tilted"), device="cpu", memory_limit=limit)
         return call(shared, np.ones(shared.projections_shape))
 
-    for call in (lambda shared, y: rs.sirt(shared, y, iterations=1), raysum.mpi.Projector.T):
+    for call in (lambda shared, y: rs.sirt(shared, y, iterations=1), rs.Projector.back_project):
         with np.testing.assert_raises_regex(ValueError, "needs at least") as refusal:
             limited(call, 1)
         least = int(re.search(r"at least (\d+)", str(refusal.exception))[1])
@@ -175,6 +175,7 @@ def refusals(failures):
         (lambda: shared.back_project(y, accumulate=1), "accumulate is 1"),
         (lambda: shared.forward_project(x, accumulate=True), "no out to add to"),
         (lambda: shared(x, vectors=x), "vectors is given"),
+        (lambda: shared.T @ y.ravel()[1:], "projections has shape"),
     ]:
         failures.clear()
         with np.testing.assert_raises_regex((TypeError, ValueError), message):

@@ -152,3 +152,22 @@ def test_offsets_past_32_bits(backend, span, beam):
             wide = spread(data.shape, axis, span)
             wide[...] = data
             np.testing.assert_array_equal(call(wide, out=spread(expected.shape, axis, span)), expected, name)
+
+
+def test_the_matrix_notation_takes_shaped_arrays_and_flat_vectors(tiny):
+    x, y = noise((2, *tiny.grid.shape)), noise((2, *tiny.scan.shape))
+    for operator, array, expected in [(tiny, x, tiny.forward_project(x)), (tiny.T, y, tiny.back_project(y))]:
+        np.testing.assert_array_equal(operator @ array, expected, strict=True)
+        np.testing.assert_array_equal(operator @ array[1].ravel(), operator(array[1]).ravel(), strict=True)
+    assert tiny.T.T is tiny
+    assert {tiny.T} == {tiny.T} != {tiny[:].T}
+
+
+def test_the_matrix_notation_refuses_other_products(tiny):
+    with pytest.raises(ValueError, match=r"volume has shape \(59,?\), but this grid needs"):
+        tiny @ np.ones(59)
+    with pytest.raises(TypeError, match=r"Write A\.T @ \(A @ x\)"):
+        tiny.T @ tiny @ np.ones(60)
+    for operator in (tiny, tiny.T):
+        with pytest.raises(TypeError, match="unsupported operand"):
+            np.ones(60) @ operator

@@ -253,6 +253,23 @@ def test_one_graph_serves_every_projector_of_a_shape_and_keeps_it_alive(device, 
     assert alive() is None
 
 
+def test_the_matrix_notation_is_differentiated_and_compiled(compiled):
+    A, x = make_projector("cpu"), tensor(GRID.shape, "cpu")
+    expected = gradient(lambda x: A.back_project(A(x)), x)
+    for f in (lambda x: A.T @ (A @ x), compiled(lambda x: A.T @ (A @ x), fullgraph=False)):
+        assert_close(gradient(f, x), expected)
+        assert_close(gradient(f, x.ravel()), expected.ravel())
+    assert_close(compiled(A.T)(A(x)), A.back_project(A(x)))
+
+
+def test_a_transpose_outlasts_a_break_in_the_graph(compiled):
+    def f(y):
+        return A.T(A(rs.sirt(A, y, iterations=1)))
+
+    A, y = make_projector("cpu"), tensor(SCAN.shape, "cpu")
+    assert_close(compiled(f, backend="eager", fullgraph=False)(y), f(y))
+
+
 def test_dynamic_shapes_and_inference(device, compiled):
     def model(A, x):
         return rs.fbp(A, A(x), cutoff=0.8, padding=3)
