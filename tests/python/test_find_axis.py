@@ -6,6 +6,7 @@ import pytest
 import raysum as rs
 from axis_cases import ANGLES, case
 from raysum import prepare
+from raysum.prepare._axis import can_find_axis
 from support import cone, full_turn, half_turn, noise, shared
 
 pytestmark = pytest.mark.filterwarnings("error::raysum.ReconstructionWarning")
@@ -142,7 +143,7 @@ def test_two_opposite_views_are_enough():
 
 @pytest.mark.parametrize("degrees", [np.arange(-60, 61, 3), np.arange(170), [0], [5, 5], [0, 120, 240]], ids=len)
 def test_a_short_arc_is_refused(degrees):
-    assert not prepare.can_find_axis(np.radians(degrees))
+    assert not can_find_axis(np.radians(degrees))
     with pytest.raises(ValueError, match=r"degrees apart: that takes 180.*axis_column="):
         rs.find_axis(noise((len(degrees), 32)), np.radians(degrees))
 
@@ -151,7 +152,7 @@ def test_a_short_arc_is_refused(degrees):
     "degrees", [np.arange(178), np.arange(0, 180, 10), np.r_[0:180, 360:540], np.r_[0:60, 180:240]]
 )
 def test_enough_of_an_arc(degrees):
-    assert prepare.can_find_axis(np.radians(degrees))
+    assert can_find_axis(np.radians(degrees))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_a_preview_shows_the_middle_to_scale(tmp_path):
     mine.add(13, volume[13:])
     mine.add(0, volume[:5])
     theirs.add(5, volume[5:13])
-    mine.merge(pickle.loads(pickle.dumps(theirs)))
+    mine._merge(pickle.loads(pickle.dumps(theirs)))
     mine.save(tmp_path / "x.png")
     cuts = [(volume[10], 4), (volume[:, 40], 8), (volume[:, :, 20], 8)]
     for tile, (cut, zoom) in zip(tiles(tmp_path / "x.png"), cuts, strict=True):
@@ -64,8 +64,6 @@ def test_bad_arguments(tmp_path):
     preview = prepare.Preview((4, 5, 6))
     with pytest.raises(ValueError, match="must fit into"):
         preview.add(3, noise((2, 5, 6)))
-    with pytest.raises(ValueError, match="but this preview shows"):
-        preview.merge(prepare.Preview((4, 5, 7)))
     with pytest.raises(ValueError, match=r"must end in \.png"):
         preview.save(tmp_path / "x.jpg")
     with pytest.raises(ValueError, match="columns is"):

@@ -1,5 +1,7 @@
 """Correction, binning and ring removal."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -69,10 +71,10 @@ def test_bands_and_outputs_change_nothing():
     _, counts, flat, dark = measured()
     counts = np.where(noise(counts.shape) > 1, 0, counts).astype(np.float32)
     flat[noise(flat.shape, 5) > 1] = 0
-    correction = prepare.Correction(flat, dark)
+    correction = partial(prepare.line_integrals, flats=flat, darks=dark)
     whole = correction(counts)
     assert np.isfinite(whole).all()
-    np.testing.assert_array_equal(correction(counts[:, 2:5], rows=slice(2, 5)), whole[:, 2:5])
+    np.testing.assert_array_equal(prepare.line_integrals(counts[:, 2:5], flat[2:5], dark[2:5]), whole[:, 2:5])
     np.testing.assert_array_equal(prepare.line_integrals(counts[3, 4:], flat[4:], dark[4:]), whole[3, 4:])
     np.testing.assert_array_equal(correction(counts, out=np.empty(counts.shape, np.float32, order="F")), whole)
     np.testing.assert_array_equal(correction(counts, out=counts), whole)

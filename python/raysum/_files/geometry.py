@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arguments, prepare
+from .. import _arguments
 from .._grid import Grid
 from .._scan import Scan
 from ..io import ScanFile
@@ -80,11 +80,11 @@ def axis_column(file: ScanFile, sample: Sample, watch: Watch) -> float:
     """For a scan that does not state it."""
     scan, middle = sample.scan, (sample.scan.shape[2] - 1) / 2
     assert file.angles is not None
-    if prepare.can_find_axis(file.angles):
+    if _axis.can_find_axis(file.angles):
         values, angles = (
             (sample.values, file.angles) if scan.beam == "parallel" else survey.as_parallel(sample.values, scan)
         )
-        if prepare.can_find_axis(angles):
+        if _axis.can_find_axis(angles):
             has_more = scan.beam == "parallel" and scan.shape[1] >= 8
             found, doubt = _axis.search(values, angles, sample.more if has_more else None)
             watch.say("Axis", f"column {found:.2f}, found from the data")

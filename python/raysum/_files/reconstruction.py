@@ -183,7 +183,7 @@ class Reconstruction:
             with job.ranks.together(), job.watch.timing("the preview"):
                 if job.ranks.rank == 0:
                     for other in others:
-                        first.merge(other)
+                        first._merge(other)
                     first.save(self._picture, force=job.force)
         return job.report(grid, scan, column, device, *filter(None, [job.out, self._picture]))
 

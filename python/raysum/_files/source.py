@@ -11,6 +11,7 @@ import numpy as np
 from .. import _positioned, prepare
 from ..io import ScanFile
 from ..io._images import read_into
+from ..prepare._correction import Correction
 from .aligning import aligned
 from .conveyor import Array, Tasks, as_slice, finish, tasks_of
 
@@ -93,15 +94,13 @@ class Source:
     def _raw_rows(self, rows: range) -> range:
         return rows if self._file._alignment is None else range(self._file.projections.shape[1])
 
-    def _correction(self, rows: slice) -> prepare.Correction | None:
+    def _correction(self, rows: slice) -> Correction | None:
         file = self._file
         if file.quantity != "counts":
             return None
-        return prepare.Correction(
-            *(None if each is None else each.read(rows=rows) for each in (file.flats, file.darks))
-        )
+        return Correction(*(None if each is None else each.read(rows=rows) for each in (file.flats, file.darks)))
 
-    def _frames(self, views: range, rows: range, prepared: Future[prepare.Correction | None], out: Array) -> None:
+    def _frames(self, views: range, rows: range, prepared: Future[Correction | None], out: Array) -> None:
         alignment, raw = self._file._alignment, self._raw_rows(rows)
         frames: Any = self._file.projections.read(as_slice(views), as_slice(raw))
         if (correction := prepared.result()) is not None:

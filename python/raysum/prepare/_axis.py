@@ -163,7 +163,7 @@ def find_axis(projections: ArrayLike, angles: ArrayLike) -> float:
         angles: In radians, one per view, in any order and over any number of turns.
 
     Raises:
-        ValueError: If the arc is too short (see `raysum.prepare.can_find_axis`), or the projections are blank.
+        ValueError: If no two views are nearly opposite, or the projections are blank.
 
     Warns:
         ReconstructionWarning: If the data leaves the column in doubt.

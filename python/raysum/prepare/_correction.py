@@ -57,16 +57,7 @@ def _fill(lines: NDArray[np.float32], broken: NDArray[np.bool_]) -> None:
 
 
 class Correction:
-    """``-log((counts - dark) / (flat - dark))``, prepared for many frames. Threads may call it at once.
-
-    The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives
-    what the whole frame would.
-
-    Args:
-        flats: The open beam: a stack (frames, rows, cols), one frame, one row or a number. Without it, the counts are
-            taken for transmissions.
-        darks: Likewise, with no beam. By default 0.
-    """
+    """`line_integrals`, prepared for many frames. Threads may call it at once."""
 
     def __init__(self, flats: ArrayLike | None = None, darks: ArrayLike | None = None) -> None:
         with np.errstate(all="ignore"):
@@ -79,20 +70,8 @@ class Correction:
             self._gain = np.where(_dead(beam), np.nan, 1 / beam).astype(np.float32)  # NaN marks the pixel as broken.
         self._has_flat = flats is not None
 
-    def __call__(
-        self, counts: ArrayLike, *, rows: slice | None = None, out: NDArray[np.float32] | None = None
-    ) -> NDArray[np.float32]:
-        """The line integrals of ``counts``, whose last axes are a frame's.
-
-        Args:
-            counts: Such as (views, rows, cols) or (rows, cols).
-            rows: Where ``counts`` holds only a band of the rows of the flats and darks: which.
-            out: A float32 array to write, which may be ``counts`` itself.
-        """
-        array = real_array("counts", counts)
-        gain, dark = (
-            frame[rows] if rows is not None and frame.ndim == 2 else frame for frame in (self._gain, self._dark)
-        )
+    def __call__(self, counts: ArrayLike, *, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+        array, gain, dark = real_array("counts", counts), self._gain, self._dark
         if array.ndim == 0 or array.shape[array.ndim - gain.ndim :] != gain.shape:
             raise ValueError(
                 f"counts has shape {array.shape}, but must end in that of a frame of the flats and darks, {gain.shape}."
@@ -138,5 +117,16 @@ def line_integrals(
     *,
     out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
-    """``-log((counts - dark) / (flat - dark))`` as finite float32: `Correction` in one call."""
+    """``-log((counts - dark) / (flat - dark))`` as float32.
+
+    The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives
+    what the whole frame would.
+
+    Args:
+        counts: Its last axes are a frame's, such as (views, rows, cols) or (rows, cols).
+        flats: The open beam: a stack (frames, rows, cols), one frame, one row or a number. Without it, the counts are
+            taken for transmissions.
+        darks: Likewise, with no beam. By default 0.
+        out: A float32 array to write, which may be ``counts`` itself.
+    """
     return Correction(flats, darks)(counts, out=out)

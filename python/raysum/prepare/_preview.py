@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arguments, _pickling
+from .. import _arguments
 from .._grid import Grid
 from . import _png
 from ._inputs import real_array
@@ -27,7 +27,7 @@ def _resampled(image: NDArray[Any], size: int, axis: int) -> NDArray[np.float32]
 class Preview:
     """Gathers the three cuts through a volume's middle from its slabs, in any order and from several threads.
 
-    It holds 5 kB a slice and 2 MB besides, at most. It can be pickled, so ranks can gather and `merge` theirs.
+    It holds 5 kB a slice and 2 MB besides, at most.
 
     Args:
         shape: (nz, ny, nx).
@@ -60,12 +60,8 @@ class Preview:
         self._yz[first:end] = _resampled(slab[:, :, nx // 2], high, 1)
         self._seen[first:end] = True
 
-    def merge(self, other: "Preview") -> None:
-        """Adds the slices that another preview of this volume has seen."""
-        if not isinstance(other, Preview):
-            raise TypeError(f"other has type {type(other).__name__}, but must be a raysum.prepare.Preview.")
-        if other._grid != self._grid:
-            raise ValueError(f"other shows {other._grid}, but this preview shows {self._grid}.")
+    def _merge(self, other: "Preview") -> None:
+        """Adds the slices that another rank's preview of this volume has seen."""
         if other._seen[len(other._seen) // 2]:
             self._xy[...] = other._xy
         self._xz[other._seen], self._yz[other._seen] = other._xz[other._seen], other._yz[other._seen]
@@ -84,11 +80,3 @@ class Preview:
             cuts += [_resampled(cut, self._pixels[0], 0) for cut in (self._xz, self._yz)]
         labels = [f"{axis} = {size // 2}" for axis, size in zip("zyx", self._grid.shape, strict=True)]
         _png.save(path, _png.sheet(_png.grey(cuts), labels[: len(cuts)], len(cuts)), force)
-
-    def __getstate__(self) -> _pickling.State:
-        return _pickling.pack(grid=self._grid, seen=self._seen, cuts=(self._xy, self._xz, self._yz))
-
-    def __setstate__(self, state: _pickling.State) -> None:
-        fields = _pickling.unpack(state)
-        Preview.__init__(self, fields["grid"].shape, fields["grid"].voxel_size)
-        self._seen, (self._xy, self._xz, self._yz) = fields["seen"], fields["cuts"]
