@@ -73,13 +73,9 @@ void Executor::run_within(Budget budget, Plans& plans, Operation operation, cons
     const Index workspace = workspace_for(needs);
     least = table + workspace;
     if (least > budget.bytes()) continue;
-    const Index held = workspace_bytes_;
     make_room(budget, table, workspace, prepared);
-    if (budget.may_wait && held > 0 && workspace > workspace_bytes_ && held + least > budget.bytes()) {
-      // The old workspace takes its memory until the work in it has ended.
-      drop_workspace();
-      check(streams_.synchronize());
-    }
+    const Index held = table_bytes_ + (prepared.table ? 0 : table) + std::max<Index>(workspace_bytes_, workspace);
+    if (budget.may_wait && held + dropped_bytes_ > budget.bytes()) check(synchronize());
     return run(prepared, needs, operands);
   }
   refuse_limit(budget.limit, budget.taken + least);
@@ -118,13 +114,14 @@ void Executor::make_room(Budget budget, Index table_bytes, Index workspace_bytes
   const auto fits = [&](Index workspace) {
     return table_bytes_ + (coming.table ? 0 : table_bytes) + workspace <= budget.bytes();
   };
+  if (workspace_bytes > workspace_bytes_) drop_workspace();
   if (fits(std::max<Index>(workspace_bytes_, workspace_bytes))) return;
   for (auto& entry : plans_) check(drop_tables(entry.second));
   if (!fits(workspace_bytes_)) drop_workspace();
 }
 
 void Executor::drop_workspace() {
-  workspace_bytes_ = 0;
+  dropped_bytes_ += workspace_bytes_.exchange(0);
   check(workspace_.reset());
 }
 
@@ -165,7 +162,9 @@ void Executor::run_once(std::unique_ptr<Plan> plan, const Input& input) {
 }
 
 Status Executor::drop_table(Prepared& prepared) noexcept {
-  if (prepared.table) table_bytes_ -= std::ssize(prepared.plan->table());
+  const Index bytes = prepared.table ? std::ssize(prepared.plan->table()) : 0;
+  table_bytes_ -= bytes;
+  dropped_bytes_ += bytes;
   return prepared.table.reset();
 }
 
@@ -200,6 +199,7 @@ void Executor::run(Prepared& prepared, const Needs& needs, Operands operands) {
 
 Status Executor::synchronize() noexcept {
   const DeviceGuard guard = gpu_.enter();
+  dropped_bytes_ = 0;
   return streams_.synchronize();
 }
 

@@ -102,6 +102,7 @@ class Executor {
   DeviceBuffer workspace_;
   std::atomic<Index> table_bytes_ = 0;
   std::atomic<Index> workspace_bytes_ = 0;
+  std::atomic<Index> dropped_bytes_ = 0;  // since the last wait: freed memory is in use until the work in it has ended
 };
 
 }  // namespace raysum::detail::gpu

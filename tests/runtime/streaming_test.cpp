@@ -176,7 +176,7 @@ TEST(Limit, HoldsWhileAWorkspaceIsReplaced) {
     for (Index limit = 1'000'000; limit < 4'000'000; limit += limit / 2) {
       FakeCuda fake({.staging_bytes = kWholePieces});
       result(fake, cone, method, cone.projector(limit));
-      EXPECT_LE(fake.peak_claimed_bytes(), limit + limit / 16) << method.name;  // Dropped tables may linger.
+      EXPECT_LE(fake.peak_claimed_bytes(), limit) << method.name;
     }
   }
 }
