@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
+from manual import examples
 from octave_session import SOURCE, TOOLBOX, OctaveError
 from support import distance, noise
 
@@ -335,6 +336,8 @@ def test_samples_recover_their_phantoms(octave, sample, limit):
 
 
 def test_the_examples_in_the_manual_run(octave):
-    first, *_ = re.findall(r"```matlab\n(.*?)```", (SOURCE / "docs/matlab.md").read_text(), re.DOTALL)
-    result = octave(re.sub(r"addpath.*", "", first), "x volume")
-    assert distance(result.x, result.volume) < 0.2
+    first, second = examples("matlab", "matlab")
+    code = re.sub(r"addpath.*|.* = lsqr\(.*", "", f"{first}from_sirt = x;\n{second}")
+    result = octave(code, "from_sirt column x volume")
+    for found in [result.from_sirt, result.column.reshape(result.volume.shape, order="F"), result.x]:
+        assert distance(found, result.volume) < 0.2

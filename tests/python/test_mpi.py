@@ -21,13 +21,14 @@ ALLOWANCES = {
 ALONE_ON_GPU = [pytest.mark.gpu, pytest.mark.exclusive]
 
 
-def mpirun(ranks, script, *arguments, folder=None):
+def mpirun(ranks, script, *arguments, folder=None, **environment):
     if not (shutil.which("mpirun") and importlib.util.find_spec("mpi4py")):
         if os.environ.get("RAYSUM_REQUIRE_MPI") == "1":
             pytest.fail("RAYSUM_REQUIRE_MPI is set, but mpirun or mpi4py is missing")
         pytest.skip("No module named mpi4py, or no mpirun")
     command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), sys.executable, script, *arguments]
-    return subprocess.run(command, env=os.environ | ALLOWANCES, cwd=folder, capture_output=True, text=True, timeout=90)
+    environment = os.environ | ALLOWANCES | environment
+    return subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True, timeout=90)
 
 
 def run_case(ranks, case, folder, device="cpu"):
