@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+import limits
 import peers
 from contenders import Contender, Raysum
 from reconstructing import Reconstructed, measure_reconstruction
@@ -92,14 +93,31 @@ class Session:
         return result
 
 
-def add_projections(session: Session, report: Report, workloads: list[Workload], rivals: Rivals, choice: Any) -> None:
+def rates_of(device: str, timeout: float) -> limits.Rates | None:
+    with closing(Worker(limits.ONE_THREAD, timeout)) as worker:
+        worker.submit(limits.gpu_rates if device == "cuda" else limits.cpu_rates)
+        try:
+            rates: limits.Rates = worker.result()
+        except WorkerError as error:
+            print(f"The limits of {device} were not measured: {error}", file=sys.stderr)
+            return None
+    return rates
+
+
+def add_projections(
+    session: Session, report: Report, workloads: list[Workload], rivals: Rivals, arguments: argparse.Namespace
+) -> None:
+    # By device and threads. Those of a CPU are known for one thread only.
+    units = {(each.device, each.threads) for each in workloads} & {("cuda", None), ("cpu", 1)}
+    rates = {unit: rates_of(unit[0], arguments.timeout) for unit in units}
     print(f"\n{report.heading()}", flush=True)
     for workload in workloads:
         theirs = {
             kind.name: {form: session.measure(kind, workload, form) for form in kind.forms(workload)} for kind in rivals
         }
-        for precision in precisions(workload, choice):
-            row = Row(workload, precision, session.measure(Raysum, workload, precision), theirs)
+        for precision in precisions(workload, arguments.precision):
+            ours = session.measure(Raysum, workload, precision)
+            row = Row(workload, precision, ours, theirs, rates.get((workload.device, workload.threads)))
             report.rows.append(row)
             report.save()
             print(report.line(row), flush=True)
@@ -136,7 +154,7 @@ def main() -> int:
         report = Report(arguments.output, session.environment, [kind.name for kind in rivals])
         print(report.introduction(), flush=True)
         if workloads:
-            add_projections(session, report, workloads, rivals, arguments.precision)
+            add_projections(session, report, workloads, rivals, arguments)
         if jobs:
             add_reconstructions(session, report, jobs, rivals, arguments.precision)
     print(f"\n{report.notes()}".rstrip())

@@ -54,7 +54,7 @@ class Peer(Contender):
 
     def _require_one_row_per_slice(self) -> None:
         workload = self.workload
-        if workload.tilt != 0 or workload.rotation_axis != "z":
+        if workload.tilt != 0 or workload.roll != 0 or workload.rotation_axis != "z":
             raise UnsupportedError("its parallel rays must lie in the z slices")
         if workload.pixel_size != 1 or workload.axis_shift[0] != 0:
             raise UnsupportedError("its detector rows must coincide with the slices")
@@ -184,7 +184,9 @@ class Leap(Peer):
 
     @classmethod
     def forms(cls, workload: Workload) -> list[str]:
-        return ["3D", "modular"] if workload.roll else ["3D"]
+        if workload.cone and workload.tilt:
+            return ["modular"]
+        return ["3D", "modular"] if workload.cone and workload.roll else ["3D"]
 
     def __init__(self, workload: Workload, form: str) -> None:
         super().__init__(workload)

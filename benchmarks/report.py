@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from limits import Rates, limit_of
 from reconstructing import Reconstructed
 from timing import Result
 from workloads import DIRECTIONS, Direction, Precision, Reconstruction, Workload
@@ -19,6 +20,8 @@ class Row:
     ours: Result
     #: By library, then by form.
     peers: dict[str, dict[str, Result]]
+    #: Of the workload's device.
+    rates: Rates | None = None
 
     def ratios(self) -> dict[Direction, float]:
         """The faster peer's time over ours. Only results that passed their check count."""
@@ -32,6 +35,12 @@ class Row:
 
     def gups(self) -> dict[Direction, float]:
         return {way: self.workload.updates / timing.seconds / 1e9 for way, timing in self.ours.timings.items()}
+
+    def share_of_limit(self) -> str:
+        if self.rates is None or self.ours.status != "ok":
+            return "-"
+        seconds, unit = limit_of(self.workload, self.precision, self.rates)
+        return _pair([f"{seconds / timing.seconds:.0%}" for timing in self.ours.timings.values()]) + f" of {unit}"
 
     def workspace_share(self) -> float | None:
         held = self.ours.workspace_bytes
@@ -119,9 +128,10 @@ class Report:
         legend = (
             "Pairs are forward / back. Raysum's back projection is the exact adjoint; the peers' on the GPU is "
             "not. The ratio is the faster peer's time over Raysum's, the error is relative L2 against float64, and "
-            "the workspace is a share of input plus output. Rows named `cpu` use one thread."
+            "the workspace is a share of input plus output. The limit is the share of its busiest unit's rate that "
+            "the workload reaches. Rows named `cpu` use one thread."
         )
-        titles = ["Workload", "Precision", "Volume x views", "Raysum, ms", "GUPS", "Error", "Workspace"]
+        titles = ["Workload", "Precision", "Volume x views", "Raysum, ms", "GUPS", "Limit", "Error", "Workspace"]
         if self.peers:
             titles += [*(f"{name}, ms" for name in self.peers), "Ratio", "Goal"]
         return _heading(legend, titles)
@@ -134,6 +144,7 @@ class Report:
             " x ".join(map(str, (*workload.volume, workload.views))),
             _times(row.ours),
             _pair([_rounded(gups) for gups in row.gups().values()]),
+            row.share_of_limit(),
             _pair([f"{timing.error:.1e}" for timing in row.ours.timings.values()]),
             "-" if share is None else f"{share:.0%}",
         ]
@@ -149,6 +160,7 @@ class Report:
         workloads: dict[str, dict[str, None]] = {}  # for each note, in order and without repeats
         for row in self.rows:
             notes = [f"Raysum, {row.precision}: {fault}" for fault in row.faults()]
+            notes += [f"A peer is faster, {way}" for way, ratio in row.ratios().items() if ratio < 1]
             for name, forms in row.peers.items():
                 if len(forms) > 1:
                     notes.append(f"{name} by form, ms: " + "; ".join(f"{form} {_times(forms[form])}" for form in forms))

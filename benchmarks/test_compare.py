@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from contenders import Raysum
+from limits import Rates
 from reconstructing import Reconstructed, measure_reconstruction
-from report import ReconstructionRow, Row
+from report import ReconstructionRow, Report, Row
 from timing import Result, Timing, measure
 from worker import Worker, WorkerError
 from workloads import DIRECTIONS, SELECTIONS
@@ -23,12 +24,14 @@ SMALL = replace(SELECTIONS["parallel-64"][0].shrunk(4), device="cpu")
 
 def test_every_workload_runs_and_agrees_with_the_reference(tmp_path):
     options = ["--on-cpu", "--shrink", "32", "--no-peers", "--budget", "0", "--precision", "exact"]
-    subprocess.run([sys.executable, Path(__file__).with_name("compare.py"), *options, "--output", tmp_path], check=True)
+    command = [sys.executable, Path(__file__).with_name("compare.py"), "all", "sweep", *options, "--output", tmp_path]
+    subprocess.run(command, check=True)
     results = json.loads((tmp_path / "compare.json").read_text())
     rows = results["rows"] + results["reconstructions"]
     statuses = {(row.get("job") or row["workload"])["name"]: row["ours"]["status"] for row in rows}
-    assert statuses == {each.name: "ok" for each in SELECTIONS["all"]}
+    assert statuses == {each.name: "ok" for each in SELECTIONS["all"] + SELECTIONS["sweep"]}
     assert (tmp_path / "compare.md").read_text().count("| exact |") == len(rows)
+    assert (tmp_path / "compare.md").read_text().count("% of float32 |") == 2  # the rows of one thread
 
 
 class SlightlyOff(Raysum):
@@ -78,9 +81,9 @@ def test_a_wrong_reconstruction_is_noticed(kind, name):
 @pytest.mark.parametrize(
     ("name", "ours", "peer", "cells"),
     [
-        ("sirt-512", 0.4, "ok", "| 4000 | 10x | at least 8x |"),
-        ("sirt-512", 0.8, "ok", "| 4000 | 5x | at least 8x (missed) |"),
-        ("sirt-512", 0.4, "wrong", "| 4000 (wrong) | - | at least 8x |"),
+        ("sirt-512", 0.25, "ok", "| 4000 | 16x | at least 14x |"),
+        ("sirt-512", 0.8, "ok", "| 4000 | 5x | at least 14x (missed) |"),
+        ("sirt-512", 0.4, "wrong", "| 4000 (wrong) | - | at least 14x |"),
         ("tv-iteration", 0.33, None, "| 300 | 1.1 | at most 1.2 |"),
         ("tv-iteration", 0.39, None, "| 300 | 1.3 | at most 1.2 (missed) |"),
     ],
@@ -108,6 +111,29 @@ def test_a_ratio_takes_the_faster_peer_that_was_right():
     }
     assert Row(SMALL, "fast", timed(1, 2), peers).ratios() == {"forward": 10, "back": 20}
     assert Row(SMALL, "fast", timed(1, 2, "wrong"), peers).ratios() == {}
+
+
+def test_a_faster_peer_is_listed(tmp_path):
+    report = Report(tmp_path, {}, ["a"], [Row(SMALL, "fast", timed(1, 2), {"a": {"3D": timed(1.5, 1.5)}})])
+    assert report.notes() == "- A peer is faster, back (`parallel-64`)"
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "seconds", "unit"),
+    [
+        ("parallel-1024", "fast", 2**40 * 16 / 4e14, "tensor"),
+        ("parallel-1024", "exact", 2**40 * 2 / 3e13, "float32"),
+        ("host-1024", "fast", 2**32 / 5e10, "link"),
+        ("cone", "fast", 2**36 * 4 / 8e12, "loads"),
+        ("roll-0.01", "fast", 2**32 * 4 / 8e12, "loads"),
+        ("one-slice", "fast", 2048**2 * 1800 * 2 / 8e12, "loads"),
+        ("views-1", "fast", 4 * (256**3 + 256**2) / 4e12, "memory"),
+    ],
+)
+def test_the_limit_is_that_of_the_busiest_unit(name, precision, seconds, unit):
+    rates = Rates(float32=3e13, tensor=4e14, loads=8e12, memory=4e12, link=5e10)
+    row = Row(SELECTIONS[name][0], precision, timed(2 * seconds, 4 * seconds), {}, rates)
+    assert row.share_of_limit() == f"50% / 25% of {unit}"
 
 
 @pytest.mark.parametrize(("workspace", "faults"), [(2**31, 0), (2**31 + 1, 1)])

@@ -99,7 +99,7 @@ def laid_out(contender: Contender, arrays: HostArrays, projections: Array) -> Ar
     return projections
 
 
-def clocked(arrays: HostArrays, call: Callable[[], None]) -> float:
+def clocked(arrays: HostArrays, call: Callable[[], object]) -> float:
     arrays.synchronize()
     start = time.perf_counter()
     call()

@@ -57,6 +57,10 @@ class Workload:
         return self.source_distance > 0
 
     @property
+    def slices_share_weights(self) -> bool:
+        return self.volume[0] > 1 and (self.planar or not (self.cone or self.tilt or self.roll))
+
+    @property
     def radius(self) -> float | None:
         """Of a curved detector."""
         return 2 * self.source_distance if self.curved else None
@@ -154,18 +158,18 @@ def _cube(n: int) -> Shape:
 
 
 PARALLEL = (
-    Workload("parallel-64", _cube(64), 64, {"fast": (1, 1)}),
-    Workload("parallel-256", _cube(256), 256, {"fast": (5, 5)}),
-    Workload("parallel-512", _cube(512), 512, {"fast": (10, 10)}),
-    Workload("parallel-1024", _cube(1024), 1024, {"fast": (12, 12), "exact": (6, 6)}, max_workspace=0.25),
-    Workload("host-1024", _cube(1024), 1024, {"fast": (6, 6)}, on_host=True),
-    Workload("slab", (128, 2048, 2048), 1800, {"fast": (12, 12)}),
-    Workload("few-views", (512, 1024, 1024), 61, {"fast": (3, 3)}, arc=(-60, 62)),
-    Workload("tilted", _cube(512), 512, {"fast": (1, 0.5)}, arc=(0, 360), tilt=30),
+    Workload("parallel-64", _cube(64), 64, {"fast": (4, 4)}),
+    Workload("parallel-256", _cube(256), 256, {"fast": (12, 12)}),
+    Workload("parallel-512", _cube(512), 512, {"fast": (18, 18)}),
+    Workload("parallel-1024", _cube(1024), 1024, {"fast": (22, 20), "exact": (10, 10)}, max_workspace=0.25),
+    Workload("host-1024", _cube(1024), 1024, {"fast": (10, 10)}, on_host=True),
+    Workload("slab", (128, 2048, 2048), 1800, {"fast": (22, 20)}),
+    Workload("few-views", (512, 1024, 1024), 61, {"fast": (6, 6)}, arc=(-60, 62)),
+    Workload("tilted", _cube(512), 512, {"fast": (2.5, 1.5)}, arc=(0, 360), tilt=30),
 )
 
 # Variants of parallel-512, which should come within 25% of its goal.
-_VARIANT = Workload("", _cube(512), 512, {"fast": (7.5, 7.5)})
+_VARIANT = Workload("", _cube(512), 512, {"fast": (13.5, 13.5)})
 OFF_ROUND = (
     replace(_VARIANT, name="odd-sizes", volume=(509, 515, 511), views=507),
     replace(_VARIANT, name="fractional-axis", axis_shift=(0, 3.3)),
@@ -181,17 +185,37 @@ OFF_ROUND = (
 
 _CONE = Workload("cone", _cube(512), 512, arc=(0, 360), pixel_size=2, source_distance=1024)
 GEOMETRIES = (
-    replace(_CONE, goals={"fast": (1.7, 0.9)}),
+    replace(_CONE, goals={"fast": (2.5, 1.5)}),
     replace(_CONE, name="cone-helical", arc=(0, 720), rise_per_turn=64),
     replace(_CONE, name="cone-curved", curved=True),
     replace(_CONE, name="cone-rolled", roll=1),
-    Workload("one-slice", (1, 2048, 2048), 1800, {"fast": (1, 1)}, planar=True),
-    Workload("batch-parallel", (64, 512, 512), 512, {"fast": (8, 8)}, planar=True),
-    replace(_CONE, name="batch-fan", volume=(64, 512, 512), goals={"fast": (8, 8)}, planar=True),
+    Workload("one-slice", (1, 2048, 2048), 1800, {"fast": (1.5, 1.5)}, planar=True),
+    Workload("batch-parallel", (64, 512, 512), 512, {"fast": (15, 15)}, planar=True),
+    replace(_CONE, name="batch-fan", volume=(64, 512, 512), goals={"fast": (15, 15)}, planar=True),
+)
+
+# One change at a time to a small scan, in search of cases where a peer is faster.
+_PARALLEL = Workload("", _cube(256), 256)
+_SMALL_CONE = replace(_CONE, volume=_cube(256), views=256, source_distance=512)
+_SMALL_ANGLES = (0.01, 0.1, 1)
+SWEEP = (
+    *(Workload(f"size-{n}", _cube(n), n) for n in (16, 32, 96, 129, 257)),
+    *(Workload(f"slices-{n}", (n, 512, 512), 512) for n in (1, 2, 7, 17, 33, 65)),
+    *(replace(_PARALLEL, name=f"views-{n}", views=n) for n in (1, 4, 16, 4096)),
+    *(replace(_PARALLEL, name=f"pixels-{size}", pixel_size=size) for size in (0.125, 0.5, 2, 8)),
+    *(replace(_PARALLEL, name=f"tilt-{angle}", tilt=angle) for angle in _SMALL_ANGLES),
+    *(replace(_PARALLEL, name=f"roll-{angle}", roll=angle) for angle in _SMALL_ANGLES),
+    *(replace(_SMALL_CONE, name=f"cone-size-{n}", volume=_cube(n), views=n, source_distance=2 * n) for n in (32, 129)),
+    replace(_SMALL_CONE, name="cone-slices-16", volume=(16, 256, 256)),
+    replace(_SMALL_CONE, name="cone-views-16", views=16),
+    *(replace(_SMALL_CONE, name=f"cone-pixels-{size}", pixel_size=size) for size in (1, 4)),
+    *(replace(_SMALL_CONE, name=f"cone-tilt-{angle}", tilt=angle) for angle in _SMALL_ANGLES),
+    *(replace(_SMALL_CONE, name=f"cone-roll-{angle}", roll=angle) for angle in _SMALL_ANGLES),
+    *(replace(_CONE, name=f"fans-{n}", volume=(n, 512, 512), planar=True) for n in (1, 4)),
 )
 
 CPU = (
-    Workload("cpu", (64, 512, 512), 512, {"fast": (25, 25)}, device="cpu", threads=1),
+    Workload("cpu", (64, 512, 512), 512, {"fast": (40, 40)}, device="cpu", threads=1),
     replace(
         _CONE, name="cpu-cone", volume=_cube(256), views=45, source_distance=512, device="cpu", threads=1, gups_goal=0.5
     ),
@@ -199,8 +223,8 @@ CPU = (
 
 _HALF_TURN = {n: Workload(f"parallel-{n}", _cube(n), n) for n in (256, 512, 1024)}
 RECONSTRUCTION = (
-    Reconstruction("sirt-512", "sirt", _HALF_TURN[512], "peer", 8),
-    Reconstruction("cgls-512", "cgls", _HALF_TURN[512], "peer", 8),
+    Reconstruction("sirt-512", "sirt", _HALF_TURN[512], "peer", 14),
+    Reconstruction("cgls-512", "cgls", _HALF_TURN[512], "peer", 14),
     *(Reconstruction(f"{method}-iteration", method, _HALF_TURN[512], "projections", 1.2) for method in SOLVERS),
     *(Reconstruction(f"fbp-{n}", "fbp", workload, "projections", 1.4) for n, workload in _HALF_TURN.items()),
     Reconstruction("fdk-512", "fbp", _CONE, "peer", 2),
@@ -216,5 +240,6 @@ SELECTIONS: dict[str, tuple[Workload | Reconstruction, ...]] = {
     "geometries": GEOMETRIES,
     "off-round": OFF_ROUND,
     "reconstruction": RECONSTRUCTION,
-    **{workload.name: (workload,) for workload in _GPU + CPU},
+    "sweep": SWEEP,
+    **{workload.name: (workload,) for workload in _GPU + CPU + SWEEP},
 }
