@@ -99,7 +99,7 @@ classdef Scan
             elseif ~isfile(path)
                 error('raysum:invalidArgument', 'There is no file ''%s''.', path);
             end
-            scan = raysum.internal.scan_from_json(fileread(path), ['''' path '''']);
+            scan = raysum.internal.scan_from_json(raysum.internal.json_text(path), ['''' path '''']);
         end
     end
 end

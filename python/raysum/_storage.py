@@ -5,6 +5,7 @@ import json
 import os
 import reprlib
 import shutil
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,38 @@ def dumps(name: str, version: int, fields: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def loads(origin: str, text: str | bytes, name: str, version: int) -> dict[str, Any]:
-    """The fields of a document in this format, of this version or an earlier one. ``origin`` names it in errors."""
+def read(path: Path) -> bytes:
+    """For `loads`. Of a file that is no JSON object, such as a scan named by mistake, the start is enough."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+        opening = start.decode(json.detect_encoding(start), "replace").lstrip()
+        return start + file.read() if opening[:1] in ("{", "") else start
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
+
+
+def _lists_a_flag(values: object) -> bool:
+    pending = [values] if isinstance(values, list) else []
+    while pending:
+        if bool in map(type, items := pending.pop()):
+            return True
+        pending += [item for item in items if isinstance(item, list)]
+    return False
+
+
+def loads(origin: str, text: str | bytes, name: str, version: int, *, flags: bool = False) -> dict[str, Any]:
+    """The fields of a document in this format, of this version or an earlier one. ``origin`` names it in errors.
+
+    Lists may hold true and false only with `flags`: among numbers, NumPy would take them for 1 and 0.
+    """
     try:
-        fields = json.loads(text)
+        fields = json.loads(text, object_pairs_hook=_object)
+    except KeyError as error:
+        raise ValueError(f"{origin} has the field {reprlib.repr(error.args[0])} twice. Remove one.") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{origin} is not valid JSON ({error}). Is it cut short, or another kind of file?") from None
     found = fields.pop("format", None) if isinstance(fields, dict) else None
@@ -41,6 +70,9 @@ def loads(origin: str, text: str | bytes, name: str, version: int) -> dict[str, 
         raise ValueError(_arguments.complaint(f"The version of {origin}", number, "a positive integer"))
     if number > version:
         raise ValueError(f"{origin} has version {number}, but this Raysum reads up to {version}. Upgrade Raysum.")
+    for key, value in fields.items():
+        if not flags and _lists_a_flag(value):
+            raise ValueError(f"{origin} has true or false in {reprlib.repr(key)}, which must hold numbers.")
     return dict(fields)
 
 

@@ -227,23 +227,6 @@ def test_absurd_headers(shape, tmp_path):
         refusal(io.describe, tmp_path / name, cause="beyond the limits")
 
 
-@pytest.mark.parametrize("name", ["tiff", "tiff with deflate", "tiff in tiles", "mrc", "npy"])
-def test_random_damage_to_a_header_gives_pixels_or_one_line(name, tmp_path, caplog):
-    path, random = LAYOUTS[name](tmp_path, STACK[:2]), np.random.default_rng(1)
-    whole, messages = np.frombuffer(path.read_bytes(), np.uint8), []
-    for _ in range(100):
-        damaged = whole.copy()
-        damaged[random.integers(0, 250, 2)] = random.choice([0, 1, 7, 127, 255], 2)
-        path.write_bytes(damaged.tobytes())
-        try:
-            read_volume(path)
-        except (ValueError, OSError) as error:
-            messages.append(str(error))
-    assert messages
-    assert not caplog.records
-    assert [text for text in messages if "\n" in text or path.name not in text] == []
-
-
 def test_voxel_sizes(tmp_path):
     mrcfile.write(tmp_path / "a.mrc", STACK, voxel_size=(1.5, 2, 4))
     metadata = {"spacing": 4, "unit": "micron", "axes": "ZYX"}
@@ -292,3 +275,33 @@ except OSError as error:
     print(error)
 """
     assert run_python(code).splitlines() == ["set()", "Reading TIFF files needs tifffile: pip install tifffile"]
+
+
+def patch(path, place, data):
+    with path.open("r+b") as file:
+        file.seek(place)
+        file.write(data)
+    return path
+
+
+def test_a_wrong_length_of_an_npy_header(tmp_path):
+    refusal(read_volume, patch(npy()(tmp_path, STACK), 8, b"\x70"), cause="a.npy has a damaged")
+    refusal(read_volume, patch(npy()(tmp_path, STACK), 6, b"\2"), cause="a.npy has a damaged")
+
+
+def test_a_header_that_describes_too_little_is_noted(tmp_path):
+    array = npy()(tmp_path, STACK)
+    array.write_bytes(array.read_bytes().replace(b"48)", b"47)", 1))
+    for path in [array, patch(mrc()(tmp_path, STACK), 0, b"\x2f")]:
+        assert f"{path} has 560 bytes more than its header" in io.describe(path)
+
+
+def test_an_mrc_cell_without_samples_gives_no_voxel_size(tmp_path):
+    mrcfile.write(tmp_path / "a.mrc", STACK, voxel_size=2)
+    with io.open_volume(patch(tmp_path / "a.mrc", 28, bytes(12))) as file:
+        assert file.voxel_size is None
+
+
+def test_a_hyperstack_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[:6].reshape(3, 2, 40, 48), imagej=True, metadata={"axes": "ZCYX"})
+    refusal(read_volume, tmp_path / "a.tif", cause="a.tif is a hyperstack of 2 channels and 3 slices")

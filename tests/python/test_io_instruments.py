@@ -137,3 +137,11 @@ def test_missing_and_spare_nikon_images(tmp_path):
         image.unlink()
     refusal(io.open_scan, path, cause="images of .* are missing")
     assert "source 50 and detector 50 mm" in io.describe(path)
+
+
+def test_a_nikon_unit_is_kept_and_an_absurd_bench_is_named(tmp_path):
+    path = nikon(tmp_path, "DetectorOffsetX=1e12")
+    path.write_bytes(path.read_bytes().replace(b"Units=mm", b"Units=inch"))
+    with io.open_scan(path) as file:
+        assert file.length_unit == "inch"
+        refusal(file.scan, cause="part.XTEKCT make no scan")

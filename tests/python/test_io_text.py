@@ -39,6 +39,11 @@ FORMS = {
     "file names": lines("raw_{1:04}.tif\t{0}"),
     "file names and commas": lines("raw_{1:04}.tif,{0:g}"),
     "units": lines("{}\u00b0").replace("-", "\u2212"),
+    "units from Windows": lines("0.25, {}\u00b0").encode("cp1252"),
+    "wide digits": lines("{}").translate({digit: digit + 0xFEE0 for digit in range(48, 58)}),
+    "a date above file names": lines("{1},{0},raw_{1:04}.tif", "2024-03-01\n"),
+    "a header that starts with a digit": lines("{}", "2theta\n"),
+    "words around one line": lines("{}", "angles = ", " ") + "(nominal)",
     "exponents": lines("{:.6E}"),
     "radians": "\n".join(map(str, np.radians(DEGREES))),
 }
@@ -110,7 +115,9 @@ def test_ranges_and_selections(tmp_path):
     refusal(io.read_angles, "0:180:2", 90, cause="2 angles for 90 images.*third part")
     refusal(io.read_angles, "0:180", cause="number of views")
     refusal(io.read_angles, "0:180:1e12", cause="number of views")
-    refusal(io.read_angles, "nowhere.txt", cause="names no file")
+    for angles in ["nowhere.txt", f"{path}[-:]", "0:9:3[:,1]", "0:9:3" + "[:]" * 2000]:
+        refusal(io.read_angles, angles, cause="names no file")
+    refusal(io.read_angles, f"{tmp_path}/a.npy[:,1]", cause="a.npy is one list")
 
 
 @pytest.mark.parametrize(
@@ -122,6 +129,14 @@ def test_ranges_and_selections(tmp_path):
         ("angle\nnan\n10\n20\n", "Line 2"),
         ("0,1*,5\n1,2,6\n2,4,8\n", "Line 1"),
         ("n,angle,time\n0,about 1,5\n1,2,6\n2,4,8\n", "Line 2"),
+        ("0 10 2O 30", "Line 1 .* '2O'"),
+        ("0 10 to 30", "Line 1 .* 'to'"),
+        ("0 10 20 3O", "Line 1 .* '3O'"),
+        ("-3O.5\n\n10\n20\n", "Line 1"),
+        ("a.tif 1O.5\nb.tif 20\nc.tif 30\n", "Line 1"),
+        ("0\n10\u00b2\n20\n", "Line 2"),
+        ("0\n12\u00b030'\n25\n", "Line 2"),
+        pytest.param("9" * 10**6 + "xx\n0\nx\n0\n", "Line 3", id="a long line"),
         ("angles\n", "no list of numbers"),
         ("", "no list of numbers"),
     ],
@@ -130,31 +145,17 @@ def test_broken_angle_files(text, cause, tmp_path):
     refusal(io.read_angles, written(tmp_path, text), cause=cause)
 
 
-SAMPLES = {
-    "a.txt": FORMS["named column"],
-    "a.tlt": FORMS["decimal commas"],
-    "a.xf": "0.1 0.99 -0.99 0.1 2.395 -3.871\n" * 4,
-    "a.mdoc": "PixelSpacing = 5.4\n[T = Tilt axis angle = 85.3, binning = 4]\n"
-    + "".join(f"[ZValue = {z}]\nTiltAngle = {3 * z}.01\nRotationAngle = 175.3\n" for z in range(3)),
-    "a.xtekct": "[XTekCT]\nName=a\nSrcToObject=7.5\nSrcToDetector=20\nDetectorPixelsX=8\nDetectorPixelsY=6\n"
-    "DetectorPixelSizeX=0.2\nDetectorPixelSizeY=0.2\nProjections=4\nInitialAngle=1\nAngularStep=90\n",
-}
-SCRAPS = [*"\n\r\t ,;.:-+=#[]\"'e09\0\u00b2\u0663", "1e999", "1e300", "nan", "9" * 5000, "deg", "\n1\n", ""]
+MDOC = "PixelSpacing = {}\n[T = Tilt axis angle = {}]\n[ZValue = 0]\nTiltAngle = 0\n[ZValue = {}]\nTiltAngle = 3\n"
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", SAMPLES)
-def test_fuzzed_text_is_described_or_refused_in_one_line(name, tmp_path):
-    random, descriptions, refusals = np.random.default_rng(0), [], []
-    for _ in range(300):
-        text = SAMPLES[name]
-        for _ in range(random.integers(1, 4)):
-            place = random.integers(len(text) + 1)
-            text = text[:place] + SCRAPS[random.integers(len(SCRAPS))] + text[place + random.choice([0, 1, 3, 999]) :]
-        try:
-            descriptions.append(io.describe(written(tmp_path, text, name)))
-        except (ValueError, OSError) as error:
-            refusals.append(str(error))
-    assert min(len(descriptions), len(refusals)) > 10
-    assert [text for text in refusals if "\n" in text or name not in text] == []
-    assert [text for text in descriptions if {"nan", "inf"} & set(text.split())] == []
+@pytest.mark.parametrize(
+    ("title", "angle"), [("8.53e1, binning = 4", 85.3), (".5", 0.5), ("85,3, spot = 8", 85.3), ("-85,binning = 4", -85)]
+)
+def test_the_tilt_axis_angle_is_read_whole(title, angle, tmp_path):
+    assert f" {angle} degrees from the y axis" in io.describe(written(tmp_path, MDOC.format(1, title, 1), "a.mdoc"))
+
+
+def test_broken_mdoc_files(tmp_path):
+    refusal(io.describe, written(tmp_path, MDOC.format(1, "8O.3", 1), "a.mdoc"), cause="a.mdoc is '8o.3'")
+    refusal(io.read_angles, written(tmp_path, MDOC.format(1, 85, "l"), "a.mdoc"), cause="a.mdoc has .*'ZValue = l'")
+    assert "Pixel size" not in io.describe(written(tmp_path, MDOC.format(-1, 85, 1), "a.mdoc"))

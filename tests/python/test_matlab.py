@@ -98,7 +98,7 @@ def test_every_real_class_is_converted(octave, kind):
     ],
 )
 def test_scans_match_python_and_share_its_files(octave, tmp_path, code, expected):
-    expected.save(tmp_path / "python.json")
+    (tmp_path / "python.json").write_text(expected.to_json(), "utf-8-sig")  # as an editor may save it
     result = octave(
         f"""{SETUP} made = {code}; made.save([folder '/matlab.json']);
         assert(made == raysum.Scan.load([folder '/python.json']) && made == raysum.Scan.from_json(made.to_json()));
@@ -281,6 +281,10 @@ def test_an_approximate_scan_warns(octave):
         ("raysum.Scan.from_json('{')", "text holds no valid scan"),
         ("raysum.Scan.from_json(strrep(scan.to_json(), ': 1,', ': 2,'))", "Its version is 2"),
         ("raysum.Scan.from_json(strrep(scan.to_json(), '\"beam', '\"more\": 1, \"beam'))", "no option 'more'"),
+        ("raysum.Scan.from_json(repmat('[', 1, 1e6))", "nested too deeply"),
+        ("raysum.Scan.from_json(strrep(scan.to_json(), '\"u', '\"v'))", "'v' is unknown, or given twice"),
+        ("raysum.Scan.from_json(strrep(scan.to_json(), '\"u', '\"u '))", "'u ' is unknown"),
+        ("raysum.Scan.from_json(strrep(scan.to_json(), '\"u', '\"radius\": [], \"u'))", "holds [] where numbers"),
         ("raysum.Projector(scan, grid)", "a raysum.Grid and a raysum.Scan"),
         ("raysum.Projector(raysum.Grid([3 5]), scan)", "shape [3 5], but scan is 3D with detector [9 6]"),
         ("raysum.Projector(grid, scan, 'device', 'gpu')", "device is 'gpu'"),

@@ -64,6 +64,8 @@ BAD_FILES = [
     (changed(source=None), "source is missing"),
     (changed(v=None), "v is missing"),
     (changed(radius=None, raduis=30), "field is 'raduis'"),
+    (changed(radius=[30, True]), "true or false in 'radius'"),
+    (changed().replace(b'"u"', b'"v"'), "field 'v' twice"),
     (changed(detector=[3.5, 4]), "detector is"),
     (changed(u=[[1, 0, 0], [1, 0]]), "u is"),
     (changed(u=[[1, 0, 0], [0, 0, 1]]), "of view 1 are parallel"),

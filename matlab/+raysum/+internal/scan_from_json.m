@@ -8,6 +8,13 @@ end
 end
 
 function scan = parse(text)
+if strncmp(text, char([239 187 191]), 3)
+    text = text(4:end);
+end
+brackets = text(text == '[' | text == '{' | text == ']' | text == '}');
+if any(cumsum(2 * (brackets == '[' | brackets == '{') - 1) > 50)  % jsondecode would overflow the stack.
+    error('Its lists are nested too deeply.');
+end
 fields = jsondecode(text);
 if ~isstruct(fields) || ~isscalar(fields) || ~isfield(fields, 'format') || ~isequal(fields.format, 'raysum.scan')
     error('It must be a JSON object whose format is ''raysum.scan''.');
@@ -22,6 +29,18 @@ if ~isnumeric(fields.version) || ~isequal(fields.version, 1)
 end
 if ~ischar(fields.beam) || ~any(strcmp(fields.beam, {'parallel', 'cone'}))
     error('beam is %s, but must be "parallel" or "cone".', jsonencode(fields.beam));
+end
+% jsondecode mends names, keeps the last of two equal ones, and gives what Octave would take for numbers or for nothing.
+names = regexp(text, '"([^"]*)"\s*:', 'tokens');
+names = [names{:}];
+for k = 1:numel(names)
+    if ~isfield(fields, names{k}) || any(strcmp(names{k}, names(1:k - 1))) || ~strcmp(names{k}, lower(names{k}))
+        error('The field ''%s'' is unknown, or given twice.', names{k});
+    end
+end
+unfit = regexp(text, 'true|false|\[\s*\]', 'match', 'once');
+if ~isempty(unfit)
+    error('It holds %s where numbers must be.', unfit);
 end
 vectors = rmfield(fields, {'format', 'version', 'beam', 'detector'});
 pairs = [fieldnames(vectors), struct2cell(vectors)].';

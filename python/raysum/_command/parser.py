@@ -36,11 +36,22 @@ def _byte_count(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} must be a number of bytes, such as 8G or 500M")
 
 
-def _lengths(text: str) -> float | list[float]:
+def _number(text: str) -> float:
     try:
-        numbers = [float(each) for each in text.split(",")]
+        return float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} must be a number, or several with commas between") from None
+        hint = ", with a decimal point and no comma" * ("," in text)
+        raise argparse.ArgumentTypeError(f"{text!r} must be a number{hint}") from None
+
+
+def _lengths(text: str) -> float | list[float]:
+    if pair := re.fullmatch(r"\s*(\+?\d+),(\d+)([eE][-+]?\d+)?\s*", text):
+        first, second, power = pair.groups("")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} may be one number or two. Write {first}.{second}{power} for one, or give each of several a "
+            f"point, as in {first}.0,{second}.0{power}"
+        )
+    numbers = [_number(each) for each in text.split(",")]
     return numbers[0] if len(numbers) == 1 else numbers
 
 
@@ -67,9 +78,11 @@ def _add_geometry(group: Any, angles: str, axis: str) -> None:
     add = group.add_argument
     add("--angles", help=f"a file, FILE[FIRST:END] for a part of it, or {angles}")
     add("--angle-unit", choices=["degrees", "radians"], help="where the numbers leave it open")
-    add("--axis-column", type=float, metavar="COLUMN", help=f"where the rotation axis lands, from 0 (default: {axis})")
-    add("--source-distance", type=float, metavar="LENGTH", help="of a cone beam, from the axis")
-    add("--detector-distance", type=float, metavar="LENGTH", help="of a cone beam, from the axis")
+    add(
+        "--axis-column", type=_number, metavar="COLUMN", help=f"where the rotation axis lands, from 0 (default: {axis})"
+    )
+    add("--source-distance", type=_number, metavar="LENGTH", help="of a cone beam, from the axis")
+    add("--detector-distance", type=_number, metavar="LENGTH", help="of a cone beam, from the axis")
     add("--scan", metavar="FILE", help="the whole geometry, as Scan.save wrote it")
 
 
@@ -110,12 +123,12 @@ def _add_reconstruct(command: _Parser) -> None:
     add = command.add_argument_group("reconstructing").add_argument
     add("--method", choices=["fbp", "sirt", "sart", "cgls", "osem", "tv"], help="default: fbp")
     add("--filter", choices=_FILTERS, metavar="NAME", help=f"of fbp: {', '.join(_FILTERS)} (default: ramp)")
-    add("--cutoff", type=float, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
+    add("--cutoff", type=_number, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
     add("--padding", type=int, metavar="PIXELS", help="of fbp: the object's overhang, after binning (default: found)")
     add("--iterations", type=int, metavar="N", help="of a solver")
-    add("--min", type=float, metavar="VALUE", help="of a voxel, for a solver")
-    add("--max", type=float, metavar="VALUE", help="of a voxel, for a solver")
-    add("--weight", type=float, help="of tv's smoothing")
+    add("--min", type=_number, metavar="VALUE", help="of a voxel, for a solver")
+    add("--max", type=_number, metavar="VALUE", help="of a voxel, for a solver")
+    add("--weight", type=_number, help="of tv's smoothing")
     add("--size", type=int, metavar="PIXELS", help="the width of a slice (default: the detector's)")
     add("--thickness", type=int, metavar="PIXELS", help="of a flat specimen, along the beam at 0 (default: --size)")
     add("--no-preview", dest="preview", action="store_false", help="do not write OUT.png, a picture of three cuts")

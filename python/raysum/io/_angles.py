@@ -20,7 +20,8 @@ TILT_SUFFIXES = (".tlt", ".rawtlt", ".mdoc")
 SUFFIXES = (*TILT_SUFFIXES, ".txt", ".csv", ".tsv", ".dat", ".ang", ".npy")
 
 _GOLDEN_STEPS = np.pi * np.array([(5**0.5 - 1) / 2, 3 - 5**0.5, 5**0.5 - 1])
-_SELECTION = re.compile(r"(.+)\[\s*([-+]?\d*)\s*:\s*([-+]?\d*)\s*(?::\s*([-+]?\d*)\s*)?(?:,\s*(\d+)\s*)?\]")
+_INDEX = r"(?:([-+]?[0-9]{1,18})\s*)?"
+_SELECTION = re.compile(rf"(.+)\[\s*{_INDEX}:\s*{_INDEX}(?::\s*{_INDEX})?(?:,\s*([0-9]{{1,18}})\s*)?\]")
 _ANGLE_WORD = re.compile(r"angle|theta|tilt|rot|deg|rad|winkel|phi|omega", re.IGNORECASE)
 
 
@@ -90,13 +91,13 @@ def in_radians(angles: Angles, unit: str | None, notes: list[str]) -> NDArray[np
 def check_count(angles: Angles, count: int) -> None:
     values = angles.values
     if len(values) == count:
-        if count > 2 and np.ptp(values) == 0:
+        if count > 2 and (values == values[0]).all():
             raise ValueError(f"All angles in {angles.origin} are {values[0]:g}. Give the true ones with angles=.")
         return
     remedy = f"Give one for each image with angles=, as {FORMS}."
     if angles.even and not angles.origin.endswith("]"):
         remedy = "The third part of angles= is their number, and may be left out."
-    elif len(values) > count and angles.selectable:
+    elif len(values) > count and angles.selectable and np.isfinite(values).all():
         # Flats and darks are taken while the stage rests on the first and the last angle.
         first = max(int(np.argmax(np.abs(values - values[0]) > 1e-3)) - 1, 0)
         first = min(first, len(values) - count)
@@ -133,6 +134,8 @@ def _column(path: Path, table: _text.Table, column: int | None) -> NDArray[np.fl
 
 def from_file(path: Path, column: int | None = None) -> Angles:
     suffix, name = path.suffix.lower(), str(path)
+    if column and suffix in (".mdoc", ".npy"):
+        raise ValueError(f"{path} is one list, so angles= cannot choose column {column}.")
     if suffix == ".mdoc":
         return Angles(_imod.Mdoc(path).angles(), name, "degrees", True, name)
     if suffix == ".npy":
@@ -165,7 +168,12 @@ def given(angles: AngleSource, count: int | None) -> Angles:
         return from_file(Path(text))
     if selection := _SELECTION.fullmatch(text):
         first, end, step, column = (int(part) if part else None for part in selection.groups()[1:])
-        whole = from_file(Path(selection[1]), column) if os.path.isfile(selection[1]) else given(selection[1], count)
+        if os.path.isfile(selection[1]):
+            whole = from_file(Path(selection[1]), column)
+        elif column is None and selection[1].count("[") < 8:
+            whole = given(selection[1], count)
+        else:
+            raise FileNotFoundError(f"angles={text} names no file. It must be {FORMS}.")
         if step == 0 or not whole.values[first:end:step].size:
             raise ValueError(f"angles={text} selects none of the {len(whole.values)} angles.")
         return replace(whole, values=whole.values[first:end:step], origin=text, selectable=None)

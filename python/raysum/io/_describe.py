@@ -120,7 +120,7 @@ def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
     elif kind is None and suffix == ".json":
         yield "Format", "saved scan"
         yield "Geometry", repr(Scan.load(path)).strip("<>")
-    elif (kind is None and suffix in _angles.SUFFIXES) or (kind == "npy" and _npy.is_vector(path)):
+    elif (kind is None and suffix in _angles.SUFFIXES) or (kind == "npy" and len(_npy.shape(path)) == 1):
         yield "Format", "list of angles"
         yield "Angles", _angle_text(_angles.from_file(path))
     else:

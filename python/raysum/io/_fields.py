@@ -44,10 +44,17 @@ def given(source: FieldSource, projections: Images, request: Request) -> Images 
     if isinstance(source, str) and not os.path.exists(source):
         if source.lower() == "none":
             return None
-        if (value := _text.number(source)) is not None:
+        # With a comma it could be a decimal, thousands or two columns.
+        if "," not in source and (value := _text.number(source)) is not None:
             source = value
-        elif span := re.fullmatch(r"(-?[0-9]+)?:(-?[0-9]+)?", source):
+        elif span := re.fullmatch(r"(-?[0-9]{1,18})?:(-?[0-9]{1,18})?", source):
             source = slice(*(int(end) if end else None for end in span.groups()))
+        elif not set("*?[") & set(source):
+            forms = "a file, a folder, a pattern, none, or a number without commas"
+            columns = ", or FIRST:END for columns of air" * (request.role == "flats")
+            raise FileNotFoundError(
+                f"{request.role}= is {source!r}, which does not exist. It must be {forms}{columns}."
+            )
     if isinstance(source, range | slice):
         if request.role != "flats":
             raise ValueError("darks= is a range of columns, but must be files, a folder, an array or a number.")
@@ -56,19 +63,19 @@ def given(source: FieldSource, projections: Images, request: Request) -> Images 
     if paths := [Path(item) for item in items if isinstance(item, str | os.PathLike)]:
         return _formats.fields(paths, request)
     array = source if isinstance(source, np.ndarray) else _arguments.reals(request.role, source)
-    if array.ndim == 0 and not (0 < array < np.inf or (array == 0 and request.role == "darks")):
-        raise ValueError(f"{request.role}= is {array}, but a level must be a positive number.")
+    if array.ndim == 0 and not (1e-30 <= array <= 1e30 or (array == 0 and request.role == "darks")):
+        raise ValueError(f"{request.role}= is {array}, but a level must be positive, from 1e-30 to 1e30.")
     return (
         level(array, projections.shape[1:]) if array.ndim == 0 else InMemory(f"{request.role}=", np.atleast_2d(array))
     )
 
 
-def fitted(role: str, found: Images | None, projections: Images) -> Images | None:
+def fitted(role: str, found: Images | None, projections: Images, path: Path) -> Images | None:
     if found and projections.shape[1] == 1 and len(found) == 1:
         found = Sinogram(found)
     if found and found.shape[1:] != projections.shape[1:]:
         raise ValueError(
-            f"The {role} have {size_text(found)} pixels, but the projections {size_text(projections)}. "
+            f"The {role} have {size_text(found)} pixels, but the projections in {path} {size_text(projections)}. "
             f"Give the right ones with {role}=, or {role}=none."
         )
     return found

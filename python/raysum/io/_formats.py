@@ -59,7 +59,8 @@ def _file(path: Path, request: Request) -> Contents:
         case "mrc":
             return _mrc.read(path, request)
         case "npy":
-            return Contents("NumPy array", _npy.images(path))
+            notes: list[str] = []
+            return Contents("NumPy array", _npy.images(path, notes), notes=notes)
         case "xtekct":
             return _nikon.Xtekct(path).contents()
     raise ValueError(f"{path} is {found or 'in no known format of images'}. {READS}.")
@@ -116,11 +117,13 @@ def read(path: Path, request: Request) -> Contents:
         folders = list(dict.fromkeys([file.parent, path] if path.is_dir() else [file.parent]))
         if contents.bench is None:
             with _tiff.quiet():
-                contents.settings = settings = _settings.read(file)
-            if settings and len(settings.get("voxel_size") or ()) == 3:
-                contents.spacing = tuple(settings["voxel_size"])
-            if settings:
-                contents.length_unit = settings.get("length_unit")
+                settings = _settings.read(file)
+            # Other programs keep the record when they crop or bin the images.
+            if settings and settings["shape"] == list(contents.images.shape):
+                contents.settings, contents.length_unit = settings, settings.get("length_unit")
+                if settings.get("voxel_size"):
+                    hz, hy, hx = map(float, settings["voxel_size"])
+                    contents.spacing = hz, hy, hx
     contents.notes += notes
     if request.role == "scan" and contents.bench is None:
         beside = replace(request, dataset=None)

@@ -51,8 +51,9 @@ class _Deflated(Images):
     def _inflate(self, file: Any, offset: int, length: int) -> NDArray[Any]:
         packed, size = bytearray(length), math.prod(self._chunk) * self._stored.itemsize
         read_into(file, memoryview(packed), offset)
-        data = np.frombuffer(zlib.decompressobj().decompress(packed, size + 1), np.uint8)
-        if len(data) != size:
+        stream = zlib.decompressobj()
+        data = np.frombuffer(stream.decompress(packed, size + 1), np.uint8)
+        if len(data) != size or not stream.eof:  # The checksum is at the end.
             raise BadFile(f"{self._path} has a damaged chunk at byte {offset}. Copy it again.")
         if self._shuffled:
             data = np.stack(list(data.reshape(self._stored.itemsize, -1)), axis=1)

@@ -39,6 +39,17 @@ def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
     return count, rows, cols
 
 
+def is_length(size: object) -> bool:
+    """Whether float32 can hold the line integrals across pixels of that size."""
+    return isinstance(size, int | float) and not isinstance(size, bool) and 1e-30 <= size <= 1e30
+
+
+def surplus(path: Path, length: int, needed: int) -> list[str]:
+    """The note on a file that is longer than its header says: a damaged size would shear the images."""
+    extra = f"{path} has {length - needed} bytes more than its header describes, which were left out."
+    return [extra] if length > needed else []
+
+
 def check_length(path: Path, length: int, needed: int) -> None:
     if length < needed:
         raise BadFile(f"{path} is truncated: it has {length} bytes, but its header needs {needed}. Copy it again.")

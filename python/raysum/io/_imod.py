@@ -1,6 +1,7 @@
 """The alignments of IMOD and the metadata of SerialEM."""
 
 import re
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +11,19 @@ from numpy.typing import NDArray
 
 from .._scan import Scan, cone_vectors, parallel_vectors
 from . import _text
+from ._images import is_length
 
 
 class Mdoc:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.globals, *self._titled = _text.sections(path)
-        numbered = [
-            (int(match[1]), section)
-            for section in self._titled
-            if (match := re.fullmatch(r"zvalue\s*=\s*([0-9]{1,9})", section.title.lower()))
-        ]
+        numbered = []
+        for section in self._titled:
+            if match := re.fullmatch(r"zvalue\s*=\s*([0-9]{1,9})", section.title.lower()):
+                numbered.append((int(match[1]), section))
+            elif section.title.lower().startswith("zvalue"):
+                raise ValueError(f"{path} has the section {reprlib.repr(section.title)}, but a ZValue must be a count.")
         if not numbered:
             raise ValueError(f"{path} has no [ZValue = ...] sections, so it describes no tilt series.")
         numbered.sort(key=lambda pair: pair[0])
@@ -34,14 +37,22 @@ class Mdoc:
         return np.array([section.number("TiltAngle") for section in self._images])
 
     def pixel_size(self) -> float | None:
-        """In angstroms."""
-        return self.globals.optional("PixelSpacing") or self._images[0].optional("PixelSpacing")
+        """In angstroms. As in other formats, what is no length stands for an unknown one."""
+        sizes = (section.optional("PixelSpacing") for section in (self.globals, self._images[0]))
+        return next(filter(is_length, sizes), None)
 
     def axis_angle(self) -> float | None:
         """From the image's y axis to the tilt axis, anticlockwise in degrees. RotationAngle counts from x."""
         for section in self._titled:
-            if match := re.search(r"tilt\s*axis\s*angle\s*=\s*([-+]?[0-9]+([.,][0-9]+)?)", section.title.lower()):
-                return _text.number(match[1])
+            if match := re.search(
+                r"tilt\s*axis\s*angle\s*=\s*(\S*?)(?:[,;]?(?:\s|$)|[,;][a-z])", section.title.lower()
+            ):
+                if (angle := _text.number(match[1])) is None:
+                    raise ValueError(
+                        f"The tilt axis angle in {self._path} is {reprlib.repr(match[1])}, but must be a number. "
+                        "alignment=none leaves it out."
+                    )
+                return angle
         rotation = self._images[0].optional("RotationAngle")
         return None if rotation is None else rotation - 90
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import math
+import os
 import struct
 import tempfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._contents import Contents, Request, decoding, library
-from ._images import BadFile, check_length, checked_shape, contiguous
+from ._images import BadFile, check_length, checked_shape, contiguous, is_length, surplus
 
 SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".preali", ".rec")
 PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -43,22 +44,25 @@ def read(path: Path, request: Request) -> Contents:
         header, dtype = _header(path, file.read(1024))
         shape = checked_shape(path, [header[name] for name in ("nz", "ny", "nx")])
         offset = 1024 + int(header["nsymbt"])
+        needed, length = offset + math.prod(shape) * dtype.itemsize, path.stat().st_size
         if unpack:
             stored = Path(request.resources.enter_context(tempfile.TemporaryDirectory()), path.stem)
-            needed = offset + math.prod(shape) * dtype.itemsize
             file.seek(0)
             with stored.open("wb") as copy:
                 while block := file.read(min(needed - copy.tell(), 1 << 22)):
                     copy.write(block)
+            length = file.seek(0, os.SEEK_END)  # The checksum is at the end.
+        check_length(path, length, needed)
     order = [int(header[name]) for name in ("maps", "mapr", "mapc")]  # 3 is z and 1 is x
     axes = [order.index(axis) for axis in (3, 2, 1)] if sorted(order) == [1, 2, 3] else [0, 1, 2]
-    contents = Contents("MRC", contiguous(stored, shape, dtype, offset, axes))
+    contents = Contents("MRC", contiguous(stored, shape, dtype, offset, axes), notes=surplus(path, length, needed))
     if axes != [0, 1, 2]:
         contents.notes.append(f"The axes are stored in the order {tuple(order[::-1])}, and are read as (z, y, x).")
     if any(angle and not abs(angle - 90) < 0.01 for angle in header["cellb"].tolist()):
         angles = ", ".join(f"{angle:g}" for angle in header["cellb"].tolist())
         contents.notes.append(f"The cell's angles are {angles} degrees, but its axes are taken as perpendicular.")
-    z, y, x = (float(header["cella"][axis]) / max(int(header[f"m{axis}"]), 1) for axis in "zyx")
-    if 0 < y < np.inf and 0 < x < np.inf:
-        contents.spacing, contents.length_unit = (z if 0 < z < np.inf else None, y, x), "angstrom"
+    samples = {axis: int(header[f"m{axis}"]) for axis in "zyx"}
+    z, y, x = (float(header["cella"][axis]) / count if count > 0 else 0 for axis, count in samples.items())
+    if is_length(y) and is_length(x):
+        contents.spacing, contents.length_unit = (z if is_length(z) else None, y, x), "angstrom"
     return contents

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from . import _hdf5
 from ._angles import Angles, unit_in
 from ._contents import Contents, Request, converted, decoding, length_unit, library
-from ._images import MOST_PER_AXIS, BadFile, Images, Selected
+from ._images import MOST_PER_AXIS, BadFile, Images, Selected, is_length
 
 _FLATS = re.compile(r"data_white|data_flat|flats?|whites?|flat_?fields?")
 _DARKS = re.compile(r"data_dark|darks?|dark_?fields?")
@@ -113,7 +113,7 @@ class _Tree:
         """A number and its unit. Files hold NaN, zero or text where it is unknown."""
         for name in self.nearest((name for name in self.datasets if name.lower().endswith(f"/{suffix}")), data):
             node = self.datasets[name]
-            if node.dtype.kind in "iuf" and node.size and 0 < (value := float(self.vector(name)[0])) < np.inf:
+            if node.dtype.kind in "iuf" and node.size and is_length(value := float(self.vector(name)[0])):
                 return value, length_unit(_attribute(node, "unit"))
         return None
 
@@ -187,7 +187,7 @@ def _angles(tree: _Tree, data: str, keys: NDArray[np.float64] | None, count: int
         values = [tree.vector(name) for name in names]
     except (ValueError, OSError) as error:
         raise type(error)(f"{error} Or give angles=.") from None
-    moving = [(name, found) for name, found in zip(names, values, strict=True) if np.ptp(found) != 0]
+    moving = [(name, found) for name, found in zip(names, values, strict=True) if (found != found[0]).any()]
     name, found = moving[0] if moving else (names[0], values[0])
     for other, rival in moving[1:]:
         if not np.array_equal(found, rival):
@@ -215,6 +215,10 @@ def read(path: Path, request: Request) -> Contents:
                 stacks = (tree[name] for name in beside if pattern.fullmatch(_leaf(name)))
                 return marked(key) or next((_stack(node, request) for node in stacks if node.size), None)
 
+        def angles() -> Angles | None:
+            with decoding(path, "HDF5"):
+                return _angles(tree, data, keys, count)
+
         if request.role in ("flats", "darks"):
             found = field(_FLATS, 1) if request.role == "flats" else field(_DARKS, 2)
             return Contents(kind, found or frames)
@@ -224,7 +228,7 @@ def read(path: Path, request: Request) -> Contents:
         count = len(images)
         # Reconstructions are stored as Data Exchange too.
         is_scan = keys is not None or kind == "NXtomo" or tree.find("exchange/data_white") is not None
-        contents = Contents(kind, images, lambda: _angles(tree, data, keys, count), is_scan=is_scan)
+        contents = Contents(kind, images, angles, is_scan=is_scan)
         contents.flats, contents.darks = lambda: field(_FLATS, 1), lambda: field(_DARKS, 2)
         for x_name, y_name in _PIXEL_SIZES:
             if x := tree.positive(x_name, data):

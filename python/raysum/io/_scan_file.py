@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _storage
 from .._beams import cone_beam, parallel_beam
-from .._scan import Scan, cone_vectors, parallel_vectors
-from . import _angles, _fields, _formats, _imod
+from .._scan import Scan, _parse, cone_vectors, parallel_vectors
+from . import _angles, _fields, _formats, _imod, _settings
 from ._contents import Contents, Request
-from ._images import Images, Sinogram, level
+from ._images import Images, Sinogram, is_length, level
 
 Quantity = Literal["counts", "line integrals"]
 _Self = TypeVar("_Self", bound="OpenFile")
@@ -85,8 +85,8 @@ class ScanFile(OpenFile):
 
 def positive_sizes(name: str, value: ArrayLike, count: int) -> list[float]:
     sizes = _arguments.numbers(name, value)
-    if len(sizes) not in (1, count) or not all(0 < size < np.inf for size in sizes):
-        raise ValueError(_arguments.complaint(f"{name}=", value, f"one positive number or {count}"))
+    if len(sizes) not in (1, count) or not all(map(is_length, sizes)):
+        raise ValueError(_arguments.complaint(f"{name}=", value, f"one positive number or {count}, from 1e-30 to 1e30"))
     return sizes * (count // len(sizes))
 
 
@@ -186,8 +186,8 @@ def _take_orbit(
     if transforms is not None:
         if len(transforms) != count:
             raise ValueError(
-                f"The alignment has {len(transforms)} lines for {count} images. Give another with alignment=, or "
-                "alignment=none."
+                f"{alignment or f'The .xf file beside {path}'} has {len(transforms)} lines for {count} images. "
+                "Give another with alignment=, or alignment=none."
             )
         file.axis_column, file.has_own_geometry = (detector[1] - 1) / 2, True
 
@@ -196,7 +196,10 @@ def _take_orbit(
         if angles is None:
             raise ValueError(f"{path} comes with no angles. Give angles= as {_angles.FORMS}.")
         if bench:
-            return bench.scan(angles, detector, pixel, axis_column)
+            try:
+                return bench.scan(angles, detector, pixel, axis_column)
+            except ValueError as error:
+                raise ValueError(f"The distances, offsets and tilts of {path} make no scan: {error}") from None
         if source is not None and behind is not None:
             return cone_beam(
                 angles, detector, pixel, source_distance=source, detector_distance=behind, axis_column=axis_column
@@ -274,13 +277,14 @@ def open_scan(
         contents = _formats.read(location, Request(resources, dataset))
         file.format, file.notes, file.projections = contents.format, contents.notes, as_projections(contents.images)
         settings = contents.settings or {}
+        _settings.check_for_a_scan(location, settings | ({"quantity": quantity} if quantity else {}))
         corrected = (quantity or settings.get("quantity")) == "line integrals"
         for role, source, find in [("flats", flats, contents.flats), ("darks", darks, contents.darks)]:
             if source is None:
                 found = None if corrected else find()
             else:
                 found = _fields.given(source, file.projections, Request(resources, role=role))
-            setattr(file, role, _fields.fitted(role, found, file.projections))
+            setattr(file, role, _fields.fitted(role, found, file.projections, location))
         _take_quantity(file, contents, quantity, flats is not None and file.flats is not None)
 
         file.pixel_size = contents.spacing[1:] if contents.spacing else None
@@ -300,12 +304,8 @@ def open_scan(
         elif settings.get("quantity") == "line integrals" and "scan" in settings and angles is None:
             if stated:
                 raise ValueError(f"{location} holds its whole geometry. Leave out {stated[0]}=, or also give angles=.")
-            stored = settings["scan"]
-            _take_scan(
-                file,
-                Scan.from_json(stored if isinstance(stored, str) else json.dumps(stored)),
-                f"The scan in {location}",
-            )
+            stored, origin = settings["scan"], f"The scan in {location}"
+            _take_scan(file, _parse(origin, stored if isinstance(stored, str) else json.dumps(stored)), origin)
         else:
             _take_angles(file, contents, angles, angle_unit)
             if reverse_angles and file.angles is not None:

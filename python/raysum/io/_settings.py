@@ -2,17 +2,20 @@
 
 import contextlib
 import importlib
+import json
 import os
 import struct
+import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .. import _storage
+from .. import _arguments, _storage
+from . import _npy
+from ._images import checked_shape
 
 _FORMAT, _VERSION = "raysum.settings", 1
 _OPENING = f'{{\n  "format": "{_FORMAT}"'
+_LARGEST = sys.float_info.max
 HDF5_ATTRIBUTE = "raysum_settings"
 #: The writer adds these fields to the caller's.
 OWN_FIELDS = ("format", "version", "shape", "voxel_size", "length_unit")
@@ -49,11 +52,32 @@ def _from_mrc(path: Path) -> object:
         opening = file.read(len(_OPENING))
         if opening != _OPENING.encode() or not len(opening) <= length <= path.stat().st_size:
             return None
-        return (opening + file.read(length - len(opening))).decode()
+        return (opening + file.read(length - len(opening))).decode(errors="replace")
 
 
 def _from_npy(path: Path) -> object:
-    return beside(path).read_text("utf-8")
+    data = _storage.read(beside(path))
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def _three_positive(values: object, *kinds: type) -> bool:
+    return isinstance(values, list) and len(values) == 3 and all(type(v) in kinds and 0 < v <= _LARGEST for v in values)
+
+
+def _check(file: object, fields: dict[str, Any], name: str, holds: bool, expected: str) -> None:
+    if not holds:
+        raise ValueError(
+            _arguments.complaint(f"{name} in the record of settings of {file}", fields.get(name), expected)
+        )
+
+
+def check_for_a_scan(file: Path, fields: dict[str, Any]) -> None:
+    """Those of the caller's fields that a reconstruction uses."""
+    quantity, shape = fields.get("quantity"), fields.get("volume_shape")
+    _check(file, fields, "quantity", quantity in (None, "counts", "line integrals"), "'counts' or 'line integrals'")
+    _check(file, fields, "volume_shape", shape is None or _three_positive(shape, int), "three positive integers")
+    if shape:
+        checked_shape(f"volume_shape in the record of settings of {file}", shape)
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any] | None:
@@ -71,7 +95,11 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any] | None:
         text = reader(file)
     if not (isinstance(text, str) and text.lstrip().startswith("{") and f'"{_FORMAT}"' in text):
         return None
-    fields = _storage.loads(f"The record of settings of {file}", text, _FORMAT, _VERSION)
-    if reader is _from_npy and fields.get("shape") != list(np.load(file, mmap_mode="r").shape):
+    fields = _storage.loads(f"The record of settings of {file}", text, _FORMAT, _VERSION, flags=True)
+    step, unit = fields.get("voxel_size"), fields.get("length_unit")
+    _check(file, fields, "shape", _three_positive(fields.get("shape"), int), "three positive integers")
+    _check(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
+    _check(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
+    if reader is _from_npy and fields["shape"] != list(_npy.shape(file)):
         return None  # Another array has taken the name since.
     return fields

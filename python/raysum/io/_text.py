@@ -4,7 +4,6 @@ import json
 import math
 import re
 import reprlib
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +14,13 @@ from numpy.typing import NDArray
 MOST_BYTES = 2**26
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eEdD][-+]?[0-9]+)?")
-_ALMOST_A_NUMBER = re.compile(r"[-+~<>]?([0-9.,]+\S?[0-9]*|nan|inf|infinity|n/?a)", re.IGNORECASE)
+_NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/?a)", re.IGNORECASE)
 _COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
 _QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
-_SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)", re.IGNORECASE)
+_SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
 _BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
+# Not Unicode's own folding, which would make 102 of a 10 with a footnote's raised 2.
+_PLAIN = {0x2212: "-", 0x2013: "-", 0xFEFF: "", 0x200B: "", 0x1A: ""} | {0xFEE0 + c: chr(c) for c in range(33, 127)}
 
 
 def lines(path: Path) -> list[str]:
@@ -27,8 +28,9 @@ def lines(path: Path) -> list[str]:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise ValueError(f"{path} is larger than 64 MiB, the limit for a text file. Is it the right file?")
-    text = unicodedata.normalize("NFKC", data.decode(json.detect_encoding(data), "replace"))
-    return text.translate({0x2212: "-", 0x2013: "-", 0xFEFF: "", 0x200B: "", 0x1A: ""}).splitlines()
+    text = data.decode(json.detect_encoding(data), "backslashreplace")
+    # The signs for degree and micro, as Windows and Latin-1 store them.
+    return text.replace("\\xb0", "\u00b0").replace("\\xb5", "\u00b5").translate(_PLAIN).splitlines()
 
 
 def number(text: str) -> float | None:
@@ -51,9 +53,19 @@ def _counts_up(values: NDArray[np.float64]) -> bool:
     return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
 
 
+def _almost_a_number(cell: str) -> bool:
+    """With one stray character at most, unlike a date or "2theta"."""
+    digits = cell.lstrip("-+~<>")
+    strays = re.sub(r"[0-9.,]|[eE][-+]?", "", digits)
+    return bool(_NO_VALUE.fullmatch(cell) or (re.match("[0-9.,]", digits) and len(strays) <= 1))
+
+
 def _commas_are_decimal(rows: list[list[str]]) -> bool:
     """ "1,5" is one number, unless the lines read as a counter followed by different whole numbers."""
-    cells = [cell for row in rows for cell in row if re.fullmatch(r"[-+0-9.,eE]+", cell)]
+    # Titles have no say: only the rows that have words if the last one has, and none if it has none.
+    worded = [(row, any(cell[0].isalpha() for cell in row)) for row in rows if row]
+    alike = (row for row, has_words in worded if has_words == worded[-1][1])
+    cells = [cell for row in alike for cell in row if re.fullmatch(r"[-+0-9.,eE]+", cell)]
     if any("." in cell or cell.count(",") > 1 for cell in cells):
         return False
     pairs = [re.fullmatch(r"([0-9]{1,9}),([-+]?(0|[1-9][0-9]*))", cell) for cell in cells]
@@ -67,7 +79,7 @@ def table(path: Path) -> Table:
     text = lines(path)
     bodies = [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text]
     split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in bodies]
-    if not _commas_are_decimal([row for row in split if not any(cell[0].isalpha() for cell in row)] or split):
+    if not _commas_are_decimal(split):
         split = [[part for cell in row for part in cell.split(",") if part] for row in split]
     rows = {place: [number(cell) for cell in row] for place, row in enumerate(split) if row}
 
@@ -81,12 +93,21 @@ def table(path: Path) -> Table:
     usual = patterns.most_common(1)[0][0]
     first = next(place for place, row in rows.items() if words(row) == usual)
     # A first row with a spoilt cell must not pass for a header.
-    above, width = rows.get(first - 1, []), len(rows[first])
-    mistyped = len(above) == width and all(map(_ALMOST_A_NUMBER.fullmatch, split[first - 1]))
-    annotated = len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
+    before = max((place for place in rows if place < first), default=-1)
+    above, width = rows.get(before, []), len(rows[first])
+    mistyped = len(above) >= width and all(
+        _almost_a_number(cell) for column, cell in enumerate(split[before]) if column not in usual
+    )
+    annotated = before == first - 1 and len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
     for place, row in rows.items():
-        if (place == first - 1 and (mistyped or annotated)) or (place > first and words(row) != usual):
+        if (place == before and (mistyped or annotated)) or (place > first and words(row) != usual):
             raise ValueError(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
+    if first == max(rows):  # A list on one line may have words around it, but none within.
+        numbers = [column for column, value in enumerate(rows[first]) if value is not None]
+        for column in usual:
+            if numbers[0] < column < numbers[-1] or _almost_a_number(split[first][column]):
+                word = reprlib.repr(split[first][column])
+                raise ValueError(f"Line {first + 1} of {path} holds {word}, but must hold numbers.")
     values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
     suffix = _SUFFIX.search(bodies[first])
     return Table(values, [line for line in text[:first] if line.strip(" \t,;")], suffix[1] if suffix else "")

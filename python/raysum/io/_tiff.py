@@ -12,7 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._contents import Contents, decoding, length_unit, library
-from ._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, joined, read_into
+from ._images import (
+    BadFile,
+    Images,
+    Indices,
+    Raw,
+    check_length,
+    checked_shape,
+    contiguous,
+    is_length,
+    joined,
+    read_into,
+)
 
 SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 
@@ -90,10 +101,13 @@ def _page(path: Path, page: Any, tifffile: Any) -> Images:
     return _Encoded(path, page, shape[0])
 
 
-def _promised_images(tiff: Any) -> int:
+def _promised_images(path: Path, tiff: Any) -> int:
     """ImageJ stacks beyond 4 GiB, and some of tifffile's, describe many images in one directory."""
     first = tiff.pages[0]
     if first.is_imagej:
+        sizes = {name: tiff.imagej_metadata.get(name, 1) for name in ("channels", "slices", "frames")}
+        if len(several := [f"{size} {name}" for name, size in sizes.items() if size != 1]) > 1:
+            raise BadFile(f"{path} is a hyperstack of {' and '.join(several)}, but must be one stack. Split it.")
         return int(tiff.imagej_metadata.get("images", 1))
     if first.is_shaped and '"truncated": true' in first.description:
         return int(tiff.series[0].size // first.size)
@@ -105,9 +119,9 @@ def _spacing(tiff: Any, contents: Contents) -> None:
     first = tiff.pages[0]
     unit = length_unit(str(tiff.imagej_metadata.get("unit", ""))) if first.is_imagej else None
     x, y = first.resolution if unit else (0, 0)
-    if x > 0 and y > 0:
+    if is_length(x) and is_length(y):
         z = tiff.imagej_metadata.get("spacing")
-        contents.spacing = (float(z) if isinstance(z, int | float) and z > 0 else None, 1 / y, 1 / x)
+        contents.spacing = (float(z) if is_length(z) else None, 1 / y, 1 / x)
         contents.length_unit = unit
 
 
@@ -123,7 +137,7 @@ def read(path: Path) -> Contents:
         pages = [page for page in pages if not page.is_reduced] or pages
         names = [f"image {place} of {path}" for place in range(len(pages))]
         images = joined([(name, _page(path, page, tifffile)) for name, page in zip(names, pages, strict=True)])
-        promised, first = _promised_images(tiff), pages[0]
+        promised, first = _promised_images(path, tiff), pages[0]
         if promised > len(images):
             if total > 1 or not first.is_final:
                 raise BadFile(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")
