@@ -258,6 +258,7 @@ def test_nothing_is_replaced_without_force(existing, raysum, values, tmp_path):
         ("reconstruct volume.npy -o x.h5", "no angles. Give --angles as"),
         ("reconstruct volume.npy -o x.h5 --angles 0:180 --quantity line-integrals", "1 holds nan in row 2, column 3"),
         ("reconstruct scan.h5 -o x.h5 --scan rolled.json", "reconstruct any scan. Choose one with --method."),
+        ("project volume.npy -o x.h5 --axis-column 1e300", "--axis-column is 1e+300"),
         ("info absent", "does not exist"),
         ("demo --size 2", "at least 8"),
         *(
@@ -273,6 +274,10 @@ def test_nothing_is_replaced_without_force(existing, raysum, values, tmp_path):
                 ("--binning 49", "48 columns"),
                 ("--size 100000000", "shape is"),
                 ("--axis-column nan", "--axis-column is nan"),
+                ("--axis-column 1e12", "--axis-column is 1e+12"),
+                ("--sweep 1e12", "--sweep is 1e+12"),
+                ("--source-distance 50 --detector-distance 1e300", "--detector-distance is 1e+300"),
+                ("--method sirt --min inf", "min"),
                 ("--axis-column 23,5", "'23,5' must be a number, with a decimal point"),
                 ("--pixel-size 1,5", "Write 1.5 for one, or give each of several a point, as in 1.0,5.0"),
                 ("--pixel-size 1,5e-3", "Write 1.5e-3 for one"),
@@ -387,3 +392,11 @@ def test_real_scans(path, flags, centre, shape, raysum):
     assert volume.shape == shape
     assert np.isfinite(volume).all()
     assert volume.mean() > 0
+
+
+def test_an_infinite_bound_is_none(tmp_path, capsys):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).random((4, 2, 8)))
+    flags = ["--angles", "0:180", "--axis-column", 3.5, "--method", "sirt", "--iterations", 2, "--device", "cpu"]
+    for name, bounds in [("free.npy", []), ("bound.npy", ["--min=-inf", "--max=inf"])]:
+        Command(capsys)("reconstruct", tmp_path / "a.npy", "-o", tmp_path / name, *flags, *bounds)
+    np.testing.assert_array_equal(load(tmp_path / "bound.npy"), load(tmp_path / "free.npy"))

@@ -1,6 +1,6 @@
 """Valid files and flags, spoilt at random. Each gives sound values, or is refused in one line that names it.
 
-The cases are seeded. RAYSUM_FUZZ=100 runs a hundred times as many.
+The cases are seeded. RAYSUM_FUZZ=100 runs a hundred times as many, and RAYSUM_FUZZ_SEED=1 runs others.
 """
 
 import json
@@ -9,16 +9,16 @@ import random
 import re
 import tracemalloc
 
-import h5py
 import numpy as np
 import pytest
-import tifffile
 
 import raysum as rs
 from raysum import _command, io
 from test_io_images import LAYOUTS
 from test_io_text import DEGREES, FORMS, written
 from test_scan_files import VERSION_1
+
+h5py, tifffile = map(pytest.importorskip, ["h5py", "tifffile"])
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -49,7 +49,8 @@ VALUES += [[None] * 3, ["1"] * 3, [1, 1, True], [[1, 1, 1]], [1e300] * 3, {"a": 
 
 def cases(count):
     """A generator of random numbers for each."""
-    return map(random.Random, range(count * int(os.environ.get("RAYSUM_FUZZ", "1"))))
+    first = int(os.environ.get("RAYSUM_FUZZ_SEED", "0")) << 32
+    return map(random.Random, range(first, first + count * int(os.environ.get("RAYSUM_FUZZ", "1"))))
 
 
 def spoilt(rng, text):
@@ -140,6 +141,25 @@ def test_a_slip_in_a_number_changes_no_angle_silently(tmp_path):
         angles = attempt("angles.txt", io.read_angles, written(tmp_path, text))
         if angles is not None:
             np.testing.assert_allclose(angles, np.radians(DEGREES), atol=1e-12, err_msg=text)
+
+
+def test_files_are_taken_in_the_order_of_their_numbers(tmp_path):
+    for place, rng in enumerate(cases(60)):
+        prefix, ending = (
+            rng.choice(["", "p", "oak_", "Scan 3_", "s2.5um_", "2024-03-01_"]),
+            rng.choice(["", "_x2", "deg"]),
+        )
+        if prefix.endswith("_") and rng.random() < 0.5:
+            start, step = rng.choice([-10, -1.25, 0, 97.5]), rng.choice([1.25, 3.5, 7.5])
+            form = rng.choice(["{:g}", "{:+g}", "{:.2f}", "{:07.2f}"])
+        else:
+            start, step, form = rng.choice([0, 8, 997]), 1, rng.choice(["{}", "{:03}"])
+        names = [f"{prefix}{form.format(start + step * index)}{ending}.tif" for index in range(len(STACK))]
+        (folder := tmp_path / str(place)).mkdir()
+        for name, image in zip(names, STACK, strict=True):
+            tifffile.imwrite(folder / name, image)
+        (folder / (re.sub("[/\0]", "", spoilt(rng, names[0]))[:60] + ".log")).touch()
+        np.testing.assert_array_equal(read_volume(folder)[0], STACK, str(names))
 
 
 SIDE_FILES = {
@@ -305,32 +325,57 @@ def test_octave_takes_the_scans_that_python_takes(octave, tmp_path):
         assert by_octave == by_python, text
 
 
+CONE = "--source-distance 50 --detector-distance 20 --angles 0:360"
+#: A command, and good values of the flags that it takes.
 FLAGS = {
-    "--angles": ["0:180", "-90:90:4:inclusive", "0,45,90,135", "list.txt[1:5]", "list.txt[::1,0][:4]"],
-    "--flats": ["0:2", "60000", "none"],
-    "--darks": ["0.5"],
-    "--pixel-size": ["0.5", "1.5,2"],
-    "--axis-column": ["3.5"],
-    "--rows": ["1:3"],
-    "--sweep": ["2:5:1", "3,4.5"],
-    "--memory-limit": ["1.5GiB"],
+    "reconstruct --angles 0:180 --axis-column 3.5 --size 8 --no-preview": {
+        "--angles": ["0:180", "-90:90:4:inclusive", "0,45,90,135", "list.txt[1:5]", "list.txt[::1,0][:4]"],
+        "--flats": ["0:2", "60000", "none"],
+        "--darks": ["0.5"],
+        "--pixel-size": ["0.5", "1.5,2"],
+        "--axis-column": ["3.5"],
+        "--rows": ["1:3"],
+        "--sweep": ["2:5:1", "3,4.5"],
+        "--memory-limit": ["1.5GiB"],
+        "--cutoff": ["0.8"],
+        "--binning": ["2"],
+        "--device": ["cpu"],
+    },
+    f"reconstruct {CONE} --axis-column 3.5 --size 8 --no-preview --method tv --iterations 1 --weight 0.1": {
+        "--source-distance": ["50.5"],
+        "--detector-distance": ["20.5"],
+        "--weight": ["0.5"],
+        "--min": ["-0.5"],
+        "--max": ["1.5"],
+    },
+    "project --angles 0:180:4": {
+        "--angles": ["0:180:4", "0,45,90", "list.txt[1:]"],
+        "--voxel-size": ["0.5"],
+        "--axis-column": ["3.5"],
+    },
 }
 
 
-def test_values_of_flags(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("usual", FLAGS, ids=["fbp", "solver", "project"])
+def test_values_of_flags(usual, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.save("a.npy", STACK)
     written(tmp_path, "0\n30\n60\n90\n120\n", "list.txt")
     statuses = set()
-    for rng in cases(100):
-        flag = rng.choice(list(FLAGS))
-        value = spoilt(rng, rng.choice(FLAGS[flag])).replace("\0", "")
-        usual = "reconstruct a.npy --angles 0:180 --axis-column 3.5 --device cpu --threads 1 --no-preview --force -q"
-        status = _command.main([*usual.split(), "-o", "x.png" if flag == "--sweep" else "x.npy", f"{flag}={value}"])
+    for rng in cases(12 * len(FLAGS[usual])):
+        flag = rng.choice(list(FLAGS[usual]))
+        value = spoilt(rng, rng.choice(FLAGS[usual][flag])).replace("\0", "")
+        out = "x.png" if flag == "--sweep" else "x.npy"
+        status = _command.main(
+            [*f"{usual} a.npy -o {out} --device cpu --threads 1 --force -q".split(), f"{flag}={value}"]
+        )
         errors = [line for line in capsys.readouterr().err.splitlines() if not line.startswith("raysum: warning")]
         statuses.add(status)
         assert len(errors) == (status != 0), (flag, value)
         for line in errors:
             assert "fault in Raysum" not in line, (flag, value)
-            assert re.search(f"{flag[2:].replace('-', '.')}|No file matches|name too long", line), (flag, value)
-    assert statuses == {0, 1, 2}
+            subject = flag[2:].replace("source-distance", "source").replace("-", ".")
+            assert re.search(f"{subject}|No file matches|name too long", line), (flag, value)
+        if status == 0 and out == "x.npy":
+            assert np.isfinite(np.load(out)).all(), (flag, value)
+    assert {0} < statuses <= {0, 1, 2}

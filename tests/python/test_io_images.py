@@ -5,14 +5,13 @@ import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
-import h5py
-import mrcfile
 import numpy as np
 import pytest
-import tifffile
 
 from raysum import io
 from support import refusal, run_python
+
+h5py, mrcfile, tifffile = map(pytest.importorskip, ["h5py", "mrcfile", "tifffile"])
 
 STACK = np.random.default_rng(0).integers(0, 30000, (7, 40, 48), np.uint16)
 
@@ -151,6 +150,7 @@ def test_reading_into_an_array(tmp_path):
     "stems",
     [
         ["t_-10.0", "t_-7.5", "t_-7", "t_0.25", "t_0.5", "t_+2", "t_10"],
+        ["t_-10", "t_-8.75", "t_-7.5"],
         ["a-1", "a-2", "a-10"],
         ["a -1", "a -2", "a -10"],
         ["a1.2", "a1.9", "a1.10"],

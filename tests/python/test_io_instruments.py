@@ -1,15 +1,15 @@
 """The geometry of tilt series and of Nikon scans, against images that are made without Raysum."""
 
-import mrcfile
 import numpy as np
 import pytest
-import tifffile
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import raysum as rs
 from raysum import io
 from support import distance, refusal
+
+mrcfile, tifffile = map(pytest.importorskip, ["mrcfile", "tifffile"])
 
 SPOTS, WIDTH = np.array([(5.0, -3, 4), (-4, 4, -5), (0, -5, -1)]), 2.0
 TILTS = np.array([0.0, 20, -20, -40, 40, 60, -60])

@@ -2,14 +2,14 @@
 
 import json
 
-import h5py
 import numpy as np
 import pytest
-import tifffile
 
 import raysum as rs
 from raysum import io
 from support import cone, half_turn, refusal, shared
+
+h5py, tifffile = map(pytest.importorskip, ["h5py", "tifffile"])
 
 RANDOM = np.random.default_rng(0)
 IMAGES, FLATS, DARKS = (RANDOM.integers(1, 999, (count, 5, 8), np.uint16) for count in (12, 3, 2))

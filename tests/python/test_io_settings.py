@@ -3,13 +3,14 @@
 import json
 import tracemalloc
 
-import h5py
 import numpy as np
 import pytest
 
 import raysum as rs
 from raysum import io
 from support import refusal
+
+h5py = pytest.importorskip("h5py")
 
 VOLUME = np.ones((4, 6, 8), np.float32)
 
@@ -40,6 +41,7 @@ def voxel_size(path):
         ("volume_shape", "abc"),
         ("volume_shape", [2**30] * 3),
         ("scan", {}),
+        ("scan", rs.parallel_beam(range(4), (6, 8), 1e100).to_json()),
     ],
 )
 def test_a_broken_field_is_named_with_its_file(name, value, record):

@@ -45,6 +45,8 @@ class Method:
         scan = parallel_beam(np.arange(4) * np.pi / 4, 4)
         once = {"iterations": min(_arguments.count("iterations", options["iterations"]), 1)} if name != "fbp" else {}
         self(Projector(Grid((2, 2)), scan, device="cpu", threads=1), np.ones(scan.shape, np.float32), None, **once)
+        # An infinite bound is none, and JSON could not record it.
+        self.options = {key: value for key, value in self.options.items() if value not in (-np.inf, np.inf)}
 
     def __call__(self, projector: Projector, data: Array, out: Array | None, **more: Any) -> None:
         if self.name == "osem":

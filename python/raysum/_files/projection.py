@@ -12,6 +12,7 @@ from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
 from ..io import _inputs
+from ..io._images import checked_column
 from ..io._writing_formats import format_of
 from . import memory
 from .conveyor import OUTPUTS, Array, Piece, convey, finish, parts, pool, tasks_of
@@ -39,6 +40,8 @@ def _scan_for(
         raise ValueError("A cone beam needs both source_distance= and detector_distance=.")
     if angles is not None and views is not None:
         raise ValueError("angles= and views= are both given, but one of them is enough.")
+    if axis_column is not None:
+        axis_column = checked_column("axis_column", axis_column)
     turn = np.pi if source_distance is None else 2 * np.pi
     if angles is None:
         views = math.ceil(turn * max(ny, nx) / 2) if views is None else _arguments.count("views", views)

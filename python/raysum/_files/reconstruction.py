@@ -12,6 +12,7 @@ from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
 from ..io import _inputs, _settings
+from ..io._images import checked_column
 from ..io._writing_formats import format_of
 from . import blanks, geometry, memory, slabs
 from .conveyor import Array, finish, pool
@@ -63,7 +64,7 @@ def _columns(sweep: Any) -> list[float]:
     values = _arguments.reals("sweep", columns)
     if values.ndim != 1 or not 1 <= len(values) <= _MOST_SWEPT or not np.isfinite(values).all():
         raise ValueError(_arguments.complaint("sweep=", sweep, expected))
-    return list(values.tolist())
+    return [checked_column("sweep", value) for value in values]
 
 
 class Reconstruction:

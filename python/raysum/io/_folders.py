@@ -30,7 +30,9 @@ def natural(paths: Iterable[Path]) -> list[Path]:
     # After a number that never changes, as in scan1.9 and scan1.10, the point only separates.
     wholes = {whole for stem in stems.values() for whole in re.findall(r"-?[0-9]+(?=\.[0-9])", stem)}
     number = re.compile(r"((?:(?<![a-z0-9])-)?[0-9]+" + (r"(?:\.[0-9]+)?)" if len(wholes) > 1 else ")"))
+    # A minus that all names have is a dash before a counter, unless fractions follow it.
     signed = len({bool(re.search(r"(?<![a-z0-9])-[0-9]", stem)) for stem in stems.values()}) > 1
+    signed |= len(wholes) > 1 and any(re.search(r"(?<![a-z0-9])-[0-9]+\.[0-9]", stem) for stem in stems.values())
 
     def key(path: Path) -> tuple[list[str | Decimal], str]:
         parts = number.split(stems[path].replace("+", ""))

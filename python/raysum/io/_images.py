@@ -44,6 +44,14 @@ def is_length(size: object) -> bool:
     return isinstance(size, int | float) and not isinstance(size, bool) and 1e-30 <= size <= 1e30
 
 
+def checked_column(name: str, value: object) -> float:
+    """Of a rotation axis, which may miss the detector, but not by more than the widest one."""
+    column = _arguments.number(name, value)
+    if not -MOST_PER_AXIS <= column <= 2 * MOST_PER_AXIS:
+        raise ValueError(f"{name}= is {column:g}, but must be a column on or near the detector.")
+    return column
+
+
 def surplus(path: Path, length: int, needed: int) -> list[str]:
     """The note on a file that is longer than its header says: a damaged size would shear the images."""
     extra = f"{path} has {length - needed} bytes more than its header describes, which were left out."

@@ -1,6 +1,7 @@
 """A scan in files, completed by what the caller knows."""
 
 import json
+import math
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ from .._beams import cone_beam, parallel_beam
 from .._scan import Scan, _parse, cone_vectors, parallel_vectors
 from . import _angles, _fields, _formats, _imod, _settings
 from ._contents import Contents, Request
-from ._images import Images, Sinogram, is_length, level
+from ._images import Images, Sinogram, checked_column, is_length, level
 
 Quantity = Literal["counts", "line integrals"]
 _Self = TypeVar("_Self", bound="OpenFile")
@@ -112,6 +113,9 @@ def _origin_column(scan: Scan) -> float:
 
 
 def _take_scan(file: ScanFile, scan: Scan, origin: str) -> None:
+    steps = [math.hypot(*vectors[0]) for vectors in (scan.u, scan.v) if vectors is not None]
+    if not all(map(is_length, steps)):
+        raise ValueError(f"{origin} has pixels of size {steps}, but a length must be from 1e-30 to 1e30.")
     whole = _in_3d(scan)
     if whole.shape != file.projections.shape:
         raise ValueError(f"{origin} has the shape {whole.shape}, but the images {file.projections.shape}. Give scan=.")
@@ -272,6 +276,8 @@ def open_scan(
         raise ValueError(f"scan= fixes the whole geometry, so {stated[0]}= must be left out.")
     if source_distance is not None:
         source_distance = positive_sizes("source_distance", source_distance, 1)[0]
+    if detector_distance is not None and not abs(_arguments.number("detector_distance", detector_distance)) <= 1e30:
+        raise ValueError(f"detector_distance= is {detector_distance}, but must be a length of at most 1e30.")
     file = ScanFile()
     with ExitStack() as resources:
         contents = _formats.read(location, Request(resources, dataset))
@@ -316,6 +322,6 @@ def open_scan(
                 )
             _take_orbit(file, contents, location, (source_distance, detector_distance), alignment)
         if axis_column is not None:
-            file.axis_column = _arguments.number("axis_column", axis_column)
+            file.axis_column = checked_column("axis_column", axis_column)
         file._resources = resources.pop_all()
     return file

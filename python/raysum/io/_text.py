@@ -18,6 +18,7 @@ _NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/?a)", re.IGNORECASE)
 _COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
 _QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
 _SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
+_UNIT = re.compile(r"(\u00b0|deg(rees?)?|rad(ians?)?)$", re.IGNORECASE)
 _BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
 # Not Unicode's own folding, which would make 102 of a 10 with a footnote's raised 2.
 _PLAIN = {0x2212: "-", 0x2013: "-", 0xFEFF: "", 0x200B: "", 0x1A: ""} | {0xFEE0 + c: chr(c) for c in range(33, 127)}
@@ -95,8 +96,11 @@ def table(path: Path) -> Table:
     # A first row with a spoilt cell must not pass for a header.
     before = max((place for place in rows if place < first), default=-1)
     above, width = rows.get(before, []), len(rows[first])
-    mistyped = len(above) >= width and all(
-        _almost_a_number(cell) for column, cell in enumerate(split[before]) if column not in usual
+    cells, suffix = split[before] if above else [], _SUFFIX.search(bodies[first])
+    if suffix:  # It was left on a cell that is no number.
+        cells = [bare for cell in cells if (bare := _UNIT.sub("", cell))]
+    mistyped = len(cells) >= width and all(
+        _almost_a_number(cell) for column, cell in enumerate(cells) if column not in usual
     )
     annotated = before == first - 1 and len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
     for place, row in rows.items():
@@ -109,7 +113,6 @@ def table(path: Path) -> Table:
                 word = reprlib.repr(split[first][column])
                 raise ValueError(f"Line {first + 1} of {path} holds {word}, but must hold numbers.")
     values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
-    suffix = _SUFFIX.search(bodies[first])
     return Table(values, [line for line in text[:first] if line.strip(" \t,;")], suffix[1] if suffix else "")
 
 
