@@ -249,6 +249,8 @@ def test_strided_arrays(backend, small):
             call(strided, out=out[..., 0])
             np.testing.assert_array_equal(out[..., 0], expected, name)
             assert (out[..., 1] == 7).all()
+        repeated = np.broadcast_to(data[..., :1, :], data.shape)
+        np.testing.assert_array_equal(call(repeated), call(repeated.copy()), name)
 
 
 def test_tensors_between_guard_values(backend, small):

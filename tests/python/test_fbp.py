@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import signal
 
 import oracle
 import raysum as rs
@@ -23,6 +24,18 @@ def test_is_the_ramp_and_the_interpolating_back_projection(backend, cols):
     ramp = np.where(n == 0, 0.25, -(n % 2) / (np.pi * n.clip(1)) ** 2) / 0.8
     expected = np.pi / 12 * oracle.interpolating(grid, scan, y @ ramp) / (0.6**3 / (0.6 * 0.8))
     assert distance(rs.fbp(backend.projector(grid, scan), y), expected) <= 1.2 * backend.tolerance  # 8211 outputs
+
+
+@pytest.mark.parametrize(("views", "cols"), [(1025, 7), (2561, 7), (16_385, 7), (8, 4097), (8, 16_385)])
+def test_any_width_and_any_number_of_views(backend, views, cols):
+    """Eight directions repeat, and the grid sees the last columns."""
+    grid, few = rs.Grid((2, 4, 5)), rs.parallel_beam(half_turn(8), (2, cols), axis_column=cols - 4.3)
+    projector = backend.projector(grid, few[np.arange(views) % 8])
+    y, n = noise(projector.scan.shape), np.arange(1 - cols, cols)
+    ramp = np.where(n == 0, 0.25, -(n % 2) / (np.pi * abs(n).clip(1)) ** 2)
+    means = np.array([y[first::8].mean(axis=0, dtype=float) for first in range(8)])
+    expected = np.pi / 8 * oracle.interpolating(grid, few, signal.fftconvolve(means, [[ramp]], "same", axes=2))
+    assert distance(rs.fbp(projector, y), expected) <= 1e-3
 
 
 ANGLES = {

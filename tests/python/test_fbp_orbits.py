@@ -124,6 +124,11 @@ def test_a_short_scan_with_the_axis_far_from_the_middle(backend, kind, arc):
     assert_uniform(backend, beam(kind, degrees(0, arc, 2), 240, axis_column=82.4))
 
 
+@pytest.mark.parametrize("offset", [0, 0.01, 0.3])
+def test_200_degrees_of_a_narrow_fan_give_an_even_density(backend, offset):
+    assert_uniform(backend, cone(degrees(200), 160, 1, (400, 240), axis_column=79.5 + offset))
+
+
 @pytest.mark.parametrize("offset", [0, 0.5, 1.5, 2, 8])
 @pytest.mark.parametrize("arc", [200, 360])
 def test_the_result_is_continuous_in_the_offset(backend, arc, offset):

@@ -319,6 +319,28 @@ TEST_F(Contract, PrecisionAndSupersamplingReachTheKernels) {
   EXPECT_LT(oracle::relative_error(call.take(), expected), 3e-5);
 }
 
+// Weights of eight bits, as textures have, would show nothing or four times as much.
+TEST_F(Contract, ARampShowsAShiftOfAThousandthOfAVoxel) {
+  constexpr double kShift = 1. / 1024;
+  const Shape shape{33, 8, 16};
+  const std::vector<double> angles{0, 0.2};
+  std::vector<float> ramp(Grid(shape).size());
+  for (std::size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<float>(i % 16) - 7.5F;
+  for (const Scan& scan : {parallel_beam(angles, {33, 6}), parallel_beam(angles, {4, 6}, {.tilt = 0.1}),
+                           cone_beam(angles, {33, 6}, {.source_distance = 60, .detector_distance = 40})}) {
+    const auto projected = [&](double shift) {
+      const Call call(rig, {Grid(shape, 1, {shift, 0, 0}), scan}, Operation::forward);
+      call.input().set(ramp);
+      EXPECT_TRUE(succeeded(call.pitched({.precision = Precision::exact})));
+      return call.take();
+    };
+    std::vector<float> change = projected(0);
+    std::ranges::transform(change, projected(kShift), change.begin(), std::minus());
+    const std::vector<float> step(ramp.size(), kShift);
+    EXPECT_LT(oracle::relative_error(change, oracle::forward(Grid(shape), scan, step)), 0.02);
+  }
+}
+
 TEST_F(Contract, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
   const Call call(rig, tilted(), Operation::forward);
   const Stream stream = rig.make_stream();
