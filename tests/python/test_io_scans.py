@@ -201,6 +201,8 @@ def test_geometry_from_options(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".tif", ".h5", ".mrc", ".npy"])
 def test_our_own_files_come_back(suffix, tmp_path):
+    if suffix == ".mrc":
+        pytest.importorskip("mrcfile")
     scan = cone(half_turn(12), (5, 8), axis_column=3)
     stored = {"quantity": "line integrals", "scan": json.loads(scan.to_json())}
     for name, voxel_size, settings in [("volume", (1, 2, 3), {}), ("scan", None, stored)]:
@@ -244,6 +246,8 @@ def test_real_scans(name, angles, shape, flats, arc):
     ],
 )
 def test_real_files_are_described(name, fact):
+    if name.endswith(".map"):
+        pytest.importorskip("mrcfile")
     assert fact in io.describe(shared("data", name))
 
 
