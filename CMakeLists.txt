@@ -5,6 +5,7 @@ set(RAYSUM_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(RAYSUM_MATLAB AUTO CACHE STRING "Build the MEX gateway: AUTO, ON, MATLAB, OCTAVE or OFF")
 option(RAYSUM_PYTHON "Build the Python extension" OFF)
 option(RAYSUM_TESTS "Build the tests and samples" OFF)
+option(RAYSUM_WARPGROUP "Use Hopper's warpgroup kernels, which have not yet run on a GPU" OFF)
 option(RAYSUM_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
@@ -18,7 +19,7 @@ add_subdirectory(src)
 set(raysum_parts raysum_core)
 if(RAYSUM_HAS_CUDA)
   add_subdirectory(cuda)
-  list(APPEND raysum_parts raysum_cuda_kernels raysum_cuda_dispatch raysum_cuda_backend)
+  list(APPEND raysum_parts raysum_cuda_kernels raysum_cuda_warpgroup raysum_cuda_dispatch raysum_cuda_backend)
 endif()
 
 # The library with its internals, for the Python extension and the tests.

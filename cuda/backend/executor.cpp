@@ -21,9 +21,12 @@ Family forced_family() {
   if (name.empty() || name == "large") return Family::automatic;
   if (name == "general") return Family::general;
   if (name == "upright") return Family::upright;
+  if (name == "shadow") return Family::shadow;
   if (name == "float32") return Family::stack_float32;
   if (name == "tensor") return Family::stack_tensor;
-  refuse("RAYSUM_KERNELS is \"", name, "\", but must be large, general, upright, float32, tensor or empty.");
+  if (name == "warpgroup") return Family::stack_warpgroup;
+  refuse("RAYSUM_KERNELS is \"", name,
+         "\", but must be large, general, upright, shadow, float32, tensor, warpgroup or empty.");
 }
 
 Convolution chosen_convolution(Api& api, const RowLayout& layout) {

@@ -6,6 +6,7 @@ add_library(raysum_cuda_dispatch OBJECT
   filter_plan.cpp
   general_back_plan.cpp
   pixel_plan.cpp
+  shadow_room.cpp
   short_filter_plan.cpp
   stack_back_plan.cpp
   stack_chunks.cpp

@@ -5,6 +5,7 @@
 
 #include "cuda/dispatch/families.hpp"
 #include "cuda/dispatch/fan_tiling.hpp"
+#include "cuda/dispatch/stack_chunks.hpp"
 #include "cuda/kernels/band.hpp"
 #include "cuda/kernels/stack.hpp"
 #include "src/geometry/ray_axes.hpp"
@@ -42,7 +43,7 @@ bool is_direct(Operation operation, const PlanOptions& options) {
 bool may_be_tuned(Operation operation, const PlanOptions& options) {
   const bool is_small = options.load == Load::tiny || (options.load == Load::small && operation == Operation::forward);
   return !is_direct(operation, options) && !is_small && options.family != Family::direct &&
-         options.family != Family::general;
+         options.family != Family::general && options.family != Family::shadow;
 }
 
 bool sharing_pays(const SliceStack& stack, bool batched) {
@@ -93,9 +94,42 @@ std::optional<int> upright_to_use(const Geometry& geometry, Operation operation,
              : std::nullopt;
 }
 
-bool uses_tensor_cores(const PlanOptions& options) {
-  if (!options.device.tensor_cores || options.family == Family::stack_float32) return false;
-  return options.precision == Precision::fast || options.family == Family::stack_tensor;
+// Only on request, until it has been timed on a GPU.
+std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  const bool is_back = operation == Operation::adjoint || operation == Operation::interpolating;
+  if (options.family != Family::shadow || !is_back || geometry.cone.empty() || geometry.planar) return std::nullopt;
+  return shadow_room(geometry, options.device);
+}
+
+Product product_for(const SliceStack& stack, const PlanOptions& options) {
+  const bool wanted = options.precision == Precision::fast || options.family >= Family::stack_tensor;
+  if (!options.device.tensor_cores || options.family == Family::stack_float32 || !wanted) return Product::float32;
+  if (!options.device.warpgroups || options.family == Family::stack_tensor || !stack.fans.empty()) return Product::warp;
+  const bool may_be_wide = options.batched || suits_groups_of(kWideGroup, stack.size[2]);
+  return may_be_wide || options.family == Family::stack_warpgroup ? Product::warpgroup : Product::warp;
+}
+
+// A family, with what was found out on the way to it.
+struct Choice {
+  Family family;
+  std::optional<SliceStack> stack{};
+  Product product{};
+  std::optional<int> upright{};
+  ShadowRoom shadows{};
+};
+
+Choice choose(const Geometry& rays, Operation operation, const PlanOptions& options) {
+  if (is_direct(operation, options)) return {Family::direct};
+  if (std::optional<SliceStack> stack = stack_to_use(rays, operation, options)) {
+    const Product product = product_for(*stack, options);
+    const Family on_tensor_cores = product == Product::warp ? Family::stack_tensor : Family::stack_warpgroup;
+    return {product == Product::float32 ? Family::stack_float32 : on_tensor_cores, std::move(stack), product};
+  }
+  if (const std::optional<int> axis = upright_to_use(rays, operation, options))
+    return {.family = Family::upright, .upright = axis};
+  if (const std::optional<ShadowRoom> room = shadows_to_use(rays, operation, options))
+    return {.family = Family::shadow, .shadows = *room};
+  return {Family::general};
 }
 
 }  // namespace
@@ -110,33 +144,31 @@ Load load_of(const Geometry& geometry, Index batch) {
 }
 
 Family choose_family(const Geometry& geometry, Operation operation, const PlanOptions& options) {
-  if (is_direct(operation, options)) return Family::direct;
-  const Geometry rays = geometry_for(operation, geometry);
-  if (stack_to_use(rays, operation, options))
-    return uses_tensor_cores(options) ? Family::stack_tensor : Family::stack_float32;
-  return upright_to_use(rays, operation, options) ? Family::upright : Family::general;
+  return choose(geometry_for(operation, geometry), operation, options).family;
 }
 
 std::string family_name(Family family) {
+  if (family == Family::stack_warpgroup) return "slice-sharing warpgroup";
   if (family == Family::stack_tensor) return "slice-sharing tensor-core";
   if (family == Family::stack_float32) return "slice-sharing float32";
   if (family == Family::direct) return "direct";
+  if (family == Family::shadow) return "shadow";
   return family == Family::upright ? "upright" : "general";
 }
 
 std::unique_ptr<Plan> make_plan(const Geometry& geometry, Operation operation, const PlanOptions& options) {
   const Geometry rays = geometry_for(operation, geometry);
   const bool forward = operation == Operation::forward;
-  if (std::optional<SliceStack> stack = stack_to_use(rays, operation, options)) {
-    const bool tensor = uses_tensor_cores(options);
-    return forward ? make_stack_forward_plan(std::move(*stack), tensor, options)
-                   : make_stack_back_plan(std::move(*stack), operation, tensor, options);
+  Choice choice = choose(rays, operation, options);
+  if (choice.stack) {
+    return forward ? make_stack_forward_plan(std::move(*choice.stack), choice.product, options)
+                   : make_stack_back_plan(std::move(*choice.stack), operation, choice.product, options);
   }
-  if (is_direct(operation, options)) return make_pixel_plan(rays, operation, options);
-  const std::optional<int> upright = upright_to_use(rays, operation, options);
-  if (forward) return make_band_plan(rays, upright, options);
-  return upright ? make_upright_back_plan(rays, *upright, operation, options)
-                 : make_general_back_plan(rays, operation, options);
+  if (choice.family == Family::direct) return make_pixel_plan(rays, operation, options);
+  if (forward) return make_band_plan(rays, choice.upright, options);
+  if (choice.upright) return make_upright_back_plan(rays, *choice.upright, operation, options);
+  if (choice.family == Family::shadow) return make_shadow_back_plan(rays, choice.shadows, operation, options);
+  return make_general_back_plan(rays, operation, options);
 }
 
 }  // namespace raysum::detail::gpu

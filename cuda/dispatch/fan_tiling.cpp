@@ -71,8 +71,8 @@ std::optional<SliceStack> as_fan_stack(const Geometry& geometry, Operation opera
   return stack;
 }
 
-FanTiling::FanTiling(const SliceStack& stack, bool tensor)
-    : stack_(stack), variant_{tensor}, order_(stack.fans.size()) {
+FanTiling::FanTiling(const SliceStack& stack, Product product)
+    : stack_(stack), variant_{product}, order_(stack.fans.size()) {
   std::vector<double> angles;
   for (const ConeRays& view : stack.fans) {
     wedges_.push_back(wedges_of(view));

@@ -18,7 +18,7 @@ std::optional<SliceStack> as_fan_stack(const Geometry& geometry, Operation opera
 /// group are added up by a chain of sweeps, one after the other.
 class FanTiling {
  public:
-  FanTiling(const SliceStack& stack, bool tensor);
+  FanTiling(const SliceStack& stack, Product product);
 
   [[nodiscard]] std::vector<AngleBlock<Sweep>> blocks(int streams, Index most_views) const;
   [[nodiscard]] std::vector<Fan> fans(const std::vector<int>& views) const;

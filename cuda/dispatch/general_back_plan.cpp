@@ -5,6 +5,7 @@
 #include "cuda/dispatch/families.hpp"
 #include "cuda/dispatch/plan_parts.hpp"
 #include "cuda/kernels/general.hpp"
+#include "cuda/kernels/shadow.hpp"
 
 namespace raysum::detail::gpu {
 namespace {
@@ -26,8 +27,9 @@ template <class View>
 class BrickPlan final : public PlanWithTable {
  public:
   BrickPlan(const Geometry& geometry, const std::vector<View>& views, Kernel<BrickArguments<View>> kernel,
-            BrickShape brick, unsigned shared_bytes, const PlanOptions& options)
+            BrickShape brick, unsigned shared_bytes, const PlanOptions& options, ShadowRoom shadows = {})
       : kernel_(kernel),
+        shadows_(shadows),
         subrows_(geometry.subrows),
         subcols_(geometry.subcols),
         shape_(launch_shape(Index{ceil_div(geometry.size[0], brick.x)} * ceil_div(geometry.size[1], brick.y) *
@@ -41,9 +43,10 @@ class BrickPlan final : public PlanWithTable {
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
     for (int stream = 0; stream < streams_; ++stream) {
       const Range part = part_of({0, bricks()}, stream, streams_);
-      dispatcher.launch(
-          stream, kernel_, launch_shape(part.size() * operands.output.shape[0], kBrickThreads, shape_.shared_bytes),
-          {operands.input, operands.output, views_.in(operands), part, subrows_, subcols_, operands.accumulate});
+      dispatcher.launch(stream, kernel_,
+                        launch_shape(part.size() * operands.output.shape[0], kBrickThreads, shape_.shared_bytes),
+                        {operands.input, operands.output, views_.in(operands), part, subrows_, subcols_,
+                         operands.accumulate, shadows_});
     }
   }
 
@@ -53,6 +56,7 @@ class BrickPlan final : public PlanWithTable {
   [[nodiscard]] int bricks() const { return static_cast<int>(shape_.blocks); }
 
   Kernel<BrickArguments<View>> kernel_;
+  ShadowRoom shadows_;
   int subrows_;
   int subcols_;
   LaunchShape shape_;  // for one whole member
@@ -91,6 +95,13 @@ std::unique_ptr<Plan> make_general_back_plan(const Geometry& geometry, Operation
                                       : variant_for(geometry, views);
   return std::make_unique<BrickPlan<Footprint<double>>>(geometry, views, parallel_back_kernel(variant),
                                                         parallel_brick(variant), kParallelSharedBytes, options);
+}
+
+std::unique_ptr<Plan> make_shadow_back_plan(const Geometry& geometry, ShadowRoom room, Operation operation,
+                                            const PlanOptions& options) {
+  return std::make_unique<BrickPlan<ConeRays>>(geometry, geometry.cone,
+                                               shadow_back_kernel(operation == Operation::interpolating), kShadowBrick,
+                                               kShadowViewBytes + 4 * room.count * room.words(), options, room);
 }
 
 }  // namespace raysum::detail::gpu

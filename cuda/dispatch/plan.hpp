@@ -67,6 +67,7 @@ class Plan {
 struct DeviceLimits {
   int shared_bytes = 0;       ///< The most that a block may have.
   bool tensor_cores = false;  ///< Whether it has the half-precision products of compute capability 8.0.
+  bool warpgroups = false;    ///< Whether it can run `warpgroup_kernels`.
 };
 
 /// A small call is bound by its launches, so it takes one stream and the kernels that need the fewest.
@@ -74,7 +75,7 @@ enum class Load { large, small, tiny };
 
 Load load_of(const Geometry& geometry, Index batch);
 
-enum class Family { automatic, direct, general, upright, stack_float32, stack_tensor };
+enum class Family { automatic, direct, general, upright, shadow, stack_float32, stack_tensor, stack_warpgroup };
 
 struct PlanOptions {
   DeviceLimits device;
@@ -100,7 +101,7 @@ std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes);
 /// About the voxels times views that an H200 projects in a fifth of a second, in the slower direction.
 double updates_at_once(const Geometry& geometry, const PlanOptions& options);
 
-/// "direct", "general", "upright", "slice-sharing float32" or "slice-sharing tensor-core".
+/// "direct", "general", "upright", "shadow", or "slice-sharing" with "float32", "tensor-core" or "warpgroup".
 std::string family_name(Family family);
 
 std::unique_ptr<Plan> make_plan(const Geometry& geometry, Operation operation, const PlanOptions& options);

@@ -22,10 +22,10 @@ struct Block {
 template <class Item>
 class StackBackPlan final : public PlanWithTable {
  public:
-  StackBackPlan(SliceStack stack, Operation operation, bool tensor, const PlanOptions& options)
+  StackBackPlan(SliceStack stack, Operation operation, Product product, const PlanOptions& options)
       : stack_(std::move(stack)),
         operation_(operation),
-        tensor_(tensor),
+        product_(product),
         options_(options),
         rays_(stack_.cols * stack_.subcols) {
     const auto views = static_cast<int>(stack_.views.size());
@@ -38,7 +38,7 @@ class StackBackPlan final : public PlanWithTable {
       const auto first_item = static_cast<int>(items.size());
       for (int view = range.begin; view < range.end; ++view) {
         if constexpr (std::is_same_v<Item, Comb>) {
-          std::ranges::copy(make_combs(stack_.views[view], rays_, view - range.begin, tensor),
+          std::ranges::copy(make_combs(stack_.views[view], rays_, view - range.begin, product),
                             std::back_inserter(items));
         } else {
           items.push_back(stack_.fans[view]);
@@ -88,14 +88,14 @@ class StackBackPlan final : public PlanWithTable {
  private:
   [[nodiscard]] Kernel<StackBackArguments<Item>> kernel(StackVariant variant) const {
     if constexpr (std::is_same_v<Item, Comb>) {
-      return stack_back_kernel(variant);
+      return variant.product == Product::warpgroup ? warpgroup_kernels().value().back : stack_back_kernel(variant);
     } else {
       return fan_back_kernel(variant, operation_ == Operation::interpolating);
     }
   }
 
   [[nodiscard]] Chunks chunks_of(Index batch) const {
-    return {stack_, batch, tensor_, options_.device, block_elements_, options_.piece_bytes / 2, options_.streams};
+    return {stack_, batch, product_, options_, block_elements_, options_.piece_bytes / 2, options_.streams};
   }
 
   [[nodiscard]] int streams_for(const Chunks& chunks) const {
@@ -104,7 +104,7 @@ class StackBackPlan final : public PlanWithTable {
 
   SliceStack stack_;
   Operation operation_;
-  bool tensor_;
+  Product product_;
   PlanOptions options_;
   int rays_;
   std::vector<Block> blocks_;
@@ -115,10 +115,10 @@ class StackBackPlan final : public PlanWithTable {
 
 }  // namespace
 
-std::unique_ptr<Plan> make_stack_back_plan(SliceStack stack, Operation operation, bool tensor,
+std::unique_ptr<Plan> make_stack_back_plan(SliceStack stack, Operation operation, Product product,
                                            const PlanOptions& options) {
-  if (stack.fans.empty()) return std::make_unique<StackBackPlan<Comb>>(std::move(stack), operation, tensor, options);
-  return std::make_unique<StackBackPlan<ConeRays>>(std::move(stack), operation, tensor, options);
+  if (stack.fans.empty()) return std::make_unique<StackBackPlan<Comb>>(std::move(stack), operation, product, options);
+  return std::make_unique<StackBackPlan<ConeRays>>(std::move(stack), operation, product, options);
 }
 
 }  // namespace raysum::detail::gpu

@@ -9,6 +9,8 @@ namespace raysum::detail::gpu {
 
 inline constexpr Index kWideElementBytes = Index{4} * kWideGroup;
 
+inline bool suits_groups_of(int group, Index slices) { return 2 * slices > group; }
+
 inline RowMap row_map(const SliceStack& stack, int index) {
   const StackView& view = stack.views[index];
   return {view.row_origin, view.row_spacing, view.row_width, static_cast<float>(view.weight), index};
@@ -25,8 +27,8 @@ class Chunks {
  public:
   /// A chunk has as many groups as fit `budget` bytes at `elements` per slice, but there are at least `min_chunks`
   /// of them if the groups suffice.
-  Chunks(const SliceStack& stack, Index batch, bool tensor, const DeviceLimits& device, Index elements, Index budget,
-         int min_chunks);
+  Chunks(const SliceStack& stack, Index batch, Product product, const PlanOptions& options, Index elements,
+         Index budget, int min_chunks);
 
   [[nodiscard]] StackVariant variant() const { return variant_; }
   [[nodiscard]] Index count() const { return ceil_div(slices_, Index{groups_} * variant_.stage.slices); }

@@ -26,14 +26,14 @@ struct Extremes {
 template <class Item>
 class StackForwardPlan final : public PlanWithTable {
  public:
-  StackForwardPlan(SliceStack stack, bool tensor, const PlanOptions& options)
-      : stack_(std::move(stack)), tensor_(tensor), options_(options) {
+  StackForwardPlan(SliceStack stack, Product product, const PlanOptions& options)
+      : stack_(std::move(stack)), product_(product), options_(options) {
     const Index most_views = block_rays() / rays();
     if constexpr (std::is_same_v<Item, Bundle>) {
-      for (AngleBlock<Item>& block : bundle_blocks(stack_, tensor, options.streams, most_views))
+      for (AngleBlock<Item>& block : bundle_blocks(stack_, product, options.streams, most_views))
         add_block(std::move(block), {});
     } else {
-      const FanTiling tiling(stack_, tensor);
+      const FanTiling tiling(stack_, product);
       for (AngleBlock<Item>& block : tiling.blocks(options.streams, most_views)) {
         const TableArray<Fan> fans = add_to_table(tiling.fans(block.views));
         add_block(std::move(block), fans);
@@ -81,6 +81,13 @@ class StackForwardPlan final : public PlanWithTable {
     Extremes rays_per_slice;
   };
 
+  [[nodiscard]] static Kernel<StackForwardArguments<Item>> kernel(StackVariant variant) {
+    if constexpr (std::is_same_v<Item, Bundle>) {
+      if (variant.product == Product::warpgroup) return warpgroup_kernels().value().forward;
+    }
+    return stack_forward_kernel<Item>(variant);
+  }
+
   [[nodiscard]] Index rays() const { return Index{stack_.cols} * stack_.subcols; }
   [[nodiscard]] Index block_rays() const { return options_.piece_bytes / 2 / kWideElementBytes; }
   [[nodiscard]] Index voxels() const { return Index{stack_.size[0]} * stack_.size[1]; }
@@ -88,7 +95,7 @@ class StackForwardPlan final : public PlanWithTable {
   // Not from the angle blocks, which follow the number of streams: a row on the edge of a chunk is summed in two parts.
   [[nodiscard]] Chunks chunks_of(Index batch) const {
     const Index elements = voxels() + std::min(std::ssize(stack_.views) * rays(), kDefaultStreams * block_rays());
-    return {stack_, batch, tensor_, options_.device, elements, options_.piece_bytes, 1};
+    return {stack_, batch, product_, options_, elements, options_.piece_bytes, 1};
   }
 
   // The workspace holds the packed volumes, and then the sums of each stream.
@@ -116,7 +123,7 @@ class StackForwardPlan final : public PlanWithTable {
     dispatcher.zero(stream, sums, block.lines * rays() * volume.groups * chunks.variant().stage.slices * 4);
     for (int index = 0; index < std::ssize(block.launches); ++index) {
       const auto [items, runs] = block.launches[index];
-      dispatcher.launch(stream, stack_forward_kernel<Item>(chunks.variant()),
+      dispatcher.launch(stream, kernel(chunks.variant()),
                         chunks.projection_shape(Index{items.size()} * runs * volume.groups),
                         {.volume = volume.data,
                          .projections = sums,
@@ -176,7 +183,7 @@ class StackForwardPlan final : public PlanWithTable {
   }
 
   SliceStack stack_;
-  bool tensor_;
+  Product product_;
   PlanOptions options_;
   std::vector<Block> blocks_;
   int streams_ = 1;
@@ -185,9 +192,9 @@ class StackForwardPlan final : public PlanWithTable {
 
 }  // namespace
 
-std::unique_ptr<Plan> make_stack_forward_plan(SliceStack stack, bool tensor, const PlanOptions& options) {
-  if (!stack.fans.empty()) return std::make_unique<StackForwardPlan<Sweep>>(std::move(stack), tensor, options);
-  return std::make_unique<StackForwardPlan<Bundle>>(std::move(stack), tensor, options);
+std::unique_ptr<Plan> make_stack_forward_plan(SliceStack stack, Product product, const PlanOptions& options) {
+  if (!stack.fans.empty()) return std::make_unique<StackForwardPlan<Sweep>>(std::move(stack), product, options);
+  return std::make_unique<StackForwardPlan<Bundle>>(std::move(stack), product, options);
 }
 
 }  // namespace raysum::detail::gpu

@@ -40,7 +40,13 @@ Fit fit(std::span<const Member> members, double pitch, int planes, StackVariant 
     if (range.size() > 0)
       quad_spread = std::max(quad_spread, members[range.end - 1].slope - members[range.begin].slope);
   }
-  const Room room(variant, pitch);
+  const bool for_warpgroup = variant.product == Product::warpgroup;
+  Room room({for_warpgroup ? Product::warp : variant.product}, pitch);
+  if (for_warpgroup) {
+    // Its tile holds all the views, and its window starts at their hindmost ray.
+    const Room own(variant, pitch);
+    room.window = own.window > 0 ? std::min(room.window, own.tile) : 0;
+  }
   if (room.tile <= 0 || room.window <= 0) return {};
   const double spread = members.back().slope - members.front().slope;
   const double per_half_band = std::max({quad_spread / room.tile, spread / room.window, 2. / kMaxBand});
@@ -96,7 +102,7 @@ Bundle make_bundle(const SliceStack& stack, std::span<const Member> members, con
 }
 
 // Puts each view of one dominant axis in one bundle, where `line` is its index in `stack.views`.
-std::vector<Bundle> make_bundles(const SliceStack& stack, int axis, bool tensor) {
+std::vector<Bundle> make_bundles(const SliceStack& stack, int axis, Product product) {
   std::vector<Member> members;
   for (int index = 0; index < std::ssize(stack.views); ++index) {
     const StackView& view = stack.views[index];
@@ -105,7 +111,7 @@ std::vector<Bundle> make_bundles(const SliceStack& stack, int axis, bool tensor)
   std::ranges::stable_sort(members, {}, &Member::slope);
   std::vector<Bundle> bundles;
   for (std::span<const Member> rest = members; !rest.empty();) {
-    const Fit best = best_fit(rest, stack.size[axis], {tensor});
+    const Fit best = best_fit(rest, stack.size[axis], {product});
     bundles.push_back(make_bundle(stack, rest.first(best.views), best, axis));
     rest = rest.subspan(best.views);
   }
@@ -138,10 +144,10 @@ std::vector<Range> block_ranges(int bundles, int wanted, Index most_views) {
   return ranges;
 }
 
-std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, bool tensor, int streams, Index most_views) {
+std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product product, int streams, Index most_views) {
   std::vector<AngleBlock<Bundle>> blocks;
   for (const int axis : {0, 1}) {
-    std::vector<Bundle> bundles = make_bundles(stack, axis, tensor);
+    std::vector<Bundle> bundles = make_bundles(stack, axis, product);
     std::ranges::stable_sort(bundles, {}, &Bundle::band);
     for (const Range range : block_ranges(static_cast<int>(bundles.size()), ceil_div(streams, 2), most_views))
       blocks.push_back(block_of(std::span(bundles).subspan(range.begin, range.size()), stack.size[axis]));
@@ -149,17 +155,20 @@ std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, bool tens
   return blocks;
 }
 
-std::vector<Comb> make_combs(const StackView& view, int rays, int line, bool tensor) {
-  const StackVariant variant{tensor};
+std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product) {
   const double across = 1 / view.spacing;
   const double per_x = view.axis == 0 ? -view.slope * across : across;
   const double per_y = view.axis == 0 ? across : -view.slope * across;
   const double reach = view.width * std::abs(across);
-  const int side = variant.side();
-  const double tile_span = (side - 1) * (std::abs(per_x) + std::abs(per_y)) + 2 * reach;
-  const double patch_span = (kPatchWidth - side) * std::abs(per_x) + (kPatchHeight - side) * std::abs(per_y);
-  const auto stride = static_cast<int>(
-      std::ceil(std::max(tile_span / variant.inputs(), patch_span / (kWindow - variant.inputs() - 3 * kWindowMargin))));
+  const auto least_stride = [&](StackVariant variant) {
+    const int side = variant.side();
+    const double tile_span = (side - 1) * (std::abs(per_x) + std::abs(per_y)) + 2 * reach;
+    const double patch_span = (kPatchWidth - side) * std::abs(per_x) + (kPatchHeight - side) * std::abs(per_y);
+    return std::max(tile_span / variant.inputs(),
+                    patch_span / (variant.window() - variant.inputs() - 3 * kWindowMargin));
+  };
+  const Product smaller = product == Product::warpgroup ? Product::warp : product;
+  const auto stride = static_cast<int>(std::ceil(std::max(least_stride({product}), least_stride({smaller}))));
   const int count = std::min(stride, rays);
   std::vector<Comb> combs;
   combs.reserve(count);

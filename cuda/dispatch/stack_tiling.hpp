@@ -1,4 +1,5 @@
-// Fitting the views of a slice stack to the tiles and windows of the slice-sharing kernels.
+// Fitting the views of a slice stack to the tiles and windows of the slice-sharing kernels. What is fitted for a
+// warpgroup also fits a warp, which takes over where a batch turns out to have few slices.
 #pragma once
 
 #include <vector>
@@ -23,7 +24,7 @@ struct Room {
 
   Room(StackVariant variant, double pitch)
       : tile(variant.inputs() - 2 - variant.cell_rays() * pitch - kWindowMargin),
-        window(kWindow - variant.inputs() - (kRunRays - variant.cell_rays()) * pitch - 3 * kWindowMargin) {}
+        window(variant.window() - variant.inputs() - (kRunRays - variant.cell_rays()) * pitch - 3 * kWindowMargin) {}
 };
 
 /// The forward projection of some views, whose place in `views` is their line.
@@ -43,9 +44,9 @@ struct AngleBlock {
 std::vector<Range> block_ranges(int bundles, int wanted, Index most_views);
 
 /// Blocks of one dominant axis each, for so many streams.
-std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, bool tensor, int streams, Index most_views);
+std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product product, int streams, Index most_views);
 
 /// The fewest combs that together hold the rays of a view, and whose teeth are wide enough apart for a tile.
-std::vector<Comb> make_combs(const StackView& view, int rays, int line, bool tensor);
+std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product);
 
 }  // namespace raysum::detail::gpu

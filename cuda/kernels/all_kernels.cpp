@@ -1,6 +1,7 @@
 #include "cuda/kernels/general.hpp"
 #include "cuda/kernels/pixel.hpp"
 #include "cuda/kernels/row_filter.hpp"
+#include "cuda/kernels/shadow.hpp"
 #include "cuda/kernels/stack.hpp"
 #include "cuda/kernels/table.hpp"
 #include "cuda/kernels/upright_back.hpp"
@@ -30,6 +31,7 @@ std::vector<KernelInfo> all_kernels() {
   add_kernels_of_beam<ConeRays>(kernels);
   for (const bool interpolating : {false, true}) {
     kernels.push_back(cone_back_kernel(interpolating));
+    kernels.push_back(shadow_back_kernel(interpolating));
     kernels.push_back(upright_back_kernel(interpolating));
   }
   for (const ParallelVariant variant :
@@ -37,8 +39,8 @@ std::vector<KernelInfo> all_kernels() {
     kernels.push_back(parallel_back_kernel(variant));
   for (const int slices : {kWideGroup, kNarrowGroup}) kernels.push_back(stack_pack_kernel(slices));
   for (const StageSize stage : kStageSizes) {
-    for (const bool tensor : {true, false}) {
-      const StackVariant variant{tensor, stage};
+    for (const Product product : {Product::warp, Product::float32}) {
+      const StackVariant variant{product, stage};
       kernels.insert(kernels.end(),
                      {stack_forward_kernel<Bundle>(variant), stack_forward_kernel<Sweep>(variant),
                       stack_back_kernel(variant), fan_back_kernel(variant, false), fan_back_kernel(variant, true)});

@@ -30,11 +30,13 @@ struct Floor {
   float fraction;
 };
 
-/// For |x| < 2^22, without the slow conversion unit: adding 1.5 * 2^23 leaves the floor in the low bits.
+/// Adding 1.5 * 2^23 to a number under 2^22 leaves it, rounded, in the low bits.
+inline constexpr float kRoundingShift = 12582912.F;
+
+/// For |x| < 2^22, without the slow conversion unit.
 __device__ __forceinline__ Floor split(float x) {
-  constexpr float kShift = 12582912.F;
-  const float shifted = __fadd_rd(x, kShift);
-  return {__float_as_int(shifted) - __float_as_int(kShift), x - (shifted - kShift)};
+  const float shifted = __fadd_rd(x, kRoundingShift);
+  return {__float_as_int(shifted) - __float_as_int(kRoundingShift), x - (shifted - kRoundingShift)};
 }
 
 /// Between two pairs of neighbours: `fraction` along each, and with a weight for each pair.

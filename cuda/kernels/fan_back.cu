@@ -37,7 +37,7 @@ __device__ __forceinline__ float rough_error(float tangent) {
 }
 
 // Comb `phase` of a view, or an empty step if the patch needs no more than that many. It raises `phases` to its need.
-template <int kSide, bool kInterpolating>
+template <int kSide, int kWindow, bool kInterpolating>
 __device__ Step<FanPlace> describe_fan(const ConeRays& view, int line, Point patch, int elements, int phase, bool real,
                                        int& phases) {
   const double x = patch.x + 0.5 * (kPatchWidth - 1);
@@ -157,8 +157,8 @@ __global__ __launch_bounds__(kStackThreads,
   for (int phase = 0; __syncthreads_or(phase < phases) != 0; ++phase) {
     const auto describe = [&](int step) {
       const int line = lesser(step, args.lines - 1);
-      return describe_fan<kSide, kInterpolating>(args.items[line], line, patch, args.elements, phase, step == line,
-                                                 phases);
+      return describe_fan<kSide, Tiles::kWindow, kInterpolating>(args.items[line], line, patch, args.elements, phase,
+                                                                 step == line, phases);
     };
     const auto add = [&](const FanPlace place, const float* window) {
 #pragma unroll
@@ -174,11 +174,10 @@ __global__ __launch_bounds__(kStackThreads,
       }
     };
     if constexpr (kInterpolating) {
-      run_steps<Tiles, FanPlace>(source, args.lines, describe, add);
+      run_steps<FanPlace>(tiles, source, args.lines, describe, add);
     } else {
-      run_steps<Tiles, FanPlace>(source, args.lines, describe, add, [&](const FanPlace& place, int element) {
-        return line_of_ray(place, element, voxel);
-      });
+      run_steps<FanPlace>(tiles, source, args.lines, describe, add,
+                          [&](const FanPlace& place, int element) { return line_of_ray(place, element, voxel); });
     }
   }
   write_patch(tiles, args, patch, group);

@@ -25,8 +25,6 @@ struct RunLayout {
   Slot slots[kBundleViews][kRunRays];
 };
 
-static_assert(sizeof(RunLayout) <= kStepRingBytes);
-
 struct SlopeRange {
   float middle, spread;
 };
@@ -111,7 +109,7 @@ struct SweepPlace {
 template <class Tiles>
 __global__ __launch_bounds__(kStackThreads,
                              1) void fan_forward(const __grid_constant__ StackForwardArguments<Sweep> args) {
-  constexpr int kCellRays = Tiles::kSide * Tiles::kSide / 4;
+  constexpr int kCellRays = Tiles::kCellRays;
   constexpr int kCells = kRunRays / kCellRays;
   BlockDigits block;
   const Sweep& sweep = args.items[block.next(args.item_count)];
@@ -121,6 +119,7 @@ __global__ __launch_bounds__(kStackThreads,
 
   const ConeRays& some_view = args.fans[sweep.lines[kBundleViews - 4]].rays;
   const double slope = run.first_slope(some_view);
+  static_assert(sizeof(RunLayout) <= Tiles::kRingBytes);
   RunLayout& layout = *shared_memory<RunLayout>();
   if (__syncthreads_or(lay_out<kCellRays>(run, slope, layout)) == 0) return;
 
@@ -150,8 +149,8 @@ __global__ __launch_bounds__(kStackThreads,
   const auto my_start = static_cast<float>(first_cell * run.cell_width);
   const int planes = sweep.planes.size();
   Tiles tiles;
-  run_steps<Tiles, SweepPlace>(
-      args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
+  run_steps<SweepPlace>(
+      tiles, args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
       [&](int step) {
         const double depth = lesser(step, planes - 1) - 0.5 * (planes - 1);
         const double spread = all.spread * fabs(depth) + kWindowMargin;

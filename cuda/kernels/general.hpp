@@ -14,6 +14,13 @@ struct BrickShape {
 
 inline constexpr int kBrickThreads = 256;
 
+/// Shared memory for `count` shadows of a brick.
+struct ShadowRoom {
+  int pitch, rows, count;
+
+  [[nodiscard]] RAYSUM_HD int words() const { return pitch * rows; }
+};
+
 template <class View>
 struct BrickArguments {
   Input projections;
@@ -22,6 +29,7 @@ struct BrickArguments {
   Range bricks;  ///< Of a member, counted along x first.
   int subrows, subcols;
   bool accumulate;
+  ShadowRoom shadows;  ///< For the kernel that stages them.
 };
 
 enum class ParallelVariant {

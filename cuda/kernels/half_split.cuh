@@ -26,9 +26,14 @@ __device__ __forceinline__ SplitPair split_values(float x, float y) {
   return {half_pair(a, b), half_pair((x - a) * (1 / (1 - kSplitShare)), (y - b) * (1 / (1 - kSplitShare)))};
 }
 
+__device__ __forceinline__ float first_part(float weight) {
+  return __uint_as_float(__float_as_uint(weight) & 0xFFFFE000U);
+}
+
+__device__ __forceinline__ float second_part(float weight) { return fmaf(-kSplitShare, first_part(weight), weight); }
+
 __device__ __forceinline__ SplitPair split_weights(float v, float w) {
-  const auto cut = [](float weight) { return __uint_as_float(__float_as_uint(weight) & 0xFFFFE000U); };
-  return {half_pair(cut(v), cut(w)), half_pair(fmaf(-kSplitShare, cut(v), v), fmaf(-kSplitShare, cut(w), w))};
+  return {half_pair(first_part(v), first_part(w)), half_pair(second_part(v), second_part(w))};
 }
 
 /// The first of the two slices in word `pair` of an element. This order leaves each lane the sums of four neighbours.

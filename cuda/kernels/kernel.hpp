@@ -22,7 +22,7 @@ struct LaunchShape {
   unsigned shared_bytes = 0;  ///< Dynamic shared memory.
 };
 
-/// Every kernel of the library. A device loads them all at once, because loading one later can wait for the device.
+/// The kernels for any card. A device loads them all at once, because loading one later can wait for the device.
 std::vector<KernelInfo> all_kernels();
 
 }  // namespace raysum::detail::gpu

@@ -5,6 +5,8 @@
 // and an element holds the first halves of all its slices and then the second ones.
 #pragma once
 
+#include <optional>
+
 #include "cuda/kernels/kernel.hpp"
 #include "src/geometry/cone_rays.hpp"
 #include "src/support/strided.hpp"
@@ -15,10 +17,8 @@ inline constexpr int kWideGroup = 64;  ///< Slices that share each weight.
 inline constexpr int kNarrowGroup = 16;
 
 inline constexpr int kStackThreads = 256;
-inline constexpr int kWindow = 48;             ///< The most elements of a line that a block stages.
 inline constexpr int kStages = 3;              ///< Of the pipeline.
 inline constexpr int kMaxStageSteps = 4;       ///< Lines in one stage.
-inline constexpr int kStepRingBytes = 12288;   ///< Holds the geometry of the steps ahead.
 inline constexpr double kWindowMargin = 1e-3;  ///< Covers the rounding of float32 positions.
 
 /// What a block stages at a time.
@@ -32,22 +32,41 @@ struct StageSize {
 /// The fastest first. They need about 174, 93 and 39 KiB of shared memory.
 inline constexpr StageSize kStageSizes[] = {{kWideGroup, kMaxStageSteps}, {kWideGroup, 2}, {kNarrowGroup, 2}};
 
+/// What multiplies a tile: float32 units, or tensor cores for a warp or for Hopper's group of four warps.
+enum class Product { float32, warp, warpgroup };
+
+/// A warpgroup takes only parallel beams, and only the first stage size.
 struct StackVariant {
-  bool tensor;
+  Product product;
   StageSize stage = kStageSizes[0];
 
+  [[nodiscard]] RAYSUM_HD constexpr int by_product(int float32, int warp, int warpgroup) const {
+    return product == Product::float32 ? float32 : product == Product::warp ? warp : warpgroup;
+  }
+
+  [[nodiscard]] RAYSUM_HD constexpr bool tensor() const { return product != Product::float32; }
+
   /// A tile is side x side outputs that draw on 2 side neighbouring inputs.
-  [[nodiscard]] RAYSUM_HD constexpr int side() const { return tensor ? 4 : 2; }
+  [[nodiscard]] RAYSUM_HD constexpr int side() const { return by_product(2, 4, 8); }
   [[nodiscard]] RAYSUM_HD constexpr int inputs() const { return 2 * side(); }
 
   /// The rays of one view in a tile of the forward projection.
-  [[nodiscard]] RAYSUM_HD constexpr int cell_rays() const { return side() * side() / 4; }
+  [[nodiscard]] RAYSUM_HD constexpr int cell_rays() const { return by_product(1, 4, 4); }
 
-  /// From one staged element to the next, padded against bank conflicts.
-  [[nodiscard]] RAYSUM_HD constexpr int element_words() const { return stage.slices + (tensor ? 4 : 8); }
+  /// The most elements of a line that a block stages.
+  [[nodiscard]] RAYSUM_HD constexpr int window() const { return by_product(48, 48, 52); }
+
+  /// From one staged element to the next, padded against bank conflicts unless it is swizzled.
+  [[nodiscard]] RAYSUM_HD constexpr int element_words() const { return stage.slices + by_product(8, 4, 0); }
+
+  /// For stages. A warpgroup may still read one while its threads go on to the next.
+  [[nodiscard]] RAYSUM_HD constexpr int buffers() const { return kStages + by_product(0, 0, 1); }
+
+  /// Holds the geometry of the steps ahead.
+  [[nodiscard]] RAYSUM_HD constexpr int ring_bytes() const { return by_product(12, 12, 14) * 1024; }
 
   [[nodiscard]] constexpr int shared_bytes() const {
-    return kStepRingBytes + kStages * stage.steps * kWindow * element_words() * 4;
+    return ring_bytes() + buffers() * stage.steps * window() * element_words() * 4;
   }
 };
 
@@ -189,5 +208,18 @@ inline constexpr float kFanWeight = 2;
 
 /// For flat detectors, and for those that bend around the source.
 Kernel<StackBackArguments<ConeRays>> fan_back_kernel(StackVariant variant, bool interpolating);
+
+// ---- Both, for warpgroups
+
+struct WarpgroupKernels {
+  Kernel<StackForwardArguments<Bundle>> forward;
+  Kernel<StackBackArguments<Comb>> back;
+};
+
+/// They load on this compute capability alone, so `all_kernels` leaves them out.
+inline constexpr int kWarpgroupCapability = 90;
+
+/// Empty in a build without them.
+std::optional<WarpgroupKernels> warpgroup_kernels();
 
 }  // namespace raysum::detail::gpu

@@ -3,6 +3,7 @@
 // The band's middle plane is cut into cells, and a tile is the rays of four neighbouring views that cross one cell:
 // they stay within a few voxels of each other over the whole band. A block owns a run of cells for all the views of a
 // bundle in one group of slices, and steps through the planes; `stack_tiles.cuh` says how warps and lanes share tiles.
+#include "cuda/kernels/stack_bundle.cuh"
 #include "cuda/kernels/stack_pipeline.cuh"
 #include "cuda/kernels/stack_tiles.cuh"
 
@@ -14,29 +15,10 @@ struct RunPlace {
   float start, depth;
 };
 
-struct CellRay {
-  int element;     // -1 where the place in the tile stays empty
-  float position;  // from the start of its cell
-};
-
-// Ray `rank` of a view in a cell. Neighbouring cells work out their common edge alike, so each ray is in one.
-__device__ CellRay ray_in_cell(const Bundle::View& view, double middle, double first_position, double cell_width,
-                               int cell, int rank, int elements) {
-  if (view.line < 0) return {-1, 0};
-  const double origin = fma(middle, view.slope, view.origin);
-  const double per_voxel = 1 / view.spacing;
-  const auto edge = [&](int index) { return fma(static_cast<double>(index), cell_width, first_position) - origin; };
-  const double a = ceil(edge(cell) * per_voxel);
-  const double b = ceil(edge(cell + 1) * per_voxel);
-  const double element = lesser(a, b) + rank;
-  if (!(element < greater(a, b) && element >= 0 && element < elements)) return {-1, 0};
-  return {static_cast<int>(element), static_cast<float>(fma(element, view.spacing, -edge(cell)))};
-}
-
 template <class Tiles>
 __global__ __launch_bounds__(kStackThreads,
                              1) void stack_forward(const __grid_constant__ StackForwardArguments<Bundle> args) {
-  constexpr int kCellRays = Tiles::kSide * Tiles::kSide / 4;
+  constexpr int kCellRays = Tiles::kCellRays;
   constexpr int kCells = kRunRays / kCellRays;
   BlockDigits block;
   const Bundle& bundle = args.items[block.next(args.item_count)];
@@ -78,8 +60,8 @@ __global__ __launch_bounds__(kStackThreads,
   const auto cell = static_cast<float>(cell_width);
   const auto my_start = static_cast<float>(first_cell * cell_width);
   Tiles tiles;
-  run_steps<Tiles, RunPlace>(
-      args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
+  run_steps<RunPlace>(
+      tiles, args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
       [&](int step) {
         const double depth = step - half_band;
         const double spread = bundle.spread * fabs(depth) + kWindowMargin;
@@ -105,17 +87,7 @@ __global__ __launch_bounds__(kStackThreads,
         }
       });
 
-#pragma unroll
-  for (int r = 0; r < Tiles::kOutputs; ++r) {
-    const Index line = (Index{group} * args.lines + view_of(r).line) * args.elements;
-#pragma unroll
-    for (int t = 0; t < Tiles::kTiles; ++t) {
-      if (elements[t][r] < 0) continue;
-      float* const ray = args.projections + (line + elements[t][r]) * Tiles::kSlices;
-#pragma unroll
-      for (int q = 0; q < Tiles::kQuads; ++q) add_to(ray + Tiles::quad_slice(q), tiles.quad(t, r, q));
-    }
-  }
+  add_to_rays(tiles, args, group, elements, view_of);
 }
 
 }  // namespace

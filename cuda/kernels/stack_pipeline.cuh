@@ -10,6 +10,8 @@
 
 namespace raysum::detail::gpu {
 
+inline constexpr int kMaxWindow = 64;
+
 /// What to stage for a step. Every element that a tile reads is written, so no NaN lingers from an earlier step.
 struct Window {
   Index offset;  ///< Of element 0 from the source, in elements. It may lie outside.
@@ -20,7 +22,7 @@ struct Window {
 
 /// The window of `count` elements from `first` on, of a line of `length` that starts at `line_offset`.
 __device__ __forceinline__ Window window_of(Index line_offset, int stride, int length, double first, int count) {
-  const int start = static_cast<int>(clamped(first, -double{kWindow}, static_cast<double>(length)));
+  const int start = static_cast<int>(clamped(first, -double{kMaxWindow}, static_cast<double>(length)));
   return {line_offset + Index{start} * stride, stride, count, intersection({-start, length - start}, {0, count})};
 }
 
@@ -33,9 +35,8 @@ __device__ __forceinline__ Window window_of_plane(const int (&size)[2], int axis
 
 /// `split` for a position in a window. The mask lets the compiler fold constants into the loads' offsets.
 __device__ __forceinline__ Floor split_in_window(float position) {
-  static_assert(kWindow <= 64);
   const Floor result = split(position);
-  return {result.whole & 63, result.fraction};
+  return {result.whole & (kMaxWindow - 1), result.fraction};
 }
 
 template <class Place>
@@ -53,9 +54,13 @@ __device__ __forceinline__ float4 note_of(const float* window, int element) {
 /// `describe(i)` gives `Step<Place>` number i, in double and by one thread; it is also asked, up to the end of the last
 /// stage, for steps past `steps`, which must be empty. `add(place, window)` adds a step to the lane's tiles.
 /// `note(place, element)`, if given, is a `float4` to keep with each staged element, for `note_of` to read.
-template <class Tiles, class Place, class Describe, class Add, class Note = std::nullptr_t>
-__device__ __forceinline__ void run_steps(const float* source, int steps, Describe describe, Add add, Note note = {}) {
-  constexpr int kStepBatch = lesser<int>(kStepRingBytes / 2 / sizeof(Step<Place>) / 32 * 32, 128);  // described at once
+template <class Place, class Tiles, class Describe, class Add, class Note = std::nullptr_t>
+__device__ __forceinline__ void run_steps(Tiles& tiles, const float* source, int steps, Describe describe, Add add,
+                                          Note note = {}) {
+  constexpr int kWindow = Tiles::kWindow;
+  static_assert(kWindow <= kMaxWindow);
+  constexpr int kStepBatch =
+      lesser<int>(Tiles::kRingBytes / 2 / sizeof(Step<Place>) / 32 * 32, 128);  // described at once
   constexpr int kStageSteps = Tiles::kSteps;
   constexpr int kWindowWords = kWindow * Tiles::kPitch;
   constexpr int kStageWords = kStageSteps * kWindowWords;
@@ -64,7 +69,7 @@ __device__ __forceinline__ void run_steps(const float* source, int steps, Descri
   constexpr int kAtOnce = kCopiers / kParts;
 
   Step<Place>* const ring = shared_memory<Step<Place>>();
-  float* const buffers = shared_memory<float>() + kStepRingBytes / 4;
+  float* const buffers = shared_memory<float>() + Tiles::kRingBytes / 4;
   const int end = ceil_div(steps, kStageSteps) * kStageSteps;
   const int my_step = thread_index() / kCopiers;
   const int my_element = thread_index() % kCopiers / kParts;
@@ -80,7 +85,7 @@ __device__ __forceinline__ void run_steps(const float* source, int steps, Descri
       const Window window = slot(first + my_step)->window;
       const float* from = source + (window.offset + Index{my_element} * window.stride) * Tiles::kSlices + my_word;
       const Index jump = Index{window.stride} * (kAtOnce * Tiles::kSlices);
-      float* const to = buffers + buffer * kStageWords + my_step * kWindowWords + my_element * Tiles::kPitch + my_word;
+      float* const to = buffers + buffer * kStageWords + my_step * kWindowWords + Tiles::staged(my_element, my_word);
       const int count = window.count - my_element;
       const int begin = window.inside.begin - my_element;
       const auto length = static_cast<unsigned>(window.inside.size());
@@ -109,17 +114,22 @@ __device__ __forceinline__ void run_steps(const float* source, int steps, Descri
   for (int first = 0; first < end; first += kStageSteps) {
     const bool mine_counts = slot(first + my_step)->window.inside.size() > 0;
     await_copies<kStages - 2>();
+    Tiles::publish();
     const bool any_counts = __syncthreads_or(mine_counts) != 0;
     if (first % kStepBatch == 0) describe_batch(first + kStepBatch);
-    copy_stage(first + (kStages - 1) * kStageSteps, buffer == 0 ? kStages - 1 : buffer - 1);
+    copy_stage(first + (kStages - 1) * kStageSteps,
+               buffer + kStages - 1 - (buffer > Tiles::kBuffers - kStages ? Tiles::kBuffers : 0));
     if (any_counts) {
       const Step<Place>* const stage = slot(first);
       const float* const windows = buffers + buffer * kStageWords + Tiles::window_offset();
 #pragma unroll
       for (int k = 0; k < kStageSteps; ++k) add(stage[k].place, windows + k * kWindowWords);
+    } else {
+      tiles.finish();
     }
-    buffer = buffer == kStages - 1 ? 0 : buffer + 1;
+    buffer = buffer == Tiles::kBuffers - 1 ? 0 : buffer + 1;
   }
+  tiles.finish();
 }
 
 }  // namespace raysum::detail::gpu

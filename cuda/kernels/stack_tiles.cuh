@@ -1,5 +1,5 @@
-// The two inner products of the slice-sharing kernels. A tile adds weights (outputs x inputs) times a window of staged
-// values (inputs x slices). Both classes say which tiles, outputs, inputs and slices a lane holds:
+// The portable inner products of the slice-sharing kernels. A tile adds weights (outputs x inputs) times a window of
+// staged values (inputs x slices). Both classes say which tiles, outputs, inputs and slices a lane holds:
 //
 //   tiles     first_tile() + t    for t < kTiles
 //   outputs   output(r)           for r < kOutputs, within each tile
@@ -17,14 +17,35 @@
 
 namespace raysum::detail::gpu {
 
-/// A warp shares each tile of 16 outputs and 8 inputs; the two halves of each input fill the product's depth of 16.
-template <int kGroup, int kStageSteps>
-class TensorTiles {
- public:
+/// A `StackVariant` as constants, and how its windows are staged unless a product says otherwise.
+template <Product kProduct, int kGroup, int kStageSteps>
+struct Staging {
+  static constexpr StackVariant kVariant{kProduct, {kGroup, kStageSteps}};
   static constexpr int kSlices = kGroup;
   static constexpr int kSteps = kStageSteps;
-  static constexpr int kSide = StackVariant{true}.side();
-  static constexpr int kPitch = StackVariant{true, {kSlices, kSteps}}.element_words();
+  static constexpr int kSide = kVariant.side();
+  static constexpr int kCellRays = kVariant.cell_rays();
+  static constexpr int kWindow = kVariant.window();
+  static constexpr int kPitch = kVariant.element_words();
+  static constexpr int kBuffers = kVariant.buffers();
+  static constexpr int kRingBytes = kVariant.ring_bytes();
+
+  /// Where a word of an element lies in a window.
+  static __device__ int staged(int element, int word) { return element * kPitch + word; }
+
+  /// Comes between a thread's copies and the barrier after them.
+  static __device__ void publish() {}
+
+  /// Waits until the products have read their windows and made their sums.
+  __device__ void finish() {}
+};
+
+/// A warp shares each tile of 16 outputs and 8 inputs; the two halves of each input fill the product's depth of 16.
+template <int kGroup, int kStageSteps>
+class TensorTiles : public Staging<Product::warp, kGroup, kStageSteps> {
+ public:
+  using TensorTiles::Staging::kPitch;
+  using TensorTiles::Staging::kSlices;
   static constexpr int kTiles = 4;
   static constexpr int kOutputs = 2;
   static constexpr int kInputs = 2;
@@ -66,12 +87,10 @@ class TensorTiles {
 /// Two lanes share each tile of 4 outputs and 4 inputs. Half the weights are zero, but a load serves four outputs,
 /// and shared memory is scarcer than multiply-adds.
 template <int kGroup, int kStageSteps>
-class FloatTiles {
+class FloatTiles : public Staging<Product::float32, kGroup, kStageSteps> {
  public:
-  static constexpr int kSlices = kGroup;
-  static constexpr int kSteps = kStageSteps;
-  static constexpr int kSide = StackVariant{false}.side();
-  static constexpr int kPitch = StackVariant{false, {kSlices, kSteps}}.element_words();
+  using FloatTiles::Staging::kPitch;
+  using FloatTiles::Staging::kSlices;
   static constexpr int kSharers = 2;
   static constexpr int kTiles = 1;
   static constexpr int kOutputs = 4;
@@ -114,15 +133,15 @@ __device__ __forceinline__ float to_input_after(int i, float to_first) {
   return i == 0 ? to_first : to_first + static_cast<float>(Tiles::input(i) - Tiles::input(0));
 }
 
-/// Calls `make` with the `std::type_identity` of a variant's tiles.
+/// Calls `make` with the `std::type_identity` of a portable variant's tiles.
 template <class Make, std::size_t kIndex = 0>
 auto with_tiles(StackVariant variant, Make make) {
   constexpr StageSize kSize = kStageSizes[kIndex];
   if constexpr (kIndex + 1 < std::size(kStageSizes)) {
     if (variant.stage != kSize) return with_tiles<Make, kIndex + 1>(variant, make);
   }
-  return variant.tensor ? make(std::type_identity<TensorTiles<kSize.slices, kSize.steps>>{})
-                        : make(std::type_identity<FloatTiles<kSize.slices, kSize.steps>>{});
+  return variant.tensor() ? make(std::type_identity<TensorTiles<kSize.slices, kSize.steps>>{})
+                          : make(std::type_identity<FloatTiles<kSize.slices, kSize.steps>>{});
 }
 
 }  // namespace raysum::detail::gpu

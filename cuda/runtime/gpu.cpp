@@ -1,5 +1,6 @@
 #include "cuda/runtime/gpu.hpp"
 
+#include "cuda/kernels/stack.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail::gpu {
@@ -18,7 +19,12 @@ Gpu::Gpu(Api& api, int index, const DeviceProperties& properties, Context contex
       staging_(api, staging_bytes),
       transforms_(api) {
   const DeviceGuard guard = enter();
-  for (const KernelInfo& kernel : all_kernels()) {
+  std::vector<KernelInfo> kernels = all_kernels();
+  if (const auto own = warpgroup_kernels(); own && properties.capability == kWarpgroupCapability) {
+    kernels.insert(kernels.end(), {own->forward, own->back});
+    limits_.warpgroups = StackVariant{Product::warpgroup}.shared_bytes() <= properties.shared_bytes;
+  }
+  for (const KernelInfo& kernel : kernels) {
     int compiled_for = 0;
     check({api.load_kernel(kernel, properties.shared_bytes, &compiled_for), "load the kernel ", kernel.name});
     // A build for older cards runs on this one through its PTX, which has no tensor instructions.

@@ -153,5 +153,50 @@ TEST_P(GeneralCones, AHugeRadiusIsFlat) {
 
 INSTANTIATE_TEST_SUITE_P(, GeneralCones, ::testing::Values(Family::direct, Family::general), name_of_family);
 
+// Flat detectors in any pose, with a source well clear of the grid.
+class DistantCones : public KernelTest {
+ protected:
+  static Scan orbit(int views, const Shape& detector, double pixel, double first = 0.1) {
+    return cone_beam(angles(views, 2 * kPi, first), detector,
+                     {.pixel_size = pixel, .source_distance = 110, .detector_distance = 110});
+  }
+};
+
+TEST_P(DistantCones, RolledDetectorsAndMoreViewsThanABatch) {
+  const Case c{Grid({9, 18, 17}), orbit(37, {12, 22}, 2).corrected({.roll = 0.1})};
+  check(c);
+  check_repeats_with_any_streams(c);
+}
+
+TEST_P(DistantCones, RaysOnDiagonals) {
+  const Scan scan = orbit(8, {11, 21}, 2, 0);
+  check({Grid({7, 13, 13}), scan});
+  check({Grid({9, 9, 9}), scan.rotated(std::atan(std::sqrt(0.5)), {.axis = Vec3{1, -1, 0}})});
+}
+
+TEST_P(DistantCones, FineAndCoarsePixels) {
+  for (const double pixel : {0.7, 1.4, 1.8, 2.6, 20.}) {
+    SCOPED_TRACE(pixel);
+    const Shape detector{static_cast<Index>(14 / pixel) + 1, static_cast<Index>(40 / pixel)};
+    check({Grid({6, 12, 14}), orbit(5, detector, pixel).corrected({.roll = 0.02})});
+  }
+}
+
+TEST_P(DistantCones, NonCubicShiftedSupersampledBatchesAccumulate) {
+  const Grid grid({7, 10, 19}, {0.7, 1.2, 1.1}, {1.3, -2.1, 0.4});
+  check({grid, orbit(5, {5, 9}, 4).rotated(0.7, {.axis = Vec3{1, 0, 0}}), 2, 3}, 0.5F);
+}
+
+TEST_P(DistantCones, ACornerOfALargeScan) {
+  const ConeBeamOptions options{
+      .pixel_size = 2, .source_distance = 4096, .detector_distance = 4096, .axis_column = -950., .axis_row = -950.};
+  check({Grid({12, 20, 20}, 1, {1000, 0, 1000}),
+         cone_beam({-0.01, 0., 0.005}, {90, 90}, options).corrected({.roll = 0.02})});
+}
+
+TEST_P(DistantCones, BricksOutsideTheBeam) { check({Grid({30, 5, 50}), orbit(6, {3, 4}, 2)}); }
+
+INSTANTIATE_TEST_SUITE_P(, DistantCones, ::testing::Values(Family::general, Family::shadow), name_of_family);
+
 }  // namespace
 }  // namespace raysum::testing

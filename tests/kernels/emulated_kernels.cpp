@@ -8,6 +8,7 @@
 #include "cuda/kernels/parallel_back.cu"
 #include "cuda/kernels/pixel.cu"
 #include "cuda/kernels/row_filter.cu"
+#include "cuda/kernels/shadow_back.cu"
 #include "cuda/kernels/short_rows.cu"
 #include "cuda/kernels/stack_back.cu"
 #include "cuda/kernels/stack_forward.cu"
@@ -17,4 +18,5 @@
 #include "cuda/kernels/upright_forward.cu"
 #include "cuda/kernels/vector_step.cu"
 #include "cuda/kernels/view_sums.cu"
+#include "cuda/kernels/warpgroup.cu"
 // NOLINTEND(bugprone-suspicious-include)

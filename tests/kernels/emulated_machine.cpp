@@ -23,7 +23,7 @@ class EmulatedDispatcher final : public Dispatcher {
 
 }  // namespace
 
-std::optional<DeviceLimits> machine_limits() { return DeviceLimits{227 << 10, true}; }
+std::optional<DeviceLimits> machine_limits() { return DeviceLimits{227 << 10, true, true}; }
 
 std::unique_ptr<Dispatcher> make_dispatcher() { return std::make_unique<EmulatedDispatcher>(); }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cuda/kernels/intrinsics.cuh"
+#include "cuda/kernels/warpgroup_intrinsics.cuh"
 
 namespace raysum::detail::gpu {
 
@@ -52,10 +53,16 @@ struct Copy {
   const float* from;  // null for zeros
 };
 
-struct Product {
+struct WarpProduct {
   float* sum;
   std::array<unsigned, 4> a;
   std::array<unsigned, 2> b;
+};
+
+struct GroupProduct {
+  float* sum;
+  std::array<unsigned, 4> a;
+  unsigned b;
 };
 
 struct Load {
@@ -63,7 +70,7 @@ struct Load {
   const float* row;
 };
 
-enum class State { running, at_barrier, at_vote, at_load, at_product, done };
+enum class State { running, at_barrier, at_vote, at_load, at_product, at_group_product, done };
 
 struct Fiber {
   std::unique_ptr<char[]> stack{new char[kStackBytes]};
@@ -72,9 +79,11 @@ struct Fiber {
   bool started = false;
   State state = State::done;
   unsigned vote = 0;
-  Product product{};
+  WarpProduct product{};
   Load load{};
   std::deque<std::vector<Copy>> copies;
+  std::deque<std::vector<GroupProduct>> products;  // like copies, they happen as late as they may
+  GroupProduct due{};
 };
 
 struct Block {
@@ -153,6 +162,39 @@ void multiply_warp(unsigned first) {
   }
 }
 
+// A warp's quarter of PTX's m64n64k16, whose registers are those of eight m16n8k16 side by side.
+void multiply_for_group(unsigned first) {
+  const unsigned start = 16 * block().fibers[first].due.b;
+  float a[16][16];
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    const Fiber& fiber = block().fibers[first + lane];
+    if (fiber.state != State::at_group_product || 16 * fiber.due.b != start) fail("a warp disagrees on a product");
+    for (unsigned n = 0; n < 8; ++n)
+      a[lane / 4 + n / 2 % 2 * 8][lane % 4 * 2 + n % 2 + n / 4 * 8] = from_half(fiber.due.a[n / 2] >> 16 * (n % 2));
+  }
+  float sums[16][64] = {};
+  for (unsigned k = 0; k < 16; ++k) {
+    float b[64];
+    for (unsigned part = 0; part < 8; ++part) {
+      const unsigned plain = start + 128 * k + 16 * part;
+      const float* const from = shared_memory<float>() + ((plain ^ (plain >> 3 & 0x70)) - shared_origin()) / 4;
+      check_shared(from);
+      std::uint16_t halves[8];
+      std::memcpy(halves, from, sizeof(halves));
+      for (unsigned n = 0; n < 8; ++n) b[8 * part + n] = from_half(halves[n]);
+    }
+    for (int row = 0; row < 16; ++row) {
+      for (int col = 0; col < 64; ++col) sums[row][col] += a[row][k] * b[col];
+    }
+  }
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    Fiber& fiber = block().fibers[first + lane];
+    for (unsigned n = 0; n < 32; ++n)
+      fiber.due.sum[n] += sums[lane / 4 + n / 2 % 2 * 8][n / 4 * 8 + lane % 4 * 2 + n % 2];
+    fiber.state = State::running;
+  }
+}
+
 // PTX's transposing ldmatrix: lane 4 g + t gets column g of rows 2 t and 2 t + 1 of each matrix.
 void load_warp(unsigned first) {
   std::uint16_t rows[32][8];
@@ -198,6 +240,8 @@ unsigned run_warp(unsigned first, unsigned end) {
     const State state = block().fibers[first].state;
     if (state == State::at_vote) {
       vote_warp(first);
+    } else if (state == State::at_group_product) {
+      multiply_for_group(first);
     } else if (state == State::at_load || state == State::at_product) {
       (state == State::at_load ? load_warp : multiply_warp)(first);
     } else {
@@ -207,7 +251,10 @@ unsigned run_warp(unsigned first, unsigned end) {
 }
 
 void run_block(unsigned threads) {
-  for (unsigned thread = 0; thread < threads; ++thread) block().fibers[thread].copies.assign(1, {});
+  for (unsigned thread = 0; thread < threads; ++thread) {
+    block().fibers[thread].copies.assign(1, {});
+    block().fibers[thread].products.assign(1, {});
+  }
   for (;;) {
     for (unsigned thread = 0; thread < threads; ++thread) block().fibers[thread].state = State::running;
     unsigned waiting = 0;
@@ -263,6 +310,21 @@ void load_matrices(unsigned (&to)[4], const float* row) {
 void multiply_add(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
   me().product = {sum, {a[0], a[1], a[2], a[3]}, {b0, b1}};
   pause_as(State::at_product);
+}
+
+void start_product(float (&sum)[32], const unsigned (&a)[4], unsigned b) {
+  me().products.back().push_back({sum, {a[0], a[1], a[2], a[3]}, b});
+}
+
+void commit_products() { me().products.emplace_back(); }
+
+void await_products_but(int pending) {
+  for (auto& groups = me().products; std::ssize(groups) > pending + 1; groups.pop_front()) {
+    for (const GroupProduct& product : groups.front()) {
+      me().due = product;
+      pause_as(State::at_group_product);
+    }
+  }
 }
 
 }  // namespace raysum::detail::gpu

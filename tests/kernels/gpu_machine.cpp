@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "cuda/kernels/stack.hpp"
 #include "cuda/runtime/cudart_api.hpp"
 #include "cuda/runtime/transforms.hpp"
 #include "tests/kernels/machine.hpp"
@@ -41,7 +42,8 @@ class DefaultStreamDispatcher final : public Dispatcher {
 std::optional<DeviceLimits> machine_limits() {
   cudaDeviceProp device{};
   if (cudaGetDeviceProperties(&device, 0) != cudaSuccess) return std::nullopt;
-  return DeviceLimits{static_cast<int>(device.sharedMemPerBlockOptin), device.major >= 8};
+  return DeviceLimits{static_cast<int>(device.sharedMemPerBlockOptin), device.major >= 8,
+                      warpgroup_kernels() && 10 * device.major + device.minor == kWarpgroupCapability};
 }
 
 std::unique_ptr<Dispatcher> make_dispatcher() { return std::make_unique<DefaultStreamDispatcher>(); }

@@ -83,6 +83,7 @@ std::vector<double> expected(const Case& c, Operation operation, const std::vect
 }
 
 std::string name_of_family(const ::testing::TestParamInfo<Family>& family) {
+  if (family.param == Family::stack_warpgroup) return "warpgroup";
   if (family.param == Family::stack_tensor) return "tensor";
   return family.param == Family::stack_float32 ? "float32" : family_name(family.param);
 }
@@ -94,6 +95,7 @@ void KernelTest::SetUp() {
     GTEST_SKIP() << "no GPU";
   }
   if (GetParam() == Family::stack_tensor && !limits->tensor_cores) GTEST_SKIP() << "no tensor cores";
+  if (GetParam() == Family::stack_warpgroup && !limits->warpgroups) GTEST_SKIP() << "no warpgroup kernels";
   limits_ = *limits;
 }
 
@@ -106,8 +108,9 @@ PlanOptions KernelTest::options(const Case& c, int streams) const {
 }
 
 bool KernelTest::serves(const Case& c, Operation operation) const {
-  // The back projections that go with the direct kernels count as general ones.
-  const Family family = GetParam() == Family::direct && is_back(operation) ? Family::general : GetParam();
+  // The direct kernels have no back projection of their own, and the shadow kernel no forward one.
+  const Family family =
+      GetParam() == (is_back(operation) ? Family::direct : Family::shadow) ? Family::general : GetParam();
   return choose_family(lower(c.grid, c.scan, c.supersampling), operation, options(c, kDefaultStreams)) == family;
 }
 

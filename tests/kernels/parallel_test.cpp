@@ -109,8 +109,8 @@ TEST_P(Kernels, SlicesKeepTheirOwnScaleAndTheirOwnNaN) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Kernels,
-                         ::testing::Values(Family::direct, Family::general, Family::stack_float32,
-                                           Family::stack_tensor),
+                         ::testing::Values(Family::direct, Family::general, Family::stack_float32, Family::stack_tensor,
+                                           Family::stack_warpgroup),
                          name_of_family);
 
 class GeneralKernels : public KernelTest {};

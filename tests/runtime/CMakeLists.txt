@@ -40,7 +40,7 @@ if(RAYSUM_THREAD_SANITIZER_RUNS)
   add_executable(raysum_thread_tests
     threads_main.cpp "$<FILTER:$<TARGET_OBJECTS:raysum_core>,EXCLUDE,splitting/(conveyor|site)>")
   target_link_libraries(raysum_thread_tests PRIVATE
-    raysum_instrumented raysum_cuda_dispatch raysum_cuda_kernels)
+    raysum_instrumented raysum_cuda_dispatch raysum_cuda_kernels raysum_cuda_warpgroup)
   add_test(NAME runtime.thread_sanitizer COMMAND raysum_thread_tests)
 else()
   message(STATUS "Raysum: ThreadSanitizer does not run here, so its test is left out")

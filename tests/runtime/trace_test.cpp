@@ -336,7 +336,7 @@ TEST(Devices, ATinyCallIsOneLaunchAndASmallOneTakesOneStream) {
 }
 
 TEST(Devices, TheVectorsChooseTheKernels) {
-  const FakeCuda fake;
+  const FakeCuda fake({.capabilities = {80}});
   const auto description = [](const Problem& problem) { return Projector(problem.grid, problem.scan).describe(); };
   const Scan fan = cone_beam(half_turn(3), {9}, {.source_distance = 90, .detector_distance = 10});
   EXPECT_EQ(description(spread_cone()), "cuda:0 (Fake), upright kernels");
@@ -352,8 +352,11 @@ TEST(Devices, DescribeNamesTheKernelsThatDeviceBuildAndSwitchAllow) {
     const FakeCuda fake(options);
     return Projector(spread().grid, spread().scan).describe();
   };
-  EXPECT_EQ(description({}, "large"), "cuda:0 (Fake), slice-sharing tensor-core kernels");
-  EXPECT_EQ(description({}, ""), "cuda:0 (Fake), general kernels (slice-sharing tensor-core for large batches)");
+  EXPECT_EQ(description({}, "large"), "cuda:0 (Fake), slice-sharing warpgroup kernels");
+  EXPECT_EQ(description({}, ""), "cuda:0 (Fake), general kernels (slice-sharing warpgroup for large batches)");
+  for (const int capability : {80, 100})
+    EXPECT_TRUE(mentions(description({.capabilities = {capability}}, "warpgroup"), "tensor-core"));
+  EXPECT_TRUE(mentions(description({}, "tensor"), "tensor-core"));
   EXPECT_TRUE(mentions(description({.capabilities = {75}}, "tensor"), "float32"));
   EXPECT_TRUE(mentions(description({.compiled_for = 75}, "large"), "float32"));
   EXPECT_TRUE(mentions(description({}, "float32"), "float32"));

@@ -1,0 +1,120 @@
+// Slice-sharing projections of parallel beams on Hopper. Blocks own what they do in `stack_forward.cu` and
+// `stack_back.cu`. A tile is 8 x 8 voxels, or the rays of all the views of a bundle that cross one cell.
+#include "cuda/kernels/stack_bundle.cuh"
+#include "cuda/kernels/stack_comb.cuh"
+#include "cuda/kernels/warpgroup_tiles.cuh"
+
+namespace raysum::detail::gpu {
+namespace {
+
+struct CellStarts {
+  TileStart tiles[kBlockTiles];
+  float depth;  // in planes past the middle one
+};
+
+__global__ __launch_bounds__(kStackThreads,
+                             1) void warpgroup_forward(const __grid_constant__ StackForwardArguments<Bundle> args) {
+  using Tiles = WarpgroupTiles;
+  static_assert(kRunRays == kBlockTiles * Tiles::kCellRays);
+  BlockDigits block;
+  const Bundle& bundle = args.items[block.next(args.item_count)];
+  const int run = block.next(args.runs);
+  const int group = block.last();
+  if (run >= bundle.runs) return;
+
+  const int first_plane = args.band_index * bundle.band;
+  const int planes = lesser(bundle.band, args.size[bundle.axis] - first_plane);
+  const double half_band = 0.5 * (bundle.band - 1);
+  const auto view_of = [&](int r) -> const Bundle::View& { return bundle.views[Tiles::output(r) / Tiles::kCellRays]; };
+
+  int elements[Tiles::kTiles][Tiles::kOutputs];
+  float positions[Tiles::kTiles][Tiles::kOutputs];
+  float drift[Tiles::kOutputs];  // the ray's slope against its bundle's
+  bool any_ray = false;
+#pragma unroll
+  for (int r = 0; r < Tiles::kOutputs; ++r) {
+    const Bundle::View view = view_of(r);
+    drift[r] = static_cast<float>(view.slope - bundle.slope) / 4;
+#pragma unroll
+    for (int t = 0; t < Tiles::kTiles; ++t) {
+      const CellRay ray =
+          ray_in_cell(view, first_plane + half_band, bundle.first_position, Tiles::kCellRays * bundle.pitch,
+                      run * kBlockTiles + Tiles::first_tile() + t, Tiles::output(r) % Tiles::kCellRays, args.elements);
+      elements[t][r] = ray.element;
+      positions[t][r] = (ray.position - static_cast<float>(Tiles::first_input())) / 4;
+      any_ray |= ray.element >= 0;
+    }
+  }
+  if (__syncthreads_or(any_ray) == 0) return;
+
+  Tiles tiles;
+  run_steps<CellStarts>(
+      tiles, args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
+      [&](int index) {
+        const double depth = index - half_band;
+        const double lag = bundle.spread * fabs(depth);  // of the hindmost ray
+        const double width = Tiles::kCellRays * bundle.pitch;
+        const double start = bundle.first_position + run * (kBlockTiles * width) + bundle.slope * depth - lag;
+        const double first = floor(start);
+        Step<CellStarts> step{{{}, static_cast<float>(depth)}, {}};
+        Floor cell{};
+#pragma unroll
+        for (int t = 0; t < kBlockTiles; ++t) {
+          cell = split(fmaf(static_cast<float>(width), t, static_cast<float>(start - first)));
+          step.place.tiles[t] = {(cell.fraction + static_cast<float>(lag)) / 4, Tiles::window_at(index, cell.whole)};
+        }
+        step.window = window_of_plane(args.size, bundle.axis, first_plane + index, index < planes, first,
+                                      cell.whole + 2 * Tiles::kSide);
+        return step;
+      },
+      [&](const CellStarts& place, const float* /*window*/) {
+        const float depth = place.depth;
+        tiles.add(place.tiles, 4, [&](int t, int r) { return fmaf(drift[r], depth, positions[t][r]); });
+      });
+  add_to_rays(tiles, args, group, elements, view_of);
+}
+
+struct SquareStarts {
+  TileStart tiles[kBlockTiles];
+  float4 rates;  // how far the position moves along x and y, and the steepness of the weights
+};
+
+__global__ __launch_bounds__(kStackThreads,
+                             1) void warpgroup_back(const __grid_constant__ StackBackArguments<Comb> args) {
+  using Tiles = WarpgroupTiles;
+  BlockDigits block;
+  const Point patch = patch_corner(block, args.volume);
+  const int group = block.last();
+  const Point voxel{Tiles::output(0) % Tiles::kSide, Tiles::output(0) / Tiles::kSide};  // output 1 is below it
+  const float input = static_cast<float>(Tiles::first_input()) / 4;
+
+  Tiles tiles;
+  run_steps<SquareStarts>(
+      tiles, args.projections + Index{group} * args.lines * args.elements * Tiles::kSlices, args.item_count,
+      [&](int index) {
+        const auto [place, window] = step_of_patch<Tiles::kSide>(args, patch, index);
+        Step<SquareStarts> step{{{}, {place.per_x / 4, place.per_y / 4, 4 * place.inverse_reach, 0}}, window};
+#pragma unroll
+        for (int t = 0; t < kBlockTiles; ++t) {
+          const Point corner = tile_corner<Tiles::kSide>(t);
+          const Floor first = split(fmaf(place.per_x, corner.x, fmaf(place.per_y, corner.y, place.start)));
+          step.place.tiles[t] = {(first.fraction - place.lead) / 4, Tiles::window_at(index, first.whole)};
+        }
+        return step;
+      },
+      [&](const SquareStarts& place, const float* /*window*/) {
+        const float4 rates = place.rates;
+        const float upper = fmaf(rates.x, voxel.x, fmaf(rates.y, voxel.y, -input));
+        tiles.add(place.tiles, rates.z, [&](int /*t*/, int r) { return r == 0 ? upper : upper + rates.y; });
+      });
+  write_patch(tiles, args, patch, group);
+}
+
+}  // namespace
+
+std::optional<WarpgroupKernels> warpgroup_kernels() {
+  return WarpgroupKernels{make_kernel<StackForwardArguments<Bundle>, warpgroup_forward>("warpgroup_forward"),
+                          make_kernel<StackBackArguments<Comb>, warpgroup_back>("warpgroup_back")};
+}
+
+}  // namespace raysum::detail::gpu
