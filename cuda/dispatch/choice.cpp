@@ -104,7 +104,9 @@ std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation ope
 Product product_for(const SliceStack& stack, const PlanOptions& options) {
   const bool wanted = options.precision == Precision::fast || options.family >= Family::stack_tensor;
   if (!options.device.tensor_cores || options.family == Family::stack_float32 || !wanted) return Product::float32;
-  if (!options.device.warpgroups || options.family == Family::stack_tensor || !stack.fans.empty()) return Product::warp;
+  const bool can =
+      options.device.warpgroups && StackVariant{Product::warpgroup}.shared_bytes() <= options.device.shared_bytes;
+  if (!can || options.family == Family::stack_tensor || !stack.fans.empty()) return Product::warp;
   const bool may_be_wide = options.batched || suits_groups_of(kWideGroup, stack.size[2]);
   return may_be_wide || options.family == Family::stack_warpgroup ? Product::warpgroup : Product::warp;
 }

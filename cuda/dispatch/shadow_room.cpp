@@ -15,6 +15,9 @@ constexpr int kMostBytes = 74 << 10;
 constexpr double kLeastClearance = 64;
 constexpr double kWidestSpacing = 16;
 
+// In rays. Across a longer shadow, float32 positions are too coarse for the interpolating weights.
+constexpr double kLongestShadow = 256;
+
 double length(const double (&vector)[3]) { return std::hypot(vector[0], vector[1], vector[2]); }
 
 }  // namespace
@@ -45,7 +48,7 @@ std::optional<ShadowRoom> shadow_room(const Geometry& geometry, const DeviceLimi
   }
 
   const int words = (std::min(device.shared_bytes, kMostBytes) - kShadowViewBytes) / 4;
-  if (!(cols * rows <= words)) return std::nullopt;
+  if (!(cols <= kLongestShadow && rows <= kLongestShadow)) return std::nullopt;
   ShadowRoom room{static_cast<int>(cols), static_cast<int>(rows), kMaxShadows};
   while ((room.pitch + 9) % 32 < 19) ++room.pitch;  // A warp reads some ten banks in each of two rows.
   while (room.count * room.words() > words) room.count /= 2;

@@ -22,7 +22,7 @@ Gpu::Gpu(Api& api, int index, const DeviceProperties& properties, Context contex
   std::vector<KernelInfo> kernels = all_kernels();
   if (const auto own = warpgroup_kernels(); own && properties.capability == kWarpgroupCapability) {
     kernels.insert(kernels.end(), {own->forward, own->back});
-    limits_.warpgroups = StackVariant{Product::warpgroup}.shared_bytes() <= properties.shared_bytes;
+    limits_.warpgroups = true;
   }
   for (const KernelInfo& kernel : kernels) {
     int compiled_for = 0;

@@ -76,24 +76,6 @@ TEST_P(UprightCones, ObliqueParallelRays) {
   check({Grid({36, 9, 10}), parallel_vectors(scan.detector(), {scan.ray(), scan.center(), scan.u(), {{0, 0, 0.9}}})});
 }
 
-TEST_P(UprightCones, ANaNSpoilsOnlyItsNeighbours) {
-  const Case c{Grid({20, 4, 20}), cone_beam({0.05}, {20, 20}, {.source_distance = 1000, .detector_distance = 0}), 1, 2};
-  for (const Operation operation : {Operation::forward, Operation::adjoint, Operation::interpolating}) {
-    const bool forward = operation == Operation::forward;
-    std::vector<float> input(2 * (forward ? c.grid.size() : c.scan.size()), 1);
-    input[forward ? 10 * 80 + 10 : 10 * 20 + 10] = NAN;
-    const std::vector<float> got = apply(c, operation, input);
-    int spoiled = 0;
-    for (Index i = 0; i < std::ssize(got); ++i) {
-      if (!std::isnan(got[i])) continue;
-      ++spoiled;
-      EXPECT_LE(std::abs(i / (forward ? 20 : 80) - 10), 2);
-      EXPECT_LE(std::abs(i % 20 - 10), 5);
-    }
-    EXPECT_GT(spoiled, 0);
-  }
-}
-
 TEST_P(UprightCones, ForwardFromASourceInsideTheGrid) {
   const ConeBeamOptions options{.pixel_size = {0.5, 2}, .source_distance = 3, .detector_distance = 9};
   check({Grid({9, 15, 15}), cone_beam(angles(8, 2 * kPi, 0), {12, 17}, options)}, Operation::forward);
@@ -196,7 +178,40 @@ TEST_P(DistantCones, ACornerOfALargeScan) {
 
 TEST_P(DistantCones, BricksOutsideTheBeam) { check({Grid({30, 5, 50}), orbit(6, {3, 4}, 2)}); }
 
+TEST_P(DistantCones, VeryFineColumns) {
+  const auto with_columns_of = [](double width) {
+    const ConeBeamOptions options{.pixel_size = {8, width}, .source_distance = 2000, .detector_distance = 0};
+    return Case{Grid({8, 16, 16}), cone_beam({0.6}, {3, static_cast<Index>(24 / width)}, options)};
+  };
+  check(with_columns_of(0.1));
+  EXPECT_EQ(serves(with_columns_of(0.02), Operation::interpolating), GetParam() == Family::general);
+}
+
 INSTANTIATE_TEST_SUITE_P(, DistantCones, ::testing::Values(Family::general, Family::shadow), name_of_family);
+
+class EveryCone : public KernelTest {};
+
+TEST_P(EveryCone, ANaNSpoilsOnlyItsNeighbours) {
+  const Case c{Grid({20, 4, 20}), cone_beam({0.05}, {20, 20}, {.source_distance = 1000, .detector_distance = 0}), 1, 2};
+  for (const Operation operation : {Operation::forward, Operation::adjoint, Operation::interpolating}) {
+    const bool forward = operation == Operation::forward;
+    std::vector<float> input(2 * (forward ? c.grid.size() : c.scan.size()), 1);
+    input[forward ? 10 * 80 + 10 : 10 * 20 + 10] = NAN;
+    const std::vector<float> got = apply(c, operation, input);
+    int spoiled = 0;
+    for (Index i = 0; i < std::ssize(got); ++i) {
+      if (!std::isnan(got[i])) continue;
+      ++spoiled;
+      EXPECT_LE(std::abs(i / (forward ? 20 : 80) - 10), 2);
+      EXPECT_LE(std::abs(i % 20 - 10), 5);
+    }
+    EXPECT_GT(spoiled, 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryCone,
+                         ::testing::Values(Family::direct, Family::general, Family::upright, Family::shadow),
+                         name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

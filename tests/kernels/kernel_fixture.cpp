@@ -95,7 +95,8 @@ void KernelTest::SetUp() {
     GTEST_SKIP() << "no GPU";
   }
   if (GetParam() == Family::stack_tensor && !limits->tensor_cores) GTEST_SKIP() << "no tensor cores";
-  if (GetParam() == Family::stack_warpgroup && !limits->warpgroups) GTEST_SKIP() << "no warpgroup kernels";
+  if (GetParam() == Family::stack_warpgroup && !limits->warpgroups)
+    GTEST_SKIP() << "NOT CHECKED: the warpgroup kernels, which need Hopper and RAYSUM_WARPGROUP";
   limits_ = *limits;
 }
 

@@ -34,7 +34,12 @@ TEST_P(Kernels, AlignedRows) { check({Grid({66, 19, 35}), parallel_beam(angles(2
 TEST_P(Kernels, CardsWithLessSharedMemory) {
   for (const int kibibytes : {99, 64}) {
     limits_.shared_bytes = kibibytes << 10;
-    check({Grid({35, 9, 10}), parallel_beam(angles(7, kPi), {35, 12})});
+    const Case c{Grid({35, 9, 10}), parallel_beam(angles(7, kPi), {35, 12})};
+    if (GetParam() == Family::stack_warpgroup) {
+      EXPECT_FALSE(serves(c, Operation::forward));
+    } else {
+      check(c);
+    }
   }
 }
 
