@@ -11,7 +11,7 @@ function(raysum_has_usable_cuda result)
   include(CheckLanguage)
   check_language(CUDA)
 
-  find_program(raysum_nvcc NAMES ${CMAKE_CUDA_COMPILER} $ENV{CUDACXX} nvcc NO_CACHE)
+  find_program(raysum_nvcc NAMES ${CMAKE_CUDA_COMPILER} $ENV{CUDACXX} nvcc NO_CACHE NO_CMAKE_SYSTEM_PATH)
   if(raysum_nvcc)
     execute_process(COMMAND ${raysum_nvcc} --version OUTPUT_VARIABLE banner ERROR_QUIET)
   endif()
