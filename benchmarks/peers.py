@@ -192,6 +192,8 @@ class Leap(Peer):
         super().__init__(workload)
         if workload.threads is not None:
             raise UnsupportedError("it has no setting for the number of threads")
+        if workload.device == "cpu" and (workload.tilt or workload.roll):
+            raise UnsupportedError("it needs a GPU for a tilt or a roll")
         if not workload.cone:
             self._require_one_row_per_slice()
         nz, ny, nx = workload.volume
