@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/general.hpp"
-#include "src/geometry/ray_axes.hpp"
+#include "src/geometry/shadow.hpp"
 
 namespace raysum::detail::gpu {
 
@@ -10,6 +10,15 @@ inline constexpr BrickShape kShadowBrick{16, 16, 8};
 inline constexpr int kShadowViews = 32;  ///< Views whose geometry a block works out at once.
 inline constexpr int kShadowViewBytes = kShadowViews * 240;
 inline constexpr int kMaxShadows = 8;  ///< That are staged at once.
+
+RAYSUM_HD Bounds box_around(const double (&middle)[3], const double (&half)[3], double margin) {
+  Bounds box{};
+  for (int k = 0; k < 3; ++k) {
+    box.first[k] = middle[k] - half[k] - margin;
+    box.last[k] = middle[k] + half[k] + margin;
+  }
+  return box;
+}
 
 /// Where a box of voxels lands along one axis of a flat detector.
 struct Shade {
@@ -19,12 +28,7 @@ struct Shade {
   /// `nearest` is from `nearest_depth`, and must be positive.
   RAYSUM_HD Shade(const DetectorAxis<double>& axis, const DetectorAxis<double>& depth, const double (&middle)[3],
                   const double (&half)[3], double nearest)
-      : ratios{1e300, -1e300}, rate{} {
-    for (int corner = 0; corner < 8; ++corner) {
-      const auto at = [&](int k) { return (corner >> k & 1) != 0 ? middle[k] + half[k] : middle[k] - half[k]; };
-      const double ratio = axis.at(at(0), at(1), at(2)) / depth.at(at(0), at(1), at(2));
-      ratios = {lesser(ratios.low, ratio), greater(ratios.high, ratio)};
-    }
+      : ratios(ratios_in_box(axis, depth, box_around(middle, half, 0))), rate{} {
     for (int k = 0; k < 3; ++k) {
       const auto change = [&](double ratio) { return std::fabs(axis.per_voxel[k] - ratio * depth.per_voxel[k]); };
       rate[k] = greater(change(ratios.low), change(ratios.high)) / nearest;
@@ -34,9 +38,8 @@ struct Shade {
 
 /// The least depth within one voxel of a box.
 RAYSUM_HD double nearest_depth(const DetectorAxis<double>& depth, const double (&middle)[3], const double (&half)[3]) {
-  double nearest = depth.at(middle[0], middle[1], middle[2]);
-  for (int k = 0; k < 3; ++k) nearest -= (half[k] + 1) * std::fabs(depth.per_voxel[k]);
-  return nearest;
+  const Bounds box = box_around(middle, half, 1);
+  return values_in_box(depth, box.first, box.last).low;
 }
 
 /// Shared memory holds the views' geometry, and then `BrickArguments::shadows`.

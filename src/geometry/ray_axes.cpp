@@ -59,15 +59,6 @@ std::optional<int> upright_axis(const Geometry& geometry) {
   });
 }
 
-Interval values_in_box(const DetectorAxis<double>& axis, const double (&first)[3], const double (&last)[3]) {
-  Interval values{axis.at_origin, axis.at_origin};
-  for (int k = 0; k < 3; ++k) {
-    values.low += std::min(axis.per_voxel[k] * first[k], axis.per_voxel[k] * last[k]);
-    values.high += std::max(axis.per_voxel[k] * first[k], axis.per_voxel[k] * last[k]);
-  }
-  return values;
-}
-
 Interval depths_of_grid(const Perspective& view, const Geometry& geometry) {
   const auto past = [&](int axis) { return static_cast<double>(geometry.size[axis]); };
   return values_in_box(view.depth, {-1, -1, -1}, {past(0), past(1), past(2)});

@@ -21,7 +21,14 @@ struct Interval {
 };
 
 /// Over the box from `first` to `last`.
-Interval values_in_box(const DetectorAxis<double>& axis, const double (&first)[3], const double (&last)[3]);
+RAYSUM_HD Interval values_in_box(const DetectorAxis<double>& axis, const double (&first)[3], const double (&last)[3]) {
+  Interval values{axis.at_origin, axis.at_origin};
+  for (int k = 0; k < 3; ++k) {
+    values.low += lesser(axis.per_voxel[k] * first[k], axis.per_voxel[k] * last[k]);
+    values.high += greater(axis.per_voxel[k] * first[k], axis.per_voxel[k] * last[k]);
+  }
+  return values;
+}
 
 /// The depths of the grid and of a voxel's width around it.
 Interval depths_of_grid(const Perspective& view, const Geometry& geometry);

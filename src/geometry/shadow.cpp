@@ -19,14 +19,7 @@ Interval ratios(const DetectorAxis<double>& coordinate, const Perspective& view,
     const RatioBounds<double> bounds((x.high + x.low) / 2, (x.high - x.low) / 2, depth.high / 2, depth.high / 2);
     return {bounds.low, bounds.high};
   }
-  Interval values = kEmpty;
-  for (const double z : {box.first[2], box.last[2]}) {
-    for (const double y : {box.first[1], box.last[1]}) {
-      for (const double x : {box.first[0], box.last[0]})
-        values = including(values, coordinate.at(x, y, z) / view.depth.at(x, y, z));
-    }
-  }
-  return values;
+  return ratios_in_box(coordinate, view.depth, box);
 }
 
 // Shrinks the box to where `sign (coordinate - ratio depth)` is not negative. False if that is nowhere.

@@ -1,6 +1,7 @@
 // Which rays of a view pass through a box, and which part of a box some rays pass through. Both may say too much.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "src/geometry/ray_axes.hpp"
@@ -11,6 +12,18 @@ namespace raysum::detail {
 struct Bounds {
   double first[3], last[3];
 };
+
+/// Of a coordinate over the depth, which must be positive in all the box.
+RAYSUM_HD Interval ratios_in_box(const DetectorAxis<double>& coordinate, const DetectorAxis<double>& depth,
+                                 const Bounds& box) {
+  Interval values{INFINITY, -INFINITY};
+  for (int corner = 0; corner < 8; ++corner) {
+    const auto at = [&](int k) { return (corner >> k & 1) != 0 ? box.last[k] : box.first[k]; };
+    const double ratio = coordinate.at(at(0), at(1), at(2)) / depth.at(at(0), at(1), at(2));
+    values = {lesser(values.low, ratio), greater(values.high, ratio)};
+  }
+  return values;
+}
 
 /// Positions on the detector, counted in rays.
 struct Shadow {
