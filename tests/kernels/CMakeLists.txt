@@ -3,6 +3,10 @@ add_library(raysum_emulated_kernels STATIC emulated_kernels.cpp emulator.cpp hos
 target_include_directories(raysum_emulated_kernels BEFORE PRIVATE emulated)
 target_compile_options(raysum_emulated_kernels PRIVATE -O2 -fno-strict-aliasing -fcf-protection=none -Wno-unknown-pragmas)
 target_link_libraries(raysum_emulated_kernels PUBLIC raysum_settings)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The sanitizer's copy of the call stack cannot follow a jump between fibers. It still sees every access.
+  target_compile_options(raysum_emulated_kernels PRIVATE --param=tsan-instrument-func-entry-exit=0)
+endif()
 
 # One set of tests, linked for the emulator and for the GPU.
 add_library(raysum_kernel_cases OBJECT
