@@ -76,8 +76,7 @@ void Executor::run_within(Budget budget, Plans& plans, Operation operation, cons
     const Index workspace = workspace_for(needs);
     least = table + workspace;
     if (least > budget.bytes()) continue;
-    make_room(budget, table, workspace, prepared);
-    const Index held = table_bytes_ + (prepared.table ? 0 : table) + std::max<Index>(workspace_bytes_, workspace);
+    const Index held = make_room(budget, table, workspace, prepared);
     if (budget.may_wait && held + dropped_bytes_ > budget.bytes()) check(synchronize());
     return run(prepared, needs, operands);
   }
@@ -113,14 +112,16 @@ void Executor::trim(Budget budget) {
   make_room(budget, 0, 0, {});
 }
 
-void Executor::make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming) {
-  const auto fits = [&](Index workspace) {
-    return table_bytes_ + (coming.table ? 0 : table_bytes) + workspace <= budget.bytes();
+Index Executor::make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming) {
+  const auto held_with = [&](Index workspace) {
+    return table_bytes_ + (coming.table ? 0 : table_bytes) + std::max<Index>(workspace_bytes_, workspace);
   };
   if (workspace_bytes > workspace_bytes_) drop_workspace();
-  if (fits(std::max<Index>(workspace_bytes_, workspace_bytes))) return;
-  for (auto& entry : plans_) check(drop_tables(entry.second));
-  if (!fits(workspace_bytes_)) drop_workspace();
+  if (held_with(workspace_bytes) > budget.bytes()) {
+    for (auto& entry : plans_) check(drop_tables(entry.second));
+    if (held_with(0) > budget.bytes()) drop_workspace();
+  }
+  return held_with(workspace_bytes);
 }
 
 void Executor::drop_workspace() {

@@ -82,7 +82,8 @@ class Executor {
   Status drop_tables(Plans& plans) noexcept;
 
   /// Drops tables, and then the workspace, unless the table and the workspace of the `coming` plan fit beside them.
-  void make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming);
+  /// Returns what will be held once the table and the workspace are there.
+  Index make_room(Budget budget, Index table_bytes, Index workspace_bytes, const Prepared& coming);
   void drop_workspace();
 
   /// Runs the first plan from `make(options)` that fits.

@@ -146,6 +146,7 @@ Load load_of(const Geometry& geometry, Index batch) {
 }
 
 Family choose_family(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  if (is_direct(operation, options)) return Family::direct;  // spares a tiny call the copy of its geometry
   return choose(geometry_for(operation, geometry), operation, options).family;
 }
 

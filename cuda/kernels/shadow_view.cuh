@@ -14,7 +14,7 @@
 
 namespace raysum::detail::gpu {
 
-/// A quantity that is linear in the offset from the middle of the brick, or from that of its shadow.
+/// A quantity that is linear in the offset from the middle of the brick.
 using Linear = DetectorAxis<float>;
 
 /// The rays of one dominant axis. Directions are scaled so that D_k is positive, and under 1 where it matters.

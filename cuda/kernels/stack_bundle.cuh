@@ -6,6 +6,28 @@
 
 namespace raysum::detail::gpu {
 
+/// What a block owns: one run of a bundle's cells over the launch's band of planes, in one group of slices.
+struct BundleRun {
+  const Bundle& bundle;
+  int run;  ///< The block has nothing to do if the bundle has fewer.
+  int group;
+  int first_plane, planes;
+  double half_band;  ///< From the first plane to the middle one.
+};
+
+__device__ __forceinline__ BundleRun run_of_block(const StackForwardArguments<Bundle>& args) {
+  BlockDigits block;
+  const Bundle& bundle = args.items[block.next(args.item_count)];
+  const int run = block.next(args.runs);
+  const int first_plane = args.band_index * bundle.band;
+  return {bundle,
+          run,
+          block.last(),
+          first_plane,
+          lesser(bundle.band, args.size[bundle.axis] - first_plane),
+          0.5 * (bundle.band - 1)};
+}
+
 struct CellRay {
   int element;     ///< -1 where the place in the tile stays empty
   float position;  ///< from the start of its cell

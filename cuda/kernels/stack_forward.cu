@@ -20,15 +20,10 @@ __global__ __launch_bounds__(kStackThreads,
                              1) void stack_forward(const __grid_constant__ StackForwardArguments<Bundle> args) {
   constexpr int kCellRays = Tiles::kCellRays;
   constexpr int kCells = kRunRays / kCellRays;
-  BlockDigits block;
-  const Bundle& bundle = args.items[block.next(args.item_count)];
-  const int run = block.next(args.runs);
-  const int group = block.last();
-  if (run >= bundle.runs) return;
+  const BundleRun own = run_of_block(args);
+  const Bundle& bundle = own.bundle;
+  if (own.run >= bundle.runs) return;
 
-  const int first_plane = args.band_index * bundle.band;
-  const int planes = lesser(bundle.band, args.size[bundle.axis] - first_plane);
-  const double half_band = 0.5 * (bundle.band - 1);
   const double cell_width = kCellRays * bundle.pitch;
   const int quad = Tiles::first_tile() / kCells;
   const int first_cell = Tiles::first_tile() % kCells;
@@ -46,8 +41,8 @@ __global__ __launch_bounds__(kStackThreads,
     drift[r] = static_cast<float>(view.slope - bundle.slope - bundle.quad_slope[quad]);
 #pragma unroll
     for (int t = 0; t < Tiles::kTiles; ++t) {
-      const CellRay ray = ray_in_cell(view, first_plane + half_band, bundle.first_position, cell_width,
-                                      run * kCells + first_cell + t, Tiles::output(r) % kCellRays, args.elements);
+      const CellRay ray = ray_in_cell(view, own.first_plane + own.half_band, bundle.first_position, cell_width,
+                                      own.run * kCells + first_cell + t, Tiles::output(r) % kCellRays, args.elements);
       elements[t][r] = ray.element;
       to_input[t][r] = static_cast<float>(Tiles::input(0)) - ray.position;
       any_ray |= ray.element >= 0;
@@ -61,16 +56,17 @@ __global__ __launch_bounds__(kStackThreads,
   const auto my_start = static_cast<float>(first_cell * cell_width);
   Tiles tiles;
   run_steps<RunPlace>(
-      tiles, args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
+      tiles, args.volume + Index{own.group} * args.size[0] * args.size[1] * Tiles::kSlices, own.planes,
       [&](int step) {
-        const double depth = step - half_band;
+        const double depth = step - own.half_band;
         const double spread = bundle.spread * fabs(depth) + kWindowMargin;
         const double width = kCellRays * bundle.pitch;
-        const double start = bundle.first_position + run * (kCells * width) + bundle.slope * depth;
+        const double start = bundle.first_position + own.run * (kCells * width) + bundle.slope * depth;
         const double first = floor(start - spread);
         const int count = static_cast<int>(start - first + (kCells - 1) * width + spread) + 2 * Tiles::kSide;
-        return Step<RunPlace>{{static_cast<float>(start - first), static_cast<float>(depth)},
-                              window_of_plane(args.size, bundle.axis, first_plane + step, step < planes, first, count)};
+        return Step<RunPlace>{
+            {static_cast<float>(start - first), static_cast<float>(depth)},
+            window_of_plane(args.size, bundle.axis, own.first_plane + step, step < own.planes, first, count)};
       },
       [&](const RunPlace place, const float* window) {
         const float lag = quad_spread * fabsf(place.depth);  // of the quad's hindmost ray
@@ -87,7 +83,7 @@ __global__ __launch_bounds__(kStackThreads,
         }
       });
 
-  add_to_rays(tiles, args, group, elements, view_of);
+  add_to_rays(tiles, args, own.group, elements, view_of);
 }
 
 }  // namespace

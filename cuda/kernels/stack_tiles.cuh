@@ -19,7 +19,7 @@ namespace raysum::detail::gpu {
 
 /// A `StackVariant` as constants, and how its windows are staged unless a product says otherwise.
 template <Product kProduct, int kGroup, int kStageSteps>
-struct Staging {
+struct StagedTiles {
   static constexpr StackVariant kVariant{kProduct, {kGroup, kStageSteps}};
   static constexpr int kSlices = kGroup;
   static constexpr int kSteps = kStageSteps;
@@ -42,10 +42,10 @@ struct Staging {
 
 /// A warp shares each tile of 16 outputs and 8 inputs; the two halves of each input fill the product's depth of 16.
 template <int kGroup, int kStageSteps>
-class TensorTiles : public Staging<Product::warp, kGroup, kStageSteps> {
+class TensorTiles : public StagedTiles<Product::warp, kGroup, kStageSteps> {
  public:
-  using TensorTiles::Staging::kPitch;
-  using TensorTiles::Staging::kSlices;
+  using TensorTiles::StagedTiles::kPitch;
+  using TensorTiles::StagedTiles::kSlices;
   static constexpr int kTiles = 4;
   static constexpr int kOutputs = 2;
   static constexpr int kInputs = 2;
@@ -87,10 +87,10 @@ class TensorTiles : public Staging<Product::warp, kGroup, kStageSteps> {
 /// Two lanes share each tile of 4 outputs and 4 inputs. Half the weights are zero, but a load serves four outputs,
 /// and shared memory is scarcer than multiply-adds.
 template <int kGroup, int kStageSteps>
-class FloatTiles : public Staging<Product::float32, kGroup, kStageSteps> {
+class FloatTiles : public StagedTiles<Product::float32, kGroup, kStageSteps> {
  public:
-  using FloatTiles::Staging::kPitch;
-  using FloatTiles::Staging::kSlices;
+  using FloatTiles::StagedTiles::kPitch;
+  using FloatTiles::StagedTiles::kSlices;
   static constexpr int kSharers = 2;
   static constexpr int kTiles = 1;
   static constexpr int kOutputs = 4;

@@ -16,15 +16,10 @@ __global__ __launch_bounds__(kStackThreads,
                              1) void warpgroup_forward(const __grid_constant__ StackForwardArguments<Bundle> args) {
   using Tiles = WarpgroupTiles;
   static_assert(kRunRays == kBlockTiles * Tiles::kCellRays);
-  BlockDigits block;
-  const Bundle& bundle = args.items[block.next(args.item_count)];
-  const int run = block.next(args.runs);
-  const int group = block.last();
-  if (run >= bundle.runs) return;
+  const BundleRun own = run_of_block(args);
+  const Bundle& bundle = own.bundle;
+  if (own.run >= bundle.runs) return;
 
-  const int first_plane = args.band_index * bundle.band;
-  const int planes = lesser(bundle.band, args.size[bundle.axis] - first_plane);
-  const double half_band = 0.5 * (bundle.band - 1);
   const auto view_of = [&](int r) -> const Bundle::View& { return bundle.views[Tiles::output(r) / Tiles::kCellRays]; };
 
   int elements[Tiles::kTiles][Tiles::kOutputs];
@@ -37,9 +32,9 @@ __global__ __launch_bounds__(kStackThreads,
     drift[r] = static_cast<float>(view.slope - bundle.slope) / 4;
 #pragma unroll
     for (int t = 0; t < Tiles::kTiles; ++t) {
-      const CellRay ray =
-          ray_in_cell(view, first_plane + half_band, bundle.first_position, Tiles::kCellRays * bundle.pitch,
-                      run * kBlockTiles + Tiles::first_tile() + t, Tiles::output(r) % Tiles::kCellRays, args.elements);
+      const CellRay ray = ray_in_cell(view, own.first_plane + own.half_band, bundle.first_position,
+                                      Tiles::kCellRays * bundle.pitch, own.run * kBlockTiles + Tiles::first_tile() + t,
+                                      Tiles::output(r) % Tiles::kCellRays, args.elements);
       elements[t][r] = ray.element;
       positions[t][r] = (ray.position - static_cast<float>(Tiles::first_input())) / 4;
       any_ray |= ray.element >= 0;
@@ -49,12 +44,12 @@ __global__ __launch_bounds__(kStackThreads,
 
   Tiles tiles;
   run_steps<CellStarts>(
-      tiles, args.volume + Index{group} * args.size[0] * args.size[1] * Tiles::kSlices, planes,
+      tiles, args.volume + Index{own.group} * args.size[0] * args.size[1] * Tiles::kSlices, own.planes,
       [&](int index) {
-        const double depth = index - half_band;
+        const double depth = index - own.half_band;
         const double lag = bundle.spread * fabs(depth);  // of the hindmost ray
         const double width = Tiles::kCellRays * bundle.pitch;
-        const double start = bundle.first_position + run * (kBlockTiles * width) + bundle.slope * depth - lag;
+        const double start = bundle.first_position + own.run * (kBlockTiles * width) + bundle.slope * depth - lag;
         const double first = floor(start);
         Step<CellStarts> step{{{}, static_cast<float>(depth)}, {}};
         Floor cell{};
@@ -63,7 +58,7 @@ __global__ __launch_bounds__(kStackThreads,
           cell = split(fmaf(static_cast<float>(width), t, static_cast<float>(start - first)));
           step.place.tiles[t] = {(cell.fraction + static_cast<float>(lag)) / 4, Tiles::window_at(index, cell.whole)};
         }
-        step.window = window_of_plane(args.size, bundle.axis, first_plane + index, index < planes, first,
+        step.window = window_of_plane(args.size, bundle.axis, own.first_plane + index, index < own.planes, first,
                                       cell.whole + 2 * Tiles::kSide);
         return step;
       },
@@ -71,7 +66,7 @@ __global__ __launch_bounds__(kStackThreads,
         const float depth = place.depth;
         tiles.add(place.tiles, 4, [&](int t, int r) { return fmaf(drift[r], depth, positions[t][r]); });
       });
-  add_to_rays(tiles, args, group, elements, view_of);
+  add_to_rays(tiles, args, own.group, elements, view_of);
 }
 
 struct SquareStarts {

@@ -18,7 +18,7 @@ struct TileStart {
   unsigned window;  ///< From `WarpgroupTiles::window_at`.
 };
 
-class WarpgroupTiles : public Staging<Product::warpgroup, kWideGroup, kMaxStageSteps> {
+class WarpgroupTiles : public StagedTiles<Product::warpgroup, kWideGroup, kMaxStageSteps> {
  public:
   static constexpr int kTiles = kBlockTiles * 128 / kStackThreads;
   static constexpr int kOutputs = 2;
