@@ -5,7 +5,6 @@ set(RAYSUM_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(RAYSUM_MATLAB AUTO CACHE STRING "Build the MEX gateway: AUTO, ON, MATLAB, OCTAVE or OFF")
 option(RAYSUM_PYTHON "Build the Python extension" OFF)
 option(RAYSUM_TESTS "Build the tests and samples" OFF)
-option(RAYSUM_WARPGROUP "Use Hopper's warpgroup kernels, which have not yet run on a GPU" OFF)
 option(RAYSUM_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)

@@ -17,8 +17,8 @@ constexpr Index kAlignmentBytes = 2048;  // lost between the arrays of a table a
 double measured_rate(Family family, const Geometry& geometry, Operation operation) {
   if (family == Family::stack_tensor || family == Family::stack_warpgroup) return 7e12;
   if (family == Family::stack_float32) return 4e12;
-  const bool is_gathered_cone = (family == Family::general || family == Family::shadow) &&
-                                operation == Operation::adjoint && !geometry.cone.empty();
+  if (family == Family::shadow && operation == Operation::adjoint) return 2.5e11;
+  const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();
   return is_gathered_cone || operation == Operation::spreading ? 4e10 : 7e11;
 }
 

@@ -94,10 +94,11 @@ std::optional<int> upright_to_use(const Geometry& geometry, Operation operation,
              : std::nullopt;
 }
 
-// Only on request, until it has been timed on a GPU.
 std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
   const bool is_back = operation == Operation::adjoint || operation == Operation::interpolating;
-  if (options.family != Family::shadow || !is_back || geometry.cone.empty() || geometry.planar) return std::nullopt;
+  // One slice would leave seven eighths of each brick empty.
+  const bool wanted = options.family == Family::shadow || (may_be_tuned(operation, options) && geometry.size[2] > 1);
+  if (!wanted || !is_back || geometry.cone.empty() || geometry.planar) return std::nullopt;
   return shadow_room(geometry, options.device);
 }
 

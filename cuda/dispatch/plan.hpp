@@ -67,7 +67,7 @@ class Plan {
 struct DeviceLimits {
   int shared_bytes = 0;       ///< The most that a block may have.
   bool tensor_cores = false;  ///< Whether it has the half-precision products of compute capability 8.0.
-  bool warpgroups = false;    ///< Whether it can load `warpgroup_kernels`.
+  bool warpgroups = false;    ///< Whether it has `kWarpgroupCapability`.
 };
 
 /// A small call is bound by its launches, so it takes one stream and the kernels that need the fewest.

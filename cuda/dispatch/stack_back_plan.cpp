@@ -88,7 +88,7 @@ class StackBackPlan final : public PlanWithTable {
  private:
   [[nodiscard]] Kernel<StackBackArguments<Item>> kernel(StackVariant variant) const {
     if constexpr (std::is_same_v<Item, Comb>) {
-      return variant.product == Product::warpgroup ? warpgroup_kernels().value().back : stack_back_kernel(variant);
+      return variant.product == Product::warpgroup ? warpgroup_back_kernel() : stack_back_kernel(variant);
     } else {
       return fan_back_kernel(variant, operation_ == Operation::interpolating);
     }

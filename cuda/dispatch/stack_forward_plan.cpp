@@ -83,7 +83,7 @@ class StackForwardPlan final : public PlanWithTable {
 
   [[nodiscard]] static Kernel<StackForwardArguments<Item>> kernel(StackVariant variant) {
     if constexpr (std::is_same_v<Item, Bundle>) {
-      if (variant.product == Product::warpgroup) return warpgroup_kernels().value().forward;
+      if (variant.product == Product::warpgroup) return warpgroup_forward_kernel();
     }
     return stack_forward_kernel<Item>(variant);
   }

@@ -19,12 +19,8 @@ add_library(raysum_cuda_kernels OBJECT
   view_sums.cu)
 target_link_libraries(raysum_cuda_kernels PUBLIC raysum_settings CUDA::cudart_static)
 
-if(RAYSUM_WARPGROUP)
-  # Their instructions exist in sm_90a alone, whatever the other kernels are built for.
-  add_library(raysum_cuda_warpgroup OBJECT warpgroup.cu)
-  set_target_properties(raysum_cuda_warpgroup PROPERTIES CUDA_ARCHITECTURES OFF)
-  target_compile_options(raysum_cuda_warpgroup PRIVATE -gencode=arch=compute_90a,code=sm_90a)
-else()
-  add_library(raysum_cuda_warpgroup OBJECT no_warpgroup.cpp)
-endif()
+# Their instructions exist in sm_90a alone, whatever the other kernels are built for.
+add_library(raysum_cuda_warpgroup OBJECT warpgroup.cu)
+set_target_properties(raysum_cuda_warpgroup PROPERTIES CUDA_ARCHITECTURES OFF)
+target_compile_options(raysum_cuda_warpgroup PRIVATE -gencode=arch=compute_90a,code=sm_90a)
 target_link_libraries(raysum_cuda_warpgroup PUBLIC raysum_settings)

@@ -5,8 +5,6 @@
 // and an element holds the first halves of all its slices and then the second ones.
 #pragma once
 
-#include <optional>
-
 #include "cuda/kernels/kernel.hpp"
 #include "src/geometry/cone_rays.hpp"
 #include "src/support/strided.hpp"
@@ -211,15 +209,10 @@ Kernel<StackBackArguments<ConeRays>> fan_back_kernel(StackVariant variant, bool 
 
 // ---- Both, for warpgroups
 
-struct WarpgroupKernels {
-  Kernel<StackForwardArguments<Bundle>> forward;
-  Kernel<StackBackArguments<Comb>> back;
-};
-
 /// They load on this compute capability alone, so `all_kernels` leaves them out.
 inline constexpr int kWarpgroupCapability = 90;
 
-/// Empty in a build without them.
-std::optional<WarpgroupKernels> warpgroup_kernels();
+Kernel<StackForwardArguments<Bundle>> warpgroup_forward_kernel();
+Kernel<StackBackArguments<Comb>> warpgroup_back_kernel();
 
 }  // namespace raysum::detail::gpu

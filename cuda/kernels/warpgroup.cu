@@ -107,9 +107,12 @@ __global__ __launch_bounds__(kStackThreads,
 
 }  // namespace
 
-std::optional<WarpgroupKernels> warpgroup_kernels() {
-  return WarpgroupKernels{make_kernel<StackForwardArguments<Bundle>, warpgroup_forward>("warpgroup_forward"),
-                          make_kernel<StackBackArguments<Comb>, warpgroup_back>("warpgroup_back")};
+Kernel<StackForwardArguments<Bundle>> warpgroup_forward_kernel() {
+  return make_kernel<StackForwardArguments<Bundle>, warpgroup_forward>("warpgroup_forward");
+}
+
+Kernel<StackBackArguments<Comb>> warpgroup_back_kernel() {
+  return make_kernel<StackBackArguments<Comb>, warpgroup_back>("warpgroup_back");
 }
 
 }  // namespace raysum::detail::gpu

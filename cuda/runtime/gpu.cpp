@@ -14,16 +14,14 @@ Gpu::Gpu(Api& api, int index, const DeviceProperties& properties, Context contex
     : api_(api),
       context_(context),
       label_(text("cuda:", index, " (", properties.name, ")")),
-      limits_{properties.shared_bytes, properties.capability >= kTensorCapability},
+      limits_{properties.shared_bytes, properties.capability >= kTensorCapability,
+              properties.capability == kWarpgroupCapability},
       memory_bytes_(static_cast<Index>(properties.memory_bytes)),
       staging_(api, staging_bytes),
       transforms_(api) {
   const DeviceGuard guard = enter();
   std::vector<KernelInfo> kernels = all_kernels();
-  if (const auto own = warpgroup_kernels(); own && properties.capability == kWarpgroupCapability) {
-    kernels.insert(kernels.end(), {own->forward, own->back});
-    limits_.warpgroups = true;
-  }
+  if (limits_.warpgroups) kernels.insert(kernels.end(), {warpgroup_forward_kernel(), warpgroup_back_kernel()});
   for (const KernelInfo& kernel : kernels) {
     int compiled_for = 0;
     check({api.load_kernel(kernel, properties.shared_bytes, &compiled_for), "load the kernel ", kernel.name});

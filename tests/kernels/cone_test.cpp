@@ -189,6 +189,24 @@ TEST_P(DistantCones, VeryFineColumns) {
 
 INSTANTIATE_TEST_SUITE_P(, DistantCones, ::testing::Values(Family::general, Family::shadow), name_of_family);
 
+TEST(ConeChoice, ARolledDetectorIsBackProjectedThroughShadows) {
+  using detail::gpu::Load;
+  const Scan upright = cone_beam({0., 1., 2.}, {40, 40}, {.source_distance = 200, .detector_distance = 0});
+  const Scan rolled = upright.corrected({.roll = 0.01});
+  const auto family = [](const Scan& scan, Index slices, Operation operation, Load load = Load::large) {
+    return detail::gpu::choose_family(detail::lower(Grid({slices, 40, 40}), scan, 1), operation,
+                                      {.device = {.shared_bytes = 64 << 10}, .load = load});
+  };
+  for (const Operation operation : {Operation::adjoint, Operation::interpolating}) {
+    EXPECT_EQ(family(rolled, 40, operation), Family::shadow);
+    EXPECT_EQ(family(upright, 40, operation), Family::upright);
+    EXPECT_EQ(family(upright, 16, operation), Family::shadow);
+    EXPECT_EQ(family(rolled, 1, operation), Family::general);
+    EXPECT_EQ(family(rolled, 40, operation, Load::tiny), Family::general);
+  }
+  EXPECT_EQ(family(rolled, 40, Operation::forward), Family::general);
+}
+
 class EveryCone : public KernelTest {};
 
 TEST_P(EveryCone, ANaNSpoilsOnlyItsNeighbours) {

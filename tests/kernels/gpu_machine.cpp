@@ -43,7 +43,7 @@ std::optional<DeviceLimits> machine_limits() {
   cudaDeviceProp device{};
   if (cudaGetDeviceProperties(&device, 0) != cudaSuccess) return std::nullopt;
   return DeviceLimits{static_cast<int>(device.sharedMemPerBlockOptin), device.major >= 8,
-                      warpgroup_kernels() && 10 * device.major + device.minor == kWarpgroupCapability};
+                      10 * device.major + device.minor == kWarpgroupCapability};
 }
 
 std::unique_ptr<Dispatcher> make_dispatcher() { return std::make_unique<DefaultStreamDispatcher>(); }

@@ -96,7 +96,7 @@ void KernelTest::SetUp() {
   }
   if (GetParam() == Family::stack_tensor && !limits->tensor_cores) GTEST_SKIP() << "no tensor cores";
   if (GetParam() == Family::stack_warpgroup && !limits->warpgroups)
-    GTEST_SKIP() << "NOT CHECKED: the warpgroup kernels, which need Hopper and RAYSUM_WARPGROUP";
+    GTEST_SKIP() << "NOT CHECKED: the warpgroup kernels, which need Hopper";
   limits_ = *limits;
 }
 
