@@ -18,16 +18,16 @@ __global__ __launch_bounds__(32 * kStepWarps) void vector_step(const __grid_cons
   Sums sums;
   for (Index row = block * kStepWarps + warp_index(); row < shape[1] * shape[2]; row += args.blocks * kStepWarps) {
     const Index i = row / shape[2];
-    const auto load = [&](Index k) { return step.load({member, i, row - i * shape[2], k}); };
     Index k = lane_index();
+    const auto load = [&](int ahead) { return step.load({member, i, row - i * shape[2], k, ahead}); };
     RAYSUM_NO_UNROLL
     for (; k + 96 < shape[3]; k += 128) {
-      const decltype(load(k)) loaded[4] = {load(k), load(k + 32), load(k + 64), load(k + 96)};
+      const decltype(load(0)) loaded[4] = {load(0), load(32), load(64), load(96)};
 #pragma unroll
       for (const auto& finish : loaded) sums += finish(factors);
     }
     RAYSUM_NO_UNROLL
-    for (; k < shape[3]; k += 32) sums += load(k)(factors);
+    for (; k < shape[3]; k += 32) sums += load(0)(factors);
   }
   if constexpr (Step::kSums) {
     Sums* const all = shared_memory<Sums>();

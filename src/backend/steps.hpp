@@ -17,15 +17,17 @@ namespace raysum::detail {
 /// An element of a `Strided` array.
 struct At {
   Index member, i, j, k;
+  int ahead = 0;  ///< Adds to `k`. Elements that differ only here share the work on their addresses.
 
   template <class T>
   [[nodiscard]] RAYSUM_HD T* in(const Strided<T>& array) const {
-    return &array(member, i, j, k);
+    return array.data + (member * array.stride[0] + i * array.stride[1] + j * array.stride[2] + k * array.stride[3]) +
+           ahead * array.stride[3];
   }
 
   [[nodiscard]] RAYSUM_HD Index along(int axis) const {
     if (axis == 1) return i;
-    return axis == 2 ? j : k;
+    return axis == 2 ? j : k + ahead;
   }
 };
 
@@ -41,7 +43,10 @@ struct Field {
   [[nodiscard]] Index members() const { return array.data == nullptr ? 1 : array.shape[0]; }
   [[nodiscard]] bool is(float value) const { return array.data == nullptr && constant == value; }
 
-  RAYSUM_HD float operator()(At at) const { return array.data == nullptr ? constant : *at.in(array); }
+  RAYSUM_HD float operator()(At at) const {
+    const float* const value = at.in(array);
+    return array.data == nullptr ? constant : *value;
+  }
 };
 
 struct Factors {
@@ -246,20 +251,22 @@ struct GradientDual {
     const float* const here = at.in(over);
     Triple next{};
     Triple before{};
+    float* to[3];
     for (int axis = 0; axis < 3; ++axis) {
       const bool is_last = at.along(axis + 1) + 1 == over.shape[axis + 1];
       next.of[axis] =
           is_last && beyond.axis == axis + 1 ? *at.in(beyond.slice) : here[is_last ? 0 : over.stride[axis + 1]];
-      if (flux.parts[axis].data != nullptr) before.of[axis] = *at.in(flux.parts[axis]);
+      to[axis] = at.in(flux.parts[axis]);
+      if (flux.parts[axis].data != nullptr) before.of[axis] = *to[axis];
     }
-    return [this, at, x = *here, next, before](const Factors& f) {
+    return [this, to, x = *here, next, before](const Factors& f) {
       double q[3];
       for (int axis = 0; axis < 3; ++axis)
         q[axis] = before.of[axis] + f.first * flux.per_length[axis] * (double{next.of[axis]} - x);
       const double squares = q[0] * q[0] + q[1] * q[1] + q[2] * q[2];
       const double scale = squares > 1 ? 1 / std::sqrt(squares) : 1;
       for (int axis = 0; axis < 3; ++axis) {
-        if (flux.parts[axis].data != nullptr) *at.in(flux.parts[axis]) = static_cast<float>(scale * q[axis]);
+        if (flux.parts[axis].data != nullptr) *to[axis] = static_cast<float>(scale * q[axis]);
       }
       return Sums{};
     };
@@ -282,8 +289,9 @@ struct Primal {
     Triple in{};
     for (int axis = 0; axis < 3; ++axis) {
       const Output& part = flux.parts[axis];
-      if (part.data != nullptr) out.of[axis] = *at.in(part);
-      if (part.data != nullptr && at.along(axis + 1) > 0) in.of[axis] = at.in(part)[-part.stride[axis + 1]];
+      const float* const here = at.in(part);
+      if (part.data != nullptr) out.of[axis] = *here;
+      if (part.data != nullptr && at.along(axis + 1) > 0) in.of[axis] = here[-part.stride[axis + 1]];
       if (ahead.axis == axis + 1 && at.along(axis + 1) == 0) in.of[axis] = *at.in(ahead.slice);
     }
     return [this, at, in, out, x = *at.in(over), before = *at.in(last), u = back(at), c = columns(at),
