@@ -32,11 +32,12 @@ struct Floor {
 
 /// Adding 1.5 * 2^23 to a number under 2^22 leaves it, rounded, in the low bits.
 inline constexpr float kRoundingShift = 12582912.F;
+inline constexpr int kShiftBits = 0x4B400000;
 
 /// For |x| < 2^22, without the slow conversion unit.
 __device__ __forceinline__ Floor split(float x) {
   const float shifted = __fadd_rd(x, kRoundingShift);
-  return {__float_as_int(shifted) - __float_as_int(kRoundingShift), x - (shifted - kRoundingShift)};
+  return {__float_as_int(shifted) - kShiftBits, x - (shifted - kRoundingShift)};
 }
 
 /// Between two pairs of neighbours: `fraction` along each, and with a weight for each pair.

@@ -45,6 +45,17 @@ __device__ __forceinline__ void await_copies() {
 #endif
 }
 
+/// `base + index` in two instructions. Left alone, the compiler takes `base` apart and spends four on each address.
+__device__ __forceinline__ const float* advanced(const float* base, unsigned index) {
+  asm("mad.wide.u32 %0, %1, 4, %0;" : "+l"(base) : "r"(index));
+  return base;
+}
+
+__device__ __forceinline__ const float* advanced(const float* base, int index) {
+  asm("mad.wide.s32 %0, %1, 4, %0;" : "+l"(base) : "r"(index));
+  return base;
+}
+
 /// To about a unit in the last place, for normal numbers.
 __device__ __forceinline__ float reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));

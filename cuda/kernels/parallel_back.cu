@@ -15,20 +15,23 @@ constexpr int kThreadVoxels = 8;
 enum class Cover : int {
   none,    // the brick's shadow misses the detector
   simple,  // it lies well inside, and a voxel touches at most two rays each way, or a few of the only row
-  edge,    // the same for the only row, but the shadow reaches past an end
+  narrow,  // the same for the only row, of which a voxel touches only the rays on either side
+  edge,    // like `simple` for the only row, but the shadow reaches past an end
   any,
 };
 
 template <class Real>
 struct alignas(16) BrickView {
   Footprint<Real> footprint;  // from the brick's middle, and from ray (row, col)
+  const float* pixel;         // of that ray, where rays are pixels
   int row, col;
   Cover cover;
 };
 
 template <class Real>
-__device__ BrickView<Real> seen_from(const Footprint<double>& f, const double (&middle)[3], BrickShape shape,
+__device__ BrickView<Real> seen_from(int member, int view, const double (&middle)[3], BrickShape shape,
                                      const ParallelBackArguments& args) {
+  const Footprint<double>& f = args.views[view];
   const auto half_shadow = [&](const DetectorAxis<double>& axis) {
     return 0.5 *
            (shape.x * fabs(axis.per_voxel[0]) + shape.y * fabs(axis.per_voxel[1]) + shape.z * fabs(axis.per_voxel[2]));
@@ -52,6 +55,7 @@ __device__ BrickView<Real> seen_from(const Footprint<double>& f, const double (&
   Cover cover = Cover::any;
   if (simple && args.subrows * args.subcols == 1 && (inside || shape.z == 1))
     cover = inside ? Cover::simple : Cover::edge;
+  if (cover == Cover::simple && shape.z == 1 && f.col_reach <= kOne) cover = Cover::narrow;
   const double whole_row = clamped(rint(row), 0., rows - 1);
   const double whole_col = clamped(rint(col), 0., cols - 1);
   const auto local = [](const DetectorAxis<double>& axis, double origin) {
@@ -60,6 +64,9 @@ __device__ BrickView<Real> seen_from(const Footprint<double>& f, const double (&
   };
   return {{local(f.col, col - whole_col), local(f.row, row - whole_row), Real(f.a_col), Real(f.a_row), Real(f.b_col),
            Real(f.b_row), Real(f.col_reach), Real(f.row_reach), Real(f.shear), Real(f.weight)},
+          cover == Cover::any
+              ? nullptr
+              : &args.projections(member, view, static_cast<Index>(whole_row), static_cast<Index>(whole_col)),
           static_cast<int>(whole_row),
           static_cast<int>(whole_col),
           cover};
@@ -80,28 +87,52 @@ __device__ __forceinline__ float gather_four(const Footprint<float>& f, float ro
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const float share = f.share(dc, i == 0 ? dr : dr + 1);
-      sum = fmaf(share, share > 0 ? __ldg(pixels + (offset + i * row_stride)) : 0.F, sum);  // a NaN stays in its row
+      sum = fmaf(share, share > 0 ? __ldg(advanced(pixels, offset + i * row_stride)) : 0.F,
+                 sum);  // a NaN stays in its row
     }
   }
   return sum;
 }
 
-// Likewise for one row, and for all the voxels of a thread, so that their loads are in flight together.
+__device__ __forceinline__ float weight_in_row(const Footprint<float>& f) {
+  return f.weight * hat(f.b_row * f.row.at_origin);
+}
+
+// Likewise for `Cover::narrow`, and for all the voxels of a thread, so that their loads are in flight together.
+__device__ __forceinline__ void add_two_rays(const BrickView<float>& view, float x, float y,
+                                             float (&sums)[kThreadVoxels]) {
+  const Footprint<float>& f = view.footprint;
+  const float weight = weight_in_row(f);
+  const float steepness = fabsf(f.a_col);
+  const float start = f.col.at(x, y, 0);
+#pragma unroll
+  for (int k = 0; k < kThreadVoxels; ++k) {
+    const Floor left = split(k == 0 ? start : fmaf(f.col.per_voxel[1], k, start));
+    const float* const pair = advanced(view.pixel, left.whole);
+    const float near = __saturatef(fmaf(-steepness, left.fraction, 1));
+    const float far = __saturatef(fmaf(steepness, left.fraction, 1 - steepness));
+    sums[k] = fmaf(weight, fmaf(near, __ldg(pair), far * __ldg(pair + 1)), sums[k]);
+  }
+}
+
+// Likewise for the other covers of one row.
 template <bool kAtEdge>
-__device__ __forceinline__ void add_one_row(const Footprint<float>& f, float x, float y, const float* pixels, int col,
-                                            int cols, float (&sums)[kThreadVoxels]) {
-  const float weight = f.weight * hat(f.b_row * f.row.at_origin);
+__device__ __forceinline__ void add_one_row(const BrickView<float>& view, float x, float y, int cols,
+                                            float (&sums)[kThreadVoxels]) {
+  const Footprint<float>& f = view.footprint;
+  const float weight = weight_in_row(f);
   const float start = f.col.at(x, y, 0) + (1 - f.col_reach);
+  int passed = 0;
   RAYSUM_NO_UNROLL
-  for (float ahead = 1 - f.col_reach; ahead < f.col_reach + (1 - 1e-6F); ahead += 2, col += 2) {
+  for (float ahead = 1 - f.col_reach; ahead < f.col_reach + (1 - 1e-6F); ahead += 2, passed += 2) {
 #pragma unroll
     for (int k = 0; k < kThreadVoxels; ++k) {
       const Floor left = split(fmaf(f.col.per_voxel[1], k, start));
       const float distance = fmaf(-f.a_col, left.fraction, f.a_col * ahead);
-      const int first = col + left.whole;
+      const int first = passed + left.whole;
       const auto value = [&](int tap) {
-        return !kAtEdge || static_cast<unsigned>(first + tap) < static_cast<unsigned>(cols)
-                   ? __ldg(pixels + first + tap)
+        return !kAtEdge || static_cast<unsigned>(view.col + first + tap) < static_cast<unsigned>(cols)
+                   ? __ldg(advanced(view.pixel, first) + tap)
                    : 0.F;
       };
       sums[k] = fmaf(weight, fmaf(hat(distance), value(0), hat(distance + f.a_col) * value(1)), sums[k]);
@@ -134,20 +165,21 @@ __global__ __launch_bounds__(kBrickThreads,
     const int count = lesser(view_count - first, int{kParallelViews});
     __syncthreads();
     if (thread_index() < count)
-      seen[thread_index()] = seen_from<Real>(args.views[first + thread_index()], middle, kShape, args);
+      seen[thread_index()] = seen_from<Real>(brick.member, first + thread_index(), middle, kShape, args);
     __syncthreads();
     float sums[kThreadVoxels] = {};  // apart from the totals, so that rounding grows slowly with the views
     for (int index = 0; index < count; ++index) {
-      if (seen[index].cover == Cover::none) continue;
-      const float* const pixels = &projections(brick.member, first + index, 0, 0);
+      const Cover cover = seen[index].cover;
       if constexpr (kOneRow) {
-        const BrickView<float>& row = seen[index];
-        if (row.cover == Cover::simple)
-          add_one_row<false>(row.footprint, offset[0], offset[1], pixels, row.col, cols, sums);
-        if (row.cover == Cover::edge)
-          add_one_row<true>(row.footprint, offset[0], offset[1], pixels, row.col, cols, sums);
-        if (row.cover != Cover::any) continue;
+        if (cover == Cover::narrow) {
+          add_two_rays(seen[index], offset[0], offset[1], sums);
+          continue;
+        }
+        if (cover == Cover::simple) add_one_row<false>(seen[index], offset[0], offset[1], cols, sums);
+        if (cover == Cover::edge) add_one_row<true>(seen[index], offset[0], offset[1], cols, sums);
+        if (cover != Cover::any) continue;
       }
+      if (cover == Cover::none) continue;
       const BrickView<Real> view = seen[index];
       const Footprint<Real>& f = view.footprint;
       const auto add_column = [&](auto gathered) {
@@ -161,14 +193,14 @@ __global__ __launch_bounds__(kBrickThreads,
       };
       if constexpr (!kOneRow && sizeof(Real) == sizeof(float)) {
         if (view.cover == Cover::simple && voxels > kThreadVoxels / 4) {
-          const float* const origin = pixels + view.row * projections.stride[2] + view.col * projections.stride[3];
           add_column([&](int /*k*/, float row, float col) {
-            return gather_four(f, row, col, origin, static_cast<int>(projections.stride[2]),
+            return gather_four(f, row, col, view.pixel, static_cast<int>(projections.stride[2]),
                                static_cast<int>(projections.stride[3]));
           });
           continue;
         }
       }
+      const float* const pixels = &projections(brick.member, first + index, 0, 0);
       const auto add_rays = [&](auto pixel_of) {
         add_column([&](int k, Real row, Real col) {
           if (k >= voxels) return 0.F;

@@ -61,9 +61,11 @@ __global__ __launch_bounds__(kBandThreads) void pack_columns(const __grid_consta
 // A packed column as a run sees it. Slice `kMiddleSlice + dz` starts at its entry `entry + floor(start + dz
 // per_slice)`.
 struct alignas(16) ColumnTaps {
-  float weights[kRunVoxels];
+  float weights[2];
+  int voxel;    // of the run, that takes the first weight in the adjoint
+  float pitch;  // slices from ray to ray, in the adjoint
   unsigned offset;
-  int entry;
+  int entry;  // less `kShiftBits`, which saves each slice an addition
   float start, per_slice;
 };
 
@@ -77,8 +79,10 @@ __device__ __forceinline__ ColumnTaps taps_at(const PackedViews& packed, int lin
                                               double per_slice) {
   const double whole = floor(clamped(row, -0x1p29, 0x1.8p30));
   return {{},
+          0,
+          0,
           static_cast<unsigned>(line * packed.cols + col) * static_cast<unsigned>(packed.pitch()),
-          static_cast<int>(whole) + packed.border,
+          static_cast<int>(whole) + packed.border - kShiftBits,
           static_cast<float>(clamped(row - whole, 0., 1.)),
           static_cast<float>(per_slice)};
 }
@@ -96,41 +100,64 @@ struct Entry {
 
   __device__ __forceinline__ Entry(const PackedViews& packed, const float* column, const ColumnTaps& taps, int k) {
     const Floor at = split(fmaf(static_cast<float>(lane_index() + 32 * k - kMiddleSlice), taps.per_slice, taps.start));
-    first = column +
-            lesser(static_cast<unsigned>(at.whole + taps.entry), static_cast<unsigned>(packed.rows + packed.border));
+    first = advanced(column, lesser(static_cast<unsigned>(at.whole + (taps.entry + kShiftBits)),
+                                    static_cast<unsigned>(packed.rows + packed.border)));
     fraction = at.fraction;
   }
 };
 
+template <int kVoxel>
+__device__ __forceinline__ void add_to_pair(const ColumnTaps& taps, const float (&values)[kUprightLanes],
+                                            RunSums& sums) {
+#pragma unroll
+  for (int n = 0; n < 2 * kUprightLanes; ++n) {
+    float& sum = sums[kVoxel + n / kUprightLanes][n % kUprightLanes];
+    sum = fmaf(taps.weights[n / kUprightLanes], values[n % kUprightLanes], sum);
+  }
+}
+
+// A slice starts at the first ray that can touch it, or at the ray before it where rays are a slice or more apart. So
+// the first and the last ray lie on a known side of it, and their weights take one instruction.
 __device__ __forceinline__ void add_rays(const PackedViews& packed, const float* data, const ColumnTaps& taps,
                                          RunSums& sums) {
-  const float pitch = reciprocal(fabsf(taps.per_slice));
-  const float count = 2 * fabsf(taps.per_slice);
-  const float* const column = data + taps.offset;
+  const float pitch = taps.pitch;
+  const float* const column = advanced(data, taps.offset);
   const Entry entries[kUprightLanes] = {
       {packed, column, taps, 0}, {packed, column, taps, 1}, {packed, column, taps, 2}, {packed, column, taps, 3}};
   float values[kUprightLanes] = {};
-  const auto add_tap = [&](int tap) {
-    const float ahead = fmaf(static_cast<float>(tap + 1), pitch, -1);
+  const auto add_tap = [&](int tap, auto weight) {
 #pragma unroll
-    for (int k = 0; k < kUprightLanes; ++k) {
-      values[k] = fmaf(hat(fmaf(-entries[k].fraction, pitch, ahead)), __ldg(entries[k].first + tap), values[k]);
-    }
+    for (int k = 0; k < kUprightLanes; ++k)
+      values[k] = fmaf(weight(entries[k].fraction), __ldg(entries[k].first + tap), values[k]);
   };
-  if (count <= 2) {  // each branch has all its loads in flight at once
-    add_tap(0);
-    add_tap(1);
+  const auto ramp = [](float slope, float start) {
+    return [=](float fraction) { return __saturatef(fmaf(slope, fraction, start)); };
+  };
+  const auto on_either_side = [&](int tap) {
+    const float ahead = fmaf(static_cast<float>(tap + 1), pitch, -1);
+    return [=](float fraction) { return hat(fmaf(-fraction, pitch, ahead)); };
+  };
+  if (pitch >= 1) {  // each branch has all its loads in flight at once
+    add_tap(0, ramp(-pitch, 1));
+    add_tap(1, ramp(pitch, 1 - pitch));
+  } else if (pitch >= 2.F / 3) {
+    add_tap(0, ramp(-pitch, pitch));
+    add_tap(1, on_either_side(1));
+    add_tap(2, ramp(pitch, fmaf(-3, pitch, 2)));
   } else {
-    add_tap(0);
-    add_tap(1);
-    add_tap(2);
-    RAYSUM_NO_UNROLL
-    for (int tap = 3; static_cast<float>(tap) < count; ++tap) add_tap(tap);
-  }
+    add_tap(0, ramp(-pitch, pitch));
 #pragma unroll
-  for (int n = 0; n < kRunVoxels * kUprightLanes; ++n) {
-    float& sum = sums[n / kUprightLanes][n % kUprightLanes];
-    sum = fmaf(taps.weights[n / kUprightLanes], values[n % kUprightLanes], sum);
+    for (int tap = 1; tap < 4; ++tap) add_tap(tap, on_either_side(tap));
+    RAYSUM_NO_UNROLL
+    for (int tap = 4; static_cast<float>(tap) * pitch < 2; ++tap) add_tap(tap, on_either_side(tap));
+  }
+  static_assert(kRunVoxels == 4);
+  if (taps.voxel == 0) {
+    add_to_pair<0>(taps, values, sums);
+  } else if (taps.voxel == 1) {
+    add_to_pair<1>(taps, values, sums);
+  } else {
+    add_to_pair<2>(taps, values, sums);
   }
 }
 
@@ -159,19 +186,22 @@ __device__ __forceinline__ void add_adjoint(const UprightBackArguments& args, co
       if (col < cols.end) {
         const Column column = packed.columns[Index{line} * packed.cols + col];
         const auto q = static_cast<float>(fma(static_cast<double>(run.p), column.q_slope, column.q) - run.q);
-        const double per_slice = 1 / fma(static_cast<double>(run.p), column.pitch_slope, column.pitch);
+        const double pitch = fma(static_cast<double>(run.p), column.pitch_slope, column.pitch);
+        const double per_slice = 1 / pitch;
         const double row = (run.z + kMiddleSlice - column.z - run.p * column.z_slope) * per_slice;
         if (q > -1 && q < kRunVoxels && !misses(packed, row, per_slice)) {
-          taps = taps_at(packed, line, col, row + 1 - fabs(per_slice), per_slice);
+          taps = taps_at(packed, line, col, row + lesser(1 - fabs(per_slice), 0.), per_slice);
+          taps.voxel = q < 1 ? 0 : q < 2 ? 1 : 2;
+          taps.pitch = fabsf(static_cast<float>(pitch));
 #pragma unroll
-          for (int n = 0; n < kRunVoxels; ++n) taps.weights[n] = hat(q - static_cast<float>(n));
+          for (int n = 0; n < 2; ++n) taps.weights[n] = hat(q - static_cast<float>(taps.voxel + n));
         }
       }
       const LaneCount listed = count_lanes(taps.per_slice != 0);
       if (taps.per_slice != 0) list[listed.before] = taps;
       __syncwarp();
       RAYSUM_NO_UNROLL
-      for (int k = 0; k < listed.all; ++k) add_rays(packed, data, list[k], sums);
+      for (const ColumnTaps* next = list; next != list + listed.all; ++next) add_rays(packed, data, *next, sums);
     }
   }
 }
@@ -184,7 +214,7 @@ __device__ __forceinline__ void add_interpolated(const UprightBackArguments& arg
   for (int first = 0; first < packed.view_count; first += 32 / kRunVoxels) {
     const int line = first + lane_index() / kRunVoxels;
     const int q = run.q + lane_index() % kRunVoxels;
-    ColumnTaps taps{{}, 0, -1, 0, 0};  // the border
+    ColumnTaps taps{{}, 0, 0, 0, -1 - kShiftBits, 0, 0};  // the border
     if (real && line < packed.view_count && q < args.volume.shape[3]) {
       const Perspective& view = args.perspectives[line];
       const Landing landing = landing_of(view, run.p, q, run.z + kMiddleSlice);

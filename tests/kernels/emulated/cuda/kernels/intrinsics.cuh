@@ -79,6 +79,7 @@ void await_copies() {
   await_all_but(kPending);
 }
 
+inline const float* advanced(const float* base, long long index) { return base + index; }
 inline float reciprocal(float x) { return 1 / x; }
 inline float quick_sqrt(float x) { return std::sqrt(x); }
 inline float reciprocal_sqrt(float x) { return 1 / std::sqrt(x); }
