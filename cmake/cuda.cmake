@@ -1,5 +1,5 @@
 # Sets RAYSUM_HAS_CUDA, and enables the language if it is true.
-set(oldest_cuda 12.1)  # for kernel arguments over 4 KiB
+set(oldest_cuda 12.2)  # for Hopper's sparse products; kernel arguments over 4 KiB need 12.1
 
 # A search that finds nothing usable stays out of the cache, so that the next run sees a newly installed toolkit.
 function(raysum_has_usable_cuda result)

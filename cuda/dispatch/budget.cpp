@@ -15,7 +15,8 @@ constexpr Index kFloat = sizeof(float);
 constexpr Index kAlignmentBytes = 2048;  // lost between the arrays of a table and a workspace
 
 double measured_rate(Family family, const Geometry& geometry, Operation operation) {
-  if (family == Family::stack_tensor || family == Family::stack_warpgroup) return 7e12;
+  if (family == Family::stack_warpgroup) return 9e12;
+  if (family == Family::stack_tensor) return 7e12;
   if (family == Family::stack_float32) return 4e12;
   if (family == Family::shadow && operation == Operation::adjoint) return 2.5e11;
   const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();

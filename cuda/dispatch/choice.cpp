@@ -6,6 +6,7 @@
 #include "cuda/dispatch/families.hpp"
 #include "cuda/dispatch/fan_tiling.hpp"
 #include "cuda/dispatch/stack_chunks.hpp"
+#include "cuda/dispatch/stack_tiling.hpp"
 #include "cuda/kernels/band.hpp"
 #include "cuda/kernels/stack.hpp"
 #include "src/geometry/ray_axes.hpp"
@@ -102,14 +103,25 @@ std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation ope
   return shadow_room(geometry, options.device);
 }
 
-Product product_for(const SliceStack& stack, const PlanOptions& options) {
+// Pixels finer than the voxels take more combs of a warpgroup than of a warp, whose steps take a third longer.
+bool warpgroup_pays(const SliceStack& stack, Operation operation) {
+  if (operation == Operation::forward) return true;
+  double saved = 0;
+  for (const StackView& view : stack.views)
+    saved += 1.33 * comb_stride(view, Product::warp) - comb_stride(view, Product::warpgroup);
+  return saved > 0;
+}
+
+Product product_for(const SliceStack& stack, Operation operation, const PlanOptions& options) {
   const bool wanted = options.precision == Precision::fast || options.family >= Family::stack_tensor;
   if (!options.device.tensor_cores || options.family == Family::stack_float32 || !wanted) return Product::float32;
   const bool can =
       options.device.warpgroups && StackVariant{Product::warpgroup}.shared_bytes() <= options.device.shared_bytes;
   if (!can || options.family == Family::stack_tensor || !stack.fans.empty()) return Product::warp;
   const bool may_be_wide = options.batched || suits_groups_of(kWideGroup, stack.size[2]);
-  return may_be_wide || options.family == Family::stack_warpgroup ? Product::warpgroup : Product::warp;
+  return (may_be_wide && warpgroup_pays(stack, operation)) || options.family == Family::stack_warpgroup
+             ? Product::warpgroup
+             : Product::warp;
 }
 
 // A family, with what was found out on the way to it.
@@ -124,7 +136,7 @@ struct Choice {
 Choice choose(const Geometry& rays, Operation operation, const PlanOptions& options) {
   if (is_direct(operation, options)) return {Family::direct};
   if (std::optional<SliceStack> stack = stack_to_use(rays, operation, options)) {
-    const Product product = product_for(*stack, options);
+    const Product product = product_for(*stack, operation, options);
     const Family on_tensor_cores = product == Product::warp ? Family::stack_tensor : Family::stack_warpgroup;
     return {product == Product::float32 ? Family::stack_float32 : on_tensor_cores, std::move(stack), product};
   }

@@ -54,8 +54,9 @@ Fit fit(std::span<const Member> members, double pitch, int planes, StackVariant 
   if (longest == 0) return {};
   const int bands = ceil_div(planes, longest);
   const auto views = static_cast<int>(members.size());
+  const double overhead = for_warpgroup ? kWarpgroupBandOverhead : kBandOverhead;
   return {views, pitch, ceil_div(ceil_div(planes, bands), kMaxStageSteps) * kMaxStageSteps,
-          (1 + kBandOverhead * bands / planes) / (views * pitch)};
+          (1 + overhead * bands / planes) / (views * pitch)};
 }
 
 // The cheapest bundle of the first few members. One view alone always fits.
@@ -134,6 +135,17 @@ AngleBlock<Bundle> block_of(std::span<const Bundle> bundles, int planes) {
   return block;
 }
 
+// In rays: how far a step along x or y moves a voxel's hat, and its half-width.
+struct HatOnRow {
+  double per_x, per_y, reach;
+};
+
+HatOnRow hat_on_row(const StackView& view) {
+  const double across = 1 / view.spacing;
+  const double along = -view.slope * across;
+  return {view.axis == 0 ? along : across, view.axis == 0 ? across : along, view.width * std::abs(across)};
+}
+
 }  // namespace
 
 std::vector<Range> block_ranges(int bundles, int wanted, Index most_views) {
@@ -155,25 +167,29 @@ std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product p
   return blocks;
 }
 
-std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product) {
-  const double across = 1 / view.spacing;
-  const double per_x = view.axis == 0 ? -view.slope * across : across;
-  const double per_y = view.axis == 0 ? across : -view.slope * across;
-  const double reach = view.width * std::abs(across);
+int comb_stride(const StackView& view, Product product) {
+  const HatOnRow hat = hat_on_row(view);
   const auto least_stride = [&](StackVariant variant) {
     const int side = variant.side();
-    const double tile_span = (side - 1) * (std::abs(per_x) + std::abs(per_y)) + 2 * reach;
-    const double patch_span = (kPatchWidth - side) * std::abs(per_x) + (kPatchHeight - side) * std::abs(per_y);
-    return std::max(tile_span / variant.inputs(),
+    const double tile_span = (side - 1) * (std::abs(hat.per_x) + std::abs(hat.per_y)) + 2 * hat.reach;
+    const double patch_span = (kPatchWidth - side) * std::abs(hat.per_x) + (kPatchHeight - side) * std::abs(hat.per_y);
+    return std::max(tile_span / variant.usable_inputs(),
                     patch_span / (variant.window() - variant.inputs() - 3 * kWindowMargin));
   };
-  const Product smaller = product == Product::warpgroup ? Product::warp : product;
-  const auto stride = static_cast<int>(std::ceil(std::max(least_stride({product}), least_stride({smaller}))));
+  double least = least_stride({product});
+  // A warpgroup's hats reach one tooth at most.
+  if (product == Product::warpgroup) least = std::max({least, least_stride({Product::warp}), kPitchMargin * hat.reach});
+  return static_cast<int>(std::ceil(least));
+}
+
+std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product) {
+  const auto [per_x, per_y, reach] = hat_on_row(view);
+  const int stride = comb_stride(view, product);
   const int count = std::min(stride, rays);
   std::vector<Comb> combs;
   combs.reserve(count);
   for (int first = 0; first < count; ++first) {
-    combs.push_back({.origin = (-view.origin * across - first) / stride,
+    combs.push_back({.origin = (-view.origin / view.spacing - first) / stride,
                      .per_x = per_x / stride,
                      .per_y = per_y / stride,
                      .reach = static_cast<float>(reach / stride),

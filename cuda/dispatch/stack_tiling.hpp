@@ -14,6 +14,7 @@ inline constexpr int kMaxBand = 1024;
 
 /// Starting a block and adding its sums to the projections takes about as long as this many steps.
 inline constexpr double kBandOverhead = 16;
+inline constexpr double kWarpgroupBandOverhead = 40;
 
 /// Keeps rounding from putting one ray too many into a cell.
 inline constexpr double kPitchMargin = 1 - 1e-6;
@@ -23,7 +24,7 @@ struct Room {
   double tile, window;
 
   Room(StackVariant variant, double pitch)
-      : tile(variant.inputs() - 2 - variant.cell_rays() * pitch - kWindowMargin),
+      : tile(variant.usable_inputs() - 2 - variant.cell_rays() * pitch - kWindowMargin),
         window(variant.window() - variant.inputs() - (kRunRays - variant.cell_rays()) * pitch - 3 * kWindowMargin) {}
 };
 
@@ -47,6 +48,8 @@ std::vector<Range> block_ranges(int bundles, int wanted, Index most_views);
 std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product product, int streams, Index most_views);
 
 /// The fewest combs that together hold the rays of a view, and whose teeth are wide enough apart for a tile.
+int comb_stride(const StackView& view, Product product);
+
 std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product);
 
 }  // namespace raysum::detail::gpu

@@ -33,7 +33,7 @@ inline constexpr StageSize kStageSizes[] = {{kWideGroup, kMaxStageSteps}, {kWide
 /// What multiplies a tile: float32 units, or tensor cores for a warp or for Hopper's group of four warps.
 enum class Product { float32, warp, warpgroup };
 
-/// A warpgroup takes only parallel beams, and only the first stage size.
+/// A warpgroup takes only parallel beams, only hats that reach one input to either side, and only the first stage size.
 struct StackVariant {
   Product product;
   StageSize stage = kStageSizes[0];
@@ -47,6 +47,9 @@ struct StackVariant {
   /// A tile is side x side outputs that draw on 2 side neighbouring inputs.
   [[nodiscard]] RAYSUM_HD constexpr int side() const { return by_product(2, 4, 8); }
   [[nodiscard]] RAYSUM_HD constexpr int inputs() const { return 2 * side(); }
+
+  /// Those that a tile can count on: a warpgroup's first input is a multiple of four.
+  [[nodiscard]] RAYSUM_HD constexpr int usable_inputs() const { return inputs() - by_product(0, 0, 3); }
 
   /// The rays of one view in a tile of the forward projection.
   [[nodiscard]] RAYSUM_HD constexpr int cell_rays() const { return by_product(1, 4, 4); }

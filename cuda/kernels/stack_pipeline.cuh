@@ -16,7 +16,7 @@ inline constexpr int kMaxWindow = 64;
 struct Window {
   Index offset;  ///< Of element 0 from the source, in elements. It may lie outside.
   int stride;    ///< In elements.
-  int count;
+  int count;     ///< At least the inputs of one tile.
   Range inside;  ///< The other elements are zeros.
 };
 
@@ -52,8 +52,8 @@ __device__ __forceinline__ float4 note_of(const float* window, int element) {
 }
 
 /// `describe(i)` gives `Step<Place>` number i, in double and by one thread; it is also asked, up to the end of the last
-/// stage, for steps past `steps`, which must be empty. `add(place, window)` adds a step to the lane's tiles.
-/// `note(place, element)`, if given, is a `float4` to keep with each staged element, for `note_of` to read.
+/// stage, for steps past `steps`, which must be empty. `add(own_part(place), window)` adds a step to the lane's
+/// tiles. `note(place, element)`, if given, is a `float4` to keep with each staged element, for `note_of` to read.
 template <class Place, class Tiles, class Describe, class Add, class Note = std::nullptr_t>
 __device__ __forceinline__ void run_steps(Tiles& tiles, const float* source, int steps, Describe describe, Add add,
                                           Note note = {}) {
@@ -80,9 +80,9 @@ __device__ __forceinline__ void run_steps(Tiles& tiles, const float* source, int
     const int step = first + thread_index();
     if (thread_index() < kStepBatch && step < end) *slot(step) = describe(step);
   };
-  const auto copy_stage = [&](int first, int buffer) {
+  const auto window_in = [&](int first) { return slot(first + my_step)->window; };
+  const auto copy_stage = [&](int first, const Window& window, int buffer) {
     if (first < end) {
-      const Window window = slot(first + my_step)->window;
       const float* from = source + (window.offset + Index{my_element} * window.stride) * Tiles::kSlices + my_word;
       const Index jump = Index{window.stride} * (kAtOnce * Tiles::kSlices);
       float* const to = buffers + buffer * kStageWords + my_step * kWindowWords + Tiles::staged(my_element, my_word);
@@ -92,7 +92,7 @@ __device__ __forceinline__ void run_steps(Tiles& tiles, const float* source, int
 #pragma unroll
       for (int k = 0; k < kWindow; k += kAtOnce, from += jump) {
         const bool zeros = static_cast<unsigned>(k - begin) >= length;
-        if (k < count) copy_async(to + k * Tiles::kPitch, from, zeros);
+        if (k + kAtOnce <= 2 * Tiles::kSide || k < count) copy_async(to + k * Tiles::kPitch, from, zeros);
       }
       if constexpr (!std::is_null_pointer_v<Note>) {
         static_assert(kCopiers >= kWindow);
@@ -108,22 +108,30 @@ __device__ __forceinline__ void run_steps(Tiles& tiles, const float* source, int
   describe_batch(0);
   __syncthreads();
 #pragma unroll
-  for (int stage = 0; stage < kStages - 1; ++stage) copy_stage(stage * kStageSteps, stage);
+  for (int stage = 0; stage < kStages - 1; ++stage)
+    copy_stage(stage * kStageSteps, window_in(stage * kStageSteps), stage);
   int buffer = 0;
 #pragma unroll 1
   for (int first = 0; first < end; first += kStageSteps) {
-    const bool mine_counts = slot(first + my_step)->window.inside.size() > 0;
+    // Shared memory is busy, so what is in the ring is read well before its use.
+    const Step<Place>* const stage = slot(first);
+    const int ahead = first + (kStages - 1) * kStageSteps;
+    const bool mine_counts = stage[my_step].window.inside.size() > 0;
+    auto next = Tiles::own_part(stage->place);
+    const Window window = window_in(ahead);
     await_copies<kStages - 2>();
     Tiles::publish();
     const bool any_counts = __syncthreads_or(mine_counts) != 0;
     if (first % kStepBatch == 0) describe_batch(first + kStepBatch);
-    copy_stage(first + (kStages - 1) * kStageSteps,
-               buffer + kStages - 1 - (buffer > Tiles::kBuffers - kStages ? Tiles::kBuffers : 0));
+    copy_stage(ahead, window, buffer + kStages - 1 - (buffer > Tiles::kBuffers - kStages ? Tiles::kBuffers : 0));
     if (any_counts) {
-      const Step<Place>* const stage = slot(first);
       const float* const windows = buffers + buffer * kStageWords + Tiles::window_offset();
 #pragma unroll
-      for (int k = 0; k < kStageSteps; ++k) add(stage[k].place, windows + k * kWindowWords);
+      for (int k = 0; k < kStageSteps; ++k) {
+        const auto place = next;
+        if (k + 1 < kStageSteps) next = Tiles::own_part(stage[k + 1].place);
+        add(place, windows + k * kWindowWords);
+      }
     } else {
       tiles.finish();
     }

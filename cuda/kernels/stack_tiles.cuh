@@ -33,6 +33,12 @@ struct StagedTiles {
   /// Where a word of an element lies in a window.
   static __device__ int staged(int element, int word) { return element * kPitch + word; }
 
+  /// What a thread needs of the place of a step.
+  template <class Place>
+  static __device__ Place own_part(const Place& place) {
+    return place;
+  }
+
   /// Comes between a thread's copies and the barrier after them.
   static __device__ void publish() {}
 

@@ -7,10 +7,8 @@
 namespace raysum::detail::gpu {
 namespace {
 
-struct CellStarts {
-  TileStart tiles[kBlockTiles];
-  float depth;  // in planes past the middle one
-};
+using BlockStarts = TileStarts<kBlockTiles>;
+using OwnStarts = TileStarts<WarpgroupTiles::kTiles>;
 
 __global__ __launch_bounds__(kStackThreads,
                              1) void warpgroup_forward(const __grid_constant__ StackForwardArguments<Bundle> args) {
@@ -29,21 +27,21 @@ __global__ __launch_bounds__(kStackThreads,
 #pragma unroll
   for (int r = 0; r < Tiles::kOutputs; ++r) {
     const Bundle::View view = view_of(r);
-    drift[r] = static_cast<float>(view.slope - bundle.slope) / 4;
+    drift[r] = static_cast<float>(view.slope - bundle.slope);
 #pragma unroll
     for (int t = 0; t < Tiles::kTiles; ++t) {
       const CellRay ray = ray_in_cell(view, own.first_plane + own.half_band, bundle.first_position,
                                       Tiles::kCellRays * bundle.pitch, own.run * kBlockTiles + Tiles::first_tile() + t,
                                       Tiles::output(r) % Tiles::kCellRays, args.elements);
       elements[t][r] = ray.element;
-      positions[t][r] = (ray.position - static_cast<float>(Tiles::first_input())) / 4;
+      positions[t][r] = ray.position - Tiles::middle_input();
       any_ray |= ray.element >= 0;
     }
   }
   if (__syncthreads_or(any_ray) == 0) return;
 
   Tiles tiles;
-  run_steps<CellStarts>(
+  run_steps<BlockStarts>(
       tiles, args.volume + Index{own.group} * args.size[0] * args.size[1] * Tiles::kSlices, own.planes,
       [&](int index) {
         const double depth = index - own.half_band;
@@ -51,28 +49,23 @@ __global__ __launch_bounds__(kStackThreads,
         const double width = Tiles::kCellRays * bundle.pitch;
         const double start = bundle.first_position + own.run * (kBlockTiles * width) + bundle.slope * depth - lag;
         const double first = floor(start);
-        Step<CellStarts> step{{{}, static_cast<float>(depth)}, {}};
+        Step<BlockStarts> step{{{}, {static_cast<float>(depth), 0, 0, 0}}, {}};
         Floor cell{};
 #pragma unroll
         for (int t = 0; t < kBlockTiles; ++t) {
           cell = split(fmaf(static_cast<float>(width), t, static_cast<float>(start - first)));
-          step.place.tiles[t] = {(cell.fraction + static_cast<float>(lag)) / 4, Tiles::window_at(index, cell.whole)};
+          step.place.tiles[t] = Tiles::start_at(index, cell, static_cast<float>(-lag));
         }
         step.window = window_of_plane(args.size, bundle.axis, own.first_plane + index, index < own.planes, first,
-                                      cell.whole + 2 * Tiles::kSide);
+                                      Tiles::window_count(cell.whole));
         return step;
       },
-      [&](const CellStarts& place, const float* /*window*/) {
-        const float depth = place.depth;
-        tiles.add(place.tiles, 4, [&](int t, int r) { return fmaf(drift[r], depth, positions[t][r]); });
+      [&](const OwnStarts& place, const float* /*window*/) {
+        const float depth = place.rates.x;
+        tiles.add(place.tiles, 1, [&](int t, int r) { return fmaf(drift[r], depth, positions[t][r]); });
       });
   add_to_rays(tiles, args, own.group, elements, view_of);
 }
-
-struct SquareStarts {
-  TileStart tiles[kBlockTiles];
-  float4 rates;  // how far the position moves along x and y, and the steepness of the weights
-};
 
 __global__ __launch_bounds__(kStackThreads,
                              1) void warpgroup_back(const __grid_constant__ StackBackArguments<Comb> args) {
@@ -81,23 +74,25 @@ __global__ __launch_bounds__(kStackThreads,
   const Point patch = patch_corner(block, args.volume);
   const int group = block.last();
   const Point voxel{Tiles::output(0) % Tiles::kSide, Tiles::output(0) / Tiles::kSide};  // output 1 is below it
-  const float input = static_cast<float>(Tiles::first_input()) / 4;
+  const float input = Tiles::middle_input();
 
   Tiles tiles;
-  run_steps<SquareStarts>(
+  run_steps<BlockStarts>(
       tiles, args.projections + Index{group} * args.lines * args.elements * Tiles::kSlices, args.item_count,
       [&](int index) {
         const auto [place, window] = step_of_patch<Tiles::kSide>(args, patch, index);
-        Step<SquareStarts> step{{{}, {place.per_x / 4, place.per_y / 4, 4 * place.inverse_reach, 0}}, window};
+        Step<BlockStarts> step{{{}, {place.per_x, place.per_y, place.inverse_reach, 0}}, window};
+        step.window.count = Tiles::window_count(window.count - 2 * Tiles::kSide);
+        step.window.inside = intersection(window.inside, {0, step.window.count});
 #pragma unroll
         for (int t = 0; t < kBlockTiles; ++t) {
           const Point corner = tile_corner<Tiles::kSide>(t);
           const Floor first = split(fmaf(place.per_x, corner.x, fmaf(place.per_y, corner.y, place.start)));
-          step.place.tiles[t] = {(first.fraction - place.lead) / 4, Tiles::window_at(index, first.whole)};
+          step.place.tiles[t] = Tiles::start_at(index, first, place.lead);
         }
         return step;
       },
-      [&](const SquareStarts& place, const float* /*window*/) {
+      [&](const OwnStarts& place, const float* /*window*/) {
         const float4 rates = place.rates;
         const float upper = fmaf(rates.x, voxel.x, fmaf(rates.y, voxel.y, -input));
         tiles.add(place.tiles, rates.z, [&](int /*t*/, int r) { return r == 0 ? upper : upper + rates.y; });

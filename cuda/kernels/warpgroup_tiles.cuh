@@ -1,8 +1,9 @@
 // The inner product of the slice-sharing kernels on Hopper, in the terms of `stack_tiles.cuh`.
 //
 // Four warps share each tile of 64 outputs and 16 inputs, and the tensor cores read its window straight from shared
-// memory. The two halves of an input are two rows there, so a tile takes two products of depth 16. A lane's inputs lie
-// 4 apart and no hat is wider than that, so the lane works out one weight for each output and zeros the other three.
+// memory. The two halves of an input are two rows there, so the product has a depth of 32. It is sparse: of each pair
+// of staged inputs, an output takes one. So inputs are staged in the order 0, 2, 1, 3, 4, 6, ..., no hat is wider than
+// two, and tiles start at multiples of four. A lane holds two pairs, and at most one of those inputs has a weight.
 #pragma once
 
 #include "cuda/kernels/stack_tiles.cuh"
@@ -15,7 +16,13 @@ inline constexpr int kBlockTiles = 8;
 /// What one thread works out for a tile, so that 128 need not.
 struct TileStart {
   float offset;     ///< To add to the positions of its outputs.
-  unsigned window;  ///< From `WarpgroupTiles::window_at`.
+  unsigned window;  ///< Where its inputs are staged, as `start_product` wants it.
+};
+
+template <int kCount>
+struct alignas(16) TileStarts {
+  TileStart tiles[kCount];
+  float4 rates;  ///< What the kernel needs to place the outputs within a tile.
 };
 
 class WarpgroupTiles : public StagedTiles<Product::warpgroup, kWideGroup, kMaxStageSteps> {
@@ -26,41 +33,59 @@ class WarpgroupTiles : public StagedTiles<Product::warpgroup, kWideGroup, kMaxSt
 
   static __device__ int first_tile() { return thread_index() / 128 * kTiles; }
   static __device__ int output(int r) { return warp_index() % 4 * 16 + lane_index() / 4 + 8 * r; }
-  static __device__ int first_input() { return lane_index() % 4; }
   static __device__ int quad_slice(int q) { return 16 * q + lane_index() % 4 * 4; }
   static __device__ int window_offset() { return 0; }
 
+  /// The lane's inputs lie 3 and 5 to either side of this.
+  static __device__ float middle_input() { return static_cast<float>(lane_index() / 2 % 2 * 4 + lane_index() % 2 + 5); }
+
   static __device__ int staged(int element, int word) {
     static_assert(kRingBytes % 1024 == 0 && kWindow % 4 == 0, "every window starts a period of the swizzle");
-    const int plain = element * kPitch + word;
+    const int plain = (element / 4 * 4 + element % 2 * 2 + element / 2 % 2) * kPitch + word;
     return plain ^ (plain / 32 % 8 * 4);
   }
 
   static __device__ void publish() { publish_to_products(); }
 
-  /// Where an element of a step is staged.
-  static __device__ unsigned window_at(int step, int element) {
-    return (shared_origin() + kRingBytes) / 16 + (step % (kBuffers * kSteps) * kWindow + element) * kElementUnits;
+  static __device__ TileStarts<kTiles> own_part(const TileStarts<kBlockTiles>& all) {
+    TileStarts<kTiles> own;
+#pragma unroll
+    for (int t = 0; t < kTiles; t += 2) {
+      const float4 both = reinterpret_cast<const float4*>(all.tiles)[(first_tile() + t) / 2];
+      own.tiles[t] = {both.x, __float_as_uint(both.y)};
+      own.tiles[t + 1] = {both.z, __float_as_uint(both.w)};
+    }
+    own.rates = all.rates;
+    return own;
   }
 
-  /// Adds a step to all tiles. `position(t, r)` and a tile's offset count in fours from the lane's first input, and a
-  /// weight falls by `steepness`, at least 2, in each four.
+  /// For a tile that needs the inputs from `first.whole` on, and whose positions count from `lead` before `first`.
+  static __device__ TileStart start_at(int step, Floor first, float lead) {
+    const int element = step % (kBuffers * kSteps) * kWindow + first.whole / 4 * 4;
+    return {first.fraction - lead + static_cast<float>(first.whole % 4),
+            (shared_origin() + kRingBytes) / 16 + element * (kPitch * 4 / 16)};
+  }
+
+  /// The elements to stage, if no tile needs to start after `last`.
+  static __device__ int window_count(int last) { return last / 4 * 4 + 2 * kSide; }
+
+  /// Adds a step to all tiles. `position(t, r)` counts from `middle_input()`, and a weight falls by `steepness`, at
+  /// least 1, from one input to the next.
   template <class Position>
-  __device__ __forceinline__ void add(const TileStart (&starts)[kBlockTiles], float steepness, Position position) {
+  __device__ __forceinline__ void add(const TileStart (&starts)[kTiles], float steepness, Position position) {
 #pragma unroll
-    for (int first = 0; first < kTiles; first += 2) {
-      const float4 both = reinterpret_cast<const float4*>(starts)[(first_tile() + first) / 2];
-      const TileStart pair[2] = {{both.x, __float_as_uint(both.y)}, {both.z, __float_as_uint(both.w)}};
-      unsigned weights[2][2][4];  // by tile and product
+    for (int t = 0; t < kTiles; ++t) {
+      const float upper = position(t, 0) + starts[t].offset;
+      const float lower = position(t, 1) + starts[t].offset;
+      unsigned weights[4];
+      weigh(weights[0], weights[2], upper, steepness);
+      weigh(weights[1], weights[3], lower, steepness);
+      unsigned columns = spliced(nearer_inputs(upper), nearer_inputs(lower));
 #pragma unroll
-      for (int n = 0; n < 4; ++n)
-        weigh(weights[n / 2], n % 2, position(first + n / 2, n % 2) + pair[n / 2].offset, steepness);
-#pragma unroll
-      for (int n = 0; n < 16; ++n) pin(weights[n / 8][n / 4 % 2][n % 4]);
+      for (unsigned& weight : weights) pin(weight);
+      pin(columns);
       open_products();
-#pragma unroll
-      for (int n = 0; n < 4; ++n)
-        start_product(sums_[first + n % 2], weights[n % 2][n / 2], pair[n % 2].window + n / 2 * 8 * kElementUnits);
+      start_product(sums_[t], weights, columns, starts[t].window);
       commit_products();
       await_products<1>();
     }
@@ -78,21 +103,20 @@ class WarpgroupTiles : public StagedTiles<Product::warpgroup, kWideGroup, kMaxSt
   }
 
  private:
-  static constexpr unsigned kElementUnits = kPitch * 4 / 16;
-
-  static __device__ __forceinline__ void weigh(unsigned (&weights)[2][4], int r, float position, float steepness) {
-    const float shifted = position + kRoundingShift;
-    const float nearest = shifted - kRoundingShift;
-    const float weight = __saturatef(fmaf(-fabsf(position - nearest), steepness, 1));
+  static __device__ __forceinline__ void weigh(unsigned& before, unsigned& after, float position, float steepness) {
+    const float distance = fabsf(fabsf(position) - 4) - 1;
+    const float weight = __saturatef(fmaf(-fabsf(distance), steepness, 1));
     const unsigned parts = half_pair(first_part(weight), second_part(weight));
-    const unsigned upper = __float_as_int(1.5F - nearest) >> 31;
-    const unsigned odd = odd_mask(__float_as_int(shifted));
-    weights[0][r] = masked<0, 0>(parts, upper, odd);
-    weights[0][2 + r] = masked<0, 1>(parts, upper, odd);
-    weights[1][r] = masked<1, 0>(parts, upper, odd);
-    weights[1][2 + r] = masked<1, 1>(parts, upper, odd);
+    before = parts & (__float_as_int(position) >> 31);
+    after = parts ^ before;
   }
 
+  // A digit for each pair, in turn of even and of odd inputs: 4 takes its first two rows, and E the other two.
+  [[nodiscard]] __device__ __forceinline__ unsigned nearer_inputs(float position) const {
+    return repeated_byte(0xE4EE4E44, __float_as_uint(__fadd_rd(position, shifted_middle_)));
+  }
+
+  float shifted_middle_ = kRoundingShift + middle_input();
   float sums_[kTiles][32] = {};
 };
 

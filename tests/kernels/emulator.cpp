@@ -62,6 +62,7 @@ struct WarpProduct {
 struct GroupProduct {
   float* sum;
   std::array<unsigned, 4> a;
+  unsigned columns;
   unsigned b;
 };
 
@@ -162,29 +163,40 @@ void multiply_warp(unsigned first) {
   }
 }
 
-// A warp's quarter of PTX's m64n64k16, whose registers are those of eight m16n8k16 side by side.
+// A warp's quarter of PTX's sparse m64n64k32, whose registers are those of eight m16n8k32 side by side.
 void multiply_for_group(unsigned first) {
   const unsigned start = 16 * block().fibers[first].due.b;
-  float a[16][16];
+  struct Entry {
+    unsigned k;
+    float value;
+  };
+  Entry a[16][16];
   for (unsigned lane = 0; lane < 32; ++lane) {
     const Fiber& fiber = block().fibers[first + lane];
     if (fiber.state != State::at_group_product || 16 * fiber.due.b != start) fail("a warp disagrees on a product");
-    for (unsigned n = 0; n < 8; ++n)
-      a[lane / 4 + n / 2 % 2 * 8][lane % 4 * 2 + n % 2 + n / 4 * 8] = from_half(fiber.due.a[n / 2] >> 16 * (n % 2));
+    for (unsigned n = 0; n < 4; ++n) {
+      // The first two lanes of a row's four name its columns, for one half of the depth each.
+      const unsigned named = block().fibers[first + lane / 4 * 4 + n / 2].due.columns >> (n % 2 * 16 + lane % 4 * 4);
+      if (named % 4 >= named / 4 % 4) fail("a sparse product names its columns out of order");
+      const unsigned four = lane % 4 + n / 2 * 4;
+      for (unsigned half = 0; half < 2; ++half)
+        a[lane / 4 + n % 2 * 8][2 * four + half] = {4 * four + (named >> 2 * half) % 4,
+                                                    from_half(fiber.due.a[n] >> 16 * half)};
+    }
+  }
+  float b[32][64];
+  for (unsigned part = 0; part < 32 * 8; ++part) {
+    const unsigned plain = start + 16 * part;
+    const float* const from = shared_memory<float>() + ((plain ^ (plain >> 3 & 0x70)) - shared_origin()) / 4;
+    check_shared(from);
+    std::uint16_t halves[8];
+    std::memcpy(halves, from, sizeof(halves));
+    for (unsigned n = 0; n < 8; ++n) b[part / 8][part % 8 * 8 + n] = from_half(halves[n]);
   }
   float sums[16][64] = {};
-  for (unsigned k = 0; k < 16; ++k) {
-    float b[64];
-    for (unsigned part = 0; part < 8; ++part) {
-      const unsigned plain = start + 128 * k + 16 * part;
-      const float* const from = shared_memory<float>() + ((plain ^ (plain >> 3 & 0x70)) - shared_origin()) / 4;
-      check_shared(from);
-      std::uint16_t halves[8];
-      std::memcpy(halves, from, sizeof(halves));
-      for (unsigned n = 0; n < 8; ++n) b[8 * part + n] = from_half(halves[n]);
-    }
-    for (int row = 0; row < 16; ++row) {
-      for (int col = 0; col < 64; ++col) sums[row][col] += a[row][k] * b[col];
+  for (int row = 0; row < 16; ++row) {
+    for (const auto [k, value] : a[row]) {
+      for (int col = 0; col < 64; ++col) sums[row][col] += value * b[k][col];
     }
   }
   for (unsigned lane = 0; lane < 32; ++lane) {
@@ -312,8 +324,8 @@ void multiply_add(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned
   pause_as(State::at_product);
 }
 
-void start_product(float (&sum)[32], const unsigned (&a)[4], unsigned b) {
-  me().products.back().push_back({sum, {a[0], a[1], a[2], a[3]}, b});
+void start_product(float (&sum)[32], const unsigned (&a)[4], unsigned columns, unsigned b) {
+  me().products.back().push_back({sum, {a[0], a[1], a[2], a[3]}, columns, b});
 }
 
 void commit_products() { me().products.emplace_back(); }

@@ -27,6 +27,21 @@ Scan with_axes_turned(const Scan& scan) {
   });
 }
 
+TEST(StackChoice, AWarpgroupLeavesTheBackProjectionOfFinePixelsToAWarp) {
+  const auto family = [](double pixel, Operation operation) {
+    const Scan scan = parallel_beam(angles(24, kPi), {64, 40}, {.pixel_size = {1, pixel}});
+    return detail::gpu::choose_family(
+        detail::lower(Grid({64, 40, 40}), scan, 1), operation,
+        {.device = {.shared_bytes = 227 << 10, .tensor_cores = true, .warpgroups = true}});
+  };
+  for (const Operation operation : {Operation::adjoint, Operation::interpolating}) {
+    EXPECT_EQ(family(1, operation), Family::stack_warpgroup);
+    EXPECT_EQ(family(1.25, operation), Family::stack_warpgroup);
+  }
+  EXPECT_EQ(family(0.8, Operation::adjoint), Family::stack_tensor);
+  EXPECT_EQ(family(0.8, Operation::forward), Family::stack_warpgroup);
+}
+
 class Kernels : public KernelTest {};
 
 TEST_P(Kernels, AlignedRows) { check({Grid({66, 19, 35}), parallel_beam(angles(21, kPi), {66, 41})}); }

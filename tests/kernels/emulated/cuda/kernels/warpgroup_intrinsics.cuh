@@ -7,17 +7,13 @@ namespace raysum::detail::gpu {
 
 inline unsigned shared_origin() { return 1024; }
 
-template <int kA, int kB>
-unsigned masked(unsigned value, unsigned a, unsigned b) {
-  return value & (kA == 1 ? a : ~a) & (kB == 1 ? b : ~b);
-}
-
-inline unsigned odd_mask(int x) { return x % 2 != 0 ? ~0U : 0; }
+inline unsigned repeated_byte(unsigned table, unsigned index) { return (table >> index % 4 * 8 & 0xFF) * 0x01010101; }
+inline unsigned spliced(unsigned low, unsigned high) { return (low & 0xFFFF) | (high & 0xFFFF0000); }
 inline void publish_to_products() {}
 inline void pin(unsigned& /*value*/) {}
 inline void pin(float& /*value*/) {}
 inline void open_products() {}
-void start_product(float (&sum)[32], const unsigned (&a)[4], unsigned b);
+void start_product(float (&sum)[32], const unsigned (&a)[4], unsigned columns, unsigned b);
 void commit_products();
 void await_products_but(int pending);
 
