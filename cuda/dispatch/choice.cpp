@@ -103,7 +103,7 @@ std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation ope
   return shadow_room(geometry, options.device);
 }
 
-// Pixels finer than the voxels take more combs of a warpgroup than of a warp, whose steps take a third longer.
+// Pixels finer than the voxels can take more combs of a warpgroup than of a warp, whose steps take a third longer.
 bool warpgroup_pays(const SliceStack& stack, Operation operation) {
   if (operation == Operation::forward) return true;
   double saved = 0;

@@ -47,9 +47,10 @@ std::vector<Range> block_ranges(int bundles, int wanted, Index most_views);
 /// Blocks of one dominant axis each, for so many streams.
 std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product product, int streams, Index most_views);
 
-/// The fewest combs that together hold the rays of a view, and whose teeth are wide enough apart for a tile.
+/// How many combs must together hold the rays of a view, so that their teeth are wide enough apart for a tile.
 int comb_stride(const StackView& view, Product product);
 
+/// Those combs.
 std::vector<Comb> make_combs(const StackView& view, int rays, int line, Product product);
 
 }  // namespace raysum::detail::gpu

@@ -94,12 +94,13 @@ class Cones : public LikeOracle {
   /// Whether batches of fans take the GPU's slice-sharing kernels.
   static bool has_tiles() { return GetParam().device.kind() == Device::Kind::cuda && *GetParam().kernels != 0; }
 
-  static void expect_nans_contained(const Grid& grid, const Scan& scan) {
+  static void expect_nans_contained(const Grid& grid, const Scan& scan, bool in_corners = true) {
     const Projector a = projector(grid, scan);
     expect_contained([&](const Floats& x) { return forward(a, x); },
                      [&](const Floats& x) { return oracle::forward(grid, scan, x); }, grid.shape(), grid.size() / 2, 3);
     const Index view = scan.size() / scan.views();
     for (const Index pixel : {view, view + view / 2, 2 * view - 1}) {
+      if (!in_corners && pixel != view + view / 2) continue;
       SCOPED_TRACE(pixel);
       expect_contained([&](const Floats& y) { return back(a, y); },
                        [&](const Floats& y) { return oracle::adjoint(grid, scan, y); }, scan.shape(), pixel, 3);
@@ -240,6 +241,16 @@ TEST_P(Cones, ANanSpoilsOnlyWhatIsNear) {
         expect_nans_contained(Grid({19, 21, 23}), scan);
       }
     }
+  }
+}
+
+// In the shadow kernels a voxel reads a whole rectangle of rays, even if the detector has only some that miss it. So
+// a NaN in a corner reaches voxels that have no share of any pixel, and nearness can be judged in the middle only.
+TEST_P(Cones, ANanSpoilsOnlyWhatIsNearFromADistantSource) {
+  for (const double pixel : {0.7, 1.4, 2.3}) {
+    SCOPED_TRACE(pixel);
+    for (const Scan& scan : upright_and_rolled(cone_beam(arc(3), {11, 13}, at_distances(210, 140, pixel, false))))
+      expect_nans_contained(Grid({19, 21, 23}), scan, false);
   }
 }
 
