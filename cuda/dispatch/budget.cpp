@@ -18,7 +18,7 @@ double measured_rate(Family family, const Geometry& geometry, Operation operatio
   if (family == Family::stack_warpgroup) return 9e12;
   if (family == Family::stack_tensor) return 7e12;
   if (family == Family::stack_float32) return 4e12;
-  if (family == Family::shadow && operation == Operation::adjoint) return 2.5e11;
+  if (family == Family::shadow && operation == Operation::adjoint && !geometry.planar) return 2.5e11;
   const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();
   return is_gathered_cone || operation == Operation::spreading ? 4e10 : 7e11;
 }

@@ -53,11 +53,7 @@ bool sharing_pays(const SliceStack& stack, bool batched) {
          ((slices > 1 || batched) && Index{stack.size[0]} * stack.size[1] <= kMaxPaddedSlice);
 }
 
-std::optional<SliceStack> stack_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
-  if (!may_be_tuned(operation, options) || options.family == Family::upright) return std::nullopt;
-  std::optional<SliceStack> stack =
-      geometry.cone.empty() ? as_slice_stack(geometry, operation) : as_fan_stack(geometry, operation);
-  if (!stack || (options.family == Family::automatic && !sharing_pays(*stack, options.batched))) return std::nullopt;
+bool has_fitting_rays(const SliceStack& stack, const Geometry& geometry) {
   const auto fits = [](const StackView& view) { return is_near_one(view.spacing) && is_near_one(view.row_spacing); };
   const auto fan_fits = [&](const ConeRays& view) {
     const Interval depths = depths_of_grid(view, geometry);
@@ -65,7 +61,15 @@ std::optional<SliceStack> stack_to_use(const Geometry& geometry, Operation opera
     return is_near_one(at_detector * depths.low) && is_near_one(at_detector * depths.high) &&
            is_near_one(view.voxel[0] / view.voxel[1]);
   };
-  return std::ranges::all_of(stack->views, fits) && std::ranges::all_of(stack->fans, fan_fits) ? stack : std::nullopt;
+  return std::ranges::all_of(stack.views, fits) && std::ranges::all_of(stack.fans, fan_fits);
+}
+
+std::optional<SliceStack> stack_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  if (!may_be_tuned(operation, options) || options.family == Family::upright) return std::nullopt;
+  std::optional<SliceStack> stack =
+      geometry.cone.empty() ? as_slice_stack(geometry, operation) : as_fan_stack(geometry, operation);
+  if (!stack || (options.family == Family::automatic && !sharing_pays(*stack, options.batched))) return std::nullopt;
+  return has_fitting_rays(*stack, geometry) ? stack : std::nullopt;
 }
 
 bool upright_forward_fits(const Geometry& geometry, int axis) {
@@ -95,12 +99,22 @@ std::optional<int> upright_to_use(const Geometry& geometry, Operation operation,
              : std::nullopt;
 }
 
-std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+bool may_stage_shadows(const Geometry& geometry, Operation operation, const PlanOptions& options) {
   const bool is_back = operation == Operation::adjoint || operation == Operation::interpolating;
+  return is_back && !geometry.cone.empty() && (options.family == Family::shadow || may_be_tuned(operation, options));
+}
+
+std::optional<ShadowRoom> shadows_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  if (!may_stage_shadows(geometry, operation, options) || geometry.planar) return std::nullopt;
   // One slice would leave seven eighths of each brick empty.
-  const bool wanted = options.family == Family::shadow || (may_be_tuned(operation, options) && geometry.size[2] > 1);
-  if (!wanted || !is_back || geometry.cone.empty() || geometry.planar) return std::nullopt;
+  if (geometry.size[2] == 1 && options.family != Family::shadow) return std::nullopt;
   return shadow_room(geometry, options.device);
+}
+
+std::optional<SliceStack> fan_image_to_use(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  if (!may_stage_shadows(geometry, operation, options)) return std::nullopt;
+  std::optional<SliceStack> stack = as_fan_stack(geometry, operation);
+  return stack && has_fitting_rays(*stack, geometry) ? stack : std::nullopt;
 }
 
 // Pixels finer than the voxels can take more combs of a warpgroup than of a warp, whose steps take a third longer.
@@ -144,6 +158,8 @@ Choice choose(const Geometry& rays, Operation operation, const PlanOptions& opti
     return {.family = Family::upright, .upright = axis};
   if (const std::optional<ShadowRoom> room = shadows_to_use(rays, operation, options))
     return {.family = Family::shadow, .shadows = *room};
+  if (std::optional<SliceStack> fans = fan_image_to_use(rays, operation, options))
+    return {Family::shadow, std::move(fans)};
   return {Family::general};
 }
 
@@ -176,6 +192,10 @@ std::unique_ptr<Plan> make_plan(const Geometry& geometry, Operation operation, c
   const Geometry rays = geometry_for(operation, geometry);
   const bool forward = operation == Operation::forward;
   Choice choice = choose(rays, operation, options);
+  if (choice.family == Family::shadow) {
+    return choice.stack ? make_fan_image_plan(rays, std::move(*choice.stack), operation, options)
+                        : make_shadow_back_plan(rays, choice.shadows, operation, options);
+  }
   if (choice.stack) {
     return forward ? make_stack_forward_plan(std::move(*choice.stack), choice.product, options)
                    : make_stack_back_plan(std::move(*choice.stack), operation, choice.product, options);
@@ -183,7 +203,6 @@ std::unique_ptr<Plan> make_plan(const Geometry& geometry, Operation operation, c
   if (choice.family == Family::direct) return make_pixel_plan(rays, operation, options);
   if (forward) return make_band_plan(rays, choice.upright, options);
   if (choice.upright) return make_upright_back_plan(rays, *choice.upright, operation, options);
-  if (choice.family == Family::shadow) return make_shadow_back_plan(rays, choice.shadows, operation, options);
   return make_general_back_plan(rays, operation, options);
 }
 

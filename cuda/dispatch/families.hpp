@@ -20,6 +20,8 @@ std::unique_ptr<Plan> make_general_back_plan(const Geometry& geometry, Operation
 std::optional<ShadowRoom> shadow_room(const Geometry& geometry, const DeviceLimits& device);
 std::unique_ptr<Plan> make_shadow_back_plan(const Geometry& geometry, ShadowRoom room, Operation operation,
                                             const PlanOptions& options);
+std::unique_ptr<Plan> make_fan_image_plan(const Geometry& geometry, SliceStack stack, Operation operation,
+                                          const PlanOptions& options);
 std::unique_ptr<Plan> make_pixel_plan(const Geometry& geometry, Operation operation, const PlanOptions& options);
 
 std::unique_ptr<Plan> make_short_filter_plan(const RowFilter& filter);

@@ -104,4 +104,12 @@ std::unique_ptr<Plan> make_shadow_back_plan(const Geometry& geometry, ShadowRoom
                                                kShadowViewBytes + 4 * room.count * room.words(), options, room);
 }
 
+std::unique_ptr<Plan> make_fan_image_plan(const Geometry& geometry, SliceStack stack, Operation operation,
+                                          const PlanOptions& options) {
+  for (std::size_t view = 0; view < stack.fans.size(); ++view) stack.fans[view].weight = stack.views[view].weight;
+  return std::make_unique<BrickPlan<ConeRays>>(geometry, stack.fans,
+                                               fan_image_back_kernel(operation == Operation::interpolating),
+                                               BrickShape{kPatchWidth, kPatchHeight, 1}, kFanImageSharedBytes, options);
+}
+
 }  // namespace raysum::detail::gpu

@@ -3,6 +3,7 @@ add_library(raysum_cuda_kernels OBJECT
   cone_back.cu
   fan_back.cu
   fan_forward.cu
+  fan_image_back.cu
   general_forward.cu
   parallel_back.cu
   pixel.cu

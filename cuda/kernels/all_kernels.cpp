@@ -32,6 +32,7 @@ std::vector<KernelInfo> all_kernels() {
   for (const bool interpolating : {false, true}) {
     kernels.push_back(cone_back_kernel(interpolating));
     kernels.push_back(shadow_back_kernel(interpolating));
+    kernels.push_back(fan_image_back_kernel(interpolating));
     kernels.push_back(upright_back_kernel(interpolating));
   }
   for (const ParallelVariant variant :

@@ -14,9 +14,9 @@ constexpr int kThreadVoxels = 8;
 
 enum class Cover : int {
   none,    // the brick's shadow misses the detector
-  simple,  // it lies well inside, and a voxel touches at most two rays each way, or a few of the only row
+  simple,  // it lies well inside, and a voxel touches a few rays each way
   narrow,  // the same for the only row, of which a voxel touches only the rays on either side
-  edge,    // like `simple` for the only row, but the shadow reaches past an end
+  edge,    // like `simple`, but the shadow reaches past an edge
   any,
 };
 
@@ -44,18 +44,15 @@ __device__ BrickView<Real> seen_from(int member, int view, const double (&middle
   const double row_span = half_shadow(f.row) + f.row_reach + 2 + fabs(f.shear) * (f.col_reach + 2);
   if (col + col_span < 0 || col - col_span > cols || row + row_span < 0 || row - row_span > rows) return {};
 
-  constexpr double kOne = 1 + 1e-7;
-  const bool inside = col - col_span >= 0 && col + col_span < cols;
+  const bool inside =
+      col - col_span >= 0 && col + col_span < cols && (shape.z == 1 || (row - row_span >= 0 && row + row_span < rows));
+  const double furthest = row_span * fabs(static_cast<double>(args.projections.stride[2])) +
+                          col_span * fabs(static_cast<double>(args.projections.stride[3]));
   const bool simple = shape.z == 1 ? args.projections.stride[3] == 1 && f.col_reach <= 16
-                                   : row - row_span >= 0 && row + row_span < rows && f.col_reach <= kOne &&
-                                         f.row_reach <= kOne &&
-                                         row_span * fabs(static_cast<double>(args.projections.stride[2])) +
-                                                 col_span * fabs(static_cast<double>(args.projections.stride[3])) <
-                                             0x1p30;
+                                   : f.col_reach <= 4 && f.row_reach <= 4 && furthest < 0x1p28;
   Cover cover = Cover::any;
-  if (simple && args.subrows * args.subcols == 1 && (inside || shape.z == 1))
-    cover = inside ? Cover::simple : Cover::edge;
-  if (cover == Cover::simple && shape.z == 1 && f.col_reach <= kOne) cover = Cover::narrow;
+  if (simple && args.subrows * args.subcols == 1) cover = inside ? Cover::simple : Cover::edge;
+  if (cover == Cover::simple && shape.z == 1 && f.col_reach <= 1 + 1e-7) cover = Cover::narrow;
   const double whole_row = clamped(rint(row), 0., rows - 1);
   const double whole_col = clamped(rint(col), 0., cols - 1);
   const auto local = [](const DetectorAxis<double>& axis, double origin) {
@@ -72,33 +69,92 @@ __device__ BrickView<Real> seen_from(int member, int view, const double (&middle
           cover};
 }
 
-// `gather` without its loops and bounds, for `Cover::simple`.
-__device__ __forceinline__ float gather_four(const Footprint<float>& f, float row, float col, const float* pixels,
-                                             int row_stride, int col_stride) {
-  const Floor left = split(col + (1 - f.col_reach));
-  float sum = 0;
+// A smaller share may be the rounding of float32 positions, which must not carry a value or a NaN to the next slice.
+constexpr float kRoundingShare = 4e-6F;
+
+// The rays of a view, and the strides of their pixels.
+struct Detector {
+  unsigned rows, cols;
+  int row_stride, col_stride;
+};
+
+// Rays beyond the first that may touch a voxel.
+struct Passed {
+  int rows, cols;
+};
+
+// How far the voxels lie past their first rays, at most, as a share of a row and of a column.
+struct Fractions {
+  float row, col;
+};
+
+// Adds two rays in each of two columns to all the voxels of a thread, so that their loads are in flight together.
+template <bool kAtEdge>
+__device__ __forceinline__ Fractions add_square(const BrickView<float>& view, const float (&offset)[3],
+                                                Detector detector, Passed passed, float (&sums)[kThreadVoxels]) {
+  const Footprint<float>& f = view.footprint;
+  const float col_lead = static_cast<float>(passed.cols) + (1 - f.col_reach);
+  const float row_lead = static_cast<float>(passed.rows) + (1 - f.row_reach);
+  const float first_col = f.col.at(offset[0], offset[1], offset[2]) + (1 - f.col_reach);
+  const float first_row = f.row.at(offset[0], offset[1], offset[2]) + fmaf(f.shear, col_lead, 1 - f.row_reach);
+  const float a_sheared = fmaf(f.a_row, f.shear, f.a_col);
+  const float first_a = fmaf(a_sheared, col_lead, f.a_row * row_lead);
+  const float* const rows[2] = {view.pixel, advanced(view.pixel, detector.row_stride)};
+  Fractions most{0, 0};
 #pragma unroll
-  for (int j = 0; j < 2; ++j) {
-    const float dc = (j + 1 - f.col_reach) - left.fraction;
-    const float center = f.shear * dc + (1 - f.row_reach);
-    const Floor top = split(row + center);
-    const float dr = center - top.fraction;
-    const int offset = top.whole * row_stride + (left.whole + j) * col_stride;
+  for (int k = 0; k < kThreadVoxels; ++k) {
+    const Floor left = split(k == 0 ? first_col : fmaf(f.col.per_voxel[2], k, first_col));
+    const float row = fmaf(-f.shear, left.fraction, k == 0 ? first_row : fmaf(f.row.per_voxel[2], k, first_row));
+    const float a_in_column = fmaf(-a_sheared, left.fraction, first_a);
+    most.col = fmaxf(most.col, left.fraction);
+    float sum = 0;
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      const float share = f.share(dc, i == 0 ? dr : dr + 1);
-      sum = fmaf(share, share > 0 ? __ldg(advanced(pixels, offset + i * row_stride)) : 0.F,
-                 sum);  // a NaN stays in its row
+    for (int j = 0; j < 2; ++j) {
+      const Floor top = split(j == 0 ? row : row + f.shear);
+      const float a = fmaf(-f.a_row, top.fraction, j == 0 ? a_in_column : a_in_column + a_sheared);
+      const float b = fmaf(-f.b_row, top.fraction, f.b_row * row_lead);
+      const int down = top.whole + passed.rows;
+      const int across = left.whole + passed.cols + j;
+      most.row = fmaxf(most.row, top.fraction);
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const float share = i == 0 ? hat(a) * hat(b) : hat(a + f.a_row) * hat(b + f.b_row);
+        const bool exists = !kAtEdge || (static_cast<unsigned>(view.row + down + i) < detector.rows &&
+                                         static_cast<unsigned>(view.col + across) < detector.cols);
+        const float* const pixel = advanced(rows[i], down * detector.row_stride + across * detector.col_stride);
+        sum = fmaf(share, exists && share > kRoundingShare ? __ldg(pixel) : 0.F, sum);
+      }
+    }
+    sums[k] = fmaf(f.weight, sum, sums[k]);
+  }
+  return most;
+}
+
+// `gather` for `Cover::simple` and `Cover::edge`. A slightly rolled detector seldom needs more than one square.
+template <bool kAtEdge>
+__device__ __forceinline__ void add_squares(const BrickView<float>& view, const float (&offset)[3], Detector detector,
+                                            float (&sums)[kThreadVoxels]) {
+  const auto goes_on = [](int passed, float fraction, float reach) {
+    return static_cast<float>(passed + 3) - fraction < 2 * reach;
+  };
+  RAYSUM_NO_UNROLL
+  for (Passed passed{0, 0};;) {
+    const Fractions most = add_square<kAtEdge>(view, offset, detector, passed, sums);
+    if (goes_on(passed.rows, most.row, view.footprint.row_reach)) {
+      passed.rows += 2;
+    } else if (goes_on(passed.cols, most.col, view.footprint.col_reach)) {
+      passed = {0, passed.cols + 2};
+    } else {
+      return;
     }
   }
-  return sum;
 }
 
 __device__ __forceinline__ float weight_in_row(const Footprint<float>& f) {
   return f.weight * hat(f.b_row * f.row.at_origin);
 }
 
-// Likewise for `Cover::narrow`, and for all the voxels of a thread, so that their loads are in flight together.
+// Likewise for `Cover::narrow`.
 __device__ __forceinline__ void add_two_rays(const BrickView<float>& view, float x, float y,
                                              float (&sums)[kThreadVoxels]) {
   const Footprint<float>& f = view.footprint;
@@ -181,34 +237,31 @@ __global__ __launch_bounds__(kBrickThreads,
       }
       if (cover == Cover::none) continue;
       const BrickView<Real> view = seen[index];
-      const Footprint<Real>& f = view.footprint;
-      const auto add_column = [&](auto gathered) {
-#pragma unroll
-        for (int k = 0; k < kThreadVoxels; ++k) {
-          const auto at = [&](const DetectorAxis<Real>& axis) {
-            return axis.at(offset[0], kOneRow ? offset[1] + k : offset[1], kOneRow ? 0 : offset[2] + k);
-          };
-          sums[k] = fmaf(static_cast<float>(f.weight), gathered(k, at(f.row), at(f.col)), sums[k]);
-        }
-      };
       if constexpr (!kOneRow && sizeof(Real) == sizeof(float)) {
-        if (view.cover == Cover::simple && voxels > kThreadVoxels / 4) {
-          add_column([&](int /*k*/, float row, float col) {
-            return gather_four(f, row, col, view.pixel, static_cast<int>(projections.stride[2]),
-                               static_cast<int>(projections.stride[3]));
-          });
+        if (cover != Cover::any && voxels > kThreadVoxels / 4) {
+          const Detector detector{static_cast<unsigned>(rows), static_cast<unsigned>(cols),
+                                  static_cast<int>(projections.stride[2]), static_cast<int>(projections.stride[3])};
+          if (cover == Cover::simple) add_squares<false>(view, offset, detector, sums);
+          if (cover == Cover::edge) add_squares<true>(view, offset, detector, sums);
           continue;
         }
       }
+      const Footprint<Real>& f = view.footprint;
       const float* const pixels = &projections(brick.member, first + index, 0, 0);
       const auto add_rays = [&](auto pixel_of) {
-        add_column([&](int k, Real row, Real col) {
-          if (k >= voxels) return 0.F;
-          return gather(f, row, col, {-view.row, rows - view.row}, {-view.col, cols - view.col}, [&](int i, int j) {
-            return __ldg(pixels + pixel_of(view.row + i, args.subrows) * projections.stride[2] +
-                         pixel_of(view.col + j, args.subcols) * projections.stride[3]);
-          });
-        });
+#pragma unroll
+        for (int k = 0; k < kThreadVoxels; ++k) {
+          if (k >= voxels) break;
+          const auto at = [&](const DetectorAxis<Real>& axis) {
+            return axis.at(offset[0], kOneRow ? offset[1] + k : offset[1], kOneRow ? 0 : offset[2] + k);
+          };
+          const float sum = gather(
+              f, at(f.row), at(f.col), {-view.row, rows - view.row}, {-view.col, cols - view.col}, [&](int i, int j) {
+                return __ldg(pixels + pixel_of(view.row + i, args.subrows) * projections.stride[2] +
+                             pixel_of(view.col + j, args.subcols) * projections.stride[3]);
+              });
+          sums[k] = fmaf(static_cast<float>(f.weight), sum, sums[k]);
+        }
       };
       if (args.subrows * args.subcols == 1) {
         add_rays([](int ray, int /*per_pixel*/) { return ray; });

@@ -1,4 +1,4 @@
-// The back projection of flat cone beams through staged shadows, as the plans see it.
+// The back projections of flat cone beams and single fans through staged shadows, as the plans see them.
 #pragma once
 
 #include "cuda/kernels/general.hpp"
@@ -44,5 +44,11 @@ RAYSUM_HD double nearest_depth(const DetectorAxis<double>& depth, const double (
 
 /// Shared memory holds the views' geometry, and then `BrickArguments::shadows`.
 Kernel<BrickArguments<ConeRays>> shadow_back_kernel(bool interpolating);
+
+inline constexpr unsigned kFanImageSharedBytes = 24 << 10;
+
+/// For one 2D image. Its bricks are the patches of the slice-sharing kernels, and its views are their fans, each with
+/// the `weight` of its `StackView`.
+Kernel<BrickArguments<ConeRays>> fan_image_back_kernel(bool interpolating);
 
 }  // namespace raysum::detail::gpu

@@ -4,6 +4,7 @@
 #include "cuda/kernels/cone_back.cu"
 #include "cuda/kernels/fan_back.cu"
 #include "cuda/kernels/fan_forward.cu"
+#include "cuda/kernels/fan_image_back.cu"
 #include "cuda/kernels/general_forward.cu"
 #include "cuda/kernels/parallel_back.cu"
 #include "cuda/kernels/pixel.cu"

@@ -29,7 +29,7 @@ TEST_P(Fans, CloseAnglesOverLongBands) {
 }
 
 TEST_P(Fans, MoreViewsThanABatchOfSteps) {
-  check({Grid({7, 9}), cone_beam(angles(203, 2 * kPi), {11}, {.source_distance = 50, .detector_distance = 10}), 1, 2});
+  check({Grid({7, 9}), cone_beam(angles(269, 2 * kPi), {11}, {.source_distance = 50, .detector_distance = 10}), 1, 2});
 }
 
 TEST_P(Fans, WideFlatAndCurvedWithACloseSource) {
@@ -92,7 +92,7 @@ TEST_P(Fans, AFarSourceIsLeftToTheGeneralKernels) {
   };
   check(from(5e7));
   if (GetParam() <= Family::general) return check(from(3e9));
-  EXPECT_FALSE(serves(from(3e9), Operation::forward));
+  EXPECT_FALSE(serves(from(3e9), GetParam() == Family::shadow ? Operation::adjoint : Operation::forward));
 }
 
 TEST_P(Fans, ANaNStaysInItsImage) {
@@ -112,7 +112,7 @@ TEST_P(Fans, ANaNStaysInItsImage) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Fans,
-                         ::testing::Values(Family::direct, Family::general, Family::stack_float32,
+                         ::testing::Values(Family::direct, Family::general, Family::shadow, Family::stack_float32,
                                            Family::stack_tensor),
                          name_of_family);
 

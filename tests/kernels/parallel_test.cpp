@@ -141,6 +141,19 @@ TEST_P(GeneralKernels, Laminography) {
   }
 }
 
+// The first detector holds the shadows of whole bricks, and the second cuts them on every side.
+TEST_P(GeneralKernels, RolledDetectors) {
+  for (const auto& [roll, pixel] : {std::pair{2e-4, 1.}, {0.02, 1.}, {0.7, 0.9}, {0.1, 0.4}, {2., 3.}}) {
+    for (const double width : {60., 11.}) {
+      const auto pixels = static_cast<Index>(width / pixel);
+      const Scan level = parallel_beam(angles(7, kPi, 0), {pixels, pixels + 1}, {.pixel_size = pixel});
+      SCOPED_TRACE(::testing::Message() << "roll " << roll << ", width " << width);
+      const Case c{Grid({13, 18, 15}), level.corrected({.roll = roll})};
+      for (const Operation operation : {Operation::adjoint, Operation::interpolating}) check(c, operation);
+    }
+  }
+}
+
 TEST_P(GeneralKernels, ArbitraryVectors) {
   std::mt19937 random(5);
   const auto vectors = [&] {

@@ -70,8 +70,8 @@ TEST_P(RandomCones, MatchTheOracle) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomCones,
-                         ::testing::Values(Family::direct, Family::general, Family::upright, Family::stack_float32,
-                                           Family::stack_tensor),
+                         ::testing::Values(Family::direct, Family::general, Family::upright, Family::shadow,
+                                           Family::stack_float32, Family::stack_tensor),
                          name_of_family);
 
 class RandomPoses : public KernelTest {};
@@ -105,6 +105,24 @@ TEST_P(RandomPoses, MatchTheOracle) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomPoses, ::testing::Values(Family::general, Family::shadow), name_of_family);
+
+class RandomParallelPoses : public KernelTest {};
+
+TEST_P(RandomParallelPoses, MatchTheOracle) {
+  for (unsigned seed = 0; seed < case_count(); ++seed) {
+    SCOPED_TRACE(seed);
+    Draws draw(seed);
+    const Grid grid({2 + draw.count(20), 2 + draw.count(20), 2 + draw.count(20)},
+                    {draw.between(0.7, 1.4), 1, draw.between(0.7, 1.4)});
+    const Scan scan = parallel_beam(angles(4, 3, draw.around(4)), {5 + draw.count(80), 5 + draw.count(80)},
+                                    {.pixel_size = {draw.between(0.3, 3), draw.between(0.3, 3)}})
+                          .corrected({.roll = draw.around(2)})
+                          .rotated(draw.around(3), {.axis = Vec3{draw.around(1), draw.around(1), draw.around(1)}});
+    for (const Operation operation : {Operation::adjoint, Operation::interpolating}) check({grid, scan}, operation);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomParallelPoses, ::testing::Values(Family::general), name_of_family);
 
 // Some detectors are too narrow for the grid, so that blocks skip steps.
 Case random_stack(unsigned seed) {
