@@ -211,7 +211,7 @@ SWEEP = (
     *(replace(_SMALL_CONE, name=f"cone-pixels-{size}", pixel_size=size) for size in (1, 4)),
     *(replace(_SMALL_CONE, name=f"cone-tilt-{angle}", tilt=angle) for angle in _SMALL_ANGLES),
     *(replace(_SMALL_CONE, name=f"cone-roll-{angle}", roll=angle) for angle in _SMALL_ANGLES),
-    *(replace(_CONE, name=f"fans-{n}", volume=(n, 512, 512), planar=True) for n in (1, 4)),
+    *(replace(_CONE, name=f"fans-{n}", volume=(n, 512, 512), planar=True) for n in (1, 4, 5)),
 )
 
 CPU = (

@@ -217,7 +217,7 @@ Status Executor::close() noexcept {
 
 PlanOptions Executor::plan_options(const Geometry& geometry, Index batch) const {
   PlanOptions options = options_;
-  options.batched = batch > 1;
+  options.batched = all_large_ ? batch > 1 : is_batched(geometry, batch);
   options.load = all_large_ ? Load::large : load_of(geometry, batch);
   if (options.load != Load::large) options.streams = 1;
   return options;

@@ -20,6 +20,9 @@ constexpr double kMaxRaySpacing = 16;
 // A few slices fill a whole group; past this size of a slice, that costs gigabytes.
 constexpr Index kMaxPaddedSlice = Index{1} << 25;
 
+// So many images would leave three quarters of the narrowest group empty.
+constexpr Index kMaxLoneImages = kNarrowGroup / 4;
+
 bool is_near_one(double spacing) {
   return std::abs(spacing) <= kMaxRaySpacing && std::abs(spacing) * kMaxRaySpacing >= 1;
 }
@@ -172,6 +175,10 @@ Load load_of(const Geometry& geometry, Index batch) {
       std::max(voxels, steps) * geometry.subrows * geometry.subcols * geometry.views() * static_cast<double>(batch);
   if (updates > kMaxSmallUpdates) return Load::large;
   return updates > kMaxTinyUpdates || std::ranges::max(geometry.size) > kMaxBandPlanes ? Load::small : Load::tiny;
+}
+
+bool is_batched(const Geometry& geometry, Index batch) {
+  return batch > (geometry.planar && geometry.subcols == 1 ? kMaxLoneImages : 1);
 }
 
 Family choose_family(const Geometry& geometry, Operation operation, const PlanOptions& options) {

@@ -75,6 +75,9 @@ enum class Load { large, small, tiny };
 
 Load load_of(const Geometry& geometry, Index batch);
 
+/// Whether a batch has enough items to share their weights. A few 2D images are faster each on its own.
+bool is_batched(const Geometry& geometry, Index batch);
+
 enum class Family { automatic, direct, general, upright, shadow, stack_float32, stack_tensor, stack_warpgroup };
 
 struct PlanOptions {
@@ -83,7 +86,7 @@ struct PlanOptions {
   int streams = kDefaultStreams;      ///< At most; from 1 to `kMaxStreams`.
   Family family = Family::automatic;  ///< For tests and tuning. Holds where the geometry and device allow it.
   Load load = Load::large;
-  bool batched = false;  ///< Whether the calls have more than one item in their batch.
+  bool batched = false;  ///< See `is_batched`.
 
   /// The size that packed pieces of the arrays aim for. A workspace holds about four of them.
   Index piece_bytes = Index{256} << 20;

@@ -16,7 +16,7 @@ enum class Cover : int {
   none,    // the brick's shadow misses the detector
   simple,  // it lies well inside, and a voxel touches a few rays each way
   narrow,  // the same for the only row, of which a voxel touches only the rays on either side
-  edge,    // like `simple`, but the shadow reaches past an edge
+  edge,    // like `simple`, but the shadow reaches past an edge, or the only row is strided
   any,
 };
 
@@ -48,10 +48,10 @@ __device__ BrickView<Real> seen_from(int member, int view, const double (&middle
       col - col_span >= 0 && col + col_span < cols && (shape.z == 1 || (row - row_span >= 0 && row + row_span < rows));
   const double furthest = row_span * fabs(static_cast<double>(args.projections.stride[2])) +
                           col_span * fabs(static_cast<double>(args.projections.stride[3]));
-  const bool simple = shape.z == 1 ? args.projections.stride[3] == 1 && f.col_reach <= 16
-                                   : f.col_reach <= 4 && f.row_reach <= 4 && furthest < 0x1p28;
+  const bool few_rays = shape.z == 1 ? f.col_reach <= 16 : f.col_reach <= 4 && f.row_reach <= 4;
   Cover cover = Cover::any;
-  if (simple && args.subrows * args.subcols == 1) cover = inside ? Cover::simple : Cover::edge;
+  if (few_rays && furthest < 0x1p28 && args.subrows * args.subcols == 1)
+    cover = inside && (shape.z > 1 || args.projections.stride[3] == 1) ? Cover::simple : Cover::edge;
   if (cover == Cover::simple && shape.z == 1 && f.col_reach <= 1 + 1e-7) cover = Cover::narrow;
   const double whole_row = clamped(rint(row), 0., rows - 1);
   const double whole_col = clamped(rint(col), 0., cols - 1);
@@ -173,7 +173,7 @@ __device__ __forceinline__ void add_two_rays(const BrickView<float>& view, float
 
 // Likewise for the other covers of one row.
 template <bool kAtEdge>
-__device__ __forceinline__ void add_one_row(const BrickView<float>& view, float x, float y, int cols,
+__device__ __forceinline__ void add_one_row(const BrickView<float>& view, float x, float y, Detector detector,
                                             float (&sums)[kThreadVoxels]) {
   const Footprint<float>& f = view.footprint;
   const float weight = weight_in_row(f);
@@ -187,8 +187,9 @@ __device__ __forceinline__ void add_one_row(const BrickView<float>& view, float 
       const float distance = fmaf(-f.a_col, left.fraction, f.a_col * ahead);
       const int first = passed + left.whole;
       const auto value = [&](int tap) {
-        return !kAtEdge || static_cast<unsigned>(view.col + first + tap) < static_cast<unsigned>(cols)
-                   ? __ldg(advanced(view.pixel, first) + tap)
+        if constexpr (!kAtEdge) return __ldg(advanced(view.pixel, first) + tap);
+        return static_cast<unsigned>(view.col + first + tap) < detector.cols
+                   ? __ldg(advanced(view.pixel, (first + tap) * detector.col_stride))
                    : 0.F;
       };
       sums[k] = fmaf(weight, fmaf(hat(distance), value(0), hat(distance + f.a_col) * value(1)), sums[k]);
@@ -214,6 +215,8 @@ __global__ __launch_bounds__(kBrickThreads,
   const auto view_count = static_cast<int>(projections.shape[1]);
   const auto rows = static_cast<int>(projections.shape[2]) * args.subrows;
   const auto cols = static_cast<int>(projections.shape[3]) * args.subcols;
+  const Detector detector{static_cast<unsigned>(rows), static_cast<unsigned>(cols),
+                          static_cast<int>(projections.stride[2]), static_cast<int>(projections.stride[3])};
   auto* const seen = shared_memory<BrickView<Real>>();
 
   float totals[kThreadVoxels] = {};
@@ -231,16 +234,14 @@ __global__ __launch_bounds__(kBrickThreads,
           add_two_rays(seen[index], offset[0], offset[1], sums);
           continue;
         }
-        if (cover == Cover::simple) add_one_row<false>(seen[index], offset[0], offset[1], cols, sums);
-        if (cover == Cover::edge) add_one_row<true>(seen[index], offset[0], offset[1], cols, sums);
+        if (cover == Cover::simple) add_one_row<false>(seen[index], offset[0], offset[1], detector, sums);
+        if (cover == Cover::edge) add_one_row<true>(seen[index], offset[0], offset[1], detector, sums);
         if (cover != Cover::any) continue;
       }
       if (cover == Cover::none) continue;
       const BrickView<Real> view = seen[index];
       if constexpr (!kOneRow && sizeof(Real) == sizeof(float)) {
         if (cover != Cover::any && voxels > kThreadVoxels / 4) {
-          const Detector detector{static_cast<unsigned>(rows), static_cast<unsigned>(cols),
-                                  static_cast<int>(projections.stride[2]), static_cast<int>(projections.stride[3])};
           if (cover == Cover::simple) add_squares<false>(view, offset, detector, sums);
           if (cover == Cover::edge) add_squares<true>(view, offset, detector, sums);
           continue;

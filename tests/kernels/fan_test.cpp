@@ -1,4 +1,4 @@
-// Batches of 2D fan beams, through their plans, against the oracle.
+// 2D fan beams, through their plans, against the oracle.
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -7,6 +7,19 @@
 
 namespace raysum::testing {
 namespace {
+
+TEST(FanChoice, AFewImagesGoEachOnItsOwn) {
+  const auto family = [](Index batch, int supersampling, double source) {
+    const Scan scan = cone_beam(angles(3, kPi), {90}, {.source_distance = source, .detector_distance = 0});
+    const detail::Geometry geometry = detail::lower(Grid({64, 64}), scan, supersampling);
+    return choose_family(geometry, Operation::adjoint, {.batched = detail::gpu::is_batched(geometry, batch)});
+  };
+  EXPECT_EQ(family(1, 1, 200), Family::shadow);
+  EXPECT_EQ(family(4, 1, 200), Family::shadow);
+  EXPECT_EQ(family(5, 1, 200), Family::stack_float32);
+  EXPECT_EQ(family(2, 2, 200), Family::stack_float32);
+  EXPECT_EQ(family(1, 1, 40), Family::general);
+}
 
 class Fans : public KernelTest {};
 
@@ -108,6 +121,22 @@ TEST_P(Fans, ANaNStaysInItsImage) {
     };
     EXPECT_EQ(member(0), member(2));
     EXPECT_TRUE(std::ranges::any_of(member(1), [](float value) { return std::isnan(value); }));
+  }
+}
+
+// The rays of this view are close to parallel, and about a voxel apart.
+TEST_P(Fans, ANaNSpoilsOnlyTheVoxelsNearItsRay) {
+  const Case c{Grid({20, 71}), cone_beam({0}, {71}, {.source_distance = 5000, .detector_distance = 0})};
+  std::vector<float> y(71, 1);
+  y[31] = NAN;
+  for (const Operation operation : {Operation::adjoint, Operation::interpolating}) {
+    const std::vector<float> x = apply(c, operation, y);
+    for (int voxel = 0; voxel < std::ssize(x); ++voxel) {
+      const int distance = std::abs(voxel % 71 - 31);
+      if (distance == 0 || distance > 8) {
+        ASSERT_EQ(std::isnan(x[voxel]), distance == 0) << voxel;
+      }
+    }
   }
 }
 

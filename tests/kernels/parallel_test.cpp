@@ -175,6 +175,45 @@ TEST_P(GeneralKernels, OneSlice) {
     check({Grid({1, 20, 9}), parallel_beam(angles(5, kPi), {1, 150}, {.axis_row = 0.3, .tilt = tilt})});
 }
 
+// Reads each row of the input from its end, with a step of its own.
+class SteppingPlan final : public detail::gpu::Plan {
+ public:
+  SteppingPlan(const Plan& plan, Index step) : plan_(plan), step_(step) {}
+
+  [[nodiscard]] std::span<const std::byte> table() const override { return plan_.table(); }
+  [[nodiscard]] detail::gpu::Needs needs(Index batch) const override { return plan_.needs(batch); }
+
+  void enqueue(detail::gpu::Dispatcher& dispatcher, const detail::gpu::Operands& operands) const override {
+    detail::gpu::Operands stepping = operands;
+    stepping.input.data += operands.input.shape[3] - 1;
+    stepping.input.stride[3] = step_;
+    plan_.enqueue(dispatcher, stepping);
+  }
+
+ private:
+  const Plan& plan_;
+  Index step_;
+};
+
+TEST_P(GeneralKernels, ReversedAndBroadcastRows) {
+  constexpr Index kCols = 130;
+  const Scan fan = cone_beam(angles(5, kPi), {kCols}, {.source_distance = 200, .detector_distance = 0});
+  for (const Case& c : {Case{Grid({70, 37}), parallel_beam(angles(5, kPi), {kCols})}, Case{Grid({70, 37}), fan},
+                        Case{Grid({9, 20, 17}), parallel_beam(angles(3, kPi), {30, kCols}).corrected({.roll = 0.1})}}) {
+    const Family family = c.scan.beam() == Beam::cone && GetParam() == Family::general ? Family::shadow : GetParam();
+    const auto plan =
+        make_plan(detail::lower(c.grid, c.scan, 1), Operation::adjoint, {.device = limits_, .family = family});
+    const std::vector<float> stored = oracle::noise(c.scan.size(), 1);
+    for (const Index step : {-1, 0}) {
+      std::vector<float> y(stored.size());
+      for (Index i = 0; i < std::ssize(y); ++i) y[i] = stored[i - i % kCols + kCols - 1 + step * (i % kCols)];
+      const std::vector<float> x =
+          run(SteppingPlan(*plan, step), c, false, true, stored, std::vector<float>(c.grid.size(), NAN), false);
+      EXPECT_LT(oracle::relative_error(x, expected(c, Operation::adjoint, y)), kTolerance) << step;
+    }
+  }
+}
+
 TEST_P(GeneralKernels, ExtremePixels) {
   for (const double pixel : {1e-6, 3e3}) {
     check({Grid({9, 20, 20}), parallel_beam(angles(3, kPi), {3, 5}, {.pixel_size = pixel, .axis_column = 2.0001})});
