@@ -32,7 +32,7 @@ class Limit(NamedTuple):
 def limit_of(workload: Workload, precision: Precision, rates: Rates) -> Limit:
     """That of the busiest unit. It is the same forward and back."""
     shared = workload.slices_share_weights
-    taps = 2 if shared or workload.volume[0] == 1 else 4
+    taps = 2 if shared or workload.planar or workload.volume[0] == 1 else 4
     limits = [
         Limit(workload.updates * taps / rates.float32, "float32"),
         Limit(workload.array_bytes / rates.memory, "memory"),

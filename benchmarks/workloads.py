@@ -58,7 +58,9 @@ class Workload:
 
     @property
     def slices_share_weights(self) -> bool:
-        return self.volume[0] > 1 and (self.planar or not (self.cone or self.tilt or self.roll))
+        if self.planar:
+            return self.volume[0] > (4 if self.device == "cuda" else 1)
+        return self.volume[0] > 1 and not (self.cone or self.tilt or self.roll)
 
     @property
     def radius(self) -> float | None:
@@ -211,6 +213,7 @@ SWEEP = (
     *(replace(_SMALL_CONE, name=f"cone-pixels-{size}", pixel_size=size) for size in (1, 4)),
     *(replace(_SMALL_CONE, name=f"cone-tilt-{angle}", tilt=angle) for angle in _SMALL_ANGLES),
     *(replace(_SMALL_CONE, name=f"cone-roll-{angle}", roll=angle) for angle in _SMALL_ANGLES),
+    *(Workload(f"images-{n}", (n, 512, 512), 512, planar=True) for n in (4, 5)),
     *(replace(_CONE, name=f"fans-{n}", volume=(n, 512, 512), planar=True) for n in (1, 4, 5)),
 )
 

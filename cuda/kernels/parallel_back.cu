@@ -46,7 +46,7 @@ __device__ BrickView<Real> seen_from(int member, int view, const double (&middle
 
   const bool inside =
       col - col_span >= 0 && col + col_span < cols && (shape.z == 1 || (row - row_span >= 0 && row + row_span < rows));
-  const double furthest = row_span * fabs(static_cast<double>(args.projections.stride[2])) +
+  const double furthest = (shape.z == 1 ? 0 : row_span) * fabs(static_cast<double>(args.projections.stride[2])) +
                           col_span * fabs(static_cast<double>(args.projections.stride[3]));
   const bool few_rays = shape.z == 1 ? f.col_reach <= 16 : f.col_reach <= 4 && f.row_reach <= 4;
   Cover cover = Cover::any;

@@ -12,7 +12,8 @@ TEST(FanChoice, AFewImagesGoEachOnItsOwn) {
   const auto family = [](Index batch, int supersampling, double source) {
     const Scan scan = cone_beam(angles(3, kPi), {90}, {.source_distance = source, .detector_distance = 0});
     const detail::Geometry geometry = detail::lower(Grid({64, 64}), scan, supersampling);
-    return choose_family(geometry, Operation::adjoint, {.batched = detail::gpu::is_batched(geometry, batch)});
+    const detail::gpu::PlanOptions options{.device = {}, .batched = detail::gpu::is_batched(geometry, batch)};
+    return choose_family(geometry, Operation::adjoint, options);
   };
   EXPECT_EQ(family(1, 1, 200), Family::shadow);
   EXPECT_EQ(family(4, 1, 200), Family::shadow);

@@ -201,8 +201,8 @@ TEST_P(GeneralKernels, ReversedAndBroadcastRows) {
   for (const Case& c : {Case{Grid({70, 37}), parallel_beam(angles(5, kPi), {kCols})}, Case{Grid({70, 37}), fan},
                         Case{Grid({9, 20, 17}), parallel_beam(angles(3, kPi), {30, kCols}).corrected({.roll = 0.1})}}) {
     const Family family = c.scan.beam() == Beam::cone && GetParam() == Family::general ? Family::shadow : GetParam();
-    const auto plan =
-        make_plan(detail::lower(c.grid, c.scan, 1), Operation::adjoint, {.device = limits_, .family = family});
+    const auto plan = detail::gpu::make_plan(detail::lower(c.grid, c.scan, 1), Operation::adjoint,
+                                             {.device = limits_, .family = family});
     const std::vector<float> stored = oracle::noise(c.scan.size(), 1);
     for (const Index step : {-1, 0}) {
       std::vector<float> y(stored.size());
