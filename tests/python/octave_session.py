@@ -26,7 +26,9 @@ class Octave:
         self.folder = folder
         command = ["octave-cli", "--norc", "--quiet", "--no-history", "--no-line-editing", "--interactive"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        self.process = subprocess.Popen(command, cwd=folder, bufsize=0, **pipes)
+        # Left to itself, glibc keeps tens of megabytes of freed arrays, which would pass for a leak.
+        environment = {**os.environ, "MALLOC_MMAP_THRESHOLD_": "131072"}
+        self.process = subprocess.Popen(command, cwd=folder, env=environment, bufsize=0, **pipes)
         self.send(f"PS1(''); crash_dumps_octave_core(false); addpath('{TOOLBOX}', '{TOOLBOX}/astra', '{BUILD}');")
         self.wait()
 

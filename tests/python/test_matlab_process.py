@@ -134,7 +134,7 @@ def test_errors_and_clearing_leak_nothing(octave, period):
     octave(rounds % 10, period=float(period))
     before = megabytes(octave, "VmRSS")
     octave(rounds % 40, period=float(period))
-    assert megabytes(octave, "VmRSS") - before < 20
+    assert megabytes(octave, "VmRSS") - before < 10
 
 
 def test_ctrl_c_ends_a_run(octave):
