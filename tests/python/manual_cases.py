@@ -94,11 +94,17 @@ def output(page):
         np.testing.assert_array_equal(load(name), X)
 
 
+def off_axis():
+    return rs.phantoms.project(BODY, rs.parallel_beam(ANGLES, (4, 96), 0.4, axis_column=50)) / 20
+
+
 def preparing(page):
-    y = rs.phantoms.project(BODY, rs.parallel_beam(ANGLES, (4, 96), 0.4, axis_column=50)) / 20
-    page.run(counts=100 + 9000 * np.exp(-y), flats=9100, darks=100, angles=ANGLES)
+    page.run(counts=100 + 9000 * np.exp(-off_axis()), flats=9100, darks=100, angles=ANGLES)
     assert page.volume[:, 20:26, 23:29].mean() == pytest.approx(0.4 / 20, rel=0.1)
-    page.run(y=np.pad(np.tile(y, (1, 26, 1)), [(0, 0), (0, 0), (246, 246)]))
+
+
+def axis(page):
+    page.run(y=np.pad(np.tile(off_axis(), (1, 26, 1)), [(0, 0), (0, 0), (246, 246)]), angles=ANGLES, prepare=rs.prepare)
     assert Path("sweep.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,10 +1,15 @@
 """Frames without beam. They spoil a volume, but give finite line integrals, so nothing else would notice."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 
+from .._scan import Scan
 from ..io import Images, ScanFile
 from .conveyor import Array
+from .source import Source
+from .survey import Sample
 from .watch import Watch
 
 #: A flat is blank below this share of the brightest one.
@@ -41,3 +46,11 @@ def check_images(sample: Array, watch: Watch) -> None:
     blank = sample.min(axis=(1, 2)) > np.median(sample.max(axis=(1, 2))) + _DARKER
     if blank.any():
         watch.warn(f"{_counted(blank, 'images')}, so the volume has streaks. Remove them, and give the rest's angles=.")
+
+
+def screened(file: ScanFile, scan: Scan, threads: ThreadPoolExecutor, watch: Watch) -> ScanFile:
+    """The scan that is to be reconstructed. Every rank comes to the same one."""
+    if file.quantity == "counts":
+        check_flats(file, watch)
+        check_images(Sample(scan, Source(file, threads).read).values, watch)
+    return file

@@ -1,24 +1,19 @@
 """From a scan file and the caller's choices to the rays and the voxels."""
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import _arguments
+from .. import _arguments, _pixels
 from .._grid import Grid
 from .._scan import Scan
-from ..io import ScanFile
-from ..prepare import _axis
-from . import slabs, survey
+from . import slabs
 from .conveyor import Array
-from .watch import Watch
+from .survey import Sample, spread
 
-#: The rows among which those that show the object are sought.
-_LOOKED_AT = 32
+#: Below this share of the thickest part, what lies at the detector's edge is taken for noise and drift.
+_LEAST_EDGE = 0.1
 
 
 def chosen_rows(rows: Any, count: int, factor: int) -> range:
@@ -51,59 +46,26 @@ def volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, i
     )
 
 
-@dataclass
-class Sample:
-    """Some rows of all views, before binning. They are read when they are first needed."""
-
-    scan: Scan
-    read: Callable[[range, range], Array]
-
-    @functools.cached_property
-    def _rows(self) -> range:
-        if self.scan.beam == "cone":
-            return survey.orbit_rows(self.scan)
-        rows = survey.spread(range(self.scan.shape[1]), _LOOKED_AT)
-        if len(rows) == 1:
-            return rows
-        return survey.lively_rows(rows, self.read(survey.spread(range(self.scan.views), 2), rows))
-
-    @functools.cached_property
-    def values(self) -> Array:
-        return self.read(range(self.scan.views), self._rows)
-
-    def more(self) -> Array:
-        """With less noise."""
-        return _axis.band_means(functools.partial(self.read, range(self.scan.views)), self._rows, self.scan.shape[1])
-
-
-def axis_column(file: ScanFile, sample: Sample, watch: Watch) -> float:
-    """For a scan that does not state it."""
-    scan, middle = sample.scan, (sample.scan.shape[2] - 1) / 2
-    assert file.angles is not None
-    if _axis.can_find_axis(file.angles):
-        values, angles = (
-            (sample.values, file.angles) if scan.beam == "parallel" else survey.as_parallel(sample.values, scan)
-        )
-        if _axis.can_find_axis(angles):
-            has_more = scan.beam == "parallel" and scan.shape[1] >= 8
-            found, doubt = _axis.search(values, angles, sample.more if has_more else None)
-            watch.say("Axis", f"column {found:.2f}, found from the data")
-            if doubt is not None:
-                watch.warn(f"{doubt} Check it with sweep=, and set it with axis_column=.")
-            return found
-    watch.say("Axis", f"column {middle:g}, the middle")
-    arc = np.degrees(2 * np.pi - slabs.largest_gap(file.angles))
-    watch.note(
-        f"The views span {arc:.0f} degrees, too few to find the axis, so the middle column is taken. "
-        "axis_column= sets it, and sweep= helps to choose it."
-    )
-    return middle
-
-
 def padding(sample: Sample, scan: Scan) -> int:
     """In the pixels of `scan`, which may be binned."""
     if not slabs.rows_are_level(scan):
-        frames = sample.read(survey.spread(range(scan.views), 3), range(sample.scan.shape[1]))
-        return round(survey.overhang(frames.swapaxes(1, 2), one_sided=False) * scan.shape[1])
+        frames = sample.read(spread(range(scan.views), 3), range(sample.scan.shape[1]))
+        return round(overhang(frames.swapaxes(1, 2), one_sided=False) * scan.shape[1])
     one_sided = slabs.is_half_acquisition(scan, Grid.covering(scan))
-    return round(survey.overhang(sample.values, one_sided=one_sided) * scan.shape[2])
+    return round(overhang(sample.values, one_sided=one_sided) * scan.shape[2])
+
+
+def overhang(sample: Array, *, one_sided: bool) -> float:
+    """As a share of the width, at most a half: where a cylinder would end whose chords fall as these rows' ends do.
+
+    In a half acquisition, one edge cuts through the object anyway.
+    """
+    profile = abs(sample.mean(axis=(0, 1), dtype=np.float64))
+    cols = len(profile)
+    ends = sorted((profile[: max(cols // 8, 2)], profile[::-1][: max(cols // 8, 2)]), key=lambda end: end[0])
+    end = ends[0] if one_sided else (ends[0] + ends[1]) / 2
+    if cols < 4 or end[: max(cols // 100, 1)].mean() <= _LEAST_EDGE * np.percentile(profile, 95):
+        return 0
+    # chord^2 = c (radius^2 - x^2), with x in widths from the middle.
+    slope, level = np.polyfit((_pixels.centered(cols)[: len(end)] / cols) ** 2, end**2, 1)
+    return 0.5 if level >= -slope else max(math.sqrt(level / -slope) - 0.5, 0)

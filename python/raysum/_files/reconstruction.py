@@ -14,7 +14,7 @@ from .._scan import Scan
 from ..io import _inputs, _settings
 from ..io._images import checked_column
 from ..io._writing_formats import format_of
-from . import blanks, geometry, memory, slabs
+from . import axis, blanks, geometry, memory, slabs, survey
 from .conveyor import Array, finish, pool
 from .job import Job, grid_text, scan_text
 from .methods import Method
@@ -86,13 +86,14 @@ class Reconstruction:
                 if choices.binning > unbinned.shape[2]:
                     raise ValueError(f"binning= is {choices.binning}, but the images have {unbinned.shape[2]} columns.")
                 threads = stack.enter_context(pool(job.readers))
-                self._source = Source(file, threads, choices.binning, choices.remove_rings)
-                self._sample = geometry.Sample(unbinned, Source(file, threads).read)
                 job.watch.say("Scan", f"{job.path}: {scan_text(unbinned)}")
                 for note in file.notes:
                     job.watch.note(note)
                 if file._alignment is not None:
                     job.watch.note("The alignment is applied to the images by cubic interpolation.")
+                self._file = file = blanks.screened(file, unbinned, threads, job.watch)
+                self._source = Source(file, threads, choices.binning, choices.remove_rings)
+                self._sample = survey.Sample(self._unbinned(file.axis_column), Source(file, threads).read)
                 with job.watch.timing("finding the axis"):
                     found = self._survey() if job.ranks.rank == 0 else None
             column, padding = job.ranks.gather(found)[0]
@@ -112,20 +113,11 @@ class Reconstruction:
 
     def _survey(self) -> tuple[float, int | None]:
         """The axis, and the padding where that is to be worked out."""
-        file, watch, column = self._file, self._job.watch, self._file.axis_column
-        if file.quantity == "counts":
-            blanks.check_flats(file, watch)
-            blanks.check_images(self._sample.values, watch)
-        if isinstance(self._choices.sweep, list):
-            column = self._choices.sweep[len(self._choices.sweep) // 2]
-        elif column is not None:
-            middle = ", the middle" * (2 * column == self._sample.scan.shape[2] - 1)
-            origin = "as the geometry has it" if file.has_own_geometry else "as the file states"
-            watch.say(
-                "Axis", f"column {column:g}{middle}, {origin if self._reading['axis_column'] is None else 'as given'}"
-            )
+        watch, sweep = self._job.watch, self._choices.sweep
+        if isinstance(sweep, list):
+            column = sweep[len(sweep) // 2]
         else:
-            column = geometry.axis_column(file, self._sample, watch)
+            column = axis.settle(self._file, self._sample, self._reading, self._job, sweeping=sweep is not None)
         if self._method.name != "fbp" or self._choices.padding is not None:
             return column, None
         if padding := geometry.padding(self._sample, self._scan(column)):

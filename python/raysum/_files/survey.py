@@ -1,19 +1,23 @@
-"""What a few rows of a scan tell: where its axis is, and how far the object overhangs the detector."""
+"""A few rows of a scan that show the object."""
 
+import functools
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _pixels
 from .._scan import Scan
+from ..prepare import _axis
 from .conveyor import Array
 from .slabs import largest_gap, view_angles
 
 _ROWS = 4
 #: A row shows the object if it varies by this share of what the liveliest one does.
 _LIVELY = 0.4
-#: Below this share of the thickest part, what lies at the detector's edge is taken for noise and drift.
-_LEAST_EDGE = 0.1
+#: The rows among which those that show the object are sought.
+_LOOKED_AT = 32
 
 
 def spread(whole: range, most: int) -> range:
@@ -61,17 +65,26 @@ def as_parallel(sample: Array, scan: Scan) -> tuple[Array, _pixels.Reals]:
     return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept
 
 
-def overhang(sample: Array, *, one_sided: bool) -> float:
-    """As a share of the width, at most a half: where a cylinder would end whose chords fall as these rows' ends do.
+@dataclass
+class Sample:
+    """Some rows of all views, before binning. They are read when they are first needed."""
 
-    In a half acquisition, one edge cuts through the object anyway.
-    """
-    profile = abs(sample.mean(axis=(0, 1), dtype=np.float64))
-    cols = len(profile)
-    ends = sorted((profile[: max(cols // 8, 2)], profile[::-1][: max(cols // 8, 2)]), key=lambda end: end[0])
-    end = ends[0] if one_sided else (ends[0] + ends[1]) / 2
-    if cols < 4 or end[: max(cols // 100, 1)].mean() <= _LEAST_EDGE * np.percentile(profile, 95):
-        return 0
-    # chord^2 = c (radius^2 - x^2), with x in widths from the middle.
-    slope, level = np.polyfit((_pixels.centered(cols)[: len(end)] / cols) ** 2, end**2, 1)
-    return 0.5 if level >= -slope else max(math.sqrt(level / -slope) - 0.5, 0)
+    scan: Scan
+    read: Callable[[range, range], Array]
+
+    @functools.cached_property
+    def _rows(self) -> range:
+        if self.scan.beam == "cone":
+            return orbit_rows(self.scan)
+        rows = spread(range(self.scan.shape[1]), _LOOKED_AT)
+        if len(rows) == 1:
+            return rows
+        return lively_rows(rows, self.read(spread(range(self.scan.views), 2), rows))
+
+    @functools.cached_property
+    def values(self) -> Array:
+        return self.read(range(self.scan.views), self._rows)
+
+    def more(self) -> Array:
+        """With less noise."""
+        return _axis.band_means(functools.partial(self.read, range(self.scan.views)), self._rows, self.scan.shape[1])

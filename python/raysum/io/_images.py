@@ -72,6 +72,9 @@ class Images:
         rows_per_block: How many rows are stored, and so decoded, together. 1 where a band costs only its own bytes.
     """
 
+    #: Of flats, where the files tell it: for each, how many of the scan's projections were taken before it.
+    _views_before: Indices | None = None
+
     def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
         _inputs.add(origin)
         if dtype.kind not in "biuf":

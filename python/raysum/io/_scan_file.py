@@ -1,5 +1,6 @@
 """A scan in files, completed by what the caller knows."""
 
+import copy
 import json
 import math
 import os
@@ -15,11 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _arguments, _storage
 from .._beams import cone_beam, parallel_beam
 from .._scan import Scan, _parse, cone_vectors, parallel_vectors
-from . import _angles, _fields, _formats, _imod, _settings
+from . import _angles, _fields, _formats, _imod, _quantity, _settings
 from ._contents import Contents, Request
-from ._images import Images, Sinogram, checked_column, is_length, level
+from ._images import Images, Selected, Sinogram, checked_column, is_length
+from ._quantity import Quantity
 
-Quantity = Literal["counts", "line integrals"]
 _Self = TypeVar("_Self", bound="OpenFile")
 
 
@@ -68,6 +69,9 @@ class ScanFile(OpenFile):
     notes: list[str]
     _geometry: Callable[[float | None], Scan]
     _alignment: _imod.Alignment | None = None
+    #: A column that the file suggests for the axis, but that the data must bear out.
+    _axis_hint: float | None = None
+    _is_tilt_series: bool = False
 
     def scan(self, axis_column: float | None = None) -> Scan:
         """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.
@@ -79,6 +83,16 @@ class ScanFile(OpenFile):
         return self._geometry(
             self.axis_column if axis_column is None else _arguments.number("axis_column", axis_column)
         )
+
+    def _with_views(self, kept: NDArray[np.int64]) -> "ScanFile":
+        """The scan without its other views. It reads through this one's files."""
+        part = copy.copy(self)
+        part.projections = Selected(self.projections, kept)
+        part.angles = None if self.angles is None else self.angles[kept]
+        part._geometry = lambda column: self._geometry(column)[kept]
+        if (whole := self._alignment) is not None:
+            part._alignment = replace(whole, transforms=whole.transforms[kept], scan=lambda at: whole.scan(at)[kept])
+        return part
 
     def __repr__(self) -> str:
         return f"<ScanFile: {self.format}, {self.projections.shape} {self.projections.dtype} {self.quantity}>"
@@ -124,31 +138,6 @@ def _take_scan(file: ScanFile, scan: Scan, origin: str) -> None:
     file.pixel_size = float(np.linalg.norm(np.asarray(whole.v)[0])), float(np.linalg.norm(whole.u[0]))
     file.axis_column, file.has_own_geometry = column, True
     file._geometry = lambda wanted: whole if wanted is None or wanted == column else whole.corrected(wanted - column)
-
-
-def _take_quantity(file: ScanFile, contents: Contents, quantity: str | None, flats_given: bool) -> None:
-    if quantity is None and flats_given:
-        quantity = "counts"
-    quantity = quantity or (contents.settings or {}).get("quantity") or contents.quantity
-    if quantity is None and file.flats:
-        quantity = "counts"
-    if quantity is None and (contents.tilt_series or contents.format == "MRC"):
-        quantity = "line integrals"
-        file.notes.append("The images of a tilt series are used as they are; quantity=counts takes their logarithm.")
-    brightness = None if quantity == "line integrals" or file.flats else _fields.Brightness(file.projections)
-    if quantity is None and brightness:
-        quantity = "counts" if brightness.like_counts else "line integrals"
-        sides = "bright" if brightness.like_counts else "dark"
-        file.notes.append(f"The images have {sides} sides and were taken as {quantity}; quantity= overrides that.")
-    file.quantity = "counts" if quantity == "counts" else "line integrals"
-    if file.quantity != "counts":
-        file.flats = file.darks = None
-    elif brightness:
-        air = 1.0 if brightness.like_transmission or brightness.air <= 0 else brightness.air
-        file.flats = level(air, file.projections.shape[1:])
-        file.notes.append(
-            f"There are no flats, so air was taken to give {air:g}; flats= gives files or columns of air."
-        )
 
 
 def _take_angles(file: ScanFile, contents: Contents, angles: _angles.AngleSource | None, unit: str | None) -> None:
@@ -282,16 +271,12 @@ def open_scan(
     with ExitStack() as resources:
         contents = _formats.read(location, Request(resources, dataset))
         file.format, file.notes, file.projections = contents.format, contents.notes, as_projections(contents.images)
+        file._is_tilt_series = contents.tilt_series
         settings = contents.settings or {}
         _settings.check_for_a_scan(location, settings | ({"quantity": quantity} if quantity else {}))
-        corrected = (quantity or settings.get("quantity")) == "line integrals"
-        for role, source, find in [("flats", flats, contents.flats), ("darks", darks, contents.darks)]:
-            if source is None:
-                found = None if corrected else find()
-            else:
-                found = _fields.given(source, file.projections, Request(resources, role=role))
-            setattr(file, role, _fields.fitted(role, found, file.projections, location))
-        _take_quantity(file, contents, quantity, flats is not None and file.flats is not None)
+        file.quantity, file.flats, file.darks = _quantity.settle(
+            contents, file.projections, location, resources, flats=flats, darks=darks, quantity=quantity
+        )
 
         file.pixel_size = contents.spacing[1:] if contents.spacing else None
         file.length_unit, file.axis_column = contents.length_unit, contents.axis_column
