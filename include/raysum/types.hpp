@@ -51,6 +51,17 @@ class Vectors {
   std::vector<Vec3> vectors_;
 };
 
+/// The evenly spaced rays that a pixel averages: `rows` x `cols`, or `cols` in 2D. One number holds for both.
+struct Supersampling {
+  Supersampling(int both) : rows(both), cols(both) {}
+  Supersampling(int down, int across) : rows(down), cols(across) {}
+
+  int rows;
+  int cols;
+
+  friend bool operator==(const Supersampling&, const Supersampling&) = default;
+};
+
 enum class Precision {
   fast,   ///< May use tensor cores. Relative error at most 3e-4.
   exact,  ///< float32 throughout. Relative error at most 3e-5.

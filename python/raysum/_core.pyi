@@ -90,7 +90,7 @@ class FbpOptions:
         filter: int,
         cutoff: float,
         response: Sequence[Sequence[float]],
-        padding: int,
+        padding: int | None,
         uniform: bool,
         kernel: Sequence[Sequence[float]],
         /,

@@ -22,7 +22,7 @@ _NAME = "raysum::apply"
 _library = torch.library.Library("raysum", "FRAGMENT")
 _library.define(
     "apply(Tensor x, Tensor key, Tensor? response, SymInt[] input_shape, SymInt[] result_shape, bool back, "
-    "str kind, str filter, float cutoff, int padding, str weighting) -> Tensor",
+    "str kind, str filter, float cutoff, int? padding, str weighting) -> Tensor",
     # A CUDA graph that the compiler made would not notice another key.
     tags=[getattr(torch.Tag, tag) for tag in ("pt2_compliant_tag", "cudagraph_unsafe") if hasattr(torch.Tag, tag)],
 )
