@@ -6,7 +6,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -15,33 +14,14 @@ from numpy.typing import NDArray
 
 from . import _angles, _imod, _mrc, _tiff
 from ._contents import Contents
-from ._images import Images, joined
+from ._images import Images
+from ._names import natural, pattern, role, words
+from ._series import gap as gap
+from ._series import read
 
-_ROLES = {
-    "flats": re.compile(r"(flat|white|bright)(field)?s?|openbeam|ob|ff|refs?|io|i0"),
-    "darks": re.compile(r"dark(field|current)?s?|dc|df|di"),
-}
+series = read
+
 _FIELD_SUFFIXES = (*_tiff.SUFFIXES, ".npy")
-
-
-def natural(paths: Iterable[Path]) -> list[Path]:
-    """2 before 10, in either letter case. Names may hold angles: tilt_-7.5, tilt_-7, tilt_0.25, tilt_0.5."""
-    stems = {path: path.stem.lower() for path in paths}
-    # After a number that never changes, as in scan1.9 and scan1.10, the point only separates.
-    wholes = {whole for stem in stems.values() for whole in re.findall(r"-?[0-9]+(?=\.[0-9])", stem)}
-    number = re.compile(r"((?:(?<![a-z0-9])-)?[0-9]+" + (r"(?:\.[0-9]+)?)" if len(wholes) > 1 else ")"))
-    # A minus that all names have is a dash before a counter, unless fractions follow it.
-    signed = len({bool(re.search(r"(?<![a-z0-9])-[0-9]", stem)) for stem in stems.values()}) > 1
-    signed |= len(wholes) > 1 and any(re.search(r"(?<![a-z0-9])-[0-9]+\.[0-9]", stem) for stem in stems.values())
-
-    def key(path: Path) -> tuple[list[str | Decimal], str]:
-        parts = number.split(stems[path].replace("+", ""))
-        values = [
-            Decimal(part if signed else part.lstrip("-")) if place % 2 else part for place, part in enumerate(parts)
-        ]
-        return values, path.name
-
-    return sorted(stems, key=key)
 
 
 def entries(folder: Path) -> list[Path]:
@@ -60,40 +40,6 @@ def tiffs(folder: Path) -> list[Path]:
     return _with_suffix(entries(folder), _tiff.SUFFIXES)
 
 
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"\bi0(?![0-9])|[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower().replace("_", " ")))
-
-
-def role(path: Path, ignored: Iterable[str] = ()) -> str | None:
-    """ "flats" or "darks", by a word of the name. The sample's own name, such as "white oak", is `ignored`."""
-    words = _words(path.stem).difference(ignored)
-    return next((role for role in ("darks", "flats") if any(map(_ROLES[role].fullmatch, words))), None)
-
-
-def _pattern(path: Path) -> str:
-    return re.sub(r"[-+]?[0-9]+(\.[0-9]+)?", "*", path.stem.lower())
-
-
-def gap(files: Sequence[Path]) -> str | None:
-    """Where numbers that otherwise rise by one skip some."""
-    numbers = [re.findall("[0-9]+", file.stem) for file in files]
-    if len(files) < 3 or not all(numbers):
-        return None
-    steps = np.diff([float(found[-1]) for found in numbers])
-    if np.median(steps) != 1 or (steps <= 1).all():
-        return None
-    place = int(np.argmax(steps > 1))
-    return f"the numbers skip from {files[place].name} to {files[place + 1].name}"
-
-
-def series(files: Sequence[Path]) -> Contents:
-    parts = [_tiff.read(file) for file in files]
-    images = joined([(file, part.images) for file, part in zip(files, parts, strict=True)])
-    contents = Contents("TIFF series", images, spacing=parts[0].spacing, length_unit=parts[0].length_unit)
-    contents.gap = gap(files)
-    return contents
-
-
 def _projection_folders(folder: Path) -> list[Path]:
     """Two at most, which tell that there are several: a folder may hold thousands of scans."""
     found = (entry for entry in entries(folder) if not role(entry) and os.path.isdir(entry) and tiffs(entry))
@@ -105,8 +51,8 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
     files = tiffs(folder)
     groups = defaultdict(list)
     for file in files:
-        groups[_pattern(file)].append(file)
-    common = set.intersection(*map(_words, groups)) if groups else set()
+        groups[pattern(file)].append(file)
+    common = set.intersection(*map(words, groups)) if groups else set()
     kept = sorted((group for group in groups.values() if not role(group[0], common)), key=len, reverse=True)
     if not kept or len(kept[0]) == 1 or role(kept[0][0]):
         below = _projection_folders(folder)
@@ -119,7 +65,7 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
     if not kept:
         raise ValueError(f"{folder} holds no TIFF projections. If the scan is one file in it, name that file.")
     if len(kept) > 1 and 4 * len(kept[1]) > len(kept[0]):
-        first, second = (_pattern(group[0]) + group[0].suffix for group in kept[:2])
+        first, second = (pattern(group[0]) + group[0].suffix for group in kept[:2])
         raise ValueError(
             f"{folder} holds several series, such as {first} and {second}. Name one, as in '{folder / first}'."
         )
@@ -149,7 +95,7 @@ def _own_side_files(found: list[Path], own: Sequence[Path]) -> list[Path]:
 
 
 def _field_files(wanted: str, own: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
-    ignored, mine = _words(own[0].stem), set(own)
+    ignored, mine = words(own[0].stem), set(own)
     for folder in folders:
         named = [entry for entry in entries(folder) if entry not in mine and role(entry, ignored) == wanted]
         files = _with_suffix(named, _FIELD_SUFFIXES)

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from . import _folders, _imod, _mrc, _nexus, _nikon, _npy, _settings, _tiff
+import numpy as np
+
+from . import _flat_times, _folders, _imod, _mrc, _names, _nexus, _nikon, _npy, _series, _settings, _tiff
 from ._contents import Contents, Request
-from ._images import Images, joined
+from ._images import Images, Sinogram, joined
 
 READS = "Raysum reads HDF5, NeXus, TIFF, MRC, .npy and .xtekct files, and folders of TIFFs"
 
@@ -73,21 +75,26 @@ def _matches(path: Path) -> list[Path] | None:
     files = [entry for entry in _folders.entries(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
     if not files:
         raise FileNotFoundError(f"No file matches {path}.")
-    return _folders.natural(files)
+    return _names.natural(files)
 
 
-def fields(paths: Sequence[Path], request: Request) -> Images:
-    """All flats, or all darks, in some files, folders and patterns."""
+def fields(paths: Sequence[Path], request: Request, projections: Images | None = None) -> Images:
+    """All flats, or all darks, in some files, folders and patterns. Flats get their times among the `projections`."""
     files = []
     for path in paths:
         if path.is_dir():
             inside = _folders.tiffs(path)
             if not inside:
                 raise ValueError(f"{path} holds no TIFF files, so {request.role}= cannot use it.")
-            files += [file for file in inside if _folders.role(file) == request.role] or inside
+            files += [file for file in inside if _names.role(file) == request.role] or inside
         else:
             files += _matches(path) or [path]
-    return joined([(file, _file(file, request).images) for file in files])
+    parts = [(file, _file(file, request).images) for file in files]
+    images = joined(parts)
+    # The times that another scan's file gives its flats do not hold for this scan.
+    times = _flat_times.views_before(files, projections) if projections and request.role == "flats" else None
+    images._views_before = None if times is None else np.repeat(times, [len(part) for _, part in parts])
+    return images
 
 
 def stack_of(mdoc: Path) -> Path:
@@ -108,7 +115,7 @@ def read(path: Path, request: Request) -> Contents:
         return _file(nikon[0], request)
     files, mdoc = _folders.projections(path, notes) if path.is_dir() else _matches(path), None
     if files and len(files) > 1:
-        contents, folders = _folders.series(files), _folders.surroundings(files)
+        contents, folders = _series.read(files), _folders.surroundings(files)
     else:
         file = files[0] if files else path
         if kind(file) == "mdoc":
@@ -127,7 +134,8 @@ def read(path: Path, request: Request) -> Contents:
     contents.notes += notes
     if request.role == "scan" and contents.bench is None:
         beside = replace(request, dataset=None)
+        views = Sinogram(contents.images) if len(contents.images) == 1 else contents.images
         _folders.look_beside(
-            contents, files, folders, lambda found, role: fields(found, replace(beside, role=role)), mdoc
+            contents, files, folders, lambda found, role: fields(found, replace(beside, role=role), views), mdoc
         )
     return contents
