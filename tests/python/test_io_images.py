@@ -198,7 +198,7 @@ def test_a_file_that_shrinks_after_opening(tmp_path):
 def test_missing_parts_of_hdf5_are_not_read_as_zeros(tmp_path):
     path = virtual(tmp_path, STACK)
     (tmp_path / "a.h5").unlink()
-    refusal(io.open_scan, path, cause="a.h5, which is missing")
+    refusal(io.open_scan, path, cause="a.h5 is missing")
     with h5py.File(tmp_path / "b.h5", "w") as file:
         file.create_dataset("x", STACK.shape, "u2", chunks=(1, 40, 48))[:5] = STACK[:5]
     refusal(io.open_scan, tmp_path / "b.h5", cause="5 of its 7 chunks")

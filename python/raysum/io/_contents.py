@@ -76,23 +76,3 @@ def decoding(path: Path, kind: str) -> Iterator[None]:
             library("imagecodecs", f"the compression of {path}")
         state = "truncated" if "truncated" in cause else "damaged"
         raise BadFile(f"{path} is a {state} {kind} file ({cause[:200]}). Copy it again.") from error
-
-
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "angstrom": 1e-10}
-_SPELLINGS = {
-    "m": ["meter", "metre"],
-    "cm": ["centimeter", "centimetre"],
-    "mm": ["millimeter", "millimetre"],
-    "um": ["\u00b5m", "\u03bcm", "\\u00b5m", "micron", "micrometer", "micrometre"],
-    "nm": ["nanometer", "nanometre"],
-    "angstrom": ["a", "\u00e5"],
-}
-
-
-def length_unit(text: str) -> str | None:
-    word = text.strip().lower().removesuffix("s")
-    return next((unit for unit, others in _SPELLINGS.items() if word in (unit, *others)), None)
-
-
-def converted(length: float, unit: str | None, to: str | None) -> float:
-    return length * _METRES[unit] / _METRES[to] if unit and to and unit != to else length

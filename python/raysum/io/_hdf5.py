@@ -3,14 +3,13 @@
 import math
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _inputs
+from . import _hdf5_storage
 from ._contents import decoding, library
 from ._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, read_into
 
@@ -85,47 +84,13 @@ def _chunk_extents(dataset: Any) -> Indices | None:
     return extents if extents[..., 1].all() else None
 
 
-def _check_complete(path: Path, dataset: Any) -> None:
-    """HDF5 would give zeros for what is missing."""
-    if dataset.is_virtual:
-        for name in {source.file_name for source in dataset.virtual_sources()} - {"."}:
-            places = [Path(path.parent, form) for form in (name, Path(name).name)]
-            for place in places:
-                _inputs.add(place)
-            if "%" not in name and not any(place.exists() for place in places):
-                raise FileNotFoundError(
-                    f"{dataset.name} in {path} draws on {name}, which is missing. Put it beside {path.name}."
-                )
-    elif dataset.chunks:
-        needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
-        if (written := dataset.id.get_num_chunks()) < needed:
-            raise BadFile(f"{dataset.name} in {path} has {written} of its {needed} chunks: the scan was cut short.")
-    elif not dataset.id.get_storage_size():
-        raise BadFile(f"{dataset.name} in {path} was never written.")
-
-
-def _filters(path: Path, dataset: Any) -> list[int]:
-    h5py, properties = library("h5py", "HDF5 files"), dataset.id.get_create_plist()
-    filters = [int(properties.get_filter(place)[0]) for place in range(properties.get_nfilters())]
-    if not all(map(h5py.h5z.filter_avail, filters)):
-        with suppress(OSError):
-            library("hdf5plugin", "HDF5 filters")
-    for code in filters:
-        if not h5py.h5z.filter_avail(code):
-            raise BadFile(f"{path} is compressed with HDF5 filter {code}, which is missing: pip install hdf5plugin")
-    return filters
-
-
-def images(dataset: Any, axes: Sequence[int] = (0, 1, 2), *, complete: bool = True) -> Images:
-    """The dataset through ``transpose(axes)``. `complete` refuses one with parts that were never written."""
+def images(dataset: Any, axes: Sequence[int] = (0, 1, 2)) -> Images:
+    """A dataset that `_hdf5_storage.readable` has passed, through ``transpose(axes)``."""
     path, h5py = Path(dataset.file.filename), library("h5py", "HDF5 files")
-    shape, dtype = checked_shape(f"{dataset.name} in {path}", dataset.shape or ()), dataset.dtype
-    general = _ThroughLibrary(dataset, axes)
-    if complete or dataset.is_virtual:
-        _check_complete(path, dataset)
-    filters = _filters(path, dataset)
+    shape, dtype = checked_shape(path, dataset.shape), dataset.dtype
+    general, filters = _ThroughLibrary(dataset, axes), _hdf5_storage.filters(dataset)
     plain_type = dataset.id.get_type() == h5py.h5t.py_create(dtype)
-    if tuple(axes) != (0, 1, 2) or not plain_type or dataset.file.userblock_size:
+    if tuple(axes) != (0, 1, 2) or not plain_type or dataset.file.userblock_size or dataset.external:
         return general
     if (offset := dataset.id.get_offset()) is not None:
         return contiguous(path, shape, dtype, offset)

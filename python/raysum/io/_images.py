@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -203,9 +203,37 @@ class Selected(Images):
     def __init__(self, whole: Images, indices: Indices) -> None:
         super().__init__("A selection", (len(indices), *whole.shape[1:]), whole.dtype, whole.rows_per_block)
         self._whole, self._indices = whole, indices
+        if whole._views_before is not None:
+            self._views_before = whole._views_before[indices]
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         self._whole._fill(self._indices[indices], first_row, out)
+
+
+class Flipped(Images):
+    """The images with their rows, their columns or both in reverse order."""
+
+    def __init__(self, stored: Images, rows: bool, cols: bool) -> None:
+        super().__init__("Flipped images", stored.shape, stored.dtype, stored.rows_per_block)
+        self._stored, self._rows, self._cols, self._views_before = stored, rows, cols, stored._views_before
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        band = np.empty_like(out)
+        self._stored._fill(indices, self.shape[1] - first_row - out.shape[1] if self._rows else first_row, band)
+        out[...] = band[:, :: -1 if self._rows else 1, :: -1 if self._cols else 1]
+
+
+class Mapped(Images):
+    """The images through a function of each stored value."""
+
+    def __init__(self, stored: Images, function: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any]) -> None:
+        super().__init__("Mapped images", stored.shape, dtype, stored.rows_per_block)
+        self._stored, self._function, self._views_before = stored, function, stored._views_before
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        band = np.empty(out.shape, self._stored.dtype)
+        self._stored._fill(indices, first_row, band)
+        out[...] = self._function(band)
 
 
 class Sinogram(Images):
@@ -214,6 +242,8 @@ class Sinogram(Images):
     def __init__(self, image: Images) -> None:
         super().__init__("A sinogram", (image.shape[1], 1, image.shape[2]), image.dtype)
         self._image = image
+        if image._views_before is not None:
+            self._views_before = np.repeat(image._views_before, len(self))
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         low = int(indices.min())
@@ -225,6 +255,9 @@ class _Joined(Images):
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
         shape, dtype = (self._starts[-1], *parts[0].shape[1:]), np.result_type(*{part.dtype for part in parts})
         super().__init__(origin, shape, dtype, max(part.rows_per_block for part in parts))
+        times = [part._views_before for part in parts if part._views_before is not None]
+        if len(times) == len(parts):
+            self._views_before = np.concatenate(times)
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         owners = np.searchsorted(self._starts, indices, "right") - 1

@@ -1,4 +1,4 @@
-"""The files that opening a scan has drawn on, so that no output replaces one."""
+"""The files that a scan or a volume reaches, read or not, so that no output replaces one."""
 
 import contextlib
 import contextvars
@@ -11,6 +11,10 @@ _found: contextvars.ContextVar[set[Path] | None] = contextvars.ContextVar("input
 def add(origin: object) -> None:
     if isinstance(origin, Path) and (found := _found.get()) is not None:
         found.add(origin)
+
+
+def are_recorded() -> bool:
+    return _found.get() is not None
 
 
 @contextlib.contextmanager

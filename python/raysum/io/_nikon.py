@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._scan import Scan, cone_vectors
-from . import _folders, _text, _tiff
+from . import _folders, _text, _tiff, _units
 from ._angles import Angles
-from ._contents import Contents, length_unit
+from ._contents import Contents
 from ._images import checked_shape, level, size_text
 
 
@@ -68,7 +68,7 @@ class Xtekct:
         self.detector_distance = self._positive("SrcToDetector") - self.source_distance
         if self.detector_distance < 0:
             raise ValueError(f"SrcToDetector in {path} is less than SrcToObject, but the object must lie between.")
-        self.unit = length_unit(found.text("Units")) or found.text("Units") or "mm"
+        self.unit = _units.named(found.text("Units")) or "mm"
         self.region = [(self._or_zero(f"RegionStart{axis}"), self._or_zero(f"RegionPixels{axis}")) for axis in "YX"]
         self.region_fits = all(start + size <= n for (start, size), n in zip(self.region, self.shape[1:], strict=True))
 

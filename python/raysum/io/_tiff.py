@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._contents import Contents, decoding, length_unit, library
+from . import _units
+from ._contents import Contents, decoding, library
 from ._images import (
     BadFile,
     Images,
@@ -117,7 +118,7 @@ def _promised_images(path: Path, tiff: Any) -> int:
 def _spacing(tiff: Any, contents: Contents) -> None:
     """Only ImageJ's: the resolution of other files is mostly that of a screen."""
     first = tiff.pages[0]
-    unit = length_unit(str(tiff.imagej_metadata.get("unit", ""))) if first.is_imagej else None
+    unit = _units.known(str(tiff.imagej_metadata.get("unit", ""))) if first.is_imagej else None
     x, y = first.resolution if unit else (0, 0)
     if is_length(x) and is_length(y):
         z = tiff.imagej_metadata.get("spacing")
