@@ -1,6 +1,5 @@
 """Lists of angles, and their unit."""
 
-import itertools
 import os
 import re
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from . import _imod, _npy, _text
+from . import _angle_table, _angle_unit, _imod, _inputs, _npy, _text
 from ._images import MOST_PER_AXIS
 
 AngleSource = str | os.PathLike[str] | ArrayLike
@@ -19,10 +18,9 @@ FORMS = "a file, FILE[FIRST:END], START:STOP or START:STOP:inclusive"
 TILT_SUFFIXES = (".tlt", ".rawtlt", ".mdoc")
 SUFFIXES = (*TILT_SUFFIXES, ".txt", ".csv", ".tsv", ".dat", ".ang", ".npy")
 
-_GOLDEN_STEPS = np.pi * np.array([(5**0.5 - 1) / 2, 3 - 5**0.5, 5**0.5 - 1])
 _INDEX = r"(?:([-+]?[0-9]{1,18})\s*)?"
 _SELECTION = re.compile(rf"(.+)\[\s*{_INDEX}:\s*{_INDEX}(?::\s*{_INDEX})?(?:,\s*([0-9]{{1,18}})\s*)?\]")
-_ANGLE_WORD = re.compile(r"angle|theta|tilt|rot|deg|rad|winkel|phi|omega", re.IGNORECASE)
+_IMAGE_NAME = re.compile(r"""[^,;|\t"'/\\]{1,255}(?=\.tiff?\b)""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,10 @@ class Angles:
     certain: bool = False  # whether the format leaves no doubt about that unit
     selectable: str | None = None  # the name to which [FIRST:END] may be added
     even: bool = False  # made from a range
+    doubt: str = ""  # why the unit must not be told from the numbers
+    note: str = ""  # what was assumed in reading them
+    files: tuple[str, ...] = ()  # for each, the text that ends in the name of its image, without the suffix
+    nikon: bool = False  # whether they are those of a Nikon stage
 
 
 def unit_in(text: str) -> str | None:
@@ -41,50 +43,46 @@ def unit_in(text: str) -> str | None:
     return None if bool(degrees) == bool(radians) else "degrees" if degrees else "radians"
 
 
-def _apparent_unit(values: NDArray[np.float64]) -> str | None:
-    """Scans cover whole half turns or take round steps, in the unit in which they were planned."""
-    distinct = np.unique(values)
-    span = float(np.ptp(distinct))
-    if span <= 6.4:
-        return "radians"
-    step = span / (len(distinct) - 1)
+def _unit(angles: Angles, notes: list[str]) -> str:
+    values, stated = angles.values, angles.unit
+    extent = f"run from {values.min():g} to {values.max():g}"
+    if angles.doubt:
+        doubt = angles.doubt
+    elif stated:
+        if not (_angle_unit.planned_in_radians(values) if angles.certain else _angle_unit.contradict(values, stated)):
+            return stated
+        doubt = f"like {'degrees' if stated == 'radians' else 'radians'}, but are marked {stated}"
+    elif unit := _angle_unit.apparent(values):
+        notes.append(f"The angles {extent} and were taken as {unit}; angle_unit= overrides that.")
+        return unit
+    else:
+        doubt = "which may be degrees or radians"
+    raise ValueError(
+        f"The angles in {angles.origin} {extent}, {doubt}. Say which with angle_unit=degrees or angle_unit=radians."
+    )
 
-    def half_turns(half: float, tolerance: float) -> bool:
-        return any(abs(arc - half * max(round(arc / half), 1)) <= tolerance for arc in (span, span + step))
 
-    def is_round(degrees: NDArray[np.float64], tolerance: float) -> bool:
-        return bool(np.abs(degrees - np.round(degrees * 20) / 20).max() <= tolerance)
-
-    if np.abs(step - _GOLDEN_STEPS).min() < 1.5e-5:
-        return "radians"
-    if (is_round(distinct, 1e-3) and (span >= 40 or step >= 0.5)) or half_turns(180, 0.02):
-        return "degrees"
-    even = np.abs(np.diff(distinct) - step).max() < 2e-3
-    if even and (half_turns(np.pi, 2e-3) or is_round(np.degrees(distinct - distinct[0]), 4e-3)):
-        return "radians"
-    return "degrees" if span >= 40 else None
+def _unit_of_range(angles: Angles, notes: list[str]) -> str:
+    if angles.unit is None:
+        raise ValueError(
+            f"{angles.origin} would be degrees, but looks like radians. "
+            "Say which with angle_unit=degrees or angle_unit=radians."
+        )
+    if angles.unit == "radians":
+        notes.append(f"{angles.origin} was taken as radians, since it holds pi; angle_unit= overrides that.")
+    return angles.unit
 
 
 def in_radians(angles: Angles, unit: str | None, notes: list[str]) -> NDArray[np.float64]:
-    values, remedy = angles.values, "Say which with angle_unit=degrees or angle_unit=radians."
+    values = angles.values
     if not (np.abs(values) < 1e9).all():
         bad = int(np.argmin(np.abs(values) < 1e9))
         raise ValueError(f"Angle {bad} in {angles.origin} is {values[bad]}, but must be an angle. Give angles=.")
-    if unit is not None:
-        _arguments.choice("angle_unit", unit, ["degrees", "radians"])
-    elif angles.certain:
-        unit = angles.unit
-    else:
-        unit, extent = _apparent_unit(values), f"run from {values.min():g} to {values.max():g}"
-        if angles.unit and unit and unit != angles.unit and len(values) > 8:
-            raise ValueError(
-                f"The angles in {angles.origin} {extent}, like {unit}, but are marked {angles.unit}. {remedy}"
-            )
-        if not (angles.unit or unit):
-            raise ValueError(f"The angles in {angles.origin} {extent}, which may be degrees or radians. {remedy}")
-        if not angles.unit:
-            notes.append(f"The angles {extent} and were taken as {unit}; angle_unit= overrides that.")
-        unit = angles.unit or unit
+    if unit is None:
+        unit = _unit_of_range(angles, notes) if angles.even else _unit(angles, notes)
+    _arguments.choice("angle_unit", unit, ["degrees", "radians"])
+    if angles.note:
+        notes.append(angles.note)
     return np.radians(values) if unit == "degrees" else values
 
 
@@ -105,31 +103,25 @@ def check_count(angles: Angles, count: int) -> None:
     raise ValueError(f"{angles.origin} has {len(values)} angles for {count} images. {remedy}")
 
 
-def _column(path: Path, table: _text.Table, column: int | None) -> NDArray[np.float64]:
-    flat = np.concatenate(table.rows)
-    widths = {len(row) for row in table.rows}
-    ordered = len(set(np.sign(np.diff(flat)))) == 1 and not np.isnan(flat).any()
-    if column is None and (len(table.rows) == 1 or (len(widths) > 1 and ordered)):
-        return flat[~np.isnan(flat)]
-    if len(widths) > 1:
-        raise ValueError(f"The lines of {path} hold from {min(widths)} to {max(widths)} values. Put one angle on each.")
-    columns = flat.reshape(len(table.rows), -1)
-    if column is not None:
-        if column >= columns.shape[1]:
-            raise ValueError(f"{path} has {columns.shape[1]} columns, so angles= cannot choose column {column}.")
-        return columns[:, column]
-    for title, separator in itertools.product(reversed(table.header[-2:]), (r"[;\t]", ",", r"\s+(?![(\[])")):
-        names = re.split(separator, title.lstrip("#%/! ").rstrip(",; \t"))
-        named = [place for place, name in enumerate(names) if _ANGLE_WORD.search(name)]
-        if len(names) == columns.shape[1] and len(named) == 1 and not np.isnan(columns[0, named[0]]):
-            return columns[:, named[0]]
-    varying = np.ptp(columns, axis=0) > 0
-    rest = _text.without_counters(columns[:, varying] if varying.any() else columns, 1)
-    if rest.shape[1] == 1:
-        return rest[:, 0]
-    if ordered and np.allclose(np.diff(flat), flat[1] - flat[0], rtol=0.01):
-        return flat
-    raise ValueError(f"{path} has {columns.shape[1]} columns. Choose one, counted from 0, as in angles='{path}[:,1]'.")
+def is_nikon_list(path: Path) -> bool:
+    return path.name.lower().endswith(("_ctdata.txt", ".ang"))
+
+
+def _from_text(path: Path, chosen: int | None) -> Angles:
+    table, name = _text.table(path), str(path)
+    nikon = is_nikon_list(path) and len(table.rows[0]) > 1 and _text.counts_up(np.array([row[0] for row in table.rows]))
+    column = _angle_table.column(path, table, 1 if nikon and chosen is None else chosen)
+    if len(column.values) == len(table.rows) and (absurd := np.abs(column.values) >= 1e9).any():
+        raise ValueError(f"Line {table.lines[absurd.argmax()]} of {path} holds a number too large for an angle.")
+    unit = next(filter(None, map(unit_in, [table.suffix, column.name, *reversed(table.header)])), None)
+    tilts = unit is None and path.suffix.lower() in TILT_SUFFIXES
+    angles = Angles(column.values, name, "degrees" if tilts or nikon else unit, tilts, name, nikon=nikon)
+    if column.has_another_unit:
+        return replace(angles, doubt=f"in the unit of {column.name!r}, but must be degrees or radians")
+    if column.reordered_by:
+        return replace(angles, note=f"The lines of {path} were put in the order of {column.reordered_by!r}.")
+    files = [found[0].lower() for text in table.texts if (found := _IMAGE_NAME.search(text))]
+    return replace(angles, files=tuple(files)) if len(files) == len(column.values) else angles
 
 
 def from_file(path: Path, column: int | None = None) -> Angles:
@@ -139,11 +131,9 @@ def from_file(path: Path, column: int | None = None) -> Angles:
     if suffix == ".mdoc":
         return Angles(_imod.Mdoc(path).angles(), name, "degrees", True, name)
     if suffix == ".npy":
+        _inputs.add(path)
         return Angles(_npy.vector(path), name, selectable=name)
-    table = _text.table(path)
-    unit = unit_in(table.suffix) or next(filter(None, map(unit_in, reversed(table.header))), None)
-    tilts = unit is None and suffix in TILT_SUFFIXES
-    return Angles(_column(path, table, column), name, "degrees" if tilts else unit, tilts, name)
+    return _from_text(path, column)
 
 
 def _from_range(text: str, count: int | None) -> Angles | None:
@@ -156,7 +146,7 @@ def _from_range(text: str, count: int | None) -> Angles | None:
     if total is None or total != int(total) or not 1 <= total <= MOST_PER_AXIS:
         raise ValueError(f"angles={text} needs the number of views, from 1 to 2^20, as in START:STOP:COUNT.")
     values = np.linspace(numbers[0], numbers[1], int(total), endpoint=inclusive)
-    return Angles(values, f"angles={text}", "degrees", certain=True, even=True)
+    return Angles(values, f"angles={text}", _angle_unit.of_range(numbers[0], numbers[1], int(total)), even=True)
 
 
 def given(angles: AngleSource, count: int | None) -> Angles:
@@ -176,7 +166,8 @@ def given(angles: AngleSource, count: int | None) -> Angles:
             raise FileNotFoundError(f"angles={text} names no file. It must be {FORMS}.")
         if step == 0 or not whole.values[first:end:step].size:
             raise ValueError(f"angles={text} selects none of the {len(whole.values)} angles.")
-        return replace(whole, values=whole.values[first:end:step], origin=text, selectable=None)
+        part = slice(first, end, step)
+        return replace(whole, values=whole.values[part], files=whole.files[part], origin=text, selectable=None)
     if even := _from_range(text, count):
         return even
     listed = [_text.number(part) for part in text.split(",")]

@@ -1,49 +1,44 @@
-"""Series of files, and the flats, darks, angles and alignments that lie beside a scan."""
+"""The projections in a folder, and the flats, darks and angles that lie beside a scan."""
 
-import contextlib
 import itertools
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from . import _angles, _imod, _mrc, _tiff
+from . import _angles, _inputs, _mrc, _series, _text, _tiff
 from ._contents import Contents
 from ._images import Images
-from ._names import natural, pattern, role, words
-from ._series import gap as gap
-from ._series import read
-
-series = read
+from ._listing import tiffs, visible, visible_if_allowed, with_suffix
+from ._names import MOMENTS, natural, pattern, role, role_of_word, words
+from ._tilt_files import Stack
 
 _FIELD_SUFFIXES = (*_tiff.SUFFIXES, ".npy")
+#: These are flats or darks only if their names say nothing else. Some cannot be read, and then the scan is refused.
+_OTHER_IMAGE_SUFFIXES = (".h5", ".hdf", ".hdf5", ".nxs", ".nx", ".mrc", ".edf", ".fits", ".raw", ".png")
+_IMAGE_SUFFIXES = (*_FIELD_SUFFIXES, *_OTHER_IMAGE_SUFFIXES, *_mrc.SUFFIXES)
+_PROJECTIONS = re.compile(r"proj(ection)?s?|radio(graph)?s?|sino(gram)?s?|raw|data|tomo|stack")
+_FILLERS = {"field", "fields", "current", "scan", "image", "images", "mean", "avg", "average", *MOMENTS}
+
+gap, series = _series.gap, _series.read
 
 
 def entries(folder: Path) -> list[Path]:
-    """Without hidden files, such as the "._" twins that macOS leaves. A folder that cannot be listed has none."""
-    try:
-        return natural(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    except (PermissionError, NotADirectoryError):
-        return []
-
-
-def _with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
-    return [path for path in paths if path.suffix.lower() in suffixes]
-
-
-def tiffs(folder: Path) -> list[Path]:
-    return _with_suffix(entries(folder), _tiff.SUFFIXES)
+    return natural(visible(folder))
 
 
 def _projection_folders(folder: Path) -> list[Path]:
     """Two at most, which tell that there are several: a folder may hold thousands of scans."""
-    found = (entry for entry in entries(folder) if not role(entry) and os.path.isdir(entry) and tiffs(entry))
-    return list(itertools.islice(found, 2))
+
+    def has_tiffs(entry: Path) -> bool:
+        return any(file.suffix.lower() in _tiff.SUFFIXES for file in visible_if_allowed(entry))
+
+    inside = sorted(visible_if_allowed(folder), key=str)
+    return list(
+        itertools.islice((each for each in inside if os.path.isdir(each) and not role(each) and has_tiffs(each)), 2)
+    )
 
 
 def projections(folder: Path, notes: list[str]) -> list[Path]:
@@ -74,117 +69,194 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
     return natural(kept[0])
 
 
-def surroundings(files: Sequence[Path]) -> list[Path]:
-    """The folder of a series, and the one above if no other series could own what lies there."""
-    folder = files[0].parent
-    above = folder.parent if folder.name not in ("", "..") else folder.resolve().parent
-    return [folder, above] if len(_projection_folders(above)) == 1 else [folder]
+def field_images(folder: Path, wanted: str) -> list[Path]:
+    """The images in a folder of flats or of darks, and in its subfolders such as before/ and after/."""
+    inside = visible(folder)
+    below = [entry for entry in inside if words(entry.name) & MOMENTS.keys() and role(entry) in (None, wanted)]
+    files = with_suffix(inside, _tiff.SUFFIXES) + [file for entry in natural(below) for file in tiffs(entry)]
+    files = files or with_suffix(inside, [".npy"])
+    return [file for file in files if role(file) in (None, wanted)] or files
 
 
-def _own_side_files(found: list[Path], own: Sequence[Path]) -> list[Path]:
+def _may_hold_images(entry: Path) -> bool:
+    return entry.suffix.lower() in _IMAGE_SUFFIXES or os.path.isdir(entry) or not entry.suffix
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", name.lower()))
+
+
+def _owner(file: Path) -> tuple[str, ...]:
+    """The parts of the name that may be its scan's: ("oak",) for oak_flat_3.tif, and ("oak", "3") for flat_oak_3."""
+    runs = itertools.groupby(_parts(file.stem), lambda part: _is_plain(words(part)))
+    return next((tuple(run) for plain, run in runs if not plain), ())
+
+
+def _is_plain(name: set[str]) -> bool:
+    """Whether these words only say that a file holds flats, darks or angles."""
+    telling = name - _FILLERS
+    return bool(name) and all(role_of_word(word) or word in ("angle", "angles", "theta") for word in telling)
+
+
+def _of_one_scan(found: list[Path], scan: Path, beside: list[Path]) -> list[Path]:
     """oak_flat.tif belongs to oak.tif if there is one, and flat.tif to any scan that has no such file."""
-    if not found or len(own) > 1:
-        return found
+    name, side_files = _parts(scan.stem), set(found)
+    # Beside oak_proj.tif, oak.tif is no other scan but most likely the volume.
+    names = {name, name[:-1]} if len(name) > 1 and _PROJECTIONS.fullmatch(name[-1]) else {name}
+    scans = {_parts(entry.stem) for entry in beside if entry not in side_files and _may_hold_images(entry)} | names
 
-    def extends(file: Path, scan: Path) -> bool:
-        return file.stem.lower().startswith((scan.stem.lower() + "_", scan.stem.lower() + "-"))
+    def scan_of(file: Path) -> tuple[str, ...] | None:
+        starts = [parts[:length] for parts in (_parts(file.stem), _owner(file)) for length in range(1, len(parts) + 1)]
+        return max(filter(scans.__contains__, starts), key=len, default=None)
 
-    scans = [entry for entry in entries(own[0].parent) if entry not in found]
-    mine = [file for file in found if extends(file, own[0])]
-    return mine or [file for file in found if not any(extends(file, scan) for scan in scans)]
-
-
-def _field_files(wanted: str, own: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
-    ignored, mine = words(own[0].stem), set(own)
-    for folder in folders:
-        named = [entry for entry in entries(folder) if entry not in mine and role(entry, ignored) == wanted]
-        files = _with_suffix(named, _FIELD_SUFFIXES)
-        files += [file for entry in named if entry.is_dir() for file in tiffs(entry) if file not in mine]
-        if files := _own_side_files(files, own):
-            return files
-    return []
+    owners = {file: scan_of(file) for file in found}
+    return [file for file in found if owners[file] in names] or [file for file in found if owners[file] is None]
 
 
-def _stem(path: Path) -> tuple[str, bool]:
-    """The name that IMOD's files of one series share, and whether this stack is already aligned."""
-    path = path.with_suffix("") if path.suffix.lower() in _mrc.PACKERS else path
-    stem = path.stem.lower()
-    return stem.removesuffix("_ali"), stem.endswith("_ali") or path.suffix.lower() == ".ali"
+def _of_one_series(found: list[Path], own: Sequence[Path], beside: list[Path]) -> list[Path]:
+    """Without those whose names start more like another series in the same folder."""
+    name, known = _parts(own[0].stem), {*own, *found}
+    others = [entry for entry in beside if entry.suffix.lower() in _tiff.SUFFIXES and entry not in known]
+    names = [_parts(entry.stem) for entry in others if not role(entry, words(own[0].stem))]
+    starts = Counter(parts[:length] for parts in names for length in range(1, len(parts)))
+
+    def is_foreign(parts: tuple[str, ...]) -> bool:
+        return any(starts[parts[:length]] > 2 and parts[:length] != name[:length] for length in range(len(parts) + 1))
+
+    return [file for file in found if not is_foreign(_owner(file))]
 
 
-def companion(path: Path, suffix: str) -> Path | None:
-    """scan.tlt, or scan.mrc.mdoc, for scan.mrc."""
-    names = (path.name.lower() + suffix, path.stem.lower() + suffix, _stem(path)[0] + suffix)
-    beside = {entry.name.lower(): entry for entry in _with_suffix(entries(path.parent), [suffix])}
-    return next((beside[name] for name in names if name in beside), None)
+@contextmanager
+def _reading(wanted: str) -> Iterator[None]:
+    """What cannot be read is not absent."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        otherwise = "" if wanted == "angles" else f", or {wanted}=none"
+        raise type(error)(
+            f"{error.filename} may hold the {wanted}, but cannot be read ({error.strerror}). "
+            f"Make it readable, or give {wanted}={otherwise}."
+        ) from None
 
 
-def _angle_file(own: Sequence[Path], folders: Sequence[Path]) -> Path | None:
-    if len(own) == 1 and (tilts := next(filter(None, map(partial(companion, own[0]), _angles.TILT_SUFFIXES)), None)):
-        return tilts
-    for folder in folders:
-        lists = [entry for entry in _with_suffix(entries(folder), _angles.SUFFIXES) if entry not in own]
-        named = [entry for entry in lists if re.search("angle|theta", entry.stem.lower())]
+class _Surroundings:
+    """The folders in which the side files of a scan may lie."""
+
+    def __init__(self, own: Sequence[Path], folders: Sequence[Path]) -> None:
+        self._own, self._folders, self._shared = own, list(folders), None
         if len(own) > 1:
-            named = named or _with_suffix(lists, [".tlt"]) or _with_suffix(lists, [".rawtlt", ".mdoc", ".ang"])
-        named = _own_side_files(named, own)
-        if len(named) > 1:
-            raise ValueError(f"Both {named[0]} and {named[1]} may hold the angles. Choose with angles=.")
-        if named:
-            return named[0]
-    return None
+            folder = own[0].parent if own[0].parent.name not in ("", "..") else own[0].parent.resolve()
+            alone = len(_projection_folders(folder.parent)) == 1
+            self._folders = [own[0].parent, folder.parent] if alone else [own[0].parent]
+            self._shared = None if alone else folder
 
+    def _mine(self, found: list[Path], beside: list[Path]) -> list[Path]:
+        if not found:
+            return found
+        own = self._own
+        return _of_one_scan(found, own[0], beside) if len(own) == 1 else _of_one_series(found, own, beside)
 
-def _namesake_angles(scan: Path) -> _angles.Angles | None:
-    """From scan.txt or scan.csv, unless that is some other text, such as a log."""
-    for file in filter(None, (companion(scan, suffix) for suffix in (".txt", ".csv", ".ang"))):
-        with contextlib.suppress(ValueError):
-            return _angles.from_file(file)
-    return None
+    def _named(self, wanted: str, beside: list[Path]) -> list[Path]:
+        ignored, own = words(self._own[0].stem), set(self._own)
+        named = (entry for entry in beside if role(entry, ignored) == wanted and entry not in own)
+        return list(filter(_may_hold_images, named))
 
+    def _images_in(self, named: list[Path], wanted: str) -> list[Path]:
+        ignored, own = words(self._own[0].stem), set(self._own)
+        plain = [entry for entry in named if _is_plain(words(entry.stem) - ignored)]
+        folders = natural(entry for entry in named if entry.is_dir() or (entry.is_symlink() and not entry.suffix))
+        files = with_suffix(named, _FIELD_SUFFIXES) + [file for each in folders for file in field_images(each, wanted)]
+        if not files:
+            # Short words such as "ref" and "io" name too much else.
+            plain = [entry for entry in plain if re.search("flat|dark", entry.name.lower())]
+            inside = [file for entry in set(plain).intersection(folders) for file in visible(entry)]
+            files = with_suffix(plain + inside, _OTHER_IMAGE_SUFFIXES)
+        return [file for file in files if file not in own]
 
-def _alignment(stack: Path, mdoc: Path | None, count: int, notes: list[str]) -> NDArray[np.float64] | None:
-    if _stem(stack)[1]:
+    def field_files(self, wanted: str) -> list[Path]:
+        for folder in self._folders:
+            beside = visible(folder)
+            named = self._mine(self._named(wanted, beside), beside)
+            if files := self._mine(self._images_in(named, wanted), beside):
+                return files
+        if self._shared is None:
+            return []
+        # Among several series, a name must say whose they are, or say nothing else.
+        above, name = self._shared.parent, words(self._shared.name)
+        usual = (above / (word + suffix) for word in (wanted, wanted[:-1]) for suffix in ("", ".tif", ".tiff"))
+        beside = visible_if_allowed(above) or list(filter(os.path.lexists, usual))
+        named = [entry for entry in self._named(wanted, beside) if _is_plain(words(entry.stem) - name)]
+        return self._images_in(_of_one_scan(named, self._shared, beside) if named else [], wanted)
+
+    def angle_file(self) -> Path | None:
+        own = set(self._own)
+        for folder in self._folders:
+            beside = visible(folder)
+            lists = [entry for entry in beside if entry.suffix.lower() in _angles.SUFFIXES and entry not in own]
+            named = [entry for entry in lists if re.search("(?<!tri)(?<!rect)angle|theta", entry.stem.lower())]
+            if len(own) > 1:
+                named = named or with_suffix(lists, [".tlt"]) or with_suffix(lists, [".rawtlt", ".mdoc", ".ang"])
+                named = named or list(filter(_angles.is_nikon_list, lists))
+            named = natural(self._mine(named, beside))
+            for file in named:
+                _inputs.add(file)
+            if len(named) > 1:
+                raise ValueError(f"Both {named[0]} and {named[1]} may hold the angles. Choose with angles=.")
+            if named:
+                return named[0]
         return None
-    if xf := companion(stack, ".xf"):
-        notes.append(f"The images are aligned by {xf}; alignment=none leaves it out.")
-        return _imod.transforms(xf)
-    if mdoc and (angle := _imod.Mdoc(mdoc).axis_angle()):
-        notes.append(f"The tilt axis is turned by {angle:g} degrees, as {mdoc} says; alignment=none leaves that out.")
-        return _imod.upright(angle, count)
+
+
+def _namesake_angles(stack: Stack) -> _angles.Angles | None:
+    """From scan.txt or scan.csv, unless that is some other text, such as a log."""
+    for file in filter(None, map(stack.companion, (".txt", ".csv", ".ang", "_ctdata.txt"))):
+        try:
+            return _angles.from_file(file)
+        except _text.SpoiltList:
+            raise
+        except ValueError:
+            continue
     return None
 
 
 def look_beside(
     contents: Contents,
     own: Sequence[Path],
-    folders: Sequence[Path],
+    folders: Sequence[Path],  # of a single file
     open_all: Callable[[list[Path], str], Images],
     mdoc: Path | None,  # if the caller named it in place of the stack
 ) -> None:
-    """Lets `contents`, read from the files `own`, fall back on what lies in `folders`."""
+    """Lets `contents`, read from the files `own`, fall back on what lies beside them."""
     inner_angles, inner_flats, inner_darks = contents.angles, contents.flats, contents.darks
+    around, stack = _Surroundings(own, folders), Stack(own[0], contents.images.shape) if len(own) == 1 else None
 
     def field(wanted: str) -> Images | None:
-        files = _field_files(wanted, own, folders)
-        if not files:
+        # A file that has its own flats is complete, even in a folder that may not be listed.
+        if wanted == "darks" and not visible_if_allowed(own[0].parent) and inner_flats():
             return None
-        contents.notes.append(f"The {wanted} are {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}.")
-        return open_all(files, wanted)
+        with _reading(wanted):
+            files = around.field_files(wanted)
+            for file in files:
+                _inputs.add(file)
+            images = open_all(files, wanted) if files else None
+        if files:
+            contents.notes.append(f"The {wanted} are {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}.")
+        return images
 
     def angles() -> _angles.Angles | None:
-        file = mdoc or _angle_file(own, folders)
-        if file is None and len(own) == 1:
-            return _namesake_angles(own[0])
-        return _angles.from_file(file) if file else None
+        with _reading("angles"):
+            tilts = next(filter(None, map(stack.companion, _angles.TILT_SUFFIXES)), None) if stack else None
+            if file := mdoc or tilts or around.angle_file():
+                return _angles.from_file(file)
+            return _namesake_angles(stack) if stack else None
 
     contents.angles = lambda: inner_angles() or angles()
     contents.flats = lambda: inner_flats() or field("flats")
     contents.darks = lambda: inner_darks() or field("darks")
-    if len(own) == 1:
-        metadata = mdoc or companion(own[0], ".mdoc")
-        contents.alignment = lambda: _alignment(own[0], metadata, len(contents.images), contents.notes)
-        if metadata or any(companion(own[0], suffix) for suffix in _angles.TILT_SUFFIXES):
-            contents.is_scan = contents.tilt_series = True
-        if metadata and contents.spacing is None and (size := _imod.Mdoc(metadata).pixel_size()):
-            contents.spacing, contents.length_unit = (None, size, size), "angstrom"
+    if stack:
+        stack.complete(contents, mdoc)
+    if contents.gap and isinstance(contents.images, _series.Series):
+        with suppress(OSError):  # It is told when the flats and darks are read.
+            contents.gap = _series.gap(contents.images.files, around.field_files("flats") + around.field_files("darks"))

@@ -8,7 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from . import _flat_times, _folders, _imod, _mrc, _names, _nexus, _nikon, _npy, _series, _settings, _tiff
+from . import (
+    _flat_times,
+    _folders,
+    _imod,
+    _inputs,
+    _listing,
+    _mrc,
+    _names,
+    _nexus,
+    _nikon,
+    _nikon_lists,
+    _npy,
+    _series,
+    _settings,
+    _tiff,
+)
 from ._contents import Contents, Request
 from ._images import Images, Sinogram, joined
 
@@ -35,6 +50,7 @@ _SUFFIXES = {
 
 def kind(path: Path) -> str | None:
     """By the first bytes, or else by the suffix."""
+    _inputs.add(path)
     if not path.is_file():
         raise FileNotFoundError(f"{path} is no regular file." if path.exists() else f"{path} does not exist.")
     with path.open("rb") as file:
@@ -64,7 +80,10 @@ def _file(path: Path, request: Request) -> Contents:
             notes: list[str] = []
             return Contents("NumPy array", _npy.images(path, notes), notes=notes)
         case "xtekct":
-            return _nikon.Xtekct(path).contents()
+            header = _nikon.Xtekct(path)
+            contents = header.contents()
+            contents.angles = lambda: _nikon_lists.true_angles(header.angles(), path)
+            return contents
     raise ValueError(f"{path} is {found or 'in no known format of images'}. {READS}.")
 
 
@@ -72,7 +91,7 @@ def _matches(path: Path) -> list[Path] | None:
     """The files that a pattern such as raw_*.tif stands for, in either letter case."""
     if path.exists() or not set("*?[") & set(path.name):
         return None
-    files = [entry for entry in _folders.entries(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
+    files = [entry for entry in _listing.visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
     if not files:
         raise FileNotFoundError(f"No file matches {path}.")
     return _names.natural(files)
@@ -83,9 +102,9 @@ def fields(paths: Sequence[Path], request: Request, projections: Images | None =
     files = []
     for path in paths:
         if path.is_dir():
-            inside = _folders.tiffs(path)
+            inside = _folders.field_images(path, request.role)
             if not inside:
-                raise ValueError(f"{path} holds no TIFF files, so {request.role}= cannot use it.")
+                raise ValueError(f"{path} holds no TIFF or .npy files, so {request.role}= cannot use it.")
             files += [file for file in inside if _names.role(file) == request.role] or inside
         else:
             files += _matches(path) or [path]
@@ -99,23 +118,21 @@ def fields(paths: Sequence[Path], request: Request, projections: Images | None =
 
 def stack_of(mdoc: Path) -> Path:
     named = os.path.basename(_imod.Mdoc(mdoc).globals.text("ImageFile").replace("\\", "/"))
-    wanted = [name.lower() for name in (mdoc.stem, *(mdoc.stem + suffix for suffix in (".mrc", ".st")), named)]
-    beside = {entry.name.lower(): entry for entry in _folders.entries(mdoc.parent) if entry.is_file()}
-    for name in wanted:
-        if name in beside:
-            return beside[name]
+    names = [mdoc.stem, mdoc.stem + ".mrc", mdoc.stem + ".st", named]
+    if stack := _listing.Folder(mdoc.parent).first_of(filter(None, names)):
+        return stack
     raise FileNotFoundError(f"The images of {mdoc} are missing. Put {named or mdoc.stem} beside it.")
 
 
 def read(path: Path, request: Request) -> Contents:
     notes: list[str] = []
-    if path.is_dir() and (nikon := [file for file in _folders.entries(path) if file.suffix.lower() == ".xtekct"]):
+    if path.is_dir() and (nikon := _listing.with_suffix(_listing.visible(path), [".xtekct"])):
         if len(nikon) > 1:
             raise ValueError(f"{path} holds both {nikon[0].name} and {nikon[1].name}. Name one of them.")
         return _file(nikon[0], request)
     files, mdoc = _folders.projections(path, notes) if path.is_dir() else _matches(path), None
     if files and len(files) > 1:
-        contents, folders = _series.read(files), _folders.surroundings(files)
+        contents, folders = _series.read(files), []
     else:
         file = files[0] if files else path
         if kind(file) == "mdoc":

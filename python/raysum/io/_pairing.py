@@ -1,23 +1,206 @@
-"""Gives each image its angle."""
+"""Gives each image its angle. A list may be in the order of acquisition or sorted, and the names tell which."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _angles
+from .._scan import Scan
+from . import _angles, _names, _nikon_lists
 from ._contents import Contents
+from ._images import Images, Indices
+from ._series import Series, plainly_smoother
+
+Degrees = NDArray[np.float64]
+
+
+def _wrapped(degrees: Degrees, period: float = 360) -> Degrees:
+    return (degrees + period / 2) % period - period / 2
+
+
+def _is_sorted(values: Degrees | Indices) -> bool:
+    return bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+
+
+@dataclass(frozen=True)
+class _Named:
+    """One way to read a number of the names as angles."""
+
+    number: _names.Number
+    degrees: Degrees
+    order: Indices  # of the files, by that angle
+    tolerance: float  # for the rounding of the names, and for a stage that misses its mark
+
+    def follows(self, listed: Degrees) -> bool:
+        return bool(np.abs(_wrapped(listed - self.degrees)).max() <= self.tolerance)
+
+    def follows_loosely(self, listed: Degrees) -> bool:
+        """From another zero, in either direction, or without the half turns."""
+        differences = (listed - sign * self.degrees for sign in (1, -1))
+        return any(np.ptp(_wrapped(each - each[0], 180)) <= 2 * self.tolerance for each in differences)
+
+    def ranked(self, listed: Degrees) -> Indices:
+        """For each file, the place in the list of the angle that has the same rank as its own."""
+        return np.argsort(listed, kind="stable")[np.argsort(self.order)]
+
+    def matched(self, listed: Degrees) -> Indices | None:
+        """The places in the list of the files' own angles, if it holds just those."""
+        low = self.degrees.min() - self.tolerance
+        candidates = (self.ranked(each) for each in (listed, (listed - low) % 360))
+        return next((places for places in candidates if self.follows(listed[places])), None)
+
+    def matched_loosely(self, listed: Degrees) -> Indices | None:
+        places = self.ranked(listed)
+        return places if np.ptp(listed[places] - self.degrees) <= 2 * self.tolerance else None
+
+
+def _readings(series: Series, listed: Degrees) -> Iterator[_Named]:
+    """Names give degrees, radians, or whole tenths to ten-thousandths of a degree."""
+    slack = min(np.ptp(listed) / len(listed) / 2, 1)
+    for place, number in enumerate(series.numbers):
+        # In rod_012_50 the next number is the fraction.
+        order = np.lexsort([later.values for later in reversed(series.numbers[place:])])
+        scales = [1, 0.1, 0.01, 1e-3, 1e-4] if not number.decimals else [1, 180 / np.pi][: number.decimals]
+        for scale in scales[: 1 if number is series.counter else None]:
+            yield _Named(number, scale * number.values, order, scale * 10.0**-number.decimals + slack)
+
+
+def _is_telling(named: _Named, series: Series) -> bool:
+    """Unlike the counter, and unlike one that starts again with each pass."""
+    number, distinct = named.number, np.unique(named.number.values)
+    plain = not (number.decimals or number.labelled or distinct[0] < 0)
+    restarts = plain and series.counter is None and np.median(np.diff(distinct)) == 1
+    return number is not series.counter and not restarts and len(distinct) > 2
+
+
+def _by_names(telling: list[_Named], listed: Degrees) -> Indices | None:
+    as_listed = np.arange(len(listed))
+    if any(named.follows(listed) or (named.follows_loosely(listed) and not _is_sorted(listed)) for named in telling):
+        return as_listed
+    if matches := [places for named in telling if (places := named.matched(listed)) is not None]:
+        return matches[0]
+    if any(named.follows_loosely(listed) for named in telling):
+        return as_listed
+    return next((places for named in telling if (places := named.matched_loosely(listed)) is not None), None)
+
+
+def _by_images(series: Series, readings: list[_Named], listed: Degrees, origin: str) -> Indices:
+    """Where the names may hold other numbers than angles, the list stands unless the images contradict it."""
+    for named in readings:
+        if (places := named.matched_loosely(listed)) is None or _is_sorted(places):
+            continue
+        if plainly_smoother(series, listed[places], listed):
+            return places
+    for number in series.numbers:
+        if not _is_sorted(number.values) and plainly_smoother(series, number.values, listed):
+            raise ValueError(
+                f"The images follow a number in their names, from {number.values.min():g} to {number.values.max():g} "
+                f"as in {series.files[1].name}, but {origin} does not. Take that number with angles=names, or give "
+                "angles= a list in the order of acquisition."
+            )
+    return np.arange(len(listed))
+
+
+def _by_files(series: Series, found: _angles.Angles) -> Indices | None:
+    """By a column of file names. They may have spaces, and so may stand after other cells."""
+    stems = {file.stem.lower(): place for place, file in enumerate(series.files)}
+    tails = ([text.split(" ", cut)[-1] for cut in range(text.count(" ") + 1)] for text in found.files)
+    images = [next((stems[tail] for tail in each if tail in stems), -1) for each in tails]
+    return np.argsort(images) if sorted(images) == list(range(len(series))) else None
+
+
+def _paired(series: Series, listed: Degrees, origin: str, notes: list[str]) -> Indices:
+    """For each image, the place of its angle in the list."""
+    readings = list(_readings(series, listed))
+    places = _by_names([named for named in readings if _is_telling(named, series)], listed)
+    if places is None:
+        places = _by_images(series, readings, listed, origin)
+    if (listed[places] != listed).any():
+        notes.append(
+            f"The angles of {origin} were paired with the files by the angles in their names: "
+            f"{series.files[0].name} is at {listed[places[0]]:g} degrees."
+        )
+    return places
+
+
+def _in_place_of_range(series: Series, even: Degrees, origin: str, notes: list[str]) -> Degrees | None:
+    """The angles in the names, if they cover the range's arc but in other steps, as golden angles do."""
+    telling = [named for named in _readings(series, even) if _is_telling(named, series)]
+    if _by_names(telling, even) is not None:
+        return None
+    for named in telling:
+        ends = np.array([named.degrees.min() - even.min(), named.degrees.max() - even.max()])
+        if np.abs(ends).max() <= min(3 * abs(even[1] - even[0]), np.ptp(even) / 8):
+            notes.append(f"The angles are those in the files' names, which cover {origin} in other steps.")
+            return named.degrees
+    return None
+
+
+def _from_names(images: Images) -> _angles.Angles:
+    numbers = images.numbers if isinstance(images, Series) else []
+    others = [number for number in numbers if isinstance(images, Series) and number is not images.counter] or numbers
+    likeliest = [each for each in others if each.labelled] or [each for each in others if each.decimals] or others
+    if len(likeliest) != 1:
+        raise ValueError("angles=names needs a series of files with one angle in each name. Give angles= a list.")
+    return _angles.Angles(likeliest[0].values, "the files' names")
+
+
+def _one_image_a_file(images: Images) -> Series | None:
+    return images if isinstance(images, Series) and len(images) == len(images.files) > 2 else None
+
+
+def _of_series(series: Series, found: _angles.Angles, radians: Degrees, notes: list[str]) -> Degrees:
+    if (places := _by_files(series, found)) is not None:
+        if (np.diff(places) != 1).any():
+            notes.append(f"The angles were paired with the images by the file names in {found.origin}.")
+        return radians[places]
+    if found.even and (own := _in_place_of_range(series, np.degrees(radians), found.origin, notes)) is not None:
+        return np.radians(own)
+    return radians[_paired(series, np.degrees(radians), found.origin, notes)]
+
+
+def _of_stack(stack: Images, radians: Degrees, origin: str, notes: list[str]) -> Degrees:
+    """A tilt series is often sorted by angle after its list was written in the order of acquisition."""
+    if _is_sorted(radians) or not plainly_smoother(stack, np.sort(radians), radians):
+        return radians
+    notes.append(f"The images are in the order of their angles, unlike {origin}; they were taken to rise.")
+    return np.sort(radians)
 
 
 def angles_of(
     contents: Contents, count: int, source: _angles.AngleSource | None, unit: str | None, reverse: bool
 ) -> NDArray[np.float64] | None:
     """In radians and in the order of the images, from the options ``angles``, ``angle_unit`` and ``reverse_angles``."""
-    found = contents.angles() if source is None else _angles.given(source, count)
+    images, notes = contents.images, contents.notes
+    if isinstance(source, str) and source == "names":
+        found: _angles.Angles | None = _from_names(images)
+    else:
+        found = contents.angles() if source is None else _angles.given(source, count)
     if found is None:
         return None
+    if found.nikon and contents.bench and not reverse and (steps := contents.angles()):
+        found = _nikon_lists.turning_like(steps, found, count)
     _angles.check_count(found, count)
     if contents.gap and found.even:
         raise ValueError(f"Even angles do not fit, as {contents.gap}. Give angles= a file with one for each image.")
-    radians = _angles.in_radians(found, unit, contents.notes)
+    radians = _angles.in_radians(found, unit, notes)
     if source is None and found.selectable:
-        contents.notes.append(f"The angles are from {found.origin}.")
+        notes.append(f"The angles are from {found.origin}.")
+    if (series := _one_image_a_file(images)) and not contents.bench:
+        radians = _of_series(series, found, radians, notes)
+    elif source is None and contents.tilt_series and len(images) == count:
+        radians = _of_stack(images, radians, found.origin, notes)
     return -radians if reverse else radians
+
+
+def scan_of(contents: Contents, scan: Scan) -> Scan:
+    """The option ``scan``, with its views in the order of the images."""
+    series = _one_image_a_file(contents.images)
+    if series is None or len(series) != len(scan.u) or contents.bench:
+        return scan
+    degrees = np.degrees(np.arctan2(scan.u[:, 1], scan.u[:, 0]))
+    if _is_sorted(np.unwrap(degrees, period=360)):
+        degrees = np.unwrap(degrees, period=360)
+    places = _paired(series, degrees, "scan=", contents.notes)
+    return scan if (np.diff(places) == 1).all() else scan[places]

@@ -6,10 +6,13 @@ import re
 import reprlib
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _inputs
 
 MOST_BYTES = 2**26
 
@@ -19,12 +22,15 @@ _COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
 _QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
 _SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
 _UNIT = re.compile(r"(\u00b0|deg(rees?)?|rad(ians?)?)$", re.IGNORECASE)
+_COUNTER_COLON = re.compile(r"^(\s*[0-9]+):(?=[-+]?[0-9]+[.,][0-9]+\s*$)")
+_TWO_NAMES = re.compile(r"[#\s]*[^\W\d][^,;\t]*,(?!\s|deg|rad|grad)[^\W\d][^,;\t]*", re.IGNORECASE)
 _BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
 # Not Unicode's own folding, which would make 102 of a 10 with a footnote's raised 2.
 _PLAIN = {0x2212: "-", 0x2013: "-", 0xFEFF: "", 0x200B: "", 0x1A: ""} | {0xFEE0 + c: chr(c) for c in range(33, 127)}
 
 
 def lines(path: Path) -> list[str]:
+    _inputs.add(path)
     with path.open("rb") as file:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
@@ -48,9 +54,15 @@ class Table:
     rows: list[list[float]]  # NaN stands for a word
     header: list[str]  # the lines above the numbers, comments included
     suffix: str  # a unit that follows the numbers, or ""
+    lines: list[int]  # of each row in the file, from 1
+    texts: list[str]  # of each row, without its comment
 
 
-def _counts_up(values: NDArray[np.float64]) -> bool:
+class SpoiltList(ValueError):
+    """A file that is a list of numbers but for a few of its cells, unlike a log or a note."""
+
+
+def counts_up(values: NDArray[np.float64]) -> bool:
     return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
 
 
@@ -72,17 +84,35 @@ def _commas_are_decimal(rows: list[list[str]]) -> bool:
     pairs = [re.fullmatch(r"([0-9]{1,9}),([-+]?(0|[1-9][0-9]*))", cell) for cell in cells]
     found = [pair for pair in pairs if pair]
     counter = np.array([float(pair[1]) for pair in found])
-    return not (len(found) == len(cells) and _counts_up(counter) and len({pair[2] for pair in found}) == len(found))
+    return not (len(found) == len(cells) and counts_up(counter) and len({pair[2] for pair in found}) == len(found))
+
+
+def _without_preamble(rows: dict[int, list[float | None]], split: list[list[str]]) -> dict[int, list[float | None]]:
+    """Without a line of settings that stands between their names and those of the columns, as in Nikon's lists."""
+    numeric = [place for place, row in rows.items() if None not in row]
+    if len(numeric) < 3:
+        return rows
+    above, below = ([place for place in rows if low < place < high] for low, high in pairwise([-1, *numeric[:2]]))
+    if not (above and below) or split[above[-1]] == split[below[-1]]:
+        return rows
+    names = split[below[-1]]
+    if len(names) >= len(rows[numeric[1]]) > 1 and sum(name[0].isalpha() for name in names) >= len(rows[numeric[1]]):
+        return {place: row for place, row in rows.items() if place > numeric[0]}
+    return rows
 
 
 def table(path: Path) -> Table:
     """The numbers below any titles and headers. A line that breaks their pattern is refused."""
     text = lines(path)
     bodies = [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text]
-    split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in bodies]
-    if not _commas_are_decimal(split):
+    spaced = [_COUNTER_COLON.sub(r"\1 ", body) for body in bodies]
+    split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in spaced]
+    start = next((place for place, row in enumerate(split) if row and None not in map(number, row)), 0)
+    two_names = start > 0 and _TWO_NAMES.fullmatch(text[start - 1]) and len(split[start]) == 1
+    if two_names or not _commas_are_decimal(split):
         split = [[part for cell in row for part in cell.split(",") if part] for row in split]
     rows = {place: [number(cell) for cell in row] for place, row in enumerate(split) if row}
+    rows = _without_preamble(rows, split)
 
     def words(row: list[float | None]) -> tuple[int, ...] | None:
         places = tuple(place for place, value in enumerate(row) if value is None)
@@ -103,23 +133,30 @@ def table(path: Path) -> Table:
         _almost_a_number(cell) for column, cell in enumerate(cells) if column not in usual
     )
     annotated = before == first - 1 and len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
+    refusal = SpoiltList if usual == () and 4 * patterns[usual] >= 3 * len(rows) else ValueError
     for place, row in rows.items():
         if (place == before and (mistyped or annotated)) or (place > first and words(row) != usual):
-            raise ValueError(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
+            raise refusal(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
     if first == max(rows):  # A list on one line may have words around it, but none within.
         numbers = [column for column, value in enumerate(rows[first]) if value is not None]
         for column in usual:
             if numbers[0] < column < numbers[-1] or _almost_a_number(split[first][column]):
                 word = reprlib.repr(split[first][column])
                 raise ValueError(f"Line {first + 1} of {path} holds {word}, but must hold numbers.")
-    values = [[math.nan if value is None else value for value in row] for place, row in rows.items() if place >= first]
-    return Table(values, [line for line in text[:first] if line.strip(" \t,;")], suffix[1] if suffix else "")
+    places = [place for place in rows if place >= first]
+    return Table(
+        [[math.nan if value is None else value for value in rows[place]] for place in places],
+        [line for line in text[:first] if line.strip(" \t,;")],
+        suffix[1] if suffix else "",
+        [place + 1 for place in places],
+        [bodies[place] for place in places],
+    )
 
 
 def without_counters(columns: NDArray[np.float64], keep: int) -> NDArray[np.float64]:
     """Of (rows, columns), drops words, and line numbers while more than `keep` columns remain."""
     columns = columns[:, ~np.isnan(columns[0])]
-    while columns.shape[1] > keep and _counts_up(columns[:, 0]):
+    while columns.shape[1] > keep and counts_up(columns[:, 0]):
         columns = columns[:, 1:]
     return columns
 

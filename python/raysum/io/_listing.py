@@ -1,0 +1,48 @@
+"""What lies in a folder."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from . import _inputs, _names, _tiff
+
+
+def visible(folder: Path) -> list[Path]:
+    """In no order, and without hidden files such as the "._" twins that macOS leaves. A file holds nothing."""
+    try:
+        return [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    except NotADirectoryError:
+        return []
+
+
+def visible_if_allowed(folder: Path) -> list[Path]:
+    """For a folder that need not belong to the scan."""
+    try:
+        return visible(folder)
+    except OSError:
+        return []
+
+
+def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
+    return _names.natural(path for path in paths if path.suffix.lower() in suffixes)
+
+
+def tiffs(folder: Path) -> list[Path]:
+    return with_suffix(visible(folder), _tiff.SUFFIXES)
+
+
+class Folder:
+    """Finds files by name, in either letter case. Where listing is not allowed, the case must be exact."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._spellings = {name.lower(): name for name in sorted(entry.name for entry in visible_if_allowed(path))}
+
+    def first_of(self, names: Iterable[str]) -> Path | None:
+        """A dangling link counts, so that reading it tells what is missing."""
+        for name in names:
+            for file in (self._path / name, self._path / self._spellings.get(name.lower(), name)):
+                if os.path.lexists(file) and not os.path.isdir(file):
+                    _inputs.add(file)
+                    return file
+        return None
