@@ -32,7 +32,7 @@ def test_other_ranges_and_typed_lists():
     np.testing.assert_allclose(io.read_angles("-2,0,2"), np.radians([-2, 0, 2]))
 
 
-@pytest.mark.parametrize("turns", [0.5, 1, 2, 7, 8, 20, 29])
+@pytest.mark.parametrize("turns", [0.5, 1, 2, 7, 8, 16, 20])
 @pytest.mark.parametrize("convert", [np.radians, np.asarray])
 def test_jittered_turns(turns, convert):
     degrees = np.linspace(0, 360 * turns, 800, endpoint=False) + np.random.default_rng(0).normal(0, 0.02, 800)

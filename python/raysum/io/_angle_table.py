@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from . import _names, _text
 
-_ANGLE = re.compile(r"[a-z]*(angles?|theta|winkel)|tilts?|rot(ation)?[xyz]?|phi|omega|deg(rees?)?|rad(ians?)?")
-_COUNTER = re.compile(r"index|idx|id|n|no|nr|num(ber)?|count(er)?|frame|image|img|proj(ection)?|radiograph|view")
-_NO_ANGLE = re.compile(r"index|idx|id|no|nr|num(ber)?|count(er)?|time(stamp)?|exposure|speed|temp(erature)?|current")
+_UNIT = re.compile(r"deg(rees?)?|rad(ians?)?")
+_ANGLE = re.compile(r"[a-z]*(angles?|theta|winkel)|tilts?|rot(ation)?[xyz]?|phi|omega")
+_INDEX = re.compile(r"index|idx|id|no|nr|num(ber)?|count(er)?")
+_COUNTER = re.compile(rf"{_INDEX.pattern}|n|frame|image|img|proj(ection)?|radiograph|view")
+_NO_ANGLE = re.compile(rf"{_INDEX.pattern}|time(stamp)?|exposure|speed|temp(erature)?|current")
 _OTHER_UNIT = re.compile(r"m(illi)?(deg(rees?)?|rad(ians?)?)|gon|gradians?|rev(olution)?s?")
 #: Whole degrees count up like a counter. A list of them has one of these lengths.
 _WHOLE_DEGREES = (180, 181, 360, 361)
@@ -36,7 +38,7 @@ def _has(name: str, word: re.Pattern[str]) -> bool:
 
 
 def _names_an_angle(name: str) -> bool:
-    return _has(name, _ANGLE) and not _has(name, _NO_ANGLE)
+    return (_has(name, _ANGLE) or _has(name, _UNIT)) and not _has(name, _NO_ANGLE)
 
 
 def _header(path: Path, table: _text.Table) -> list[str]:
@@ -47,8 +49,9 @@ def _header(path: Path, table: _text.Table) -> list[str]:
         cells = [cell.strip(" \"'") for cell in re.split(separator, table.texts[0])]
         columns = list(itertools.zip_longest(names, cells, fillvalue=""))
         filled, empty = [name for name, cell in columns if cell], [name for name, cell in columns if name and not cell]
-        # A title of several words looks like a header with spaces, unless it starts with the name of a counter.
-        is_header = len(cells) > 1 or (len(names) > 1 and names[0].lower() in ("index", "idx", "no", "nr"))
+        # A title of several words looks like a header too, but does not start with the name of a counter.
+        counter = _COUNTER if " " not in title.strip("#%/! ") else _INDEX
+        is_header = len(cells) > 1 or (len(names) > 1 and counter.fullmatch(names[0].lower()))
         if empty and is_header and len(filled) == width and not any(map(_names_an_angle, filled)):
             numbers = _text.without_counters(np.array(table.rows), 0)
             if (missing := next(filter(_names_an_angle, empty), None)) or not numbers.size:
@@ -58,7 +61,7 @@ def _header(path: Path, table: _text.Table) -> list[str]:
                 )
         if len(names := [name for name in names if name]) == width:
             fitting.append(names)
-        elif empty and len(cells) > 1 and len(filled) == width:
+        elif len(cells) > 1 and len(filled) == width:
             fitting.append(filled)
     return next((names for names in fitting if any(map(_names_an_angle, names))), fitting[0] if fitting else [])
 
@@ -66,6 +69,7 @@ def _header(path: Path, table: _text.Table) -> list[str]:
 def _by_header(columns: NDArray[np.float64], names: list[str]) -> Column | None:
     named = [place for place, name in enumerate(names) if _names_an_angle(name) and not np.isnan(columns[0, place])]
     named = [place for place in named if np.ptp(columns[:, place])] or named
+    named = [place for place in named if _has(names[place], _ANGLE)] or named
     if len(named) != 1:
         return None
     values, name = columns[:, named[0]], names[named[0]]
@@ -116,6 +120,9 @@ def column(path: Path, table: _text.Table, chosen: int | None) -> Column:
         names = _header(path, table) if chosen else []
         return Column(columns[:, chosen], names[chosen] if names else "")
     names = _header(path, table)
+    named = [place for place, name in enumerate(names) if _has(name, _ANGLE) and _names_an_angle(name)]
+    if named and np.isnan(columns[0, named]).all():
+        raise ValueError(f"Line {table.lines[0]} of {path} has no number under {reprlib.repr(names[named[0]])}.")
     if found := _by_header(columns, names) or _by_elimination(columns, names):
         return found
     if ordered and np.allclose(np.diff(flat), flat[1] - flat[0], rtol=0.01):

@@ -133,9 +133,10 @@ def table(path: Path) -> Table:
         _almost_a_number(cell) for column, cell in enumerate(cells) if column not in usual
     )
     annotated = before == first - 1 and len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
+    counted = len(above) == width > 1 and above[0] is not None and above[0] + 1 == rows[first][0]
     refusal = SpoiltList if usual == () and 4 * patterns[usual] >= 3 * len(rows) else ValueError
     for place, row in rows.items():
-        if (place == before and (mistyped or annotated)) or (place > first and words(row) != usual):
+        if (place == before and (mistyped or annotated or counted)) or (place > first and words(row) != usual):
             raise refusal(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
     if first == max(rows):  # A list on one line may have words around it, but none within.
         numbers = [column for column, value in enumerate(rows[first]) if value is not None]
