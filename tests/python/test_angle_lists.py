@@ -71,6 +71,7 @@ def test_a_tilt_file_in_radians(tmp_path):
         ("radiograph,position", "{place},{angle}"),
         ("graphic;protocol", "{place};{angle}"),
         ("rotation_index,position", "{place},{angle}"),
+        ("index,position,time", "{place},{angle},{time}"),
         ("time,rotationAngle", "{time},{angle}"),
         ("Zeit;Drehwinkel", "{time};{angle}"),
         ("tilt,rotation,time", "0,{angle},{time}"),
@@ -136,3 +137,8 @@ def test_nikon_lists(name, header, form, tmp_path):
     rows = [str(place + 1) + form.format(angle, 0.51 * place) for place, angle in enumerate(DEGREES)]
     (tmp_path / name).write_text("\r\n".join([header, *rows]))
     np.testing.assert_allclose(io.read_angles(tmp_path / name, 24), np.radians(DEGREES))
+
+
+def test_the_times_of_a_nikon_list_are_no_angles(tmp_path):
+    header = "Projections\tFrames\n24\t1\nProjection\tAngle(deg)\tTime(s)"
+    refusal(io.read_angles, table(tmp_path, header, "{place}\t\t{time}", name="_ctdata.txt"), cause="Line 4 ")

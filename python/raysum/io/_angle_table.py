@@ -81,12 +81,18 @@ def _by_header(columns: NDArray[np.float64], names: list[str]) -> Column | None:
 
 
 def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | None:
-    """The one column that is no word, no constant and no leading counter."""
+    """The one column that is no word, no constant, no leading counter, and not named as something else."""
     places = [place for place in range(columns.shape[1]) if not np.isnan(columns[0, place])]
     varying = [place for place in places if np.ptp(columns[:, place])] or places
+    if len(names) > 1:
+        varying = [place for place in varying if not _has(names[place], _NO_ANGLE)]
+    if not varying:
+        return None
     *counters, last = varying
     values, name = columns[:, last], names[last] if names else ""
-    if not all(_text.counts_up(columns[:, place]) for place in counters) or (len(names) > 1 and _has(name, _NO_ANGLE)):
+    if not all(_text.counts_up(columns[:, place]) for place in counters) or (
+        len(names) > 1 and _COUNTER.fullmatch(name.lower())
+    ):
         return None
     whole_degrees = len(values) in _WHOLE_DEGREES
     if counters and not names and (whole_degrees or columns[0, counters[-1]] < 0):

@@ -85,7 +85,7 @@ def _odds_of_degrees(values: NDArray[np.float64]) -> float:
         turns = step <= 0.5 and span < 170 and -span % (2 * math.pi) <= step and not ends_near(5, 1e-3)
         return _PLAIN if (span >= 40 or step >= 0.5) and not (turns or (golden and span < 40)) else 1
     # The wider the span, the more turns it would be in radians, and few scans take under eight views a turn.
-    odds = 1 if span < 40 else 3 if span < 115 else 100
+    odds: float = 1 if span < 40 else 3 if span < 115 else 100
     sparse = step >= 0.8 and np.diff(distinct).min() > step / 4
     if span >= 40 and (sparse or ends_near(30, 2 * step) or ends_near(180, 3)):
         odds *= 10

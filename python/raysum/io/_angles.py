@@ -110,7 +110,8 @@ def is_nikon_list(path: Path) -> bool:
 def _from_text(path: Path, chosen: int | None) -> Angles:
     table, name = _text.table(path), str(path)
     nikon = is_nikon_list(path) and len(table.rows[0]) > 1 and _text.counts_up(np.array([row[0] for row in table.rows]))
-    column = _angle_table.column(path, table, 1 if nikon and chosen is None else chosen)
+    # Nikon's three columns are the projection, its angle and its time, whatever the header calls them.
+    column = _angle_table.column(path, table, 1 if nikon and chosen is None and len(table.rows[0]) == 3 else chosen)
     if len(column.values) == len(table.rows) and (absurd := np.abs(column.values) >= 1e9).any():
         raise ValueError(f"Line {table.lines[absurd.argmax()]} of {path} holds a number too large for an angle.")
     unit = next(filter(None, map(unit_in, [table.suffix, column.name, *reversed(table.header)])), None)

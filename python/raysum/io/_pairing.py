@@ -70,7 +70,7 @@ def _is_telling(named: _Named, series: Series) -> bool:
     """Unlike the counter, and unlike one that starts again with each pass."""
     number, distinct = named.number, np.unique(named.number.values)
     plain = not (number.decimals or number.labelled or distinct[0] < 0)
-    restarts = plain and series.counter is None and np.median(np.diff(distinct)) == 1
+    restarts = plain and np.median(np.diff(number.values)) == 1
     return number is not series.counter and not restarts and len(distinct) > 2
 
 

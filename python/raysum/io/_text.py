@@ -89,11 +89,12 @@ def _commas_are_decimal(rows: list[list[str]]) -> bool:
 
 def _without_preamble(rows: dict[int, list[float | None]], split: list[list[str]]) -> dict[int, list[float | None]]:
     """Without a line of settings that stands between their names and those of the columns, as in Nikon's lists."""
-    numeric = [place for place, row in rows.items() if None not in row]
+    numeric = [place for place, row in rows.items() if row[0] is not None]
     if len(numeric) < 3:
         return rows
     above, below = ([place for place in rows if low < place < high] for low, high in pairwise([-1, *numeric[:2]]))
-    if not (above and below) or split[above[-1]] == split[below[-1]]:
+    settings, first = rows[numeric[0]][0] or 0, rows[numeric[1]][0]
+    if not (above and below) or split[above[-1]] == split[below[-1]] or settings + 1 == first:
         return rows
     names = split[below[-1]]
     if len(names) >= len(rows[numeric[1]]) > 1 and sum(name[0].isalpha() for name in names) >= len(rows[numeric[1]]):
