@@ -366,8 +366,9 @@ def test_values_of_flags(usual, tmp_path, monkeypatch, capsys):
         flag = rng.choice(list(FLAGS[usual]))
         value = spoilt(rng, rng.choice(FLAGS[usual][flag])).replace("\0", "")
         out = "x.png" if flag == "--sweep" else "x.npy"
+        others = re.sub(rf"{flag} \S+", "", usual)
         status = _command.main(
-            [*f"{usual} a.npy -o {out} --device cpu --threads 1 --force -q".split(), f"{flag}={value}"]
+            [*f"{others} a.npy -o {out} --device cpu --threads 1 --force -q".split(), f"{flag}={value}"]
         )
         errors = [line for line in capsys.readouterr().err.splitlines() if not line.startswith("raysum: warning")]
         statuses.add(status)

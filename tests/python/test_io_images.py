@@ -235,7 +235,7 @@ def test_voxel_sizes(tmp_path):
         with io.open_volume(tmp_path / name) as file:
             assert (file.voxel_size, file.length_unit) == (pytest.approx((4, 2, 1.5)), unit)
     with io.open_volume(tmp_path / "a.mrc", voxel_size=3) as file:
-        assert (file.voxel_size, file.length_unit) == ((3, 3, 3), None)
+        assert (file.voxel_size, file.length_unit) == ((3, 3, 3), "angstrom")
 
 
 def test_bytes_of_imod_are_unsigned(tmp_path):

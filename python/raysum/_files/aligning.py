@@ -1,4 +1,4 @@
-"""Resampling the raw images of a tilt series into aligned ones.
+"""Resampling the raw images of a tilt series, or of a sample that moves, into aligned ones.
 
 As geometry alone, a roll would have `fbp` filter askew, and would give a solver rays that only graze the volume but
 carry the whole grey level. Once aligned, each row is a slice.
@@ -25,6 +25,15 @@ def _taps(places: _pixels.Reals, size: int) -> tuple[NDArray[np.intp], list[Arra
     return index, [first, s - 2 * first + last, t - 2 * last + first, last]
 
 
+def _shifted(frame: Array, x: _pixels.Reals, y: _pixels.Reals) -> Array:
+    """The image at these columns and rows. A pure shift is one pass along each axis."""
+    for axis, places in enumerate([y, x]):
+        index, weights = _taps(places, frame.shape[axis])
+        taps = (frame.take(index + k - 1, axis, mode="clip") for k in range(4))
+        frame = sum(np.expand_dims(weight, 1 - axis) * tap for weight, tap in zip(weights, taps, strict=True))  # type: ignore[assignment]
+    return frame
+
+
 def aligned(frames: Array, alignment: Alignment, views: range, rows: range) -> Array:
     """These rows of the aligned images, from the whole raw `frames` of these views."""
     (height, width), (_, raw_rows, raw_cols) = alignment.detector, frames.shape
@@ -32,6 +41,9 @@ def aligned(frames: Array, alignment: Alignment, views: range, rows: range) -> A
     x, y, pitch = _pixels.centered(width), _pixels.centered(height)[np.asarray(rows), None], raw_cols + 3
     for frame, image, transform in zip(frames, out, alignment.transforms[np.asarray(views)], strict=True):
         inverse, (dx, dy) = np.linalg.inv(transform[:4].reshape(2, 2)), transform[4:]
+        if (inverse == np.eye(2)).all():
+            image[...] = _shifted(frame, x - dx + (raw_cols - 1) / 2, y[:, 0] - dy + (raw_rows - 1) / 2)
+            continue
         padded = np.pad(frame.astype(np.float32, copy=False), (1, 2), "edge").ravel()
         for run in tasks_of(len(rows), 4 * width, _RUN_BYTES):
             (col, across), (row, down) = (

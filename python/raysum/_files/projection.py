@@ -94,7 +94,6 @@ def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: An
         if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
             raise ValueError(f"scan= holds the whole geometry, so {given[0]}= cannot be given with it.")
         with _inputs.recorded() as inputs, io.open_volume(job.path, voxel_size=voxel_size, dataset=dataset) as file:
-            job.check_target(job.out, *inputs)
             grid, unit = Grid(file.images.shape, file.voxel_size or 1.0), file.length_unit
             settings: dict[str, Any] = {"raysum": _core.version, "quantity": "line integrals"}
             if scan is None:
@@ -103,9 +102,12 @@ def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: An
                     settings["volume_shape"] = grid.shape
             elif not isinstance(scan, Scan):
                 scan = Scan.load(scan)
+            job.check_target(job.out, *inputs)
             if scan.ndim != 3:
                 raise ValueError("scan= is 2D, but must be 3D. For one slice, give its detector one row.")
             job.watch.say("Volume", f"{job.path}: {grid_text(grid, unit)}")
+            for note in file.notes:
+                job.watch.note(note)
             job.watch.say("Scan", scan_text(scan))
             volume = _load(job, file.images)
     settings["scan"] = json.loads(scan.to_json())

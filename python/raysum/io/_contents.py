@@ -21,6 +21,27 @@ def _nothing() -> None:
     return None
 
 
+@dataclass(frozen=True)
+class Translation:
+    """The positions of a sample along one axis."""
+
+    name: str
+    values: NDArray[np.float64]  # for each view
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How the source and the detector are mounted, and how the sample moves during the scan."""
+
+    reversed_rows: bool = False
+    reversed_columns: bool = False
+    across: Translation | None = None  # towards higher columns
+    down: Translation | None = None  # towards higher rows
+    along: Translation | None = None  # the beam
+    distances: tuple[float, float] | None = None  # in metres, of the source and the detector from the axis
+
+
 @dataclass
 class Contents:
     """The parts that an option can replace are read on demand, so that a broken one matters only if it is needed."""
@@ -32,8 +53,14 @@ class Contents:
     darks: Callable[[], Images | None] = _nothing
     alignment: Callable[[], NDArray[np.float64] | None] = _nothing  # the rows of an .xf file
     spacing: tuple[float | None, float, float] | None = None  # between images, rows and columns
+    spacing_is_at_sample: bool = False  # and not at the detector
     length_unit: str | None = None
     axis_column: float | None = None
+    axis_hint: float | None = None  # a column that the data must bear out
+    #: Its argument is false where a given scan replaces all but the order of the rows and the columns.
+    placement: Callable[[bool], Placement] = lambda _: Placement()
+    tilt_axis_angle: float | None = None  # in degrees, as the stack's own header has it
+    part_of: int | None = None  # the number of images in the whole stack, if other files hold the rest
     bench: "Bench | None" = None
     quantity: str | None = None
     settings: dict[str, Any] | None = None

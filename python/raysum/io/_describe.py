@@ -10,7 +10,7 @@ import numpy as np
 from .. import _storage
 from .._scan import Scan
 from . import _angles, _formats, _imod, _nikon, _npy, _settings
-from ._contents import Contents, Request
+from ._contents import Contents, Placement, Request
 from ._images import Images, size_text
 from ._scan_file import as_projections
 
@@ -47,6 +47,14 @@ def _cone(source_distance: float, detector_distance: float, unit: str | None) ->
     return f"cone; source {source_distance:g} and detector {detector_distance:g} {unit} from the axis"
 
 
+def _placement(placement: Placement) -> str:
+    parts = ["rows reversed"] * placement.reversed_rows + ["columns reversed"] * placement.reversed_columns
+    moving = filter(None, [placement.across, placement.down, placement.along])
+    return "; ".join(
+        parts + [f"{each.name} changes by {_lengths([np.ptp(each.values)], each.unit)}" for each in moving]
+    )
+
+
 def _images(contents: Contents) -> _Lines:
     settings, images = contents.settings or {}, contents.images
     yield "Format", contents.format
@@ -58,6 +66,8 @@ def _images(contents: Contents) -> _Lines:
         yield "Beam", _cone(contents.bench.source_distance, contents.bench.detector_distance, contents.length_unit)
     if contents.axis_column is not None:
         yield "Axis column", f"{contents.axis_column:g}"
+    elif contents.axis_hint is not None:
+        yield "Axis column", f"perhaps {contents.axis_hint:g}"
     for name, value in settings.items():
         if name not in _settings.OWN_FIELDS:
             yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
@@ -68,6 +78,8 @@ def _images(contents: Contents) -> _Lines:
             yield from [("Flats", flats), ("Darks", darks)]
         if (alignment := _or_cause(lambda: "" if contents.alignment() is None else "yes")) != "":
             yield "Alignment", alignment
+        if placement := _or_cause(lambda: _placement(contents.placement(True))):
+            yield "Placement", placement
     if contents.gap:
         yield "Note", f"Images may be missing: {contents.gap}."
     for note in contents.notes:
@@ -90,7 +102,7 @@ def _xtekct(path: Path) -> _Lines:
 
 def _mdoc(path: Path) -> _Lines:
     mdoc = _imod.Mdoc(path)
-    yield "Format", "SerialEM metadata of a tilt series"
+    yield "Format", "metadata of a tilt series"
     yield "Images", _or_cause(lambda: str(_formats.stack_of(path)))
     yield "Angles", _angle_text(_angles.from_file(path))
     if size := mdoc.pixel_size():

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,20 +42,43 @@ class Mdoc:
         sizes = (section.optional("PixelSpacing") for section in (self.globals, self._images[0]))
         return next(filter(is_length, sizes), None)
 
-    def axis_angle(self) -> float | None:
-        """From the image's y axis to the tilt axis, anticlockwise in degrees. RotationAngle counts from x."""
+    def _titled_axis_angle(self) -> tuple[float, bool] | None:
+        """With whether it is spelt as one word, like Thermo Fisher's."""
         for section in self._titled:
             if match := re.search(
-                r"tilt\s*axis\s*angle\s*=\s*(\S*?)(?:[,;]?(?:\s|$)|[,;][a-z])", section.title.lower()
+                r"tilt(\s*)axis\s*angle\s*=\s*(\S*?)(?:[,;]?(?:\s|$)|[,;][a-z])", section.title.lower()
             ):
-                if (angle := _text.number(match[1])) is None:
+                if (angle := _text.number(match[2])) is None:
                     raise ValueError(
-                        f"The tilt axis angle in {self._path} is {reprlib.repr(match[1])}, but must be a number. "
+                        f"The tilt axis angle in {self._path} is {reprlib.repr(match[2])}, but must be a number. "
                         "alignment=none leaves it out."
                     )
-                return angle
+                return angle, not match[1]
+        return None
+
+    def axis_angle(self) -> float | None:
+        """From the image's y axis to the tilt axis, anticlockwise in degrees.
+
+        SerialEM's title holds just that, and its RotationAngle counts from x. Thermo Fisher's Tomography has had three
+        conventions, which IMOD tells apart by how its title and RotationAngle are related.
+        """
+        titled, is_tomography = self._titled_axis_angle(), any("Tomography" in each.title for each in self._titled)
+        if titled and not titled[1]:
+            return titled[0]
         rotation = self._images[0].optional("RotationAngle")
-        return None if rotation is None else rotation - 90
+        if titled is None:
+            return None if rotation is None else rotation if is_tomography else rotation - 90
+        stated = titled[0]
+        if rotation is None and not is_tomography:
+            return stated
+        if rotation is not None:
+            for title, angle in [(-rotation - 90, rotation), (rotation - 90, stated), (90 - rotation, -stated)]:
+                if abs((title - stated + 180) % 360 - 180) < 0.5:
+                    return angle
+        raise ValueError(
+            f"{self._path} has TiltAxisAngle {stated:g} but no RotationAngle that fits it, so its convention is "
+            "unknown. Give an .xf file with alignment=, or alignment=none."
+        )
 
 
 def upright(axis_angle: float, count: int) -> NDArray[np.float64]:
@@ -65,13 +89,24 @@ def upright(axis_angle: float, count: int) -> NDArray[np.float64]:
 
 def transforms(path: Path) -> NDArray[np.float64]:
     """(images, 6): A11 A12 A21 A22 DX DY."""
-    rows = _text.table(path).rows
+    if path.suffix.lower() == ".prexf":
+        raise ValueError(
+            f"{path} holds each image's shift against its neighbour, not an alignment. Give alignment= the .prexg file."
+        )
+    table = _text.table(path)
+    rows = table.rows
     found = _text.without_counters(np.array(rows), 6) if len(set(map(len, rows))) == 1 else None
     if found is None or found.shape[1] != 6 or np.abs(found).max() > 1e9:
-        raise ValueError(f"{path} must hold A11 A12 A21 A22 DX DY on every line. alignment=none leaves it out.")
+        widths = [len(row) for row in rows]
+        odd = next((k for k, row in enumerate(rows) if len(row) != median_high(widths) or np.abs(row).max() > 1e9), 0)
+        raise ValueError(
+            f"Line {table.lines[odd]} of {path} must hold A11 A12 A21 A22 DX DY. alignment=none leaves the file out."
+        )
     singular = np.abs(found[:, 0] * found[:, 3] - found[:, 1] * found[:, 2]) < 1e-6
     if singular.any():
-        raise ValueError(f"Transform {singular.argmax()} in {path} is singular. alignment=none leaves the file out.")
+        raise ValueError(
+            f"Line {table.lines[singular.argmax()]} of {path} is a singular transform. alignment=none leaves it out."
+        )
     return found
 
 
@@ -82,6 +117,11 @@ class Alignment:
     transforms: NDArray[np.float64]
     detector: tuple[int, int]  # of the aligned images
     scan: Callable[[float | None], Scan]  # of those, for an axis column
+
+
+def shifting_back(rows: NDArray[np.float64], cols: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The transforms for images that have moved by so many rows and columns."""
+    return np.column_stack([np.tile([1, 0, 0, 1], (len(rows), 1)), -cols, -rows])
 
 
 def aligned_detector(raw: Sequence[int], transforms: NDArray[np.float64]) -> tuple[int, int]:

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _hdf5, _hdf5_times, _units
+from . import _hdf5, _hdf5_times
 from ._angles import Angles, unit_in
 from ._contents import Contents, Request, decoding
 from ._hdf5_tree import Tree, attribute, leaf, text
-from ._images import BadFile, Images, Selected, checked_shape, is_length, joined
+from ._images import BadFile, Images, Selected, checked_shape, joined
+from ._nexus_geometry import Geometry
 
 _FLATS = re.compile(r"(data_white|data_flat|flats?|whites?|flat_?fields?)" + _hdf5_times.SET_ENDING)
 _DARKS = re.compile(r"(data_dark|darks?|dark_?fields?)" + _hdf5_times.SET_ENDING)
@@ -19,19 +20,6 @@ _ANGLES = [
     re.compile(pattern)
     for pattern in (r"rotation_angle|theta|angles?", r".*(theta|angle|rot)(?!.*(set|dark|white|flat)).*")
 ]
-_PIXEL_SIZES = [
-    ("x_pixel_size", "y_pixel_size"),
-    ("actual_pixel_size_x", "actual_pixel_size_y"),
-    ("objective/resolution", "objective/resolution"),
-]
-
-
-def _positive(tree: Tree, suffix: str, data: str) -> tuple[float, str | None] | None:
-    """A number and its unit. Files hold NaN, zero or text where it is unknown."""
-    for name in tree.nearest((name for name in tree.datasets if name.lower().endswith(f"/{suffix}")), data):
-        if tree.is_numeric(name) and is_length(value := float(tree.vector(name)[0])):
-            return value, _units.known(attribute(tree[name], "unit"))
-    return None
 
 
 def _locate(tree: Tree, request: Request) -> tuple[str, str]:
@@ -166,11 +154,6 @@ def read(path: Path, request: Request) -> Contents:
         is_scan = keys is not None or kind == "NXtomo" or tree.find("exchange/data_white") is not None
         contents = Contents(kind, images, angles, is_scan=is_scan, notes=tree.notes)
         contents.flats, contents.darks = lambda: field(_FLATS, 1), lambda: field(_DARKS, 2)
-        for x_name, y_name in _PIXEL_SIZES:
-            if x := _positive(tree, x_name, data):
-                y = _positive(tree, y_name, data) or x
-                contents.spacing, contents.length_unit = (None, _units.converted(*y, x[1]), x[0]), x[1]
-                break
-        if (axis := _positive(tree, "x_rotation_axis_pixel_position", data)) and axis[0] < images.shape[2]:
-            contents.axis_column = axis[0]
+        views = np.ones(count, bool) if keys is None else keys == 0
+        Geometry(tree, data, views, images.shape[1:]).describe(contents)
     return contents

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._scan import Scan, cone_vectors
-from . import _folders, _text, _tiff, _units
+from . import _folders, _inputs, _series, _text, _tiff, _units
 from ._angles import Angles
 from ._contents import Contents
 from ._images import checked_shape, level, size_text
@@ -115,13 +115,15 @@ class Xtekct:
 
     def contents(self) -> Contents:
         files, (count, *detector) = self._files(), self.shape
-        gap = _folders.gap(files)
+        for file in files:
+            _inputs.add(file)
+        gap = _series.gap(files)
         if len(files) not in (count, count + 1) or gap:
             raise ValueError(
                 f"{self.path} lists {count} projections, but {gap or f'{len(files)} images lie beside it'}. "
                 "Copy the whole scan."
             )
-        images = _folders.series(files[:count]).images
+        images = _series.read(files[:count]).images
         region = [size for _, size in self.region] if self.region_fits else None
         if list(images.shape[1:]) not in (detector, region) or len(images) != count:
             raise ValueError(

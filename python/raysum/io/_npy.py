@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _inputs
 from ._images import MOST_PER_AXIS, Images, checked_shape, contiguous, surplus
 
 
 def _header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    _inputs.add(path)
     with path.open("rb") as file:
         start = io.BytesIO(file.read(2**16))  # NumPy would allocate whatever length the header claims.
     # It passes on what Python's parser raises, which is of many kinds.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _arguments, _storage
-from . import _npy
+from . import _inputs, _npy
 from ._images import checked_shape
 
 _FORMAT, _VERSION = "raysum.settings", 1
@@ -56,6 +56,7 @@ def _from_mrc(path: Path) -> object:
 
 
 def _from_npy(path: Path) -> object:
+    _inputs.add(beside(path))
     data = _storage.read(beside(path))
     return data.decode(json.detect_encoding(data), "replace")
 

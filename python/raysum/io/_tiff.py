@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _units
+from . import _inputs, _tiff_metadata
 from ._contents import Contents, decoding, library
 from ._images import (
     BadFile,
     Images,
     Indices,
+    Mapped,
     Raw,
     check_length,
     checked_shape,
     contiguous,
-    is_length,
     joined,
     read_into,
 )
@@ -106,27 +106,14 @@ def _promised_images(path: Path, tiff: Any) -> int:
     """ImageJ stacks beyond 4 GiB, and some of tifffile's, describe many images in one directory."""
     first = tiff.pages[0]
     if first.is_imagej:
-        sizes = {name: tiff.imagej_metadata.get(name, 1) for name in ("channels", "slices", "frames")}
-        if len(several := [f"{size} {name}" for name, size in sizes.items() if size != 1]) > 1:
-            raise BadFile(f"{path} is a hyperstack of {' and '.join(several)}, but must be one stack. Split it.")
         return int(tiff.imagej_metadata.get("images", 1))
     if first.is_shaped and '"truncated": true' in first.description:
         return int(tiff.series[0].size // first.size)
     return 1
 
 
-def _spacing(tiff: Any, contents: Contents) -> None:
-    """Only ImageJ's: the resolution of other files is mostly that of a screen."""
-    first = tiff.pages[0]
-    unit = _units.known(str(tiff.imagej_metadata.get("unit", ""))) if first.is_imagej else None
-    x, y = first.resolution if unit else (0, 0)
-    if is_length(x) and is_length(y):
-        z = tiff.imagej_metadata.get("spacing")
-        contents.spacing = (float(z) if is_length(z) else None, 1 / y, 1 / x)
-        contents.length_unit = unit
-
-
 def read(path: Path) -> Contents:
+    _inputs.add(path)
     tifffile = library("tifffile", "TIFF files")
     with decoding(path, "TIFF"), quiet(), tifffile.TiffFile(path) as tiff:
         total = len(tiff.pages)
@@ -136,14 +123,17 @@ def read(path: Path) -> Contents:
             raise BadFile(f"{path} is truncated: it breaks off after {total} images. Copy it again.")
         pages = [page.aspage() for page in tiff.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
-        names = [f"image {place} of {path}" for place in range(len(pages))]
-        images = joined([(name, _page(path, page, tifffile)) for name, page in zip(names, pages, strict=True)])
+        parts = [_tiff_metadata.upright_values(_page(path, page, tifffile), page) for page in pages]
+        images = joined([(f"image {place} of {path}", part) for place, part in enumerate(parts)])
         promised, first = _promised_images(path, tiff), pages[0]
         if promised > len(images):
             if total > 1 or not first.is_final:
                 raise BadFile(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")
             dtype = first.dtype.newbyteorder(tiff.byteorder)
             images = contiguous(path, (promised, *images.shape[1:]), dtype, first.dataoffsets[0])
+            images = _tiff_metadata.upright_values(images, first)
         contents = Contents("TIFF", images)
-        _spacing(tiff, contents)
+        if isinstance(parts[0], Mapped):
+            contents.notes.append(f"{path} stores white as zero, so its values were inverted.")
+        _tiff_metadata.apply(path, tiff, contents)
     return contents

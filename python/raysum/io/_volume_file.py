@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import _storage
-from . import _formats
+from . import _formats, _units
 from ._contents import Request
 from ._images import Images
-from ._scan_file import OpenFile, positive_sizes
+from ._scan_file import OpenFile, check_whole, positive_sizes
 
 
 class VolumeFile(OpenFile):
@@ -43,7 +43,7 @@ def open_volume(
 
     Args:
         path: An HDF5, TIFF, MRC or .npy file, a folder of TIFFs, or a pattern like slice_*.tif.
-        voxel_size: (hz, hy, hx), or one number for all, in place of the file's.
+        voxel_size: (hz, hy, hx), or one number for all, in place of the file's and in its unit.
         dataset: The volume within an HDF5 file that holds several.
     """
     file = VolumeFile()
@@ -51,14 +51,19 @@ def open_volume(
         contents = _formats.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
         if contents.is_scan:
             raise ValueError(f"{path} is a scan ({contents.format}), but a volume is needed.")
+        check_whole(contents, path)
         file.format, file.images, file.notes = contents.format, contents.images, contents.notes
-        file.voxel_size, file.length_unit, file.settings = None, contents.length_unit, contents.settings
+        file.voxel_size, file.length_unit, file.settings = None, _units.named(contents.length_unit), contents.settings
         if voxel_size is not None:
             hz, hy, hx = positive_sizes("voxel_size", voxel_size, 3)
-            file.voxel_size, file.length_unit = (hz, hy, hx), None
+            file.voxel_size = (hz, hy, hx)
+            if file.length_unit:
+                file.notes.append(f"voxel_size= was taken to be in {file.length_unit}, the file's unit.")
         elif contents.spacing:
             z, y, x = contents.spacing
             file.voxel_size = (z or x, y, x)
+            if z is None and len(file.images) > 1:
+                file.notes.append("The slices were taken to lie as far apart as the columns; voxel_size= sets that.")
         if contents.gap:
             file.notes.append(f"Slices may be missing: {contents.gap}.")
         file._resources = resources.pop_all()

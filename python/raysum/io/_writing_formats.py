@@ -15,10 +15,8 @@ from typing import Any
 import numpy as np
 
 from .. import _positioned
-from . import _settings
+from . import _settings, _units
 
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "micron": 1e-6, "nm": 1e-9}
-_METRES |= {"angstrom": 1e-10, "å": 1e-10, "a": 1e-10}
 _PAGE = 4096
 
 
@@ -35,10 +33,9 @@ class Contents:
 
     def voxel_size_in(self, unit: str) -> tuple[float, ...] | None:
         """None unless the size and its unit are known."""
-        metres = _METRES.get((self.length_unit or "").lower())
-        if metres is None or self.voxel_size is None:
+        if _units.known(self.length_unit) is None or self.voxel_size is None:
             return None
-        return tuple(float(f"{size * metres / _METRES[unit]:.15g}") for size in self.voxel_size)
+        return tuple(_units.converted(size, self.length_unit, unit) for size in self.voxel_size)
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,7 @@ def _tiff(contents: Contents) -> Layout:
                 size, unit = converted, other
         if not 1e-9 <= min(size) <= max(size) <= 1e9:
             raise ValueError(f"voxel_size is {contents.voxel_size}, but TIFF holds 1e-9 to 1e9. Choose another unit.")
-        unit = (unit or "pixel").replace("µm", "um").encode("unicode_escape").decode().replace("\\x", "\\u00")
+        unit = (_units.named(unit) or "pixel").encode("unicode_escape").decode().replace("\\x", "\\u00")
         fields, resolution = {"spacing": size[0], "unit": unit}, (1 / size[2], 1 / size[1])
     file = _Recorder()
     big = contents.bytes + 2 * len(contents.settings) + 512 * contents.shape[0] + (1 << 16) >= 1 << 32
@@ -170,6 +167,12 @@ def _mrc(contents: Contents) -> Layout:
     """MRC2014, whose lengths are in angstrom. The settings are the extended header."""
     header = np.zeros((), _library("mrcfile.dtypes", "MRC").HEADER_DTYPE.newbyteorder("<"))
     start = -(-(header.nbytes + len(contents.settings)) // _PAGE) * _PAGE
+    unit = contents.length_unit
+    if contents.voxel_size and unit and not (_units.known(unit) or _units.is_pixel(unit)):
+        raise ValueError(
+            f"The unit of length is {reprlib.repr(unit)}, which cannot be converted to MRC's angstroms. "
+            f"Give length_unit= as one of {_units.KNOWN}, or choose another format."
+        )
     size = contents.voxel_size_in("angstrom") or contents.voxel_size or (0, 0, 0)
     for axis, count, step in zip("zyx", contents.shape, size, strict=True):
         header[f"n{axis}"] = header[f"m{axis}"] = count
