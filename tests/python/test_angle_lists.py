@@ -105,6 +105,7 @@ def test_lines_are_put_in_the_order_of_their_counter(tmp_path):
         ("radiograph,position", "{place},", "Line 2 .* no value under 'position'"),
         ("radiograph,angle", "{place}", "Line 2 .* no value under 'angle'"),
         ("index angle", "{place}", "Line 2 .* no value under 'angle'"),
+        ("index angle time", "{place}  {time}", "Line 2 .* no value under 'angle'"),
         ("index,angle", "{place},nan", "Line 2"),
         ("index,angle,time", "{place},n/a,{time}", "Line 2"),
         ("index,time", "{place},{time}", "Choose one"),

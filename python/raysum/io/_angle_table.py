@@ -41,28 +41,45 @@ def _names_an_angle(name: str) -> bool:
     return (_has(name, _ANGLE) or _has(name, _UNIT)) and not _has(name, _NO_ANGLE)
 
 
+def _under_names(title: str, row: str) -> list[tuple[str, str]]:
+    """Each cell of the row with its name. Either may be empty."""
+    title = title.lstrip("#%/! ")
+    separator = next((each for each in (r"[;\t|]", ",") if re.search(each, title)), r"\s+(?![(\[])")
+    cells = re.split(separator, row.strip(" "))
+    pairs = itertools.zip_longest(re.split(separator, title.strip(" ")), cells, fillvalue="")
+    return [(name.strip(" \"'"), cell.strip(" \"'")) for name, cell in pairs]
+
+
+def _lacking(title: str, pairs: list[tuple[str, str]], table: _text.Table) -> str | None:
+    """The name of the empty column that should hold the angles."""
+    filled, empty = [name for name, cell in pairs if cell], [name for name, cell in pairs if name and not cell]
+    if not empty or len(filled) != len(table.rows[0]):
+        return None
+    only_counters = not _text.without_counters(np.array(table.rows), 0).size
+    if not re.search(r"[;\t|,]", title):
+        # Between spaces an empty cell leaves no trace, and the header may be a title of several words.
+        clock = len(filled) == 2 and _has(empty[-1], _NO_ANGLE)
+        named = next(filter(_names_an_angle, filled + empty), None)
+        return named if _INDEX.fullmatch(filled[0].lower()) and (only_counters or clock) else None
+    is_title = len(filled) == 1 and pairs[0][1] and not _COUNTER.fullmatch(filled[0].lower())
+    if is_title or any(map(_names_an_angle, filled)):
+        return None
+    return next(filter(_names_an_angle, empty), empty[0] if only_counters else None)
+
+
 def _header(path: Path, table: _text.Table) -> list[str]:
     """The name of each column that holds anything, if a header gives them."""
-    width, fitting = len(table.rows[0]), []
-    for title, separator in itertools.product(reversed(table.header[-2:]), (r"[;\t|]", ",", r"\s+(?![(\[])")):
-        names = [name.strip(" \"'") for name in re.split(separator, title.lstrip("#%/! "))]
-        cells = [cell.strip(" \"'") for cell in re.split(separator, table.texts[0])]
-        columns = list(itertools.zip_longest(names, cells, fillvalue=""))
-        filled, empty = [name for name, cell in columns if cell], [name for name, cell in columns if name and not cell]
-        # A title of several words looks like a header too, but does not start with the name of a counter.
-        counter = _COUNTER if " " not in title.strip("#%/! ") else _INDEX
-        is_header = len(cells) > 1 or (len(names) > 1 and counter.fullmatch(names[0].lower()))
-        if empty and is_header and len(filled) == width and not any(map(_names_an_angle, filled)):
-            numbers = _text.without_counters(np.array(table.rows), 0)
-            if (missing := next(filter(_names_an_angle, empty), None)) or not numbers.size:
-                raise ValueError(
-                    f"Line {table.lines[0]} of {path} has no value under {reprlib.repr(missing or empty[0])}. "
-                    "Fill in the angles, or give others with angles=."
-                )
-        if len(names := [name for name in names if name]) == width:
-            fitting.append(names)
-        elif len(cells) > 1 and len(filled) == width:
-            fitting.append(filled)
+    fitting = []
+    for title in reversed(table.header[-2:]):
+        pairs = _under_names(title, table.texts[0])
+        if title == table.header[-1] and (lacking := _lacking(title, pairs, table)):
+            raise ValueError(
+                f"Line {table.lines[0]} of {path} has no value under {reprlib.repr(lacking)}. "
+                "Fill in the angles, or give others with angles=."
+            )
+        for names in ([name for name, _ in pairs if name], [name for name, cell in pairs if cell]):
+            if len(names) == len(table.rows[0]) and (len(names) > 1 or len(pairs) == 1):
+                fitting.append(names)
     return next((names for names in fitting if any(map(_names_an_angle, names))), fitting[0] if fitting else [])
 
 

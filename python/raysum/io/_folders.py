@@ -22,8 +22,6 @@ _IMAGE_SUFFIXES = (*_FIELD_SUFFIXES, *_OTHER_IMAGE_SUFFIXES, *_mrc.SUFFIXES)
 _PROJECTIONS = re.compile(r"proj(ection)?s?|radio(graph)?s?|sino(gram)?s?|raw|data|tomo|stack")
 _FILLERS = {"field", "fields", "current", "scan", "image", "images", "mean", "avg", "average", *MOMENTS}
 
-gap, series = _series.gap, _series.read
-
 
 def entries(folder: Path) -> list[Path]:
     return natural(visible(folder))
@@ -230,7 +228,7 @@ def look_beside(
 ) -> None:
     """Lets `contents`, read from the files `own`, fall back on what lies beside them."""
     inner_angles, inner_flats, inner_darks = contents.angles, contents.flats, contents.darks
-    around, stack = _Surroundings(own, folders), Stack(own[0], contents.images.shape) if len(own) == 1 else None
+    around, stack = _Surroundings(own, folders), Stack(own[0], contents) if len(own) == 1 else None
 
     def field(wanted: str) -> Images | None:
         # A file that has its own flats is complete, even in a folder that may not be listed.
@@ -256,7 +254,7 @@ def look_beside(
     contents.flats = lambda: inner_flats() or field("flats")
     contents.darks = lambda: inner_darks() or field("darks")
     if stack:
-        stack.complete(contents, mdoc)
+        stack.complete(mdoc)
     if contents.gap and isinstance(contents.images, _series.Series):
         with suppress(OSError):  # It is told when the flats and darks are read.
             contents.gap = _series.gap(contents.images.files, around.field_files("flats") + around.field_files("darks"))

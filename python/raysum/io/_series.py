@@ -91,6 +91,11 @@ def read(files: Sequence[Path]) -> Contents:
         order = np.argsort(series.numbers[place or 0].values)
     series = Series([parts[index] for index in order], place)
     contents = Contents("TIFF series", series, spacing=found[0].spacing, length_unit=found[0].length_unit)
+    if (found[0].part_of or 0) > len(series):
+        raise ValueError(
+            f"{files[0]} lists {found[0].part_of} images, but its series holds {len(series)}. Copy all of its files."
+        )
+    contents.notes += found[0].notes
     contents.gap = gap(series.files)
     if series.files != list(files) and len(series.numbers) > 1:
         first = ", ".join(file.name for file in series.files[:3])

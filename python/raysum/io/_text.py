@@ -55,7 +55,7 @@ class Table:
     header: list[str]  # the lines above the numbers, comments included
     suffix: str  # a unit that follows the numbers, or ""
     lines: list[int]  # of each row in the file, from 1
-    texts: list[str]  # of each row, without its comment
+    texts: list[str]  # of each row, without its comment and its units
 
 
 class SpoiltList(ValueError):
@@ -151,7 +151,7 @@ def table(path: Path) -> Table:
         [line for line in text[:first] if line.strip(" \t,;")],
         suffix[1] if suffix else "",
         [place + 1 for place in places],
-        [bodies[place] for place in places],
+        [_SUFFIX.sub("", bodies[place]) for place in places],
     )
 
 

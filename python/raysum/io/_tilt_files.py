@@ -39,8 +39,13 @@ class Stack:
     pixels. NAME.xf is the product of the two, and takes the raw stack to NAME.ali.
     """
 
-    def __init__(self, path: Path, shape: tuple[int, int, int]) -> None:
-        self._path, self._shape, self._folder = path, shape, Folder(path.parent)
+    def __init__(self, path: Path, contents: Contents) -> None:
+        self._path, self._contents, self._shape, self._folder = (
+            path,
+            contents,
+            contents.images.shape,
+            Folder(path.parent),
+        )
         self._unpacked = path.with_suffix("") if path.suffix.lower() in _mrc.PACKERS else path
         match = _STEPS.fullmatch(self._unpacked.stem)
         self._name, steps = match.groups() if match else (self._unpacked.stem, "")
@@ -63,7 +68,8 @@ class Stack:
         if (file := self._of_series(*endings)) is None or file == self._path:
             return None
         with ExitStack() as resources:
-            return _mrc.read(file, Request(resources)).images.shape[2]
+            count, _, width = _mrc.read(file, Request(resources)).images.shape
+        return width if count == self._shape[0] else None
 
     def _read(self, file: Path) -> Transforms:
         found = _imod.transforms(file)
@@ -104,7 +110,7 @@ class Stack:
         if fine := self._of_series(".tltxf"):
             scale = round(self._shape[2] / (self._width_of(".preali", "_preali.mrc") or self._shape[2]))
             return _followed_by(self._read(coarse), self._read(fine), scale), f"{coarse} and {fine.name}"
-        angle = (_imod.Mdoc(mdoc).axis_angle() if mdoc else None) or 0
+        angle = (_imod.Mdoc(mdoc).axis_angle() if mdoc else self._contents.tilt_axis_angle) or 0
         upright = _imod.upright(angle, self._shape[0])
         return _followed_by(self._read(coarse), upright), f"{coarse}, with the tilt axis at {angle:g} degrees"
 
@@ -128,9 +134,11 @@ class Stack:
             return _imod.upright(angle, self._shape[0])
         return None
 
-    def complete(self, contents: Contents, mdoc: Path | None) -> None:
-        """Gives `contents` what the files of a tilt series tell, apart from the angles."""
-        mdoc = mdoc or self.companion(".mdoc")
+    def complete(self, mdoc: Path | None) -> None:
+        """Adds to the contents what the files of a tilt series tell, apart from the angles."""
+        contents, mdoc = self._contents, mdoc or self.companion(".mdoc")
+        if "ali" in self._steps:  # It inherits the raw stack's labels.
+            contents.tilt_axis_angle = None
         contents.alignment = lambda: self.alignment(mdoc, contents.notes)
         if mdoc or self.companion(".tlt") or self.companion(".rawtlt"):
             contents.is_scan = contents.tilt_series = True
