@@ -15,5 +15,5 @@ z, y, x = np.ogrid[A.volume_index[1:]]
 rows = A(0.02 * ((z - 23.5) ** 2 + (y - 23.5) ** 2 + (x - 23.5) ** 2 < 18**2))
 
 slab = rs.cgls(A, rows, iterations=10)
-A.save_volume("ball.npy", slab)
+A.save_volume("ball.npy", slab, force=True)
 print(f"Rank {A.rank} reconstructed a slab of {slab.shape} from projections of {rows.shape}.")

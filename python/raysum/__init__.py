@@ -13,7 +13,7 @@ volume = rs.fbp(A, projections)
 import importlib as _importlib
 import typing as _typing
 
-from . import _core, phantoms, prepare
+from . import _core, _departure, phantoms, prepare  # noqa: F401  _departure acts at exit.
 from ._beams import cone_beam, parallel_beam
 from ._core import DeviceError
 from ._devices import GpuInfo, gpus, release_cached_memory

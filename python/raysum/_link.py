@@ -15,12 +15,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _departure
+
 try:
     from mpi4py import MPI
 except ImportError as error:
     raise ImportError("raysum.mpi needs an MPI library and mpi4py: pip install mpi4py") from error
 
-_DATA, _FAREWELL, _KNOCK = 0, 1, 2  # tags
+_DATA, _FAREWELL = 0, 1  # tags
+_SECONDS_BETWEEN_LOOKUPS = 0.5
 _FIRST_BYTES = 256
 _KEY = MPI.Comm.Create_keyval()
 _links: list["Link"] = []  # The C++ library relies on their staying.
@@ -64,6 +67,11 @@ class Link:
         everyone = bytearray(len(own) * self.size)
         self.gather(own, everyone)
         return [bytes(everyone[start : start + len(own)]) for start in range(0, len(everyone), len(own))]
+
+    def require_everyone(self) -> None:
+        """Ends the job if a rank has exited. Comes before calls of MPI's own, which would wait for it for ever."""
+        with self.together():
+            self.share(b"\0")
 
     def require_same(self, given: dict[str, object]) -> None:
         """Raises on every rank, unless each value prints alike on all."""
@@ -128,34 +136,42 @@ class Link:
             self._left_after = int(count[0])
 
 
-def _knock(comm: Any) -> None:
-    """Before a communicator has a link. A rank that has left hears the knock in `_leave`, and ends the job."""
-    group, world = comm.Get_group(), _DOOR.Get_group()
-    ring = [(comm.Get_rank() + step) % comm.Get_size() for step in (1, -1)]
-    ahead, behind = (
-        MPI.PROC_NULL if rank == MPI.UNDEFINED else rank for rank in MPI.Group.Translate_ranks(group, ring, world)
-    )
+def _meet(comm: Any) -> None:
+    """Waits for the ranks of a communicator that has no link yet. Each ends the job if the one behind it has exited."""
+    group, world = comm.Get_group(), MPI.COMM_WORLD.Get_group()
+    (behind,) = MPI.Group.Translate_ranks(group, [(comm.Get_rank() - 1) % comm.Get_size()], world)
     group.Free()
     world.Free()
-    _DOOR.Sendrecv(b"\0", ahead, _KNOCK, bytearray(1), behind, _KNOCK)
+    everyone, asked = comm.Ibarrier(), time.monotonic()
+    while not everyone.Test():
+        time.sleep(0.001)
+        if time.monotonic() - asked < _SECONDS_BETWEEN_LOOKUPS:
+            continue
+        if behind != MPI.UNDEFINED and _departure.has_exited(behind):
+            rank = MPI.COMM_WORLD.Get_rank()
+            _abort(f"It has exited, but rank {rank} waits for it to make a projector or to share a file.\n", behind)
+        asked = time.monotonic()
 
 
 def link_for(comm: Any) -> Link:
-    """Collective at the first use of a communicator."""
+    """Collective at the first use of a communicator. None stands for ``MPI.COMM_WORLD``."""
+    comm = MPI.COMM_WORLD if comm is None else comm
     if not isinstance(comm, MPI.Intracomm):
         raise TypeError(f"comm has type {type(comm).__name__}, but must be an intracommunicator of mpi4py.")
     link: Link | None = comm.Get_attr(_KEY)
     if link is None:
-        _knock(comm)
+        _meet(comm)
         link = Link(comm)
         comm.Set_attr(_KEY, link)
         _links.append(link)
     return link
 
 
-def _abort(cause: str) -> None:
+def _abort(cause: str, failed: int | None = None) -> None:
+    """`failed` is the rank to blame, by default this one."""
+    failed = MPI.COMM_WORLD.Get_rank() if failed is None else failed
     try:  # In one write, since other ranks may fail at the same time.
-        sys.stderr.write(f"Rank {MPI.COMM_WORLD.Get_rank()} has failed, which ends the job:\n{cause}")
+        sys.stderr.write(f"Rank {failed} has failed, which ends the job:\n{cause}")
         sys.stderr.flush()
         sys.stdout.flush()
     finally:
@@ -175,24 +191,20 @@ def _on_uncaught(kind: type[BaseException], error: BaseException, trace: Traceba
 
 @atexit.register
 def _leave() -> None:
-    """At exit, or at the start of the script's own `MPI.Finalize`. It returns once all ranks have come here."""
+    """At exit, or at the start of the script's own `MPI.Finalize`."""
     global _has_left
     if _has_left or not _is_running():
         return
     _has_left = True
+    _departure.announce()
     farewells = [link._say_farewell() for link in _links]
-    everyone, status = _DOOR.Ibarrier(), MPI.Status()
-    while not everyone.Test():
-        if _DOOR.Iprobe(MPI.ANY_SOURCE, _KNOCK, status):
-            _abort(f"It has exited, but rank {status.Get_source()} waits for it to make a projector.\n")
-        time.sleep(0.001)
     for link in _links:
+        while link._left_after is None and not link._comm.Iprobe(link._behind, _FAREWELL):
+            time.sleep(0.001)  # A receive would keep a core busy for as long as the others work.
         link._hear_farewell()
     MPI.Request.Waitall(farewells)
 
 
 _process, _has_left = os.getpid(), False
-_DOOR = MPI.COMM_WORLD.Dup()
 MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave()), True)
 _earlier_hook, sys.excepthook = sys.excepthook, _on_uncaught
-WORLD = link_for(MPI.COMM_WORLD)  # Now, since a rank may leave before its first projector.

@@ -25,8 +25,17 @@ def _write_part(file: int, start: int, part: NDArray[Any], shape: tuple[int, ...
             _positioned.write_at(file, start + 4 * (corner + begin * stride), piece.data)
 
 
-def save(link: Link, path: Path, part: NDArray[Any], shape: tuple[int, ...], first: list[int]) -> None:
-    """`part` starts at index `first` of an array of `shape`. The header comes last, and the name after that."""
+def save(link: Link, path: Path, part: NDArray[Any], shape: tuple[int, ...], first: list[int], force: bool) -> bool:
+    """`part` starts at index `first` of an array of `shape`. The header comes last, and the name after that.
+
+    Returns False on every rank, and leaves no file, if the name is taken at the start or at the end, unless `force`.
+    """
+
+    def is_free() -> bool:
+        return link.share(bytes([link.rank == 0 and (force or not os.path.lexists(path))]))[0] == b"\1"
+
+    if not is_free():
+        return False
     header, draft = _positioned.npy_header(shape), path.with_name(f"{path.name}.partial")
     if link.rank == 0:
         draft.write_bytes(b"")
@@ -35,10 +44,14 @@ def save(link: Link, path: Path, part: NDArray[Any], shape: tuple[int, ...], fir
         if part.size:
             _write_part(file.fileno(), len(header), part, shape, first)
         os.fsync(file.fileno())
-    link.share(b"\0")
+    if not is_free():
+        if link.rank == 0:
+            draft.unlink()
+        return False
     if link.rank == 0:
         with draft.open("r+b", buffering=0) as file:
             _positioned.write_at(file.fileno(), 0, header)
             os.fsync(file.fileno())
         draft.replace(path)
     link.share(b"\0")
+    return True

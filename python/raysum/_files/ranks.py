@@ -39,7 +39,12 @@ class Ranks:
         if comm is not None and not hasattr(comm, "allgather"):
             raise TypeError(f"comm has type {type(comm).__name__}, but must be a communicator of mpi4py.")
         self.comm = comm if comm is not None and comm.Get_size() > 1 else None
-        self._own: Any = None if self.comm is None else self.comm.Dup()
+        self._own: Any = None
+        if self.comm is not None:
+            from .. import _link
+
+            _link.link_for(self.comm).require_everyone()
+            self._own = self.comm.Dup()
         self.rank: int = 0 if self.comm is None else self.comm.Get_rank()
         self.size: int = 1 if self.comm is None else self.comm.Get_size()
         #: The ranks on this machine, this one included.
