@@ -22,6 +22,7 @@ struct DeviceProperties {
   int capability = 0;    ///< 75 for compute capability 7.5.
   int shared_bytes = 0;  ///< The most that a block can opt in to.
   std::size_t memory_bytes = 0;
+  bool has_memory_pools = false;
 };
 
 class Api {

@@ -70,7 +70,8 @@ cudaError_t CudartApi::describe_device(int device, DeviceProperties* properties)
   *properties = {.name = all.name,
                  .capability = 10 * all.major + all.minor,
                  .shared_bytes = static_cast<int>(all.sharedMemPerBlockOptin),
-                 .memory_bytes = all.totalGlobalMem};
+                 .memory_bytes = all.totalGlobalMem,
+                 .has_memory_pools = all.memoryPoolsSupported != 0};
   return code;
 }
 

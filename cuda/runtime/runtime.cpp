@@ -1,5 +1,6 @@
 #include "cuda/runtime/runtime.hpp"
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -17,6 +18,26 @@ template <class... Parts>
 
 std::string version_text(int version) { return text(version / 1000, ".", version % 1000 / 10); }
 
+// A program runs on every driver of its major version of CUDA.
+constexpr int kLeastDriverCuda = CUDART_VERSION / 1000 * 1000;
+
+std::string least_driver_text() {
+  const std::string cuda = "CUDA " + version_text(kLeastDriverCuda);
+  if (kLeastDriverCuda == 12000) return "driver 525 (" + cuda + ")";
+  return kLeastDriverCuda == 13000 ? "driver 580 (" + cuda + ")" : "a driver for " + cuda;
+}
+
+// Why Raysum cannot use a device, if it cannot.
+std::optional<std::string> lack_of(const DeviceProperties& properties) {
+  if (properties.capability < kLeastCapability) {
+    return text("has compute capability ", properties.capability / 10, ".", properties.capability % 10,
+                ", but Raysum needs 7.5 or later.");
+  }
+  if (properties.has_memory_pools) return std::nullopt;
+  return "has no CUDA memory pools, which Raysum needs. A virtual GPU may get them once its administrator enables "
+         "unified memory. Until then, use another GPU or the CPU.";
+}
+
 int count_devices(Api& api) {
   int count = 0;
   const cudaError_t code = api.count_devices(&count);
@@ -28,7 +49,7 @@ int count_devices(Api& api) {
     const int version = code == cudaErrorStubLibrary ? 0 : api.driver_version();
     if (version == 0) unavailable("No NVIDIA driver was found, so CUDA cannot be used on this machine.");
     unavailable("The NVIDIA driver is too old: it supports CUDA ", version_text(version),
-                ", but Raysum was built with CUDA ", version_text(CUDART_VERSION), ". Update the driver.");
+                ", but this build of Raysum needs ", least_driver_text(), " or later. Update the driver.");
   }
   try {
     raise({code, "start"});
@@ -67,10 +88,7 @@ Runtime::Slot& Runtime::usable_slot(int device) {
     unavailable("There is no device cuda:", device, ": the last one is cuda:", slots_.size() - 1, ".");
   }
   const DeviceProperties& properties = slots_[device].properties;
-  if (properties.capability < kLeastCapability) {
-    unavailable("cuda:", device, " (", properties.name, ") has compute capability ", properties.capability / 10, ".",
-                properties.capability % 10, ", but Raysum needs 7.5 or later.");
-  }
+  if (const auto lack = lack_of(properties)) unavailable("cuda:", device, " (", properties.name, ") ", *lack);
   return slots_[device];
 }
 
@@ -83,7 +101,7 @@ std::vector<GpuInfo> Runtime::usable_devices() {
   std::vector<GpuInfo> usable;
   for (int device = 0; std::cmp_less(device, slots_.size()); ++device) {
     const DeviceProperties& properties = slots_[device].properties;
-    if (properties.capability < kLeastCapability) continue;
+    if (lack_of(properties)) continue;
     usable.push_back({device, properties.name, static_cast<Index>(properties.memory_bytes)});
   }
   return usable;

@@ -31,8 +31,13 @@ Diagnosis diagnose(cudaError_t code) {
               " If this process was forked from one that had used CUDA, spawn it instead."};
     case cudaErrorInvalidDeviceFunction:
     case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
       return {ErrorKind::device_unavailable, " Build Raysum again with this GPU in CMAKE_CUDA_ARCHITECTURES."};
+    case cudaErrorUnsupportedPtxVersion:
+      return {ErrorKind::device_unavailable,
+              " The NVIDIA driver is too old to compile the kernels for this GPU. Update it, or build Raysum again "
+              "with this GPU in CMAKE_CUDA_ARCHITECTURES."};
+    case cudaErrorCallRequiresNewerDriver:
+      return {ErrorKind::device_unavailable, " The NVIDIA driver is too old. Update it."};
     case cudaErrorDevicesUnavailable:
     case cudaErrorNotSupported:
       return {ErrorKind::device_unavailable};

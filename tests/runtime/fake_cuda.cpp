@@ -135,7 +135,8 @@ cudaError_t FakeCuda::count_devices(int* count) {
 
 cudaError_t FakeCuda::describe_device(int device, DeviceProperties* properties) {
   return query("describe_device", [&] {
-    *properties = {"Fake", options_.capabilities.at(device), kSharedBytes, options_.memory_bytes};
+    *properties = {"Fake", options_.capabilities.at(device), kSharedBytes, options_.memory_bytes,
+                   options_.has_memory_pools};
   });
 }
 

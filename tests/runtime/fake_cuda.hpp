@@ -38,6 +38,7 @@ struct FakeOptions {
   std::size_t memory_bytes = std::size_t{1} << 36;  ///< What it says it has.
   bool has_cufft = true;
   std::size_t staging_bytes = 64;
+  bool has_memory_pools = true;
 };
 
 /// Ends the process with a message unless a rule of CUDA holds.

@@ -259,10 +259,13 @@ TEST(HostCopy, TakesAnyStridesInAnyNumberOfChunks) {
 }
 
 TEST(Devices, AnUnusableOneIsNamedWithItsCause) {
-  const std::pair<FakeOptions, const char*> machines[] = {{{.driver_version = 0}, "No NVIDIA driver"},
-                                                          {{.driver_version = 11040}, "too old: it supports CUDA 11.4"},
-                                                          {{.capabilities = {}}, "no GPU"},
-                                                          {{.capabilities = {70}}, "compute capability 7.0"}};
+  const std::pair<FakeOptions, const char*> machines[] = {
+      {{.driver_version = 0}, "No NVIDIA driver"},
+      {{.driver_version = 11040}, "too old: it supports CUDA 11.4"},
+      {{.driver_version = 11040}, CUDART_VERSION < 13000 ? "needs driver 525" : "needs driver 580"},
+      {{.has_memory_pools = false}, "has no CUDA memory pools"},
+      {{.capabilities = {}}, "no GPU"},
+      {{.capabilities = {70}}, "compute capability 7.0"}};
   for (const auto& [options, cause] : machines) {
     FakeCuda fake(options);
     const Call call(fake, tilted(), Operation::forward);
