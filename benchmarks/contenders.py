@@ -75,8 +75,14 @@ class Raysum(Contender):
         else:
             scan = rs.parallel_vectors(detector, ray=first, **pixels)
         grid = rs.Grid(workload.volume[-ndim:])
-        self.projector = rs.Projector(
-            grid, scan, device=workload.device, precision=precision, threads=workload.threads, memory_limit=memory_limit
+        self.projector = rs.Projector(  # The peers trace one ray for each pixel, however coarse.
+            grid,
+            scan,
+            device=workload.device,
+            precision=precision,
+            supersampling=1,
+            threads=workload.threads,
+            memory_limit=memory_limit,
         )
 
     @classmethod

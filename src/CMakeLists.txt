@@ -31,6 +31,7 @@ add_library(raysum_core OBJECT
   geometry/checks.cpp
   geometry/covering.cpp
   geometry/crop.cpp
+  geometry/degrees.cpp
   geometry/geometry.cpp
   geometry/grid.cpp
   geometry/matrix.cpp
@@ -39,6 +40,7 @@ add_library(raysum_core OBJECT
   geometry/scan_operations.cpp
   geometry/shadow.cpp
   geometry/slice_stack.cpp
+  geometry/supersampling.cpp
   geometry/view_gradient.cpp
   operators/arguments.cpp
   operators/array_checks.cpp

@@ -7,6 +7,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <optional>
+
 #include "raysum/raysum.hpp"
 
 namespace raysum::cuda {
@@ -20,8 +22,8 @@ enum class Layout {
 struct Options {
   Layout layout = Layout::views;
   Precision precision = Precision::fast;
-  int supersampling = 1;     ///< Averages n x n evenly spaced rays per pixel (n in 2D).
-  bool accumulate = false;   ///< Adds to the output instead of overwriting it.
+  std::optional<Supersampling> supersampling{};  ///< As in `ProjectorOptions`.
+  bool accumulate = false;                       ///< Adds to the output instead of overwriting it.
   bool interpolate = false;  ///< For `back_project`: the interpolating back projection instead of the adjoint.
   int streams = 0;           ///< The most streams to create; 0 lets Raysum choose.
 

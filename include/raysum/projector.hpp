@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,12 @@ class Operator;
 struct ProjectorOptions {
   Device device = Device::automatic();
   Precision precision = Precision::fast;
-  int supersampling = 1;  ///< Averages n x n evenly spaced rays per pixel (n in 2D).
-  int threads = 0;        ///< CPU threads; 0 takes every core that the process may use.
-  int streams = 0;        ///< The most CUDA streams to spread a call over; 0 lets Raysum choose.
+
+  /// By default one ray for each pixel, and more where voxels inside the beam would fall between the rays.
+  std::optional<Supersampling> supersampling{};
+
+  int threads = 0;  ///< CPU threads; 0 takes every core that the process may use.
+  int streams = 0;  ///< The most CUDA streams to spread a call over; 0 lets Raysum choose.
 
   /// The most bytes that a call holds on each device. Host arrays that do not fit pass through in pieces.
   /// 0 is what is free at the time of the call.
@@ -72,6 +76,8 @@ class RAYSUM_API Projector {
 
   [[nodiscard]] const Grid& grid() const;
   [[nodiscard]] const Scan& scan() const;
+
+  /// As they were given, but with the `supersampling` that was chosen.
   [[nodiscard]] const ProjectorOptions& options() const;
 
   /// The projector of `scan().subset(views)`, made without preparing the scan again. It shares this one's streams and

@@ -17,10 +17,11 @@ struct ParallelVectors {
 };
 
 struct ParallelBeamOptions {
-  Values pixel_size = 1.0;  ///< (dv, du), or one number for both.
-  Values axis_column{};     ///< The zero-based column on which the rotation axis lands; (cols-1)/2 by default.
-  Values axis_row{};        ///< The row on which the orbit's centre lands; (rows-1)/2 by default. 3D only.
-  double tilt = 0;          ///< The laminographic tilt in radians. 3D only.
+  Values pixel_size = 1.0;   ///< (dv, du), or one number for both.
+  Values axis_column{};      ///< The zero-based column on which the rotation axis lands; (cols-1)/2 by default.
+  Values axis_row{};         ///< The row on which the orbit's centre lands; (rows-1)/2 by default. 3D only.
+  double tilt = 0;           ///< The laminographic tilt in radians. 3D only.
+  bool check_angles = true;  ///< Refuses angles or a tilt that are plainly in degrees.
 };
 
 /// The vectors of a cone beam, or of a fan beam in 2D; the lists are as in `ParallelVectors`.
@@ -43,19 +44,22 @@ struct ConeBeamOptions {
   Values axis_row{};           ///< The row on which the orbit's centre lands; (rows-1)/2 by default. 3D only.
   double rise_per_turn = 0;    ///< Lifts source and detector by `rise_per_turn a / 2 pi` at angle a. 3D only.
   bool curved = false;         ///< Bends the rows on a cylinder around the source; du is then arc length.
+  bool check_angles = true;    ///< Refuses angles that are plainly in degrees.
 };
 
 /// The line that `Scan::rotated` turns around. Each is one vector, or one per view.
 struct Rotation {
   Vectors axis = Vec3{0, 0, 1};  ///< Its direction, of any length. Along z in 2D.
   Vectors center = Vec3{};       ///< A point on it.
+  bool check_angles = true;      ///< Refuses an angle that is plainly in degrees.
 };
 
 /// How the measured images lie against those of a scan: first rolled, then shifted. Each is one value, or one per view.
 struct Correction {
-  Values shift_u{};  ///< In pixels, towards higher columns.
-  Values shift_v{};  ///< In pixels, towards higher rows. 3D only.
-  Values roll{};     ///< In radians around the detector's centre, from u towards v. 3D only.
+  Values shift_u{};          ///< In pixels, towards higher columns.
+  Values shift_v{};          ///< In pixels, towards higher rows. 3D only.
+  Values roll{};             ///< In radians around the detector's centre, from u towards v. 3D only.
+  bool check_angles = true;  ///< Refuses a roll that is plainly in degrees.
 };
 
 enum class Beam { parallel, cone };

@@ -6,7 +6,8 @@ classdef Projector
     %
     %   device               'auto' (a GPU if one is usable), 'cpu', 'cuda', 'cuda:N', or a cell array of 'cuda:N'
     %   precision            'fast' (may use tensor cores; error at most 3e-4) or 'exact' (3e-5)
-    %   supersampling        Averages n x n rays for each pixel, or n in 2D
+    %   supersampling        Averages n x n rays for each pixel, or [cols rows] rays, or n in 2D. By default one,
+    %                        and more where voxels inside the beam would fall between the rays
     %   voxel_supersampling  The interpolating back projection averages n points along each axis of a voxel
     %   memory_limit         The most bytes that a call holds on each device
     %   threads, streams     The CPU threads, and the most CUDA streams

@@ -67,8 +67,22 @@ classdef Scan
             text = raysum.internal.scan_to_json(obj);
         end
 
-        function save(obj, path)
+        function save(obj, path, varargin)
             %SAVE Writes to_json to a file. An existing file is replaced in one step, or left as it was.
+            %   One that holds anything but a saved scan is replaced only by scan.save(path, 'force', true).
+            path = raysum.internal.characters(path);
+            has_force = numel(varargin) == 2 && strcmp(varargin{1}, 'force') && islogical(varargin{2}) && ...
+                        isscalar(varargin{2});
+            if ~isempty(varargin) && ~has_force
+                error('raysum:invalidArgument', 'The only option of save is ''force'', which is true or false.');
+            end
+            if ~(has_force && varargin{2}) && ischar(path) && isrow(path) && isfile(path)
+                text = raysum.internal.json_text(path);
+                if ~isempty(text) && isempty(strfind(text, '"raysum.scan"'))
+                    error('raysum:invalidArgument', ...
+                          '''%s'' is no saved scan. Choose another name, or pass ''force'', true to replace it.', path);
+                end
+            end
             raysum.internal.call('write_file', path, raysum.internal.scan_to_json(obj));
         end
 

@@ -7,5 +7,6 @@ function scan = cone_beam(varargin)
 %   axis_column, axis_row  The ZERO-based pixel on which the orbit's centre lands: one number, or one for each view
 %   rise_per_turn          Lifts source and detector, for a helix
 %   curved                 Bends the rows on a cylinder around the source; du is then arc length
+%   check_angles           Refuses angles that are plainly in degrees. true by default
 scan = raysum.Scan(raysum.internal.call('cone_beam', varargin{:}));
 end

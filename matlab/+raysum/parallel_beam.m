@@ -5,5 +5,6 @@ function scan = parallel_beam(varargin)
 %   pixel_size             [du dv], or one number for both. 1 by default
 %   axis_column, axis_row  The ZERO-based pixel on which the orbit's centre lands: one number, or one for each view
 %   tilt                   The laminographic tilt in radians
+%   check_angles           Refuses angles or a tilt that are plainly in degrees. true by default
 scan = raysum.Scan(raysum.internal.call('parallel_beam', varargin{:}));
 end

@@ -9,6 +9,11 @@ Values numbers(const std::optional<Value>& value) { return value ? value->number
 
 Values spacings(const std::optional<Value>& value) { return value ? flipped(value->numbers()) : Values(1.0); }
 
+bool checks_angles(Arguments& arguments) {
+  const std::optional<Value> value = arguments.option("check_angles");
+  return !value || value->flag();
+}
+
 Shape detector_of(const Value& value) {
   Shape detector = flipped(value.integers());
   if (detector.size() > 2) value.refuse("[cols rows], or cols in 2D");
@@ -104,7 +109,8 @@ Results command::parallel_beam(Arguments& arguments) {
   const Shape detector = detector_of(arguments.next("detector"));
   ParallelBeamOptions options{.pixel_size = spacings(arguments.option("pixel_size")),
                               .axis_column = numbers(arguments.option("axis_column")),
-                              .axis_row = numbers(arguments.option("axis_row"))};
+                              .axis_row = numbers(arguments.option("axis_row")),
+                              .check_angles = checks_angles(arguments)};
   if (const auto value = arguments.option("tilt")) options.tilt = value->number();
   return finished(raysum::parallel_beam(angles, detector, options), arguments);
 }
@@ -116,7 +122,8 @@ Results command::cone_beam(Arguments& arguments) {
                           .source_distance = arguments.required("source_distance").numbers(),
                           .detector_distance = arguments.required("detector_distance").numbers(),
                           .axis_column = numbers(arguments.option("axis_column")),
-                          .axis_row = numbers(arguments.option("axis_row"))};
+                          .axis_row = numbers(arguments.option("axis_row")),
+                          .check_angles = checks_angles(arguments)};
   if (const auto value = arguments.option("rise_per_turn")) options.rise_per_turn = value->number();
   if (const auto value = arguments.option("curved")) options.curved = value->flag();
   return finished(raysum::cone_beam(angles, detector, options), arguments);
@@ -145,7 +152,7 @@ Results command::shifted(Arguments& arguments) {
 Results command::rotated(Arguments& arguments) {
   const Scan before = read_scan(arguments.next("scan"));
   const Values angle = arguments.next("angle").numbers();
-  Rotation rotation;
+  Rotation rotation{.check_angles = checks_angles(arguments)};
   if (const auto value = arguments.option("axis")) {
     if (before.ndim() == 2) refuse("axis was given, but a 2D scan can only turn in its plane.");
     rotation.axis = value->vectors(3);
@@ -157,7 +164,7 @@ Results command::rotated(Arguments& arguments) {
 Results command::corrected(Arguments& arguments) {
   const Scan before = read_scan(arguments.next("scan"));
   const Correction correction{numbers(arguments.option("shift_u")), numbers(arguments.option("shift_v")),
-                              numbers(arguments.option("roll"))};
+                              numbers(arguments.option("roll")), checks_angles(arguments)};
   return finished(before.corrected(correction), arguments);
 }
 

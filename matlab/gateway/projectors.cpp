@@ -1,5 +1,6 @@
 // Prepared projectors are found by their values. Forgetting one costs only the time to prepare it again.
 #include <algorithm>
+#include <limits>
 #include <list>
 #include <map>
 #include <tuple>
@@ -52,6 +53,14 @@ Device read_device(const Value& value) {
   return Device::cuda(std::stoi(index));
 }
 
+Supersampling read_supersampling(const Value& value) {
+  if (mxGetNumberOfElements(value.array()) != 2) return value.count();
+  const std::vector<Index> rays = value.integers();
+  if (std::ranges::min(rays) < 1 || std::ranges::max(rays) > std::numeric_limits<int>::max())
+    value.refuse("a positive integer, or [cols rows]");
+  return {static_cast<int>(rays[1]), static_cast<int>(rays[0])};
+}
+
 ProjectorOptions read_options(const std::vector<const mxArray*>& pairs) {
   Arguments arguments(pairs);
   ProjectorOptions options;
@@ -64,7 +73,7 @@ ProjectorOptions read_options(const std::vector<const mxArray*>& pairs) {
   }
   if (const auto value = arguments.option("precision"))
     options.precision = value->choice({"fast", "exact"}) == 0 ? Precision::fast : Precision::exact;
-  if (const auto value = arguments.option("supersampling")) options.supersampling = value->count();
+  if (const auto value = arguments.option("supersampling")) options.supersampling = read_supersampling(*value);
   if (const auto value = arguments.option("voxel_supersampling")) options.voxel_supersampling = value->count();
   if (const auto value = arguments.option("memory_limit")) {
     const double bytes = value->number();

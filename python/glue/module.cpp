@@ -4,8 +4,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "python/glue/bindings.hpp"
@@ -81,21 +84,37 @@ void bind_matrix(py::module_& module) {
       .def_property_readonly("values", &list_of<&SparseMatrix::values>);
 }
 
+// One number for both, or (rows, cols).
+using Rays = std::variant<int, std::pair<int, int>>;
+
+std::optional<Supersampling> to_supersampling(const std::optional<Rays>& rays) {
+  if (!rays) return std::nullopt;
+  if (const int* both = std::get_if<int>(&*rays)) return *both;
+  return std::make_from_tuple<Supersampling>(std::get<1>(*rays));
+}
+
+Rays rays_of(const Projector& projector) {
+  const auto [rows, cols] = projector.options().supersampling.value_or(1);
+  return rows == cols ? Rays{cols} : Rays{std::pair{rows, cols}};
+}
+
 void bind_projector(py::module_& module) {
   py::class_<Projector, std::unique_ptr<Projector, DeleteWithoutGil>>(module, "Projector")
-      .def(py::init([](const Grid& grid, const Scan& scan, Device device, bool exact, int supersampling, int threads,
-                       int streams, Index memory_limit, const std::vector<Device>& devices, int voxel_supersampling) {
+      .def(py::init([](const Grid& grid, const Scan& scan, Device device, bool exact,
+                       const std::optional<Rays>& supersampling, int threads, int streams, Index memory_limit,
+                       const std::vector<Device>& devices, int voxel_supersampling) {
         const WithoutGil released;
         return Projector(grid, scan,
                          {.device = device,
                           .precision = exact ? Precision::exact : Precision::fast,
-                          .supersampling = supersampling,
+                          .supersampling = to_supersampling(supersampling),
                           .threads = threads,
                           .streams = streams,
                           .memory_limit = memory_limit,
                           .devices = devices,
                           .voxel_supersampling = voxel_supersampling});
       }))
+      .def("supersampling", &rays_of)
       .def("subset", &Projector::subset)
       .def("scan", [](const Projector& projector) { return projector.scan(); })
       .def("squared_row_norms",

@@ -8,6 +8,11 @@ from . import _arguments, _core
 from ._scan import Scan, _wrap
 
 
+def refuse_degrees(angles: ArrayLike) -> None:
+    """The check that both beams make of their angles."""
+    _core.refuse_degrees(_arguments.numbers("angles", angles))
+
+
 def parallel_beam(
     angles: ArrayLike,
     detector: int | Sequence[int],
@@ -16,6 +21,7 @@ def parallel_beam(
     axis_column: ArrayLike | None = None,
     axis_row: ArrayLike | None = None,
     tilt: float = 0.0,
+    check_angles: bool = True,
 ) -> Scan:
     """A parallel beam that turns around z.
 
@@ -30,6 +36,7 @@ def parallel_beam(
             (cols-1)/2 by default.
         axis_row: Likewise the row on which the orbit's centre lands. 3D only.
         tilt: The laminographic tilt in radians. 3D only.
+        check_angles: Refuses angles or a tilt that are plainly in degrees.
     """
     return _wrap(
         _core.parallel_beam(
@@ -39,6 +46,7 @@ def parallel_beam(
             _arguments.optional_numbers("axis_column", axis_column),
             _arguments.optional_numbers("axis_row", axis_row),
             _arguments.number("tilt", tilt),
+            _arguments.flag("check_angles", check_angles),
         )
     )
 
@@ -54,6 +62,7 @@ def cone_beam(
     axis_row: ArrayLike | None = None,
     rise_per_turn: float = 0.0,
     curved: bool = False,
+    check_angles: bool = True,
 ) -> Scan:
     """A cone beam that turns around z, or a fan beam in 2D.
 
@@ -70,6 +79,7 @@ def cone_beam(
         axis_row: Likewise the row on which the orbit's centre lands. 3D only.
         rise_per_turn: Lifts source and detector by ``rise_per_turn a / 2 pi``, for a helix. 3D only.
         curved: Bends the rows on a cylinder around the source; du is then arc length.
+        check_angles: Refuses angles that are plainly in degrees.
     """
     return _wrap(
         _core.cone_beam(
@@ -82,5 +92,6 @@ def cone_beam(
             _arguments.optional_numbers("axis_row", axis_row),
             _arguments.number("rise_per_turn", rise_per_turn),
             _arguments.flag("curved", curved),
+            _arguments.flag("check_angles", check_angles),
         )
     )

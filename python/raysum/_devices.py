@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from . import _arguments, _core, _lifetimes
 
@@ -35,7 +36,21 @@ def parse_devices(device: object) -> tuple[_core.Device, list[_core.Device]]:
     return _core.Device.automatic(), [_parse(f"device[{place}]", each) for place, each in enumerate(device)]
 
 
+def device_name(device: Any) -> Any:
+    """The name of a device of PyTorch, JAX or CuPy. Anything else comes back as it is."""
+    library = type(device).__module__.partition(".")[0]
+    if isinstance(device, str) or (library == "torch" and type(device).__name__ == "device"):
+        return "cpu" if re.fullmatch(r"cpu:[0-9]+", str(device)) else str(device)
+    if library == "cupy" and type(device).__name__ == "Device":
+        return f"cuda:{device.id}"
+    if library in ("jax", "jaxlib") and hasattr(device, "platform"):
+        is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
+        return f"cuda:{device.local_hardware_id}" if is_cuda else device.platform
+    return device
+
+
 def _parse(name: str, device: object) -> _core.Device:
+    device = device_name(device)
     refusal = _arguments.complaint(name, device, "'auto', 'cpu', 'cuda' or 'cuda:N'")
     if not isinstance(device, str):
         raise TypeError(refusal)

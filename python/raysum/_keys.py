@@ -1,14 +1,29 @@
-"""How a projector enters a graph of PyTorch's: as a tensor of one number, whose memory keeps its maps alive."""
+"""How a projector enters a graph of PyTorch's: as a tensor whose memory describes it, and keeps its maps alive.
 
-import itertools
+The tensor's first number is random, and finds the maps in this process. Another process prepares them anew from the
+rest: a header of JSON, and the scan's vectors. The length depends on the number of views alone, so that projectors of
+one shape share a compiled graph.
+"""
+
+import functools
+import json
+import os
 import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ._maps import Maps
+import numpy as np
 
-_numbers = itertools.count(1)
+from . import _core
+from ._grid import Grid
+from ._maps import Maps
+from ._scan import _MAKERS, Scan
+
+_FORMAT = 1
+_NUMBER_BYTES, _HEADER_BYTES = 8, 1024
+_BYTES_PER_VIEW = 8 * 13  # Four vectors and a radius.
+
 _maps_by_number: weakref.WeakValueDictionary[int, Maps] = weakref.WeakValueDictionary()
 _keys_by_number: "weakref.WeakValueDictionary[int, Key]" = weakref.WeakValueDictionary()
 _make_tensor: Callable[[Any], Any] | None = None
@@ -19,16 +34,36 @@ class _Memory(bytearray):
 
 
 class Key:
-    """`memory` holds the number as an int64. `tensor` shares it, and is None until `add_tensors` has been called."""
+    """`tensor` shares `memory`, as int64. Both are None until `add_tensors` has been called.
 
-    def __init__(self, maps: Maps) -> None:
-        number = next(_numbers)
-        self.memory = _Memory(number.to_bytes(8, sys.byteorder))
-        self.memory.maps = _maps_by_number[number] = maps
+    `options` are those of `Projector`, or None for one that ranks share, which no other process can stand in for.
+    """
+
+    def __init__(self, maps: Maps, grid: Grid, scan: Scan, options: dict[str, Any] | None) -> None:
+        self._maps, self._grid, self._scan, self._options = maps, grid, scan, options
+        self._number = int.from_bytes(os.urandom(_NUMBER_BYTES), sys.byteorder, signed=True)
+        self.memory: Any = None
         self.tensor: Any = None
-        _keys_by_number[number] = self
+        _maps_by_number[self._number], _keys_by_number[self._number] = maps, self
         if _make_tensor is not None:
-            self.tensor = _make_tensor(self.memory)
+            self.add_tensor(_make_tensor)
+
+    def add_tensor(self, make: Callable[[Any], Any]) -> None:
+        grid, scan, options = self._grid, self._scan, self._options
+        vectors = scan._vectors()
+        header = {
+            "format": _FORMAT,
+            "grid": [grid.shape, grid.voxel_size, grid.center],
+            "beam": scan.beam,
+            "detector": scan.detector,
+            "vectors": {name: array.shape for name, array in vectors.items()},
+            "options": options and [options[name] for name in ("precision", "supersampling", "voxel_supersampling")],
+        }
+        memory = _Memory(self._number.to_bytes(_NUMBER_BYTES, sys.byteorder, signed=True))
+        memory += json.dumps(header).encode().ljust(_HEADER_BYTES)
+        memory += b"".join(array.tobytes() for array in vectors.values()).ljust(_BYTES_PER_VIEW * scan.views, b"\0")
+        memory.maps = self._maps
+        self.memory, self.tensor = memory, make(memory)
 
 
 def add_tensors(make: Callable[[Any], Any]) -> None:
@@ -37,13 +72,32 @@ def add_tensors(make: Callable[[Any], Any]) -> None:
     _make_tensor = make
     for reference in _keys_by_number.valuerefs():
         if (key := reference()) is not None:
-            key.tensor = make(key.memory)
+            key.add_tensor(make)
 
 
-def find(number: int) -> Maps:
-    try:
-        return _maps_by_number[number]
-    except KeyError:
-        raise ValueError(
-            "This graph names a Raysum projector that this process does not have. Trace it again with one."
-        ) from None
+def find(tensor: Any) -> Maps:
+    """The maps of the projector whose key this is, wherever that was made."""
+    if tensor.numel() * tensor.element_size() < _NUMBER_BYTES + _HEADER_BYTES:
+        raise ValueError("This graph was saved by an earlier Raysum, without its projector. Export it again.")
+    maps = _maps_by_number.get(int(tensor[0]))
+    return _prepared(tensor.cpu().numpy().tobytes()) if maps is None else maps
+
+
+@functools.lru_cache(maxsize=32)
+def _prepared(memory: bytes) -> Maps:
+    """A loaded graph may copy its constants in every call, so no tensor's lifetime tells how long this is needed."""
+    start = _NUMBER_BYTES + _HEADER_BYTES
+    header = json.loads(memory[_NUMBER_BYTES:start])
+    if header["format"] != _FORMAT:
+        raise ValueError("This graph was saved by a later Raysum. Upgrade Raysum, or export the graph again.")
+    if header["options"] is None:
+        raise ValueError("This graph names a projector that other ranks shared. Trace it again with one of this job.")
+    vectors = {}
+    for name, shape in header["vectors"].items():
+        vectors[name] = np.frombuffer(memory, np.float64, np.prod(shape), start).reshape(shape)
+        start += vectors[name].nbytes
+    grid, scan = Grid(*header["grid"]), _MAKERS[header["beam"]](header["detector"], **vectors)
+    precision, rays, points = header["options"]
+    device = _core.Device.automatic()
+    native = _core.Projector(grid._native, scan._native, device, precision == "exact", rays, 0, 0, 0, [], points)
+    return Maps(native, (grid.shape, scan.shape))

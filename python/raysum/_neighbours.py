@@ -6,7 +6,7 @@ import socket
 import struct
 from typing import Any
 
-from ._devices import gpus
+from ._devices import device_name, gpus
 from ._link import Link
 
 #: Of a GPU's memory, for all ranks on it together. Each has a CUDA context as well.
@@ -28,7 +28,7 @@ def default_options(link: Link, options: dict[str, Any]) -> dict[str, Any]:
     if options.get("threads") is None:
         rivals = sum(host == own[0] and bool(int.from_bytes(mask, "little") & cores) for host, _, mask in ranks)
         options["threads"] = max(cores.bit_count() // rivals, 1)
-    device = options.get("device", "auto")
+    device = device_name(options.get("device", "auto"))
     if isinstance(device, str) and device in ("auto", "cuda") and (cards := gpus()):
         local = [rank for rank, each in enumerate(ranks) if each[:2] == own]
         turn = local.index(link.rank) % len(cards)

@@ -1,13 +1,12 @@
 """The projection operator."""
 
 import sys
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from . import _arguments, _core, _dispatch, _exchange, _keys, _lifetimes, _maps, _pickling, _products, _scipy
-from ._devices import parse_devices
+from ._devices import device_name, parse_devices
 from ._grid import Grid
 from ._scan import Scan, _wrap
 
@@ -18,6 +17,12 @@ def _with_vectors(projector: "Projector", volume: Any, vectors: Any, out: Any) -
     from ._torch_geometry import project
 
     return project(projector, volume, vectors, out)
+
+
+def _checked_supersampling(value: Any, scan: Scan) -> int | tuple[int, int] | None:
+    if isinstance(value, list | tuple) and len(value) == 2 and scan.ndim == 3:
+        return _arguments.count("supersampling", value[0]), _arguments.count("supersampling", value[1])
+    return None if value is None else _arguments.count("supersampling", value)
 
 
 class Projector:
@@ -33,9 +38,11 @@ class Projector:
         scan: The rays.
         device: "cpu", "cuda", "cuda:N" or "auto". "auto" follows a device array; for host arrays it takes a GPU if
             one is usable, and else the CPU. A list of "cuda:N" spreads the work on host arrays over those GPUs.
+            The ``device`` of an array of PyTorch, JAX, CuPy or NumPy stands for its name.
         precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
             with at most 3e-5.
-        supersampling: Averages n x n evenly spaced rays per pixel (n in 2D).
+        supersampling: Averages n x n evenly spaced rays per pixel, or (rows, cols) rays, or n in 2D. By default one,
+            and more where voxels inside the beam would fall between the rays.
         voxel_supersampling: The interpolating back projection, and so `fbp`, averages n points along each axis of a
             voxel.
         memory_limit: The most bytes that a call holds on each device. Host arrays and memory maps that do not fit pass
@@ -47,15 +54,16 @@ class Projector:
     __slots__ = ("__weakref__", "_grid", "_key", "_maps", "_native", "_options", "_scan", "_shapes")
     __array_ufunc__ = None  # NumPy would take a projector for an array of one object.
     _is_operator = True
+    _is_shared = False
 
     def __init__(
         self,
         grid: Grid,
         scan: Scan,
         *,
-        device: str | Sequence[str] = "auto",
+        device: Any = "auto",
         precision: Literal["fast", "exact"] = "fast",
-        supersampling: int = 1,
+        supersampling: int | tuple[int, int] | None = None,
         voxel_supersampling: int = 1,
         memory_limit: float | None = None,
         threads: int | None = None,
@@ -64,7 +72,7 @@ class Projector:
         _arguments.instance("grid", grid, Grid)
         _arguments.instance("scan", scan, Scan)
         _arguments.choice("precision", precision, ["fast", "exact"])
-        supersampling = _arguments.count("supersampling", supersampling)
+        supersampling = _checked_supersampling(supersampling, scan)
         voxel_supersampling = _arguments.count("voxel_supersampling", voxel_supersampling)
         threads = None if threads is None else _arguments.count("threads", threads)
         streams = None if streams is None else _arguments.count("streams", streams)
@@ -83,9 +91,9 @@ class Projector:
             voxel_supersampling,
         )
         options = {
-            "device": [str(each) for each in device] if several else str(device),
+            "device": [device_name(each) for each in device] if several else device_name(device),
             "precision": str(precision),
-            "supersampling": supersampling,
+            "supersampling": native.supersampling(),
             "voxel_supersampling": voxel_supersampling,
             "memory_limit": memory_limit,
             "threads": threads,
@@ -98,7 +106,7 @@ class Projector:
         volume, projections = native.shapes()
         self._shapes = tuple(volume), tuple(projections)
         self._maps = _maps.Maps(native, self._shapes)
-        self._key = _keys.Key(self._maps)
+        self._key = _keys.Key(self._maps, grid, scan, None if self._is_shared else options)
 
     @property
     def _leads(self) -> bool:
@@ -114,6 +122,11 @@ class Projector:
     def scan(self) -> Scan:
         """The rays. Projections have shape ``(..., *scan.shape)``."""
         return self._scan
+
+    @property
+    def supersampling(self) -> int | tuple[int, int]:
+        """The rays across a pixel, as given or chosen: one number, or (rows, cols) where those differ."""
+        return self._native.supersampling()
 
     @property
     def workspace_bytes(self) -> int:

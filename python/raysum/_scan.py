@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -102,13 +103,21 @@ class Scan:
         """With source and detector moved by ``offset`` in world units: (x, y, z), or one per view. (x, y) in 2D."""
         return _wrap(self._native.shifted(_arguments.triples("offset", offset, self.ndim)))
 
-    def rotated(self, angle: ArrayLike, *, axis: ArrayLike | None = None, center: ArrayLike | None = None) -> "Scan":
+    def rotated(
+        self,
+        angle: ArrayLike,
+        *,
+        axis: ArrayLike | None = None,
+        center: ArrayLike | None = None,
+        check_angles: bool = True,
+    ) -> "Scan":
         """With source and detector turned by the right-hand rule. Around z, that adds to the angles of a beam.
 
         Args:
             angle: In radians. Like the next two, one for all views or one per view.
             axis: The direction (x, y, z) to turn around, of any length. z by default. 3D only.
             center: A point on that axis. The origin by default.
+            check_angles: Refuses an angle that is plainly in degrees.
         """
         if axis is not None and self.ndim == 2:
             raise ValueError("axis was given, but a 2D scan can only turn in its plane.")
@@ -117,10 +126,13 @@ class Scan:
                 _arguments.numbers("angle", angle),
                 [[0, 0, 1]] if axis is None else _arguments.triples("axis", axis, 3),
                 [[0, 0, 0]] if center is None else _arguments.triples("center", center, self.ndim),
+                _arguments.flag("check_angles", check_angles),
             )
         )
 
-    def corrected(self, shift_u: ArrayLike = 0.0, shift_v: ArrayLike = 0.0, roll: ArrayLike = 0.0) -> "Scan":
+    def corrected(
+        self, shift_u: ArrayLike = 0.0, shift_v: ArrayLike = 0.0, roll: ArrayLike = 0.0, *, check_angles: bool = True
+    ) -> "Scan":
         """The scan that fits images which have moved against this scan's: first rolled, then shifted.
 
         Each detector moves within its surface; the data is not resampled.
@@ -129,9 +141,11 @@ class Scan:
             shift_u: In pixels, towards higher columns. Like the next two, one number or one per view.
             shift_v: In pixels, towards higher rows. 3D only.
             roll: In radians around the detector's centre, from u towards v. 3D only.
+            check_angles: Refuses a roll that is plainly in degrees.
         """
         named = {"shift_u": shift_u, "shift_v": shift_v, "roll": roll}
-        return _wrap(self._native.corrected(*(_arguments.numbers(*argument) for argument in named.items())))
+        columns, rows, angles = (_arguments.numbers(*argument) for argument in named.items())
+        return _wrap(self._native.corrected(columns, rows, angles, _arguments.flag("check_angles", check_angles)))
 
     def binned(self, factor: int | Sequence[int]) -> "Scan":
         """With ``factor`` pixels merged into one: (rows, cols), or one number for both.
@@ -152,9 +166,15 @@ class Scan:
             raise TypeError(_arguments.complaint("text", text, "JSON in a str or bytes") + " Scan.load reads a file.")
         return _parse("text", text)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_json` to a file. An existing file is replaced in one step, or left as it was."""
-        _storage.write_atomically(_storage.checked_path(path), self.to_json())
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes `to_json` to a file. An existing file is replaced in one step, or left as it was.
+
+        One that holds anything but a saved scan is replaced only with ``force``.
+        """
+        file = _storage.checked_path(path)
+        if not _arguments.flag("force", force) and file.is_file() and _holds_other_data(file):
+            raise FileExistsError(f"{file} is no saved scan. Choose another name, or pass force=True to replace it.")
+        _storage.write_atomically(file, self.to_json())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Scan":
@@ -265,6 +285,16 @@ def join_scans(scans: Iterable[Scan]) -> Scan:
         _arguments.instance(f"scans[{place}]", scan, Scan)
         natives.append(scan._native)
     return _wrap(_core.join_scans(natives))
+
+
+def _holds_other_data(file: Path) -> bool:
+    if not (text := _storage.read(file)):
+        return False
+    try:
+        _storage.loads(str(file), text, _FORMAT, _VERSION)
+    except ValueError:
+        return True
+    return False
 
 
 def _parse(origin: str, text: str | bytes) -> Scan:

@@ -1,7 +1,8 @@
 """The operator that PyTorch sees under torch.compile, torch.func, forward-mode AD, modes and tensor subclasses.
 
 A projector enters as its key, a tensor on the host. So projectors of one shape share a compiled graph, and a graph that
-has saved the key for its backward pass keeps the projector alive.
+has saved the key for its backward pass keeps the projector alive. A saved graph holds the key as a
+constant, from which another process prepares the projector.
 """
 
 from collections.abc import Sequence
@@ -41,7 +42,7 @@ def _kernel(
     *options: Any,
 ) -> Tensor:
     recipe = _filtering.checked(kind, filter if response is None else response.tolist(), *options)
-    linear_map = _keys.find(int(key))[recipe]
+    linear_map = _keys.find(key)[recipe]
     if linear_map.shapes[not back] != tuple(result_shape):
         raise ValueError("This graph was traced with a Raysum projector of another shape.")
     result = _torch.run(linear_map, back, x, protect=False)  # A compiled graph plans its own memory.

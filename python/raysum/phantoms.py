@@ -153,6 +153,11 @@ def _finite(name: str, value: object) -> _Reals:
 def _rotation_matrix(rotation: ArrayLike, ndim: int) -> _Reals:
     given, matrix = _finite("rotation", rotation), np.eye(ndim)
     if given.ndim == 0:
+        if abs(given) > 2 * np.pi and given % 0.5 == 0:
+            raise ValueError(
+                f"rotation is {given:g}, which looks like degrees, but must be in radians. "
+                "Multiply by pi / 180, or if these are radians, take off the whole turns."
+            )
         matrix[:2, :2] = [[np.cos(given), 0 - np.sin(given)], [np.sin(given), np.cos(given)]]
         return matrix
     if given.shape != matrix.shape or abs(given.T @ given - matrix).max() > 1e-5:

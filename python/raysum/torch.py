@@ -4,6 +4,8 @@ Each function returns float64 of shape (views, 4, 3): for each view the ray or s
 In 2D the shape is (views, 3, 2). Any length, angle or position may be a tensor. The result lies on a GPU if one of
 them does. Their values are read on the host, to be checked like those of a scan; under vmap, those of the first
 member.
+
+Importing this module also lets ``torch.export.load`` and ``torch.jit.load`` read graphs that call a projector.
 """
 
 import math
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _arguments, _beams, _eager
+from . import _arguments, _beams, _eager, _torch_operator  # noqa: F401  Loading a saved graph needs the operator.
 from ._scan import Scan
 from ._torch_geometry import check_vectors, scan_with
 
@@ -37,10 +39,11 @@ def parallel_beam(
     axis_column: Any = None,
     axis_row: Any = None,
     tilt: Any = 0.0,
+    check_angles: bool = True,
 ) -> torch.Tensor:
     """The vectors of `raysum.parallel_beam`."""
     given = {"angles": angles, "pixel_size": pixel_size, "axis_column": axis_column, "axis_row": axis_row, "tilt": tilt}
-    turn = _Turn(_beams.parallel_beam(detector=detector, **_values(given)), given)
+    turn = _Turn(_beams.parallel_beam(detector=detector, check_angles=check_angles, **_values(given)), given)
     sin, cos = turn.tensors["tilt"].sin(), turn.tensors["tilt"].cos()
     u = turn.du * turn.across
     v = turn.dv * (sin * turn.ahead + cos * turn.up)
@@ -59,6 +62,7 @@ def cone_beam(
     axis_row: Any = None,
     rise_per_turn: Any = 0.0,
     curved: bool = False,
+    check_angles: bool = True,
 ) -> torch.Tensor:
     """The vectors of `raysum.cone_beam`. The radius of a curved detector is not among them: it stays the scan's."""
     given = {
@@ -70,7 +74,7 @@ def cone_beam(
         "axis_row": axis_row,
         "rise_per_turn": rise_per_turn,
     }
-    turn = _Turn(_beams.cone_beam(detector=detector, curved=curved, **_values(given)), given)
+    turn = _Turn(_beams.cone_beam(detector=detector, curved=curved, check_angles=check_angles, **_values(given)), given)
     to_source, to_detector = (_per_view(turn.tensors[name]) for name in ("source_distance", "detector_distance"))
     lift = turn.tensors["rise_per_turn"] * _per_view(turn.tensors["angles"]) / (2 * math.pi) * turn.up
     center, u, v = lift + to_detector * turn.ahead, turn.du * turn.across, turn.dv * turn.up
@@ -83,14 +87,20 @@ def cone_beam(
 
 @_eager.untraced
 def corrected(
-    scan: Scan, shift_u: Any = 0.0, shift_v: Any = 0.0, roll: Any = 0.0, *, vectors: torch.Tensor | None = None
+    scan: Scan,
+    shift_u: Any = 0.0,
+    shift_v: Any = 0.0,
+    roll: Any = 0.0,
+    *,
+    vectors: torch.Tensor | None = None,
+    check_angles: bool = True,
 ) -> torch.Tensor:
     """The vectors of `Scan.corrected`: shifts in pixels and a roll in radians, each one number or one per view.
 
     It starts from ``vectors``, if given, in place of the scan's own.
     """
     given = {"shift_u": shift_u, "shift_v": shift_v, "roll": roll}
-    _start(scan, vectors).corrected(**_values(given))
+    _start(scan, vectors).corrected(check_angles=check_angles, **_values(given))
     tensors = _tensors({"vectors": vectors_of(scan) if vectors is None else vectors, **given})
     columns, rows, angle = (-_per_view(tensors[name]) for name in given)  # The detector moves against its image.
     beam, center, u, v = _in_space(tensors["vectors"]).unbind(1)

@@ -95,7 +95,8 @@ void squared_row_norms(const Machine& machine, const Geometry& geometry, const O
     vectorised(machine.instructions, [&](auto /*width*/) {
       for (int col = 0; col < geometry.cols; ++col) {
         add_to_batch(projections, view, row, col, geometry.visit([&](const auto& views) {
-          if (geometry.subcols == 1) return squared_norm(ray_at(views[view], row, col), geometry.size);
+          if (geometry.subrows * geometry.subcols == 1)
+            return squared_norm(ray_at(views[view], row, col), geometry.size);
           return squared_row_norm(views[view], geometry.size, row, col, geometry.subrows, geometry.subcols);
         }));
       }

@@ -5,6 +5,7 @@
 
 #include "raysum/scan.hpp"
 #include "src/geometry/checks.hpp"
+#include "src/geometry/degrees.hpp"
 #include "src/geometry/vec3.hpp"
 #include "src/support/message.hpp"
 
@@ -60,6 +61,10 @@ std::vector<double> distances(const char* name, const Values& values, const Turn
 Scan parallel_beam(const std::vector<double>& angles, const Shape& detector, const ParallelBeamOptions& options) {
   const Turn turn = checked_turn(angles, detector, options);
   check_3d_only("tilt", options.tilt, detector);
+  if (options.check_angles) {
+    refuse_turn_in_degrees("angles", angles);
+    refuse_lean_in_degrees("tilt", {options.tilt});
+  }
   const double sin_tilt = std::sin(options.tilt);
   const double cos_tilt = std::cos(options.tilt);
   ParallelVectors vectors;
@@ -79,6 +84,7 @@ Scan parallel_beam(const std::vector<double>& angles, const Shape& detector, con
 Scan cone_beam(const std::vector<double>& angles, const Shape& detector, const ConeBeamOptions& options) {
   const Turn turn = checked_turn(angles, detector, options);
   check_3d_only("rise_per_turn", options.rise_per_turn, detector);
+  if (options.check_angles) refuse_turn_in_degrees("angles", angles, /*is_helix=*/options.rise_per_turn != 0);
   const std::vector<double> to_source = distances("source_distance", options.source_distance, turn);
   const std::vector<double> to_detector = distances("detector_distance", options.detector_distance, turn);
   ConeVectors vectors;

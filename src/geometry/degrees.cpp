@@ -40,22 +40,40 @@ struct Spread {
     mean_gap = (high - low) / static_cast<double>(gaps.size());
   }
 
-  [[nodiscard]] bool is_even() const { return gaps.back() - gaps.front() <= 2 * rounding; }
+  // The tolerance for a difference of two angles.
+  [[nodiscard]] double exact() const { return 2 * rounding; }
+
+  [[nodiscard]] bool is_even() const { return gaps.back() - gaps.front() <= exact(); }
+  [[nodiscard]] bool is_nearly_even() const { return gaps.back() - gaps.front() < 0.3 * mean_gap; }
 
   // An arc is given with or without its end.
   [[nodiscard]] std::array<double, 2> arcs() const { return {high - low, high - low + mean_gap}; }
 
+  [[nodiscard]] double arc_off_multiples(double step) const {
+    return std::min(std::abs(std::remainder(arcs()[0], step)), std::abs(std::remainder(arcs()[1], step)));
+  }
+
   [[nodiscard]] bool has_arc_of_multiples(double step, double tolerance) const {
-    return std::ranges::any_of(arcs(), [&](double arc) { return is_multiple(arc, step, tolerance); });
+    return arc_off_multiples(step) <= tolerance;
   }
 
   // Whether every gap is some golden steps, which may have been rounded by the share `error`.
   [[nodiscard]] bool is_golden(double half_turn, double error) const {
     return std::ranges::any_of(kGoldenSteps, [&](double share) {
       const double step = share * half_turn;
-      return std::ranges::all_of(
-          gaps, [&](double gap) { return gap > step / 2 && is_multiple(gap, step, 0.03 + error * gap); });
+      return std::ranges::all_of(gaps, [&](double gap) {
+        return gap > step / 2 && is_multiple(gap, step, (is_even() ? exact() : 0.03) + error * gap);
+      });
     });
+  }
+
+  // Whether the angles are picked from a list that divides some turns evenly, in radians and in double.
+  [[nodiscard]] bool divides_turns() const {
+    for (int parts = 1; parts < 20'000; ++parts) {
+      const auto is_some_parts = [&](double gap) { return is_multiple(gap, 2 * pi / parts, 1e-13 * reach); };
+      if (std::ranges::all_of(gaps, is_some_parts)) return true;
+    }
+    return false;
   }
 
   double low = 0;
@@ -75,13 +93,36 @@ bool is_tilt_series(const Spread& spread) {
 // Measured, random or wrapped angles fill a half or a full turn up to a few gaps, and do not pass its ends.
 bool fills_a_turn(const Spread& spread) {
   const auto fills = [&](double first, double last) {
-    const double slack = std::min(0.5 + 5 * spread.mean_gap, 0.12 * (last - first));
+    const double slack = spread.is_nearly_even() ? 1.5 : std::min(0.5 + 5 * spread.mean_gap, 0.12 * (last - first));
     return spread.low > first - 0.5 && spread.low < first + slack && spread.high < last + 0.5 &&
            spread.high > last - slack;
   };
   return spread.gaps.size() >= 8 && std::ranges::any_of(std::array{180., 360.}, [&](double arc) {
            return fills(0, arc) || fills(-arc / 2, arc / 2) || fills(-arc, 0);
          });
+}
+
+// Even steps in degrees span a whole number, or are coarse and have few decimals.
+bool is_even_in_degrees(const Spread& spread) {
+  const bool is_centred = std::abs(spread.low + spread.high) <= spread.mean_gap + spread.exact();
+  if (spread.reach > 400) return false;
+  if (is_centred && spread.has_arc_of_multiples(1, spread.exact())) return true;
+  if (spread.arcs()[1] < 89) return false;
+  if (spread.is_golden(pi, 1e-3)) return spread.mean_gap > 4 && spread.has_arc_of_multiples(10, spread.exact());
+  return spread.has_arc_of_multiples(1, spread.exact()) ||
+         (spread.mean_gap > 0.49 && is_multiple(spread.mean_gap, 0.01, 1e-7));
+}
+
+// For angles that are measured, jittered or picked from a longer list.
+bool is_uneven_in_degrees(const Spread& spread, bool is_helix) {
+  const double off_whole_turns = spread.arc_off_multiples(2 * pi);
+  if ((off_whole_turns < 0.3 && spread.mean_gap < 0.49) || spread.is_golden(pi, 1e-3) || spread.divides_turns())
+    return false;
+  // Short scans and tilt series cover some tens of degrees, and all others some quarter turns.
+  const bool may_be_short = !is_helix && spread.reach < (spread.arcs()[1] > 179 ? 271 : 91);
+  const bool has_round_arc = spread.arcs()[1] > 89 && spread.reach < 1500 && spread.gaps.size() >= 8 &&
+                             spread.has_arc_of_multiples(may_be_short ? 10 : 90, std::min(0.1, off_whole_turns));
+  return has_round_arc || fills_a_turn(spread) || is_tilt_series(spread);
 }
 
 bool looks_like_degrees(const std::vector<double>& angles, bool is_helix) {
@@ -91,23 +132,10 @@ bool looks_like_degrees(const std::vector<double>& angles, bool is_helix) {
 
   // Round numbers decide first, since a list in radians has them by no more than chance.
   if (are_multiples(angles, is_helix || spread.reach < 40 ? 1 : 0.25)) return true;
-  const double exact = 2 * spread.rounding;
-  if (spread.has_arc_of_multiples(pi, exact)) return false;
-  if (spread.has_arc_of_multiples(90, exact) && spread.arcs()[1] > 89) return true;
+  if (spread.has_arc_of_multiples(pi, spread.exact())) return false;
+  if (spread.has_arc_of_multiples(90, spread.exact()) && spread.arcs()[1] > 89) return true;
   if (spread.is_golden(180, 1e-4) && spread.gaps.front() < 1000) return true;
-  if (spread.is_golden(pi, 1e-3)) return false;
-  if (spread.is_even()) {
-    const bool is_centred = std::abs(spread.low + spread.high) <= spread.mean_gap + exact;
-    const bool is_usual_arc = spread.arcs()[1] > (is_centred ? 0 : 89) && spread.reach < 400;
-    return !is_helix && is_usual_arc && spread.has_arc_of_multiples(1, exact);
-  }
-
-  // What is left is uneven: measured, jittered or picked from a longer list.
-  const double jitter = 0.15;
-  const bool has_round_arc = spread.arcs()[1] > 89 && spread.reach < 1500 && spread.gaps.size() >= 8 &&
-                             spread.has_arc_of_multiples(is_helix || spread.reach > 400 ? 180 : 10, jitter);
-  const bool has_whole_turns = spread.mean_gap < 0.49 && spread.has_arc_of_multiples(2 * pi, 2 * jitter);
-  return !has_whole_turns && (has_round_arc || fills_a_turn(spread) || is_tilt_series(spread));
+  return spread.is_even() ? !is_helix && is_even_in_degrees(spread) : is_uneven_in_degrees(spread, is_helix);
 }
 
 [[noreturn]] void refuse_degrees(const char* name, const std::vector<double>& angles) {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "src/geometry/checks.hpp"
+#include "src/geometry/supersampling.hpp"
 #include "src/geometry/vec3.hpp"
 #include "src/support/message.hpp"
 
@@ -78,6 +79,7 @@ class Lowering {
       view.row.turn = length(u) / scan_.radius()[index];
       view.row.radius = scan_.radius()[index] / std::abs(distance);
     }
+    view.row.find_ends();
     const double longest = std::max({voxel_.x, voxel_.y, voxel_.z});
     std::ranges::copy(std::array{voxel_.x / longest, voxel_.y / longest, voxel_.z / longest}, view.voxel);
     view.weight = longest;
@@ -176,22 +178,25 @@ void subdivide(Geometry& geometry, double rows, double cols) {
   for (ConeRays& view : geometry.cone) subdivide(view, rows, cols);
 }
 
+void check_supersampling(int rays, int pixels) {
+  if (rays < 1 || rays > kMaxSupersampling) {
+    refuse("supersampling is ", rays, ", but must be from 1 to ", kMaxSupersampling, ".");
+  }
+  if (Index{pixels} * rays > kMaxLength) {
+    refuse("supersampling is ", rays, ", which makes more than 2^30 rays across ", pixels, " pixels.");
+  }
+}
+
 }  // namespace
 
-Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_supersampling) {
+Geometry lower(const Grid& grid, const Scan& scan, std::optional<Supersampling> supersampling,
+               int voxel_supersampling) {
   if (grid.ndim() != scan.ndim()) {
     refuse("grid is ", grid.ndim(), "D with shape ", tuple_text(grid.shape()), ", but scan is ", scan.ndim(),
            "D with detector ", tuple_text(scan.detector()), ". Both must be 2D or both 3D.");
   }
-  if (supersampling < 1 || supersampling > kMaxSupersampling) {
-    refuse("supersampling is ", supersampling, ", but must be from 1 to ", kMaxSupersampling, ".");
-  }
   if (voxel_supersampling < 1 || voxel_supersampling > kMaxSupersampling) {
     refuse("voxel_supersampling is ", voxel_supersampling, ", but must be from 1 to ", kMaxSupersampling, ".");
-  }
-  for (const Index pixels : scan.detector()) {
-    if (pixels * supersampling <= kMaxLength) continue;
-    refuse("supersampling is ", supersampling, ", which makes more than 2^30 rays across ", pixels, " pixels.");
   }
   const bool flat = grid.ndim() == 2;
   Geometry geometry;
@@ -200,8 +205,6 @@ Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_
   }
   geometry.rows = flat ? 1 : static_cast<int>(scan.detector().front());
   geometry.cols = static_cast<int>(scan.detector().back());
-  geometry.subrows = flat ? 1 : supersampling;
-  geometry.subcols = supersampling;
   geometry.subvoxels = voxel_supersampling;
   geometry.planar = flat;
 
@@ -213,6 +216,11 @@ Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_
       geometry.cone.push_back(lowering.cone(index));
     }
   }
+  const Supersampling rays = supersampling ? *supersampling : supersampling_for(geometry);
+  geometry.subrows = flat ? 1 : rays.rows;
+  geometry.subcols = rays.cols;
+  check_supersampling(geometry.subrows, geometry.rows);
+  check_supersampling(geometry.subcols, geometry.cols);
   subdivide(geometry, geometry.subrows, geometry.subcols);
   return geometry;
 }

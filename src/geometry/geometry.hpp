@@ -4,6 +4,7 @@
 // its ray (i, j) belongs to pixel (i / subrows, j / subcols).
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "raysum/grid.hpp"
@@ -53,7 +54,9 @@ struct Geometry {
 };
 
 /// Refuses a grid and scan that do not belong together, or whose ratio of lengths cannot be computed with.
-Geometry lower(const Grid& grid, const Scan& scan, int supersampling, int voxel_supersampling = 1);
+/// Without `supersampling`, it takes that of `supersampling_for`.
+Geometry lower(const Grid& grid, const Scan& scan, std::optional<Supersampling> supersampling,
+               int voxel_supersampling = 1);
 
 /// The geometry that `operation` works in: the interpolating back projection knows no supersampling.
 Geometry geometry_for(Operation operation, Geometry geometry);

@@ -4,6 +4,7 @@
 
 #include "raysum/scan.hpp"
 #include "src/geometry/checks.hpp"
+#include "src/geometry/degrees.hpp"
 #include "src/geometry/view.hpp"
 #include "src/support/message.hpp"
 
@@ -71,6 +72,7 @@ Scan Scan::shifted(const Vectors& offset) const {
 Scan Scan::rotated(const Values& angle, const Rotation& rotation) const {
   const bool flat = ndim() == 2;
   const std::vector<double> angles = broadcast("angle", angle, views(), "view", 0);
+  if (rotation.check_angles) refuse_turn_in_degrees("angle", angles);
   const std::vector<Vec3> axes = per_view("axis", rotation.axis.list(), views(), false, /*is_direction=*/true);
   const std::vector<Vec3> pivots = per_view("center", rotation.center.list(), views(), flat, /*is_direction=*/false);
   return changed(*this, detector(), [&](View& view, Index index) {
@@ -91,6 +93,7 @@ Scan Scan::corrected(const Correction& correction) const {
   const std::vector<double> shift_u = broadcast("shift_u", correction.shift_u, views(), "view", 0);
   const std::vector<double> shift_v = broadcast("shift_v", correction.shift_v, views(), "view", 0);
   const std::vector<double> roll = broadcast("roll", correction.roll, views(), "view", 0);
+  if (correction.check_angles && ndim() == 3) refuse_lean_in_degrees("roll", roll);
   return changed(*this, detector(), [&](View& view, Index index) {
     if (ndim() == 2 && (shift_v[index] != 0 || roll[index] != 0)) {
       refuse("shift_v is ", shift_v[index], " and roll ", roll[index], " in view ", index,

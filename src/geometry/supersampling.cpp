@@ -76,9 +76,10 @@ std::optional<Spacing> gap_at(const std::vector<View>& views, const std::vector<
     if (!(landing.weight > 0 && rows_inside > 0 && cols_inside > 0)) continue;
     if (is_hit(views[view], geometry, rays, landing, voxel)) return std::nullopt;
     const Spacing here = spacing_at(views[view], landing.row, landing.col, voxel);
-    const bool is_cut_by_the_edge = std::min(rows_inside * here.rows, cols_inside * here.cols) < 0.49;
+    const bool is_cut_by_the_edge =
+        cols_inside * here.cols < 0.49 || (!geometry.planar && rows_inside * here.rows < 0.49);
     if (is_cut_by_the_edge) continue;
-    spacing = here;
+    spacing = {geometry.planar ? 0 : here.rows, here.cols};
     ++containing;
   }
   if (containing < std::min(kRimViews, (geometry.views() + 1) / 2)) return std::nullopt;

@@ -23,7 +23,10 @@ Operator::Operator(Grid grid, const Scan& scan, const ProjectorOptions& options)
       scan_(scan),
       options_(options),
       geometry_(checked_geometry(grid_, scan, options)),
-      backends_(std::make_shared<Backends>(options)) {}
+      backends_(std::make_shared<Backends>(options)) {
+  // Subsets and other scans keep the choice, so that they stay parts or neighbours of this operator.
+  options_.supersampling = {geometry_->planar ? geometry_->subcols : geometry_->subrows, geometry_->subcols};
+}
 
 Operator::Operator(const Operator& whole, const std::vector<Index>& views)
     : grid_(whole.grid_),

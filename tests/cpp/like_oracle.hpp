@@ -38,7 +38,7 @@ class Draw {
 
 class LikeOracle : public OnTarget {
  protected:
-  static void expect_like_oracle(const Grid& grid, const Scan& scan, int supersampling = 1, Index batch = 1) {
+  static void expect_like_oracle(const Grid& grid, const Scan& scan, Supersampling supersampling = 1, Index batch = 1) {
     const Projector a = projector(grid, scan, supersampling);
     const Floats x = noise(batch * grid.size(), 1);
     const Floats y = noise(batch * scan.size(), 2);
@@ -57,7 +57,9 @@ class LikeOracle : public OnTarget {
       const Grid grid = draw.grid(ndim);
       const int supersampling = std::max(draw.whole(-1, 3), 1);
       const int batch = std::max(draw.whole(-2, 5), 1);
-      expect_like_oracle(grid, scan(draw), supersampling, batch);
+      const Scan drawn = scan(draw);
+      expect_like_oracle(grid, drawn, supersampling, batch);
+      if (seed < 6) expect_like_oracle(grid, drawn, seed % 2 == 0 ? Supersampling{3, 1} : Supersampling{1, 3}, batch);
     }
   }
 };

@@ -64,17 +64,17 @@ class Model {
 
   // Calls `visit(voxel, weight)` for every term of a pixel's value. A voxel may come more than once.
   template <class Visit>
-  void terms_of_pixel(Index pixel, int supersampling, Visit visit) const {
+  void terms_of_pixel(Index pixel, Supersampling supersampling, Visit visit) const {
     const Index view = pixel / (rows_ * cols_);
-    const int across = flat_ ? 1 : supersampling;
+    const int across = flat_ ? 1 : supersampling.rows;
     for (int i = 0; i < across; ++i) {
-      for (int j = 0; j < supersampling; ++j) {
+      for (int j = 0; j < supersampling.cols; ++j) {
         const double row = static_cast<double>(pixel / cols_ % rows_) - middle(rows_) + (i + 0.5) / across - 0.5;
-        const double col = static_cast<double>(pixel % cols_) - middle(cols_) + (j + 0.5) / supersampling - 0.5;
+        const double col = static_cast<double>(pixel % cols_) - middle(cols_) + (j + 0.5) / supersampling.cols - 0.5;
         const Point target = on_detector(view, row, col);
         const Point start = cone_ ? point(scan_.source()[view]) : target;
         trace(start, cone_ ? moved(target, -1, start) : point(scan_.ray()[view]),
-              [&](Index voxel, double weight) { visit(voxel, weight / (across * supersampling)); });
+              [&](Index voxel, double weight) { visit(voxel, weight / (across * supersampling.cols)); });
       }
     }
   }
@@ -197,7 +197,8 @@ std::vector<double> multiply(const std::vector<float>& input, Index input_size, 
 
 }  // namespace
 
-std::vector<double> forward(const Grid& grid, const Scan& scan, const std::vector<float>& volume, int supersampling) {
+std::vector<double> forward(const Grid& grid, const Scan& scan, const std::vector<float>& volume,
+                            Supersampling supersampling) {
   const Model model(grid, scan);
   return multiply(volume, grid.size(), scan.size(), [&](auto add) {
     for (Index pixel = 0; pixel < scan.size(); ++pixel) {
@@ -207,7 +208,7 @@ std::vector<double> forward(const Grid& grid, const Scan& scan, const std::vecto
 }
 
 std::vector<double> adjoint(const Grid& grid, const Scan& scan, const std::vector<float>& projections,
-                            int supersampling) {
+                            Supersampling supersampling) {
   const Model model(grid, scan);
   return multiply(projections, scan.size(), grid.size(), [&](auto add) {
     for (Index pixel = 0; pixel < scan.size(); ++pixel) {
@@ -225,7 +226,7 @@ std::vector<double> interpolating(const Grid& grid, const Scan& scan, const std:
   });
 }
 
-std::vector<double> squared_row_norms(const Grid& grid, const Scan& scan, int supersampling) {
+std::vector<double> squared_row_norms(const Grid& grid, const Scan& scan, Supersampling supersampling) {
   const Model model(grid, scan);
   std::vector<double> norms(scan.size());
   std::vector<double> row(grid.size());  // of the matrix; zero between pixels

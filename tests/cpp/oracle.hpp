@@ -11,14 +11,14 @@
 namespace raysum::oracle {
 
 std::vector<double> forward(const Grid& grid, const Scan& scan, const std::vector<float>& volume,
-                            int supersampling = 1);
+                            Supersampling supersampling = 1);
 
 std::vector<double> adjoint(const Grid& grid, const Scan& scan, const std::vector<float>& projections,
-                            int supersampling = 1);
+                            Supersampling supersampling = 1);
 
 std::vector<double> interpolating(const Grid& grid, const Scan& scan, const std::vector<float>& projections);
 
-std::vector<double> squared_row_norms(const Grid& grid, const Scan& scan, int supersampling = 1);
+std::vector<double> squared_row_norms(const Grid& grid, const Scan& scan, Supersampling supersampling = 1);
 
 /// |actual - expected| / |expected| in L2: 0 for equal arrays, and infinite for unequal sizes or a NaN.
 double relative_error(const std::vector<float>& actual, const std::vector<double>& expected);

@@ -57,7 +57,7 @@ class OnTarget : public ::testing::TestWithParam<Target> {
     unsetenv("RAYSUM_KERNELS");
   }
 
-  static Projector projector(const Grid& grid, const Scan& scan, int supersampling = 1, int threads = 0) {
+  static Projector projector(const Grid& grid, const Scan& scan, Supersampling supersampling = 1, int threads = 0) {
     return {grid, scan, {GetParam().device, GetParam().precision, supersampling, threads}};
   }
 

@@ -26,7 +26,7 @@ inline constexpr double kTolerance = 3e-5;
 struct Case {
   Grid grid;
   Scan scan;
-  int supersampling = 1;
+  Supersampling supersampling = 1;
   Index batch = 1;
   Index piece_bytes = detail::gpu::PlanOptions{}.piece_bytes;
 };

@@ -28,6 +28,8 @@ unsigned case_count() {
   return static_cast<unsigned>(wanted == nullptr ? 12 : std::stoi(wanted));
 }
 
+Supersampling one_way_only(unsigned seed) { return seed % 2 == 0 ? Supersampling{3, 1} : Supersampling{1, 3}; }
+
 Case random_cone(unsigned seed, bool planar) {
   Draws draw(seed);
   const Vec3 center{draw.around(4), draw.around(4), planar ? 0 : draw.around(4)};
@@ -67,6 +69,21 @@ TEST_P(RandomCones, MatchTheOracle) {
     }
   }
   EXPECT_GE(checked, cases);
+}
+
+TEST_P(RandomCones, MatchTheOracleWithSeveralRaysOneWayOnly) {
+  unsigned checked = 0;
+  for (unsigned seed = 0; seed < case_count() / 2; ++seed) {
+    SCOPED_TRACE(seed);
+    Case c = random_cone(seed, GetParam() >= Family::stack_float32);
+    c.supersampling = one_way_only(seed);
+    for (const Operation operation : {Operation::forward, Operation::adjoint, Operation::squared_row_norms}) {
+      if (!serves(c, operation)) continue;
+      check(c, operation);
+      ++checked;
+    }
+  }
+  EXPECT_GE(checked, case_count() / 6);
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomCones,
@@ -119,6 +136,9 @@ TEST_P(RandomParallelPoses, MatchTheOracle) {
                           .corrected({.roll = draw.around(2)})
                           .rotated(draw.around(3), {.axis = Vec3{draw.around(1), draw.around(1), draw.around(1)}});
     for (const Operation operation : {Operation::adjoint, Operation::interpolating}) check({grid, scan}, operation);
+    if (seed >= case_count() / 3) continue;
+    for (const Operation operation : {Operation::forward, Operation::adjoint})
+      check({grid, scan, one_way_only(seed)}, operation);
   }
 }
 
@@ -140,7 +160,11 @@ class RandomStacks : public KernelTest {};
 TEST_P(RandomStacks, MatchTheOracle) {
   for (unsigned seed = 0; seed < case_count() / 2; ++seed) {
     SCOPED_TRACE(seed);
-    check(random_stack(seed));
+    Case c = random_stack(seed);
+    check(c);
+    if (seed >= case_count() / 6) continue;
+    c.supersampling = one_way_only(seed);
+    for (const Operation operation : {Operation::forward, Operation::adjoint}) check(c, operation);
   }
 }
 

@@ -114,6 +114,28 @@ def test_scans_match_python_and_share_its_files(octave, tmp_path, code, expected
     assert list(result.values[0]) == [*expected.shape[::-1], *grid.shape[::-1], *grid.voxel_size[::-1], *grid.center]
 
 
+def test_saving_replaces_other_data_only_with_force(octave, tmp_path):
+    (file := tmp_path / "data").write_text("counts")
+    with pytest.raises(OctaveError, match="is no saved scan"):
+        octave(SETUP + "scan.save(file);", file=str(file))
+    assert file.read_text() == "counts"
+    octave(SETUP + "scan.save(file, 'force', true); scan.save(file);", file=str(file))
+    assert rs.Scan.load(file) == SCAN
+
+
+def test_coarse_pixels_take_the_rays_that_they_take_in_python(octave):
+    result = octave(
+        SETUP + "scan = raysum.parallel_beam(0:19, [9 2], 'pixel_size', [1 3.2], 'check_angles', false);"
+        "chosen = raysum.Projector(grid, scan, 'device', 'cpu') * x;"
+        "given = raysum.Projector(grid, scan, 'device', 'cpu', 'supersampling', [1 4]) * x;",
+        x=X.T,
+    )
+    B = rs.Projector(GRID, rs.parallel_beam(np.arange(20), (2, 9), (3.2, 1), check_angles=False), device="cpu")
+    assert B.supersampling == (4, 1)
+    same(result.chosen, B(X))
+    same(result.given, B(X))
+
+
 def test_saving_follows_a_link_and_keeps_the_mode(octave, tmp_path):
     (tmp_path / "real").touch(0o640)
     (tmp_path / "link").symlink_to("real")
@@ -276,6 +298,9 @@ def test_an_approximate_scan_warns(octave):
         ("raysum.join_scans({scan, scan.binned([3 1])})", "scans{2} has"),
         ("raysum.join_scans({scan, 1})", "must be a raysum.Scan"),
         ("scan.save('absent/view 1')", "'absent/view 1' cannot be written"),
+        ("scan.save('name', 'force', 'yes')", "only option of save is 'force'"),
+        ("raysum.parallel_beam(0:179, 9)", "angles runs from 0 to 179, which looks like degrees"),
+        ("raysum.Projector(grid, scan, 'supersampling', [2 0])", "must be a positive integer, or [cols rows]"),
         ("scan.save('.')", "must be the name of a regular file"),
         ("raysum.Scan.load('absent')", "no file 'absent'"),
         ("raysum.Scan.from_json('{')", "text holds no valid scan"),

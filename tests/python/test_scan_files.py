@@ -113,3 +113,14 @@ def test_saving_again_keeps_links_and_permissions(tmp_path):
     link.symlink_to(file)
     SCANS[1].save(link)
     assert (rs.Scan.load(file), link.is_symlink(), file.stat().st_mode & 0o777) == (SCANS[1], True, 0o640)
+
+
+@pytest.mark.parametrize("data", [b"\x89HDF\r\n", b'{"format": "raysum.volume", "version": 1}', b"0\n1\n"])
+def test_saving_replaces_other_data_only_with_force(data, tmp_path):
+    file = tmp_path / "scan"
+    file.write_bytes(data)
+    with pytest.raises(FileExistsError, match="force=True"):
+        SCANS[0].save(file)
+    assert file.read_bytes() == data
+    SCANS[0].save(file, force=True)
+    assert rs.Scan.load(file) == SCANS[0]

@@ -9,7 +9,7 @@ elseif strcmp(proj_geom.type, 'parallel_vec')
     scan = raysum.parallel_vectors(scan.detector, 'ray', scan.ray, 'center', scan.center, 'u', u);
 end
 if ~on_gpu
-    projector = raysum.Projector(grid, scan, 'device', 'cpu');
+    projector = raysum.Projector(grid, scan, 'device', 'cpu', 'supersampling', 1);
     return
 end
 chosen = gpu_choice();

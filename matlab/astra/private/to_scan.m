@@ -15,7 +15,7 @@ if type.ndim == 2
 else
     pixel_size = [needed(geometry, 'DetectorSpacingX'), needed(geometry, 'DetectorSpacingY')];
 end
-common = {needed(geometry, 'ProjectionAngles'), detector, 'pixel_size', pixel_size};
+common = {needed(geometry, 'ProjectionAngles'), detector, 'pixel_size', pixel_size, 'check_angles', false};
 if type.has_source
     scan = raysum.cone_beam(common{:}, 'source_distance', needed(geometry, 'DistanceOriginSource'), ...
                             'detector_distance', needed(geometry, 'DistanceOriginDetector'));

@@ -150,9 +150,9 @@ def _circle(values: Description, detector: tuple[int, ...]) -> Vectors:
     with blaming(f"this {values['type']} geometry"):
         if _DISTANCES[0] in values:
             near, far = (values[key] for key in _DISTANCES)
-            scan = rs.cone_beam(*arguments, source_distance=near, detector_distance=far)
+            scan = rs.cone_beam(*arguments, source_distance=near, detector_distance=far, check_angles=False)
         else:
-            scan = rs.parallel_beam(*arguments)
+            scan = rs.parallel_beam(*arguments, check_angles=False)
     return np.hstack([part for part in (scan.ray, scan.source, scan.center, scan.u, scan.v) if part is not None])
 
 
