@@ -46,6 +46,8 @@ def assert_paired(folder, tolerance=1e-3, **options):
         ("rod_{a:.0f}_{n}", GOLDEN % 180),
         ("rod_{a:.2f}", GOLDEN % 180),
         ("rod_{a:g}_{n}", INTERLACED),
+        ("rod_a{a:.2f}_i{n}", GOLDEN % 180),
+        ("rod_{a:g}_{n}", -2 * INTERLACED - 9),
         ("rod_{a:g}_{n}", np.arange(60, -61, -5)),
         (lambda n, a: f"rod_{a % 360:.2f}_{n}", GOLDEN),
         (lambda n, a: f"rod_{a * 1000:06.0f}_{n + 1}", GOLDEN % 180),

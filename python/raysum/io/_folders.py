@@ -46,8 +46,10 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
     for file in files:
         groups[pattern(file)].append(file)
     common = set.intersection(*map(words, groups)) if groups else set()
-    kept = sorted((group for group in groups.values() if not role(group[0], common)), key=len, reverse=True)
-    if not kept or len(kept[0]) == 1 or role(kept[0][0]):
+    # Both ends are asked, since a counter can spell the word i0.
+    kept = [group for group in groups.values() if not (role(group[0], common) and role(group[-1], common))]
+    kept.sort(key=len, reverse=True)
+    if not kept or len(kept[0]) == 1 or (role(kept[0][0]) and role(kept[0][-1])):
         below = _projection_folders(folder)
         if len(below) == 1:
             return projections(below[0], notes)

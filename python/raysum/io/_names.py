@@ -90,10 +90,11 @@ def _number(found: Sequence[re.Match[str]]) -> Number:
     labelled = bool(re.search(r"(angle|theta)[-+_ =]*$", before) or re.match(r"deg|\u00b0", after))
     if len(set(zip(signs, wholes, strict=True))) == 1 and all(fractions):  # As in scan1.9, the point only separates.
         return Number(np.array(fractions, np.float64), 0, min(map(len, fractions)), labelled)
-    # A minus that all names have is a dash, unless it stands between another separator and a fraction.
-    minuses = np.array([sign.count("-") + (sign in ("m", "n", "neg", "minus")) for sign in signs])
-    dashes = minuses.min() - (minuses.min() == minuses.max() and any(fractions) and before.endswith(("_-", "--")))
     sizes = np.array([f"{whole}.{fraction}" for whole, fraction in zip(wholes, fractions, strict=True)], np.float64)
+    # A minus that all names have is a dash, unless it stands between another separator and what is no counter.
+    minuses = np.array([sign.count("-") + (sign in ("m", "n", "neg", "minus")) for sign in signs])
+    all_negative = not np.ptp(minuses) and before.endswith(("_-", "--")) and np.ptp(sizes) != len(sizes) - 1
+    dashes = minuses.min() - all_negative
     return Number(np.where(minuses > dashes, -sizes, sizes), max(map(len, fractions)), min(map(len, wholes)), labelled)
 
 
