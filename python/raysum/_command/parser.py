@@ -20,11 +20,21 @@ class UsageError(Exception):
     pass
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one, which would silently replace it."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if option_string and self.dest in namespace and getattr(namespace, self.dest) != values:
+            parser.error(f"{self.option_strings[-1]} is given twice, with different values. Leave out one")
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # A new flag must not make an abbreviation in someone's script ambiguous.
         fixed: dict[str, Any] = {"allow_abbrev": False, "argument_default": argparse.SUPPRESS}
         super().__init__(**options, **fixed, formatter_class=argparse.RawDescriptionHelpFormatter)
+        self.register("action", None, _Once)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
@@ -101,8 +111,8 @@ def _add_reconstruct(command: _Parser) -> None:
     _add_geometry(group, "START:STOP[:inclusive] in degrees", "found from the data")
     add = group.add_argument
     add("--pixel-size", type=_lengths, metavar="LENGTH", help="on the detector: one length, or HEIGHT,WIDTH")
-    add("--flats", help="images of the open beam: a file, a folder, or FIRST:END for columns of air")
-    add("--darks", help="images without the beam: a file or a folder")
+    add("--flats", action="append", help="the open beam: a file, a folder, a level, or FIRST:END for columns of air")
+    add("--darks", action="append", help="images without the beam: a file or a folder; both flags may be repeated")
     add("--alignment", metavar="FILE", help="the .xf file of a tilt series")
     add("--quantity", type=_quantity, metavar="{counts,line-integrals}", help="what the images hold")
     add("--reverse-angles", action="store_true", help="for a stage that turns the other way")

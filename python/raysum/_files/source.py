@@ -10,10 +10,27 @@ import numpy as np
 
 from .. import _positioned, prepare
 from ..io import ScanFile
+from ..io._air import Reals
 from ..io._images import read_into
 from ..prepare._correction import Correction
 from .aligning import aligned
 from .conveyor import Array, Tasks, as_slice, finish, tasks_of
+
+
+class ScreenedFile(ScanFile):
+    """A scan with what was measured of its beam.
+
+    Attributes:
+        view_times, flat_times: For each view and each flat, counted in views. None unless the flats are interpolated.
+        air: For each view, the line integral that air has against the flats. None if that is 0.
+    """
+
+    view_times: Reals | None = None
+    flat_times: Reals | None = None
+    air: Array | None = None
+
+    def __init__(self, file: ScanFile) -> None:
+        vars(self).update(vars(file))
 
 
 class Source:
@@ -23,7 +40,7 @@ class Source:
     """
 
     def __init__(self, file: ScanFile, threads: ThreadPoolExecutor, binning: int = 1, rings: bool = False) -> None:
-        self._file, self._threads, self._binning, self._rings = file, threads, binning, rings
+        self._file, self._threads, self._binning, self._rings = ScreenedFile(file), threads, binning, rings
         views, rows, cols = file.projections.shape
         if file._alignment is not None:
             rows, cols = file._alignment.detector
@@ -98,13 +115,17 @@ class Source:
         file = self._file
         if file.quantity != "counts":
             return None
-        return Correction(*(None if each is None else each.read(rows=rows) for each in (file.flats, file.darks)))
+        flats, darks = (None if each is None else each.read(rows=rows) for each in (file.flats, file.darks))
+        return Correction(flats, darks, file.flat_times)
 
     def _frames(self, views: range, rows: range, prepared: Future[Correction | None], out: Array) -> None:
-        alignment, raw = self._file._alignment, self._raw_rows(rows)
-        frames: Any = self._file.projections.read(as_slice(views), as_slice(raw))
+        file, alignment, raw = self._file, self._file._alignment, self._raw_rows(rows)
+        frames: Any = file.projections.read(as_slice(views), as_slice(raw))
         if (correction := prepared.result()) is not None:
-            frames = correction(frames, out=out if self._binning == 1 and alignment is None else None)
+            times = None if file.view_times is None else file.view_times[as_slice(views)]
+            frames = correction(frames, times, out=out if self._binning == 1 and alignment is None else None)
+            if file.air is not None:
+                frames -= file.air[as_slice(views), None, None]
         elif frames.dtype.kind == "f" and not (finite := np.isfinite(frames)).all():
             view, row, col = np.argwhere(~finite)[0]
             raise ValueError(

@@ -1,4 +1,4 @@
-"""Flats and darks that the caller gives, and what to assume where there are none."""
+"""Flats and darks that the caller gives."""
 
 import os
 import re
@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _arguments
 from . import _formats, _text
+from ._appearance import spaced
 from ._contents import Request
 from ._images import Images, InMemory, Sinogram, level, size_text
 
@@ -19,49 +20,61 @@ FieldSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range 
 _SAMPLE_PIXELS = 2**24
 
 
-def _sample(projections: Images, most: int) -> NDArray[Any]:
-    """Evenly spaced views."""
+def _air_columns(projections: Images, ranges: Sequence[slice]) -> Images:
+    """Each row's mean over those columns, in evenly spaced views that are not blank."""
     count, rows, cols = projections.shape
-    chosen = np.linspace(0, count - 1, max(min(count, most, _SAMPLE_PIXELS // (rows * cols)), 1))
-    return projections.read(chosen.round().astype(int))
+    chosen = np.zeros(cols, bool)
+    for columns in ranges:
+        if not range(cols)[columns] or (columns.stop or 0) > cols:
+            raise ValueError(f"flats= names columns {columns.start}:{columns.stop}, but the images have 0:{cols}.")
+        chosen[columns] = True
+    air = projections.read(spaced(count, max(_SAMPLE_PIXELS // (rows * cols), 1)))[:, :, chosen]
+    levels = np.nan_to_num(air.mean(axis=(1, 2), dtype=np.float64))
+    lit = levels >= min(np.percentile(levels, 90) / 2, levels.max())
+    return level(air[lit].mean(axis=(0, 2), dtype=np.float64)[:, None], (rows, cols))
 
 
-def _air_columns(projections: Images, columns: slice) -> Images:
-    """Each row's mean over those columns."""
-    cols = projections.shape[2]
-    if not range(cols)[columns] or (columns.stop or 0) > cols:
-        raise ValueError(f"flats= names columns {columns.start}:{columns.stop}, but the images have 0:{cols}.")
-    air = _sample(projections, len(projections))[:, :, columns]
-    return level(air.mean(axis=(0, 2), dtype=np.float64)[:, None], projections.shape[1:])
+def _parsed(source: Any, role: str) -> Any:
+    """A text as None, a number or a slice, unless it names files."""
+    if isinstance(source, range):
+        return slice(source.start, source.stop, source.step)
+    if not isinstance(source, str) or os.path.exists(source) or set("*?[") & set(source):
+        return source
+    if source.lower() == "none":
+        return None
+    # With a comma it could be a decimal, thousands or two columns.
+    if "," not in source and (value := _text.number(source)) is not None:
+        return value
+    if span := re.fullmatch(r"(-?[0-9]{1,18})?:(-?[0-9]{1,18})?", source):
+        return slice(*(int(end) if end else None for end in span.groups()))
+    forms = "a file, a folder, a pattern, none, or a number without commas"
+    columns = ", or FIRST:END for columns of air" * (role == "flats")
+    raise FileNotFoundError(f"{role}= is {source!r}, which does not exist. It must be {forms}{columns}.")
 
 
 def given(source: FieldSource, projections: Images, request: Request) -> Images | None:
     """What the option ``flats`` or ``darks`` stands for."""
     if isinstance(source, Images):
         return source
-    if isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], str):
-        source = source[0]
-    if isinstance(source, str) and not os.path.exists(source):
-        if source.lower() == "none":
-            return None
-        # With a comma it could be a decimal, thousands or two columns.
-        if "," not in source and (value := _text.number(source)) is not None:
-            source = value
-        elif span := re.fullmatch(r"(-?[0-9]{1,18})?:(-?[0-9]{1,18})?", source):
-            source = slice(*(int(end) if end else None for end in span.groups()))
-        elif not set("*?[") & set(source):
-            forms = "a file, a folder, a pattern, none, or a number without commas"
-            columns = ", or FIRST:END for columns of air" * (request.role == "flats")
-            raise FileNotFoundError(
-                f"{request.role}= is {source!r}, which does not exist. It must be {forms}{columns}."
-            )
-    if isinstance(source, range | slice):
+    named = isinstance(source, list | tuple) and any(
+        isinstance(item, str | os.PathLike | range | slice) for item in source
+    )
+    sources: Any = source if named else [source]
+    items = [_parsed(item, request.role) for item in sources]
+    if all(item is None for item in items):
+        return None
+    if all(isinstance(item, slice) for item in items):
         if request.role != "flats":
             raise ValueError("darks= is a range of columns, but must be files, a folder, an array or a number.")
-        return _air_columns(projections, slice(source.start, source.stop, source.step))
-    items = source if isinstance(source, list | tuple) else [source]
-    if paths := [Path(item) for item in items if isinstance(item, str | os.PathLike)]:
-        return _formats.fields(paths, request)
+        return _air_columns(projections, items)
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return _formats.fields([Path(item) for item in items], request, projections)
+    if len(items) > 1:
+        raise ValueError(
+            f"{request.role}= is given {len(items)} times, which only works for files, or for ranges of columns. "
+            "Leave out the others."
+        )
+    (source,) = items
     array = source if isinstance(source, np.ndarray) else _arguments.reals(request.role, source)
     if array.ndim == 0 and not (1e-30 <= array <= 1e30 or (array == 0 and request.role == "darks")):
         raise ValueError(f"{request.role}= is {array}, but a level must be positive, from 1e-30 to 1e30.")
@@ -79,20 +92,3 @@ def fitted(role: str, found: Images | None, projections: Images, path: Path) -> 
             f"Give the right ones with {role}=, or {role}=none."
         )
     return found
-
-
-class Brightness:
-    """Compares the sides of a few projections, where air is likeliest, with the rest."""
-
-    def __init__(self, projections: Images) -> None:
-        sample = _sample(projections, 4 if projections.shape[1] > 16 else 64)
-        sample = np.nan_to_num(sample[:, :: max(sample.shape[1] // 64, 1)].astype(np.float64), posinf=0, neginf=0)
-        width = max(sample.shape[2] // 32, 1)
-        sides = float(np.median(sample[..., :width])), float(np.median(sample[..., -width:]))
-        mean, whole_numbers = float(sample.mean()), projections.dtype.kind != "f"
-        self.air = max(sides)
-        # An object that fills the view leaves the sides like the rest, and then only the type of the numbers tells.
-        self.like_counts = self.air > 0 and (
-            self.air > mean / 2 if whole_numbers else min(sides) > mean / 2 and self.air > mean
-        )
-        self.like_transmission = not whole_numbers and float(np.percentile(sample, 99)) < 1.5 and self.air > 0.5

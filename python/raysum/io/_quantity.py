@@ -4,11 +4,26 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from . import _fields
+from ._appearance import Appearance, Verdict, bands, spaced
 from ._contents import Contents, Request
 from ._images import Images, level
 
 Quantity = Literal["counts", "line integrals"]
+
+#: The views that are looked at to check the flats, and to do without them.
+_FEW_VIEWS, _MANY_VIEWS = 6, 32
+_FLATS_FORMS = "images of the open beam, its level (1 for transmissions) or columns of air"
+
+
+class Doubt(str):
+    """A note on a guess that the data do not bear out. The images can be read, but the command refuses them."""
+
+
+class DoubtOfLevel(Doubt):
+    """One that does not hold for a tilt series, which never shows air."""
 
 
 def settle(
@@ -22,31 +37,71 @@ def settle(
     quantity: str | None,
 ) -> tuple[Quantity, Images | None, Images | None]:
     """The quantity, the flats and the darks, from the caller's options and the files."""
-    stored, notes = (contents.settings or {}).get("quantity"), contents.notes
-    fields: dict[str, Images | None] = {}
-    for role, source, find in [("flats", flats, contents.flats), ("darks", darks, contents.darks)]:
-        if source is None:
-            found = None if (quantity or stored) == "line integrals" else find()
-        else:
-            found = _fields.given(source, projections, Request(resources, role=role))
-        fields[role] = _fields.fitted(role, found, projections, path)
-    if quantity is None and flats is not None and fields["flats"] is not None:
-        quantity = "counts"
-    quantity = quantity or stored or contents.quantity
-    if quantity is None and fields["flats"]:
-        quantity = "counts"
-    if quantity is None and (contents.tilt_series or contents.format == "MRC"):
-        quantity = "line integrals"
-        notes.append("The images of a tilt series are used as they are; quantity=counts takes their logarithm.")
-    brightness = None if quantity == "line integrals" or fields["flats"] else _fields.Brightness(projections)
-    if quantity is None and brightness:
-        quantity = "counts" if brightness.like_counts else "line integrals"
-        sides = "bright" if brightness.like_counts else "dark"
-        notes.append(f"The images have {sides} sides and were taken as {quantity}; quantity= overrides that.")
-    if quantity != "counts":
+    sources, notes = {"flats": flats, "darks": darks}, contents.notes
+    fields = {
+        role: _fields.given(source, projections, Request(resources, role=role))
+        for role, source in sources.items()
+        if source is not None
+    }
+    given = [role for role, images in fields.items() if images is not None]
+    if given and quantity == "line integrals":
+        raise ValueError(f"{given[0]}= corrects counts, but quantity= says line integrals. Leave out one of the two.")
+    stated = quantity or (None if given else (contents.settings or {}).get("quantity")) or contents.quantity
+    if stated == "line integrals":
         return "line integrals", None, None
-    if brightness:
-        air = 1.0 if brightness.like_transmission or brightness.air <= 0 else brightness.air
-        fields["flats"] = level(air, projections.shape[1:])
-        notes.append(f"There are no flats, so air was taken to give {air:g}; flats= gives files or columns of air.")
-    return "counts", fields["flats"], fields["darks"]
+    beam, dark = (
+        _fields.fitted(role, fields[role] if role in fields else find(), projections, path)
+        for role, find in [("flats", contents.flats), ("darks", contents.darks)]
+    )
+    if beam is not None:
+        if (quantity and "flats" in given) or not (misfit := _misfit(projections, beam, notes, stated)):
+            return "counts", beam, dark
+        if given:
+            raise ValueError(
+                f"{misfit}, so they are corrected already. Leave out {given[0]}=, or give flats= with quantity=counts."
+            )
+        notes.append(f"{misfit}, so they are corrected already, and the flats and darks are not used.")
+        dark = None
+
+    appearance = Appearance(projections, _MANY_VIEWS)
+    verdict = appearance.verdict(tilted=contents.tilt_series or contents.format == "MRC")
+    if verdict.air is None and stated == "counts":
+        transmissions = appearance.small and appearance.high < 1.5
+        verdict = Verdict(1.0 if transmissions or appearance.high <= 0 else appearance.high, "", certain=transmissions)
+    if verdict.air is None and given:
+        raise ValueError(
+            f"darks= corrects counts, but the images look like line integrals, since {verdict.reason}. "
+            "Leave it out, or give quantity=counts."
+        )
+    notes.extend(_told(verdict, stated))
+    if verdict.air is None:
+        return "line integrals", None, None
+    return "counts", level(verdict.air, projections.shape[1:]), dark
+
+
+def _misfit(projections: Images, flats: Images, notes: list[str], stated: str | None) -> str | None:
+    """Why the images cannot be counts from the beam of these flats."""
+    appearance = Appearance(projections, _FEW_VIEWS)
+    beam = bands(flats, spaced(len(flats), 3)).max(axis=(0, 1))
+    bright = float(np.percentile(beam, 90))
+    if appearance.small and appearance.high > 0 and bright > max(16, 8 * appearance.high):
+        return f"The images only reach {appearance.high:.3g} where the flats give {bright:.4g}"
+    if stated is None and appearance.sides_are_zero and min(beam[0], beam[-1]) > bright / 4:
+        if not appearance.whole_numbers:
+            return "The images are zero at their sides, where the flats are bright"
+        remedy = "Give quantity=line-integrals if they are corrected already, or else quantity=counts."
+        notes.append(Doubt(f"The images are zero at their sides, where the flats are bright. {remedy}"))
+    return None
+
+
+def _told(verdict: Verdict, stated: str | None) -> list[str]:
+    name = "line integrals" if verdict.air is None else "counts"
+    notes = [] if stated else [f"The images were taken as {name}, since {verdict.reason}; quantity= overrides that."]
+    if verdict.air is not None:
+        notes.append(f"There are no flats, so the open beam was taken to give {verdict.air:g}; flats= overrides that.")
+    if not verdict.certain:
+        other = "" if stated else ", or quantity=line-integrals if the images hold those"
+        notes.append(
+            DoubtOfLevel(f"There are no flats, and the images show no air. Give flats= as {_FLATS_FORMS}{other}.")
+        )
+    return notes

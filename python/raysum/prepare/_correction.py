@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _frames
 from ._inputs import output, real_array
 
 _DARKEST = 1e-6  # The transmission of a shadow with no counts, where the flat does not tell the size of one count.
@@ -56,21 +57,70 @@ def _fill(lines: NDArray[np.float32], broken: NDArray[np.bool_]) -> None:
     lines[row, col] = np.where(lengths[run] < cols, filled, np.nan_to_num(values))
 
 
-class Correction:
-    """`line_integrals`, prepared for many frames. Threads may call it at once."""
+def _of_their_kind(flats: Any, darks: Any) -> tuple[Any, Any]:
+    """Stacks without their odd frames. Darks are judged against the beam, so only beside flats."""
+    if flats is None:
+        return flats, darks
+    flats, dark = real_array("flats", flats), real_array("darks", 0 if darks is None else darks)
+    if max(flats.ndim, dark.ndim) != 3 or not (flats.size and dark.size):
+        return flats, darks
+    try:
+        frame = np.broadcast_shapes(flats.shape[-2:], dark.shape[-2:])
+    except ValueError:
+        return flats, darks
+    bright, dim = (
+        _frames.coarse(np.broadcast_to(each, (len(each) if each.ndim == 3 else 1, *frame))) for each in (flats, dark)
+    )
+    kept_darks = _frames.sound_darks(dim, bright)
+    kept_flats = _frames.sound_flats(bright, dim[kept_darks].mean(axis=0))
+    return (
+        flats if kept_flats.all() or not kept_flats.any() else flats[kept_flats],
+        darks if kept_darks.all() else dark[kept_darks],
+    )
 
-    def __init__(self, flats: ArrayLike | None = None, darks: ArrayLike | None = None) -> None:
+
+class Correction:
+    """`line_integrals`, prepared for many frames. Threads may call it at once.
+
+    With `flat_times`, one for each flat, the beam is linear in time between those at which flats were taken.
+    """
+
+    def __init__(
+        self, flats: ArrayLike | None = None, darks: ArrayLike | None = None, flat_times: NDArray[Any] | None = None
+    ) -> None:
+        self._times = np.unique([0] if flat_times is None else flat_times)
+        sets = [flats] if len(self._times) == 1 else [np.asarray(flats)[flat_times == time] for time in self._times]
         with np.errstate(all="ignore"):
-            dark = np.zeros((), np.float32) if darks is None else _mean_frame("darks", darks)
-            flat = dark + 1 if flats is None else _mean_frame("flats", flats)
-            if flat.ndim and dark.ndim and flat.shape[-dark.ndim :] != dark.shape[-flat.ndim :]:
-                raise ValueError(f"A frame of flats has shape {flat.shape}, but one of darks has {dark.shape}.")
-            beam = np.asarray(flat - dark)
-            self._dark = dark
-            self._gain = np.where(_dead(beam), np.nan, 1 / beam).astype(np.float32)  # NaN marks the pixel as broken.
+            self._dark = np.zeros((), np.float32) if darks is None else _mean_frame("darks", darks)
+            self._beams = [self._beam(each) for each in sets]
+            self._gain: NDArray[Any] = np.asarray(1 / self._beams[0])
         self._has_flat = flats is not None
 
-    def __call__(self, counts: ArrayLike, *, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+    def _beam(self, flats: ArrayLike | None) -> NDArray[np.float32]:
+        """NaN marks a pixel as broken."""
+        dark = self._dark
+        flat = dark + 1 if flats is None else _mean_frame("flats", flats)
+        if flat.ndim and dark.ndim and flat.shape[-dark.ndim :] != dark.shape[-flat.ndim :]:
+            raise ValueError(f"A frame of flats has shape {flat.shape}, but one of darks has {dark.shape}.")
+        beam = np.asarray(flat - dark)
+        return np.where(_dead(beam), np.nan, beam).astype(np.float32)
+
+    def _gains(self, times: NDArray[Any]) -> NDArray[np.float32]:
+        """One frame for each time."""
+        places = np.interp(times, self._times, np.arange(len(self._times)))
+        befores = np.minimum(places.astype(int), len(self._times) - 2)
+        gains = np.empty((len(times), *self._gain.shape), np.float32)
+        for run in np.split(np.arange(len(times)), np.flatnonzero(np.diff(befores)) + 1):
+            before, part = befores[run[0]], gains[run[0] : run[-1] + 1]
+            shares = (places[run] - before).astype(np.float32)
+            np.multiply.outer(shares, self._beams[before + 1] - self._beams[before], out=part)
+            part += self._beams[before]
+        return np.reciprocal(gains, out=gains)
+
+    def __call__(
+        self, counts: ArrayLike, times: NDArray[Any] | None = None, *, out: NDArray[np.float32] | None = None
+    ) -> NDArray[np.float32]:
+        """`times` has one entry for each frame of `counts`."""
         array, gain, dark = real_array("counts", counts), self._gain, self._dark
         if array.ndim == 0 or array.shape[array.ndim - gain.ndim :] != gain.shape:
             raise ValueError(
@@ -78,8 +128,10 @@ class Correction:
             )
         result = output(out, array.shape)
         if array.size:
-            gain, dark = (np.broadcast_to(frame, array.shape) for frame in (gain, dark))
             with np.errstate(all="ignore"):
+                if times is not None and len(self._times) > 1:
+                    gain = self._gains(times)
+                gain, dark = (np.broadcast_to(frame, array.shape) for frame in (gain, dark))
                 self._by_pieces(array, dark, gain, result)
         return result
 
@@ -120,7 +172,8 @@ def line_integrals(
     """``-log((counts - dark) / (flat - dark))`` as float32.
 
     The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives
-    what the whole frame would.
+    what the whole frame would. Darks that saw the beam, and flats that are blank or saw the sample, are left out
+    where these rows show it.
 
     Args:
         counts: Its last axes are a frame's, such as (views, rows, cols) or (rows, cols).
@@ -129,4 +182,4 @@ def line_integrals(
         darks: Likewise, with no beam. By default 0.
         out: A float32 array to write, which may be ``counts`` itself.
     """
-    return Correction(flats, darks)(counts, out=out)
+    return Correction(*_of_their_kind(flats, darks))(counts, out=out)

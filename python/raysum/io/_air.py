@@ -1,0 +1,81 @@
+"""Air at the sides of images: a stretch that is level, and that nothing in the images exceeds."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.float64]
+
+_BLOCKS = 32
+#: Air slopes by less than this share of the contrast over half the width. The edge of a wide cylinder slopes by 2.
+_STEEPEST = 0.12
+#: Air lies within this share of the contrast of the extreme value.
+_NEAR_EXTREME = 0.15
+
+
+def blocks(lines: NDArray[Any], count: int = _BLOCKS) -> Reals:
+    """The means of at most `count` runs along the last axis."""
+    ends = np.linspace(0, lines.shape[-1], min(count, lines.shape[-1]) + 1).astype(int)
+    return np.asarray(np.add.reduceat(lines, ends[:-1], axis=-1, dtype=np.float64) / np.diff(ends))
+
+
+def noise(lines: NDArray[Any]) -> float:
+    """The standard deviation between neighbours along the last axis, whatever the slopes and a few edges."""
+    return 0.6 * float(np.median(abs(np.diff(lines, 2)))) if lines.shape[-1] > 2 else 0.0
+
+
+class Stretch(NamedTuple):
+    """The first columns of a profile. `slope` is its change over half the width, and `error` the noise in that."""
+
+    columns: int
+    level: float
+    slope: float
+    error: float
+
+
+def level_stretch(profile: Reals, extreme: float, contrast: float, steepest: float = _STEEPEST) -> Stretch | None:
+    """The widest stretch at the start of `profile` that could be air, whose value would be `extreme`."""
+    cols = len(profile)
+    sigma, widest, further_in = noise(profile[: max(cols // 4, 8)]), max(cols // 12, 1), 0.0
+    for third in (widest >> halvings for halvings in range(widest.bit_length() if cols >= 3 else 0)):
+        levels, span = np.median(profile[: 3 * third].reshape(3, third), axis=1), 4 * third / cols
+        level, error = float(np.median(levels)), 1.5 * sigma / third**0.5 / span
+        change = float(np.ptp(levels)) / span
+        # Noise could hide that the slope further in goes on to the edge.
+        is_plain = third == widest or further_in > min(7 * error, 50 * change)
+        if is_plain and change <= steepest * contrast + 2 * error and abs(level - extreme) <= _NEAR_EXTREME * contrast:
+            return Stretch(3 * third, level, float(levels[2] - levels[0]) / span, error)
+        further_in = max(further_in, change)
+    return None
+
+
+class Air(NamedTuple):
+    level: float
+    on_both_sides: bool
+
+
+def bright_air(sample: Reals) -> Air | None:
+    """That in (views, rows, cols), if it is bright. An object may cover it in most views and rows."""
+    cols = sample.shape[2]
+    for axes in ((), (1,), (0, 1)):  # Means bring a faint object out of the noise.
+        images = sample.mean(axis=axes, keepdims=True)
+        darkest, brightest = np.percentile(blocks(images), [0.1, 99])
+        if brightest - darkest > 12 * noise(images) / max(cols // _BLOCKS, 1) ** 0.5:
+            break
+    else:
+        return None  # Nothing stands out from the sides, so they may as well be object.
+    left, right = (_air_at_start(images[..., ::way], brightest, brightest - darkest) for way in (1, -1))
+    return Air(float(np.percentile(left + right, 75)), bool(left and right)) if left or right else None
+
+
+def _air_at_start(images: Reals, brightest: float, contrast: float) -> list[float]:
+    """Its levels: in the mean of everything, and in the views and rows that are brighter there."""
+    mean = images.mean(axis=(0, 1))
+    found = [stretch.level] if (stretch := level_stretch(mean, brightest, contrast)) else []
+    for lines in (images.mean(axis=1), *images.swapaxes(0, 1)):
+        order = np.argsort(-lines[:, : max(len(mean) // 8, 3)].mean(axis=1))
+        stretch = level_stretch(lines[order[: max(len(order) // 4, 1)]].mean(axis=0), brightest, contrast)
+        if stretch and stretch.level > np.median(mean[: stretch.columns // 3]) + 0.01 * contrast:
+            found.append(stretch.level)
+    return found

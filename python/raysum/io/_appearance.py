@@ -1,0 +1,156 @@
+"""What a few rows of a few images tell of their quantity."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ._air import Reals, blocks, bright_air, noise
+from ._images import Images
+
+#: No beam is measured through more than this line integral, and no camera's open beam gives so few counts.
+_THICKEST = 20
+#: Noise does not lift a transmission above this.
+_CLEAREST = 1.5
+_BANDS, _BAND_ROWS = 16, 4
+_DECODED_PIXELS = 2**25
+
+
+def spaced(count: int, most: int) -> list[int]:
+    """At most so many of `count` indices, from the first to the last."""
+    return [int(index) for index in np.linspace(0, count - 1, min(count, most)).round()]
+
+
+def bands(images: Images, chosen: list[int]) -> Reals:
+    """The means of a few rows at several heights, as (images, bands, cols). What is not finite counts as 0."""
+    rows = images.shape[1]
+    height = min(max(rows // _BANDS, 1), _BAND_ROWS)
+    parts = [slice(first, first + height) for first in spaced(rows - height + 1, _BANDS)]
+    if images.whole_frames:
+        frames = (images.read([index])[0] for index in chosen)
+        values = np.array([[frame[part].copy() for part in parts] for frame in frames])
+    else:
+        values = np.stack([images.read(chosen, part) for part in parts], axis=1)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).mean(axis=2, dtype=np.float64))
+
+
+@dataclass
+class Verdict:
+    """`air` is what the open beam gives if the images are counts, and None if they are line integrals.
+
+    `certain` is false for a guess that only a tilt series can live with, since its level does not matter.
+    """
+
+    air: float | None
+    reason: str
+    certain: bool = True
+
+
+class Appearance:
+    """Of about `most` evenly spaced views, without the blank ones among them."""
+
+    def __init__(self, projections: Images, most: int) -> None:
+        count, rows, self._cols = projections.shape
+        if projections.whole_frames:
+            most = min(most, max(_DECODED_PIXELS // (rows * self._cols), most // 3))
+        views = np.array(spaced(count, most * max(8 // rows, 1)))
+        sample = bands(projections, views.tolist())
+        contrasts = np.ptp(blocks(sample), axis=2).max(axis=1)
+        shown = contrasts >= 0.1 * np.percentile(contrasts, 90)
+        self._sample, self._places = sample[shown], views[shown] / max(count - 1, 1)
+        self._blocks = blocks(self._sample)
+        self.low, self.high = map(float, np.percentile(self._blocks, [1, 99.5]))
+        one_row = projections.read([int(views[shown][0])], slice(rows // 2, rows // 2 + 1))
+        self.whole_numbers = projections.dtype.kind != "f" or bool(self.high > 2 and (one_row == one_row.round()).all())
+        #: Whether the values have the size of measured line integrals and transmissions.
+        self.small = not self.whole_numbers and self.high < _THICKEST
+        # A simulation may count its lengths in pixels.
+        self._may_be_lengths = self.small or (not self.whole_numbers and self.high < 4 * self._cols)
+
+    @property
+    def sides_are_zero(self) -> bool:
+        width = max(self._cols // 64, 1)
+        sides = np.concatenate([self._sample[..., :width], self._sample[..., -width:]], axis=2)
+        return self.high > 0 and bool(np.percentile(sides, 25) <= 0 and np.percentile(sides, 75) < 0.1 * self.high)
+
+    @cached_property
+    def _profile(self) -> Reals:
+        return np.asarray(self._sample.mean(axis=(0, 1)))
+
+    @cached_property
+    def _bulge(self) -> int:
+        """1 if the mean profile falls towards both ends, -1 if it rises towards one, and else 0."""
+        profile = blocks(self._profile, 64)
+        span = float(np.ptp(profile))
+        if span <= 10 * noise(profile) or span <= 0.2 * (self.high - self.low):
+            return 0
+        # A tube is thickest near its ends, so each end is compared with the extremes within a quarter of the width.
+        ends = profile[: len(profile) // 4 + 1], profile[::-1][: len(profile) // 4 + 1]
+        least = max(0.1 * span, 4 * noise(profile))
+        if all(end.max() - end[0] > least for end in ends):
+            return 1
+        return -1 if any(end[0] - end.min() > least for end in ends) else 0
+
+    def verdict(self, *, tilted: bool) -> Verdict:
+        """For images without flats. `tilted` says that the format is that of tilt series."""
+        if self.low < -0.05 * self.high or self.high <= 0:
+            return Verdict(None, "they hold negative values" if self.low < 0 else "they hold zeros")
+        if self.high == self.low == self._blocks.min():
+            return Verdict(None if self.small else self.high, "they hold one value")
+        return self._by_air() or self._without_air(tilted)
+
+    def _by_air(self) -> Verdict | None:
+        """A level stretch on one side only may be the middle of an object, as in a half acquisition."""
+        bright, negated = bright_air(self._sample), bright_air(-self._sample)
+        dark = None if negated is None else -negated.level
+        if self._may_be_lengths and dark is not None and dark < 0.002 * self.high:
+            return Verdict(None, "their sides show dark air")
+        if bright and (not self._may_be_lengths or abs(bright.level - 1) < 0.05 or (bright.on_both_sides and not dark)):
+            return Verdict(1.0 if abs(bright.level - 1) < 0.01 else bright.level, "their sides show bright air")
+        if negated is None or dark is None or not (negated.on_both_sides or (self.small and dark < 0.02 * self.high)):
+            return None
+        if not self._may_be_lengths:
+            profile = self._profile
+            if max(profile[0], profile[-1]) > 0.25 * profile.max():
+                return None
+            lit = np.flatnonzero(profile > (profile.max() + dark) / 2)
+            # The dark sides may be the shadows of slits.
+            if len(lit) > 16 and (inner := bright_air(self._sample[..., lit[0] + 2 : lit[-1] - 1])):
+                return Verdict(inner.level, "they are bright between dark borders", certain=False)
+        return Verdict(None, "their sides show dark air") if self.small or dark < 0.25 * self.high else None
+
+    def _without_air(self, tilted: bool) -> Verdict:
+        if self._may_be_lengths and self._bulge > 0:
+            return Verdict(None, "they fall towards their sides")
+        trend, skew = self._trend(), self._skew()
+        if self.small and not (tilted and (trend < 0 or (trend == 0 and skew < -0.5 and self._bulge == 0))):
+            # The rim of a solid object is bright in transmission, and that of a tube in line integrals.
+            certain = self.high > _CLEAREST or self._bulge >= 0
+            return Verdict(None, f"they only reach {self.high:.3g}", certain)
+        certain = self._cols < 16  # So few columns cannot show air.
+        if trend < 0:
+            return Verdict(self.high, "they darken with the tilt", certain)
+        if (skew > 0.5 or (trend > 0 and skew > -0.5)) and (tilted or not self.whole_numbers):
+            return Verdict(None, "their features are bright, or they brighten with the tilt", certain)
+        return Verdict(self.high, f"they lie around {np.median(self._blocks):.4g}", certain)
+
+    def _trend(self) -> int:
+        """1 if the images brighten as a slab's path grows, -1 if they darken, and else 0.
+
+        The tilt grows towards both ends of a sorted series, and towards the end of one in the order of its dose.
+        """
+        levels = np.median(self._blocks, axis=(1, 2))
+        if len(levels) < 7 or np.ptp(levels) <= 0.2 * np.median(np.ptp(self._blocks, axis=(1, 2))):
+            return 0
+        best = max((np.corrcoef(levels, path**2)[0, 1] for path in (self._places - 0.5, self._places)), key=abs)
+        return int(np.sign(best)) if abs(best) > 0.7 else 0
+
+    def _skew(self) -> float:
+        """Positive if what stands out of the images is bright. Slow changes along a row are left out."""
+        fine = blocks(self._sample, max(self._cols // 2, 1))
+        x = np.linspace(-1, 1, fine.shape[2])
+        trends = np.linalg.qr(np.stack([x**0, x], axis=1))[0]
+        features = fine - fine @ trends @ trends.T
+        deviation = features.std()
+        return float(np.mean((features / deviation) ** 3)) if deviation > 1e-6 * self.high else 0

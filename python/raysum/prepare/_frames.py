@@ -1,0 +1,79 @@
+"""Flats and darks that are not of their kind: a dark that saw the beam, or a flat that was blank or saw the sample."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..io._air import Reals, blocks, noise
+
+Mask = NDArray[np.bool_]
+
+#: As shares of the open beam: the most by which sound darks differ, and the least that counts as a difference.
+_LEAK, _FAINTEST_LEAK = 0.05, 0.002
+#: A flat is blank below this share of the usual bright one.
+_DIM = 0.25
+#: As logarithms: the most by which a part of a flat is darker than its rest, and its level differs from the others'.
+_SHADOW, _FLICKER = 0.08, 0.35
+#: The beam may change its shape so many times more between two sets of flats than within one.
+_DRIFT = 5
+
+
+def coarse(frames: NDArray[Any]) -> Reals:
+    """(frames, patches): the means of at most 16 x 32 patches of each frame. What is not finite counts as 0."""
+    patches = blocks(frames)
+    if not np.isfinite(patches).all():
+        patches = blocks(np.nan_to_num(frames, posinf=0, neginf=0))
+    return blocks(patches.swapaxes(1, 2), 16).reshape(len(frames), -1)
+
+
+def sound_darks(darks: Reals, flats: Reals) -> Mask:
+    """Both come from `coarse`. Light only adds, so the darkest are right, unless they were never written."""
+    levels = darks.mean(axis=1)
+    beam = max(flats.mean(axis=1).max() - levels.min(), 0)
+    unlit = levels <= levels.min() + _LEAK * beam
+    if (written := unlit & darks.any(axis=1)).any() and levels[written].max() < _DIM * _LEAK * beam:
+        unlit = written
+    usual = np.percentile(levels[unlit], 50, method="lower")
+    scatter = np.percentile(abs(levels[unlit] - usual), 50, method="lower")
+    return np.asarray(unlit & (abs(levels - usual) <= max(_FAINTEST_LEAK * beam, 10 * scatter)))
+
+
+def sound_flats(flats: Reals, dark: Reals, times: NDArray[Any] | None = None) -> Mask:
+    """Both come from `coarse`. Flats of equal `times` are a set. None is sound if none is brighter than the dark."""
+    beams = flats - dark
+    levels = beams.mean(axis=1)
+    sound: Mask = levels > 0
+    if not sound.any():
+        return sound
+    bright = levels[levels > _LEAK * levels.max()]
+    sound &= levels > _DIM * np.percentile(bright, 75, method="lower" if len(bright) > 2 else "higher")
+    times = np.zeros(len(flats)) if times is None else times
+    sets = [np.flatnonzero(sound & (times == time)) for time in np.unique(times[sound])]
+    for members in sets:
+        sound[members] = _alike(beams[members], _SHADOW, _FLICKER)
+    sets = [members[sound[members]] for members in sets]
+    means = np.array([beams[members].mean(axis=0) for members in sets])
+    for members, alike in zip(sets, _alike(means, _DRIFT * _SHADOW, np.inf), strict=True):
+        sound[members] = alike
+    return sound
+
+
+def _alike(beams: Reals, shadow: float, flicker: float) -> Mask:
+    """Those that have the shape of the brightest, and the level of most such."""
+    levels = beams.mean(axis=1)
+    model, *others = np.argsort(-levels)
+    alike = _of_shape(beams, model, shadow)
+    if alike.sum() == 1 and len(others) > 1:
+        rest = _of_shape(beams, others[0], shadow)
+        if rest.sum() > 1:  # A single frame that is saturated, or has a zinger, does not outvote them.
+            alike = rest
+    usual = np.percentile(levels[alike], 50, method="higher")
+    return np.asarray(alike & (abs(np.log(levels / usual)) <= flicker))
+
+
+def _of_shape(beams: Reals, model: int, shadow: float) -> Mask:
+    lit = beams[model] > _DIM * beams[model].mean()
+    ratios = np.log(np.maximum(beams[:, lit] / beams[model, lit], 1e-3))
+    shapes = ratios - np.median(ratios, axis=1, keepdims=True)
+    return np.asarray(abs(shapes).max(axis=1) <= np.maximum(shadow, [8 * noise(shape) for shape in shapes]))
