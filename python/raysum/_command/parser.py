@@ -113,7 +113,7 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--pixel-size", type=_lengths, metavar="LENGTH", help="on the detector: one length, or HEIGHT,WIDTH")
     add("--flats", action="append", help="the open beam: a file, a folder, a level, or FIRST:END for columns of air")
     add("--darks", action="append", help="images without the beam: a file or a folder; both flags may be repeated")
-    add("--alignment", metavar="FILE", help="the .xf file of a tilt series")
+    add("--alignment", metavar="FILE", help="the .xf file of a tilt series, or none for no shifts and flips")
     add("--quantity", type=_quantity, metavar="{counts,line-integrals}", help="what the images hold")
     add("--reverse-angles", action="store_true", help="for a stage that turns the other way")
     add("--length-unit", metavar="UNIT", help="of the pixel size and the distances, such as mm or um")

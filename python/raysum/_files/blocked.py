@@ -81,7 +81,7 @@ def shadowed(parts: Reals, angles: Reals, *, on_a_circle: bool, tilted: bool) ->
     orders = np.arange(len(parts)), np.argsort(angles % (2 * np.pi), kind="stable")
     order = min(orders, key=lambda each: np.median(abs(np.diff(parts[each], axis=0)).sum(axis=(1, 2))))
     parts = parts[order]
-    sides = parts[..., [0, -1]].mean(axis=1)
+    sides, whole_steps = parts[..., [0, -1]].mean(axis=1), abs(np.diff(parts.mean(axis=(1, 2))))
     if tilted:
         parts -= np.percentile(parts, 10, axis=(1, 2), keepdims=True)
     sums, thickest = parts.mean(axis=(1, 2)), float(np.median(parts.max(axis=(1, 2))))
@@ -95,7 +95,7 @@ def shadowed(parts: Reals, angles: Reals, *, on_a_circle: bool, tilted: bool) ->
     for first, end in np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2):
         run, peak, share = parts[first:end], excess[first:end].max(), (end - first) / len(parts)
         covered = (run > thickest + min(_OPAQUE, contrast)).mean(axis=(1, 2)).max()
-        sudden = steps[max(first - 1, 0) : end].max() > max(peak / 2, 10 * np.median(steps))
+        sudden = np.minimum(steps, whole_steps)[max(first - 1, 0) : end].max() > max(peak / 2, 10 * np.median(steps))
         slow = on_a_circle and not tilted and peak > _FOREIGN * scatter and share <= _LONGEST
         # A plate that is wider than the detector uncovers the sides as it turns edge-on. A post uncovers nothing.
         uncovers = (sides[first:end] < clearest_sides - max(scatter, 0.02 * peak)).any()
