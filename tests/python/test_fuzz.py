@@ -242,6 +242,11 @@ def test_fields_of_a_nexus_file(tmp_path):
         f"{detector}/x_pixel_size": 2.5,
         f"{detector}/y_pixel_size": 2.5,
         f"{detector}/x_rotation_axis_pixel_position": 3.2,
+        f"{detector}/x_flipped": True,
+        f"{detector}/distance": 10,
+        "entry/instrument/source/distance": -100,
+        "entry/sample/x_pixel_size": 1.25,
+        "entry/sample/x_translation": [9, 0, 1, -1],
     }
     plain = [
         0,

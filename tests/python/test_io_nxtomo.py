@@ -161,7 +161,7 @@ def test_translations_of_unknown_scale(tmp_path):
     path = write(tmp_path / "a.nx", line_integrals(STILL.corrected(JITTER[1])), sample={"x": JITTER[1]})
     with h5py.File(path, "r+") as file:
         del file["entry0000/sample/x_pixel_size"]
-    refusal(io.open_scan, path, cause="times as far as .*x_translation says.*pixel_size=")
+    refusal(io.open_scan, path, cause="times as far as .*x_translation .* says.*pixel_size=")
     refusal(io.open_scan, path, pixel_size=1e-3, length_unit="um", cause="x_translation.*pixel_size=")
     with h5py.File(path, "r+") as file:
         del file["entry0000/instrument/detector/x_pixel_size"]

@@ -3,7 +3,8 @@
 from ._angles import read_angles
 from ._describe import describe
 from ._images import Images
-from ._scan_file import ScanFile, open_scan
+from ._open_scan import open_scan
+from ._scan_file import ScanFile
 from ._volume_file import VolumeFile, open_volume
 from ._writing import Writer, create, write_volume
 

@@ -5,6 +5,7 @@ import math
 import os
 import resource
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -43,18 +44,28 @@ def filters(dataset: Any) -> list[int]:
     return codes
 
 
-def _check_written(dataset: Any, box: Box) -> None:
+def _chunk_starts(dataset: Any) -> set[tuple[int, ...]]:
+    """Of the chunks that were written. Older libraries must search for each."""
+    if not hasattr(dataset.id, "chunk_iter"):
+        return {dataset.id.get_chunk_info(place).chunk_offset for place in range(dataset.id.get_num_chunks())}
+    starts: set[tuple[int, ...]] = set()
+    dataset.id.chunk_iter(lambda chunk: starts.add(chunk.chunk_offset))
+    return starts
+
+
+def _check_written(dataset: Any, boxes: list[Box]) -> None:
     if not dataset.chunks:
         if not dataset.id.get_storage_size():
             raise BadFile(f"{_title(dataset)} was never written.")
         return
     needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
-    if (written := dataset.id.get_num_chunks()) < needed:
+    if dataset.id.get_num_chunks() >= needed:
+        return
+    written = _chunk_starts(dataset)
+    for box in boxes:
         starts = [range(low - low % step, high + 1, step) for low, high, step in zip(*box, dataset.chunks, strict=True)]
-        if math.prod(map(len, starts)) > written or not all(
-            dataset.id.get_chunk_info_by_coord(start).size for start in itertools.product(*starts)
-        ):
-            raise BadFile(f"{_title(dataset)} has {written} of its {needed} chunks: the scan was cut short.")
+        if not all(start in written for start in itertools.product(*starts)):
+            raise BadFile(f"{_title(dataset)} has {len(written)} of its {needed} chunks: the scan was cut short.")
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,12 @@ class _Mapping:
     file: str
     path: str
     selection: Any  # in the source
-    grows: bool = False  # whether it stands for one that has no end
+    blocks: list[Any]  # of the target, within the dataset's present shape
+    grows: bool = False  # whether it has no end
+
+    @property
+    def points(self) -> int:
+        return sum(block.get_select_npoints() for block in self.blocks)
 
 
 def _bounded(space: Any, shape: tuple[int, ...]) -> tuple[list[Any], bool]:
@@ -86,19 +102,19 @@ def _bounded(space: Any, shape: tuple[int, ...]) -> tuple[list[Any], bool]:
     return blocks, True
 
 
-def _mappings(dataset: Any) -> Iterator[tuple[_Mapping, list[Any]]]:
-    """Each with the blocks of its target. In a name, %b counts the blocks, and %% is a percent sign."""
+def _spelt(name: str, block: int) -> str:
+    """In the name of a source, %b counts the blocks, and %% is a percent sign."""
+    return "%".join(part.replace("%b", str(block)) for part in name.split("%%"))
+
+
+def _mappings(dataset: Any) -> Iterator[_Mapping]:
     for target, file, path, selection in dataset.virtual_sources():
         blocks, grows = _bounded(target, dataset.shape)
-
-        def spelt(name: str, number: int) -> str:
-            return "%".join(part.replace("%b", str(number)) for part in name.split("%%"))
-
         if "%b" in (file + "/" + path).replace("%%", ""):
             for number, block in enumerate(blocks):
-                yield _Mapping(block, spelt(file, number), spelt(path, number), selection), [block]
-        else:
-            yield _Mapping(target, spelt(file, 0), spelt(path, 0), selection, grows), blocks
+                yield _Mapping(block, _spelt(file, number), _spelt(path, number), selection, [block])
+        elif blocks := [block for block in blocks if block.get_select_npoints()]:
+            yield _Mapping(target, _spelt(file, 0), _spelt(path, 0), selection, blocks, grows)
 
 
 def _frames_of(space: Any) -> Indices:
@@ -114,9 +130,9 @@ def _whole(dataset: Any) -> Box:
     return (0,) * dataset.ndim, tuple(size - 1 for size in dataset.shape)
 
 
-def _drawn_box(mapping: _Mapping, points: int, source: Any) -> Box:
-    """The part of `source` that fills that many points of the mapping's target."""
-    h5s = library("h5py", "HDF5 files").h5s
+def _drawn_box(mapping: _Mapping, source: Any) -> Box:
+    """The part of `source` that fills the mapping's target."""
+    h5s, points = library("h5py", "HDF5 files").h5s, mapping.points
     if mapping.selection.get_select_type() == h5s.SEL_ALL:
         box, fits = _whole(source), source.size >= points
     elif mapping.grows:
@@ -142,6 +158,8 @@ def _source(dataset: Any, mapping: _Mapping, files: links.Files) -> Any:
 
 def record(dataset: Any, seen: set[tuple[str, str]]) -> None:
     """Records every file that holds a part of the dataset as an input, whatever is broken."""
+    if not (dataset.is_virtual or dataset.external):
+        return
     owner = Path(dataset.file.filename)
     if (key := (os.path.realpath(owner), dataset.name)) in seen:
         return
@@ -149,7 +167,7 @@ def record(dataset: Any, seen: set[tuple[str, str]]) -> None:
     for name, _, _ in dataset.external or []:
         links.find(name, owner, "HDF5_EXTFILE_PREFIX")
     if dataset.is_virtual:
-        for mapping in {(each.file, each.path): each for each, _ in _mappings(dataset)}.values():
+        for mapping in {(each.file, each.path): each for each in _mappings(dataset)}.values():
             with suppress(OSError, ValueError, KeyError, RuntimeError), ExitStack() as opened:
                 record(_source(dataset, mapping, links.Files(opened, [])), seen)
 
@@ -167,17 +185,17 @@ class _Check:
         self._folder: Path | None = None
         self.source_files: set[str] = set()
 
-    def run(self, dataset: Any, box: Box, depth: int = 0) -> Path | None:
-        """The file of the stand-in, if one is needed. It is the dataset "data" there."""
+    def run(self, dataset: Any, boxes: list[Box], depth: int = 0) -> Path | None:
+        """For the parts in `boxes`. Returns the file of the stand-in, if one is needed. Its dataset is "data"."""
         if depth > links.MOST_HOPS:
             raise BadFile(f"{_title(dataset)} draws on itself.")
         if dataset.is_virtual and dataset.ndim:
-            return self._virtual(dataset, box, depth)
+            return self._virtual(dataset, boxes, depth)
         if dataset.external:
             return self._external(dataset)
         filters(dataset)
         if self._complete and not dataset.is_virtual:
-            _check_written(dataset, box)
+            _check_written(dataset, boxes)
         return None
 
     def _stand_in(self, dataset: Any, creation: Any) -> Path:
@@ -204,42 +222,48 @@ class _Check:
             left -= min(size, left)
         return self._stand_in(dataset, creation)
 
-    def _virtual(self, dataset: Any, box: Box, depth: int) -> Path | None:
-        owner, filled = Path(dataset.file.filename), np.zeros(dataset.shape[0])
+    def _by_source(self, dataset: Any, boxes: list[Box]) -> list[list[_Mapping]]:
+        """The mappings that fill the frames in `boxes`."""
+        wanted, filled, groups = np.zeros(dataset.shape[0], bool), np.zeros(dataset.shape[0]), defaultdict(list)
+        for low, high in boxes:
+            wanted[low[0] : high[0] + 1] = True
+        for mapping in _mappings(dataset):
+            frames = np.concatenate([np.arange(0), *map(_frames_of, mapping.blocks)])
+            if wanted[frames].any():
+                filled[frames] += mapping.points / len(frames)
+                groups[mapping.file, mapping.path].append(mapping)
+        # Gaps between a detector's modules are alike in all frames.
+        least = max(np.median(filled[wanted]) - 0.5, 0.5) if wanted.any() else 0
+        if self._complete and (lacking := wanted & (filled < least)).any():
+            raise BadFile(
+                f"{_title(dataset)} is virtual, and lacks a source for {lacking.sum()} of its frames, first for "
+                f"number {lacking.argmax()}: the scan was cut short."
+            )
+        return list(groups.values())
+
+    def _virtual(self, dataset: Any, boxes: list[Box], depth: int) -> Path | None:
+        owner, as_stated = Path(dataset.file.filename), True
         placed: list[_Mapping] = []
         names: dict[tuple[str, str], str] = {}
-        as_stated = True
-        for mapping, blocks in _mappings(dataset):
-            blocks = [block for block in blocks if block.get_select_npoints()]
-            frames = np.concatenate([np.arange(0), *map(_frames_of, blocks)])
-            if not ((box[0][0] <= frames) & (frames <= box[1][0])).any():
-                continue
-            points = sum(block.get_select_npoints() for block in blocks)
-            filled[frames] += points / len(frames)
+        for mappings in self._by_source(dataset, boxes):
             moves: list[str] = []
             with ExitStack() as opened:
                 try:
-                    source = _source(dataset, mapping, links.Files(opened, moves))
-                    stand_in = self.run(source, _drawn_box(mapping, points, source), depth + 1)
+                    source = _source(dataset, mappings[0], links.Files(opened, moves))
+                    stand_in = self.run(source, [_drawn_box(each, source) for each in mappings], depth + 1)
                 except (BadFile, FileNotFoundError) as error:
                     raise type(error)(f"{_title(dataset)} is virtual, and {error}" if not depth else error) from None
-                file, path = os.path.abspath(source.file.filename), source.name
-                if mapping.selection.get_select_type() == self._h5py.h5s.SEL_ALL:
-                    mapping = replace(mapping, selection=source.id.get_space())
-            stated = os.path.realpath(links.stated_place(mapping.file, owner))
+                file, path, whole = os.path.abspath(source.file.filename), source.name, source.id.get_space()
+            stated = os.path.realpath(links.stated_place(mappings[0].file, owner))
             if moves and (other := names.setdefault((file, path), stated)) != stated:
                 raise BadFile(f"{_title(dataset)} draws on both {other} and {stated}. Put each file in its folder.")
             self._notes[:] = self._notes or moves
             self.source_files.add(file)
             as_stated &= not (moves or stand_in)
-            placed.append(replace(mapping, file=str(stand_in or file), path="data" if stand_in else path))
-        # Gaps between a detector's modules are alike in all frames.
-        wanted = filled[box[0][0] : box[1][0] + 1]
-        if self._complete and (lacking := (wanted == 0) | (wanted < np.median(wanted) - 0.5)).any():
-            raise BadFile(
-                f"{_title(dataset)} is virtual, and lacks a source for {lacking.sum()} of its frames, first for "
-                f"number {box[0][0] + lacking.argmax()}: the scan was cut short."
-            )
+            file, path = (str(stand_in), "data") if stand_in else (file, path)
+            for each in mappings:
+                takes_all = each.selection.get_select_type() == self._h5py.h5s.SEL_ALL
+                placed.append(replace(each, file=file, path=path, selection=whole if takes_all else each.selection))
         if as_stated:
             return None
         creation = self._h5py.h5p.create(self._h5py.h5p.DATASET_CREATE)
@@ -263,7 +287,7 @@ def _allow_open_files(dataset: Any, count: int) -> None:
 def readable(dataset: Any, resources: ExitStack, notes: list[str], *, complete: bool = True) -> Any:
     """The dataset, or a stand-in with its values. `complete` refuses one with parts that were never written."""
     check = _Check(resources, complete, notes)
-    stand_in = check.run(dataset, _whole(dataset))
+    stand_in = check.run(dataset, [_whole(dataset)])
     _allow_open_files(dataset, len(check.source_files))
     if stand_in is None:
         return dataset

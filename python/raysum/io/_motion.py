@@ -37,6 +37,7 @@ class Frames:
 
     def __post_init__(self) -> None:
         self._profiles: dict[int, tuple[Reals, Reals]] = {}
+        self.order = np.argsort(self.angles % (2 * np.pi), kind="stable")
         self.most = int(np.clip(_SAMPLE_PIXELS // np.prod(self.projections.shape[1:]), 12, _MOST_VIEWS))
 
     @cached_property
@@ -63,16 +64,17 @@ def _unlikeness(pairs: list[tuple[Reals, Reals, float]]) -> float:
     for profile, moved, shift in pairs:
         places = np.arange(len(profile))
         shared = (places + shift >= 0) & (places + shift <= places[-1])
-        if 2 * shared.sum() >= len(places):
-            one, other = profile[shared], np.interp(places[shared] + shift, places, moved)
-            difference += (one - other).var()
-            total += one.var() + other.var()
+        one, other = profile[shared], np.interp(places[shared] + shift, places, moved)
+        floor = 1e-8 * float(np.mean(profile**2))  # Rounding is no structure.
+        is_comparable = 2 * len(one) >= len(places)
+        difference += floor + ((one - other).var() if is_comparable else 2 * profile.var())
+        total += floor + (one.var() + other.var() if is_comparable else 2 * profile.var())
     return difference / total + 1e-5
 
 
 def _by_neighbours(frames: Frames, axis: int, stated: list[Reals]) -> Callable[[Reals], float]:
     """Sees jumps: a view should lie between those from the next angles, whatever the object's own turning does."""
-    order = np.argsort(frames.angles % (2 * np.pi), kind="stable")
+    order = frames.order
     gaps = np.diff(frames.angles[order] % (2 * np.pi)) + 1e-9
     share, before, view, after = gaps[:-1] / (gaps[:-1] + gaps[1:]), order[:-2], order[1:-1], order[2:]
 
@@ -149,9 +151,10 @@ def _shifts(
         for cost, margin in [(jumps, 1.5), (_by_centres(frames) if axis else _by_slices(frames), 4)]:
             costs = [cost(shifts) for _, _, shifts in readings]
             readings = [each for each, value in zip(readings, costs, strict=True) if value <= margin * min(costs)]
-        if own in stated:
+        # A smooth motion of another size could pass for the object's own turning.
+        if own in stated and abs(np.diff(stated[own][frames.order], 2)).max() > np.ptp(stated[own]) / 4:
             gain = min(_WRONG_GAINS, key=lambda gain: jumps(gain * stated[own]))
-            if jumps(gain * stated[own]) < 0.4 * jumps(readings[0][2]):
+            if jumps(gain * stated[own]) < 0.4 * min(jumps(readings[0][2]), jumps(still), 0.5):
                 raise ValueError(
                     f"The images move about {abs(gain):.2g} times as far as {own} says. Give the size of a pixel at "
                     "the sample with pixel_size= and length_unit=, or leave the motion out with alignment=none."

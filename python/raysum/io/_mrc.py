@@ -69,7 +69,7 @@ def _tilt_axis_angle(path: Path, header: Any) -> float | None:
     """SerialEM puts it in a label. The stacks that are made from a raw one keep that, and add their own."""
     labels = b" ".join(header["label"][: max(header["nlabl"], 0)].tolist()).decode(errors="replace").lower()
     found = re.search(r"tilt axis angle\s*=\s*(-?[0-9]+(\.[0-9]*)?)", labels)
-    is_derived = "transformed" in labels or re.search(r"[._](ali|rec)(\.|$)", path.name.lower())
+    is_derived = "transformed" in labels or re.search(r"[._]ali([._]|$)", path.name.lower())
     return float(found[1]) if found and ("preali" in path.name.lower() or not is_derived) else None
 
 

@@ -99,7 +99,7 @@ class Geometry:
                     yield name, _turn(axis[["xyz".index(each) for each in self._axes]].astype(float), angle)
 
     def _is_set(self, flag: str) -> bool:
-        nodes = (self._tree[name] for name in self._of_detector(flag))
+        nodes = (self._tree.datasets[name] for name in self._of_detector(flag) if name in self._tree.datasets)
         return any(node.size == 1 and text(node[()]).lower() in ("true", "1", "1.0") for node in nodes)
 
     def _flips(self) -> tuple[bool, bool]:
@@ -120,7 +120,10 @@ class Geometry:
         for name in self._own(path):
             if name in self._tree.datasets and not self._tree.is_numeric(name):
                 continue
-            values = self._tree.vector(name)
+            try:
+                values = self._tree.vector(name)
+            except (ValueError, OSError) as error:
+                raise type(error)(f"{error} Or give alignment=none, if the sample did not move.") from None
             values = values[self._views] if len(values) == len(self._views) else values
             if len(np.unique(values[np.isfinite(values)])) < 2:
                 return None
@@ -129,7 +132,9 @@ class Geometry:
                     f"{name} in {self._tree.path} must hold a position for each of the {len(self._views)} frames. "
                     "alignment=none leaves it out."
                 )
-            return Translation(name, sign * values, attribute(self._tree[name], "unit") or default_unit)
+            return Translation(
+                f"{name} in {self._tree.path}", sign * values, attribute(self._tree[name], "unit") or default_unit
+            )
         return None
 
     def _distances(self) -> tuple[float, float] | None:
