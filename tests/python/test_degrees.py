@@ -15,7 +15,17 @@ def lists_in_degrees():
     yield from ([90], [0, 90], [0, 45, 90, 135], np.arange(180), np.arange(0, 200, 0.7), np.arange(0, 720, 0.5))
     yield from (np.linspace(-7.5, 7.5, 25) * 3, np.arange(-20, 21, 2), np.arange(30, 90), np.linspace(0, 179, 500))
     for views in (7, 25, 75, 150, 181, 721, 1800):
-        for first, last in [(0, 180), (0, 360), (-90, 90), (-180, 180), (360, 0), (0, 200), (0, 210), (-60, 60), (12.3, 192.3)]:
+        for first, last in [
+            (0, 180),
+            (0, 360),
+            (-90, 90),
+            (-180, 180),
+            (360, 0),
+            (0, 200),
+            (0, 210),
+            (-60, 60),
+            (12.3, 192.3),
+        ]:
             for endpoint in (True, False):
                 even = np.linspace(first, last, views, endpoint=endpoint)
                 yield from (even, even.astype("f4"))

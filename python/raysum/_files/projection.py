@@ -48,8 +48,9 @@ def _scan_for(
         angles = np.arange(views) * turn / views
     else:
         angles = io.read_angles(angles, angle_unit=angle_unit)
+    common: dict[str, Any] = {"axis_column": axis_column, "check_angles": False}  # They are radians by now.
     if source_distance is None or detector_distance is None:
-        return parallel_beam(angles, (nz, _at_least(2 * radius / step, nx)), (hz, step), axis_column=axis_column)
+        return parallel_beam(angles, (nz, _at_least(2 * radius / step, nx)), (hz, step), **common)
     source, detector = (
         _arguments.number("source_distance", source_distance),
         _arguments.number("detector_distance", detector_distance),
@@ -64,7 +65,7 @@ def _scan_for(
         _at_least(2 * source * math.tan(math.asin(radius / source)) / step, nx),
     )
     distances: dict[str, Any] = {"source_distance": source, "detector_distance": detector}
-    return cone_beam(angles, shape, (hz * magnification, step * magnification), axis_column=axis_column, **distances)
+    return cone_beam(angles, shape, (hz * magnification, step * magnification), **common, **distances)
 
 
 def _at_least(pixels: float, voxels: int) -> int:

@@ -49,7 +49,7 @@ class Bench:
         ]
         # The columns of tilt @ roll are the stage's axes.
         source, center, u, v = np.repeat((np.array(on_bench) @ tilt @ roll)[:, None], len(angles), axis=1)
-        return cone_vectors(detector, source=source, center=center, u=u, v=v).rotated(angles)
+        return cone_vectors(detector, source=source, center=center, u=u, v=v).rotated(angles, check_angles=False)
 
 
 class Xtekct:

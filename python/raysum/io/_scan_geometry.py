@@ -114,11 +114,17 @@ def _orbit(
         if angles is None:
             raise ValueError(f"{path} comes with no angles. Give angles= as {_angles.FORMS}.")
         if distances is None:
-            return parallel_beam(angles, detector, pixel, axis_column=axis_column)
+            return parallel_beam(angles, detector, pixel, axis_column=axis_column, check_angles=False)
         source, behind = distances
         if contents.bench is None:
             return cone_beam(
-                angles, detector, pixel, source_distance=source, detector_distance=behind, axis_column=axis_column
+                angles,
+                detector,
+                pixel,
+                source_distance=source,
+                detector_distance=behind,
+                axis_column=axis_column,
+                check_angles=False,
             )
         try:
             bench = replace(contents.bench, source_distance=source, detector_distance=behind)

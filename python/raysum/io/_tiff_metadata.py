@@ -65,6 +65,8 @@ def _imagej(path: Path, tiff: Any, contents: Contents) -> None:
     sizes = {name: keys.get(name, 1) for name in ("channels", "slices", "frames")}
     _check_one_stack(path, sizes, has_true_channels=keys.get("mode") in ("composite", "color"))
     contents.images = _calibrated(path, contents.images, keys)
+    if "unit" not in keys and "spacing" not in keys:
+        return
     x, y = (1 / each if is_length(each) else None for each in tiff.pages[0].resolution)
     units = [str(keys.get(name, keys.get("unit", ""))) for name in ("zunit", "yunit", "unit")]
     # ImageJ leaves out a spacing of 1.
