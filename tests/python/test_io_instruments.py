@@ -16,10 +16,10 @@ TILTS = np.array([0.0, 20, -20, -40, 40, 60, -60])
 
 
 def projected(scan):
-    """The Gaussian spots, by Raysum."""
+    """The Gaussian spots, by Raysum, along the one ray of each pixel that the images below have."""
     z, y, x = np.meshgrid(*3 * [np.arange(-12, 12.1, 0.5)], indexing="ij")
     volume = sum(np.exp(-((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) / (2 * WIDTH**2)) for a, b, c in SPOTS)
-    return rs.Projector(rs.Grid(volume.shape, 0.5), scan, device="cpu")(volume)
+    return rs.Projector(rs.Grid(volume.shape, 0.5), scan, device="cpu", supersampling=1)(volume)
 
 
 def line_integral(squared_distance):
