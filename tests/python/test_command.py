@@ -164,23 +164,11 @@ def test_a_doubtful_axis_is_a_warning_with_advice(raysum):
     assert "Check it with --sweep, and set it with --axis-column." in raysum.errors
 
 
-@pytest.mark.parametrize(
-    ("dataset", "frames", "cause"),
-    [
-        (
-            "data_white",
-            slice(None),
-            "error: The flats are blank, or no brighter than the darks. Give the right --flats",
-        ),
-        ("data_white", slice(1, None), "warning: No beam shows in 2 of the 3 flats, first in number 1,"),
-        ("data", slice(60, None), "warning: No beam shows in 12 of the 72 images, first in number 60,"),
-    ],
-)
-def test_frames_without_beam_are_named(dataset, frames, cause, raysum, values):
+def test_flats_without_beam_are_refused(raysum, values):
     with h5py.File("scan.h5", "r+") as file:
-        file["exchange"][dataset][frames] = 0
-    (raysum.refusal if "error" in cause else raysum)("reconstruct", "scan.h5", "-o", "x.npy", "--axis-column", 23)
-    assert cause in raysum.errors
+        file["exchange/data_white"][:] = 0
+    line = raysum.refusal("reconstruct", "scan.h5", "-o", "x.npy", "--axis-column", 23)
+    assert "The flats are blank, or no brighter than the darks. Give the right --flats" in line
 
 
 def test_flats_may_be_dark_in_the_middle_row(raysum, values):

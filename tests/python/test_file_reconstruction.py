@@ -38,6 +38,8 @@ def thin_slabs(monkeypatch):
 def test_slabs_equal_one_piece(name, backend, thin_slabs, tmp_path):
     scan, device = SCANS[name], backend.device
     values = noise(scan.shape)
+    if "aligned" in name:  # With air at the sides, a tilt series keeps its levels.
+        values[:, [0, -1]] = values[..., [0, -1]] = 0
     path = save_line_integrals(tmp_path / "scan.npy", values, scan)
     report = rs.reconstruct_file(path, tmp_path / "all.npy", padding=3, preview=False, device=device)
     whole = rs.fbp(rs.Projector(report.grid, scan, device="cpu"), values, padding=3)
@@ -63,7 +65,7 @@ def test_a_slab_of_a_cone_reads_few_rows():
 )
 def test_solvers_equal_one_piece(name, method, options, thin_slabs, tmp_path):
     scan = SCANS[name]
-    values = noise(scan.shape) + 3
+    values = np.pad(noise((scan.views, ROWS - 2, COLS - 6)) + 3, [(0, 0), (1, 1), (3, 3)])  # in air, so that it fits
     path = save_line_integrals(tmp_path / "scan.npy", values, scan)
     report = rs.reconstruct_file(path, tmp_path / "x.npy", method=method, iterations=2, device="cpu", **options)
     values = values.clip(0) if method == "osem" else values
@@ -132,12 +134,11 @@ def test_a_wide_object_has_its_density(radius, axis, width, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")
 @pytest.mark.parametrize("name", ["aligned", "aligned on its side"])
-def test_the_grey_level_of_a_tilt_series_leaves_no_bright_rim(name, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"method": "sirt", "iterations": 2}], ids=["fbp", "sirt"])
+def test_the_grey_level_of_a_tilt_series_leaves_no_bright_rim(name, options, tmp_path):
     path = save_line_integrals(tmp_path / "series.npy", np.full(SCANS[name].shape, 100), SCANS[name])
-    rs.reconstruct_file(path, tmp_path / "padded.npy", thickness=4)
-    rs.reconstruct_file(path, tmp_path / "bare.npy", thickness=4, padding=0)
-    padded, bare = (np.load(tmp_path / file)[10:-10].max() for file in ("padded.npy", "bare.npy"))
-    assert padded < 0.4 * bare
+    rs.reconstruct_file(path, tmp_path / "x.npy", thickness=4, **options)
+    assert np.ptp(np.load(tmp_path / "x.npy")) < 1e-3
 
 
 @pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}], ids=["plain", "compressed"])

@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from .. import _arguments, _pixels
+from .. import _arguments
 from .._grid import Grid
 from .._scan import Scan
-from . import slabs
-from .conveyor import Array
-from .survey import Sample, spread
+from . import outline, slabs
+from .conveyor import as_slice
+from .overhang import outer_cells
+from .rays import Rays, in_cells, thickest
+from .survey import Sample
 
 #: Below this share of the thickest part, what lies at the detector's edge is taken for noise and drift.
 _LEAST_EDGE = 0.1
@@ -46,26 +46,17 @@ def volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, i
     )
 
 
-def padding(sample: Sample, scan: Scan) -> int:
-    """In the pixels of `scan`, which may be binned."""
-    if not slabs.rows_are_level(scan):
-        frames = sample.read(spread(range(scan.views), 3), range(sample.scan.shape[1]))
-        return round(overhang(frames.swapaxes(1, 2), one_sided=False) * scan.shape[1])
-    one_sided = slabs.is_half_acquisition(scan, Grid.covering(scan))
-    return round(overhang(sample.values, one_sided=one_sided) * scan.shape[2])
+def padding(sample: Sample, scan: Scan, binning: int) -> int | None:
+    """For `fbp`, in binned pixels: where the object's outline ends. None if the edges show little, which `fbp` sees to.
 
-
-def overhang(sample: Array, *, one_sided: bool) -> float:
-    """As a share of the width, at most a half: where a cylinder would end whose chords fall as these rows' ends do.
-
-    In a half acquisition, one edge cuts through the object anyway.
+    `scan` is that of `sample`, with the axis in its place.
     """
-    profile = abs(sample.mean(axis=(0, 1), dtype=np.float64))
-    cols = len(profile)
-    ends = sorted((profile[: max(cols // 8, 2)], profile[::-1][: max(cols // 8, 2)]), key=lambda end: end[0])
-    end = ends[0] if one_sided else (ends[0] + ends[1]) / 2
-    if cols < 4 or end[: max(cols // 100, 1)].mean() <= _LEAST_EDGE * np.percentile(profile, 95):
-        return 0
-    # chord^2 = c (radius^2 - x^2), with x in widths from the middle.
-    slope, level = np.polyfit((_pixels.centered(cols)[: len(end)] / cols) ** 2, end**2, 1)
-    return 0.5 if level >= -slope else max(math.sqrt(level / -slope) - 0.5, 0)
+    rays = Rays(scan)
+    views = rays.spread_views()
+    images = sample.values[as_slice(views)] if rays.is_level else sample.read(views, range(scan.shape[1]))
+    cells, cols = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
+    if cells[..., outer_cells(rays, cols)].mean() <= _LEAST_EDGE * thickest(cells) or not rays.circle_the_axis():
+        return None
+    lines = rays.lines((rays.rows - 1) / 2, cols, as_slice(views))
+    radius = math.sqrt(outline.fit(cells[:, 0], lines, rays.widest).mean)
+    return max(round((radius / abs(lines.offset).max() - 1) * rays.natural.shape[2] / (2 * binning)), 0) or None

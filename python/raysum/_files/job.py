@@ -27,6 +27,7 @@ class Job:
         self, path: object, out: object, *, force: bool, verbose: bool, scratch: object, comm: Any, **options: Any
     ) -> None:
         self.path, self.out = _storage.checked_path(path), _storage.checked_path(out, "out")
+        self._inputs: set[str | os.PathLike[str]] = {self.path}
         self.force = _arguments.flag("force", force)
         self.scratch = self.out.parent if scratch is None else _storage.checked_path(scratch, "scratch")
         if scratch is not None and not self.scratch.is_dir():
@@ -43,6 +44,10 @@ class Job:
         self.readers, self.writers = device.file_threads(self.options)
         self.budget = memory.budget(limit, self.ranks.neighbours)
 
+    @property
+    def picture(self) -> Path:
+        return self.out.with_name(f"{self.out.name}.png")
+
     def __enter__(self) -> "Job":
         return self
 
@@ -51,18 +56,37 @@ class Job:
 
     def check_target(self, target: Path, *others: object) -> None:
         """Before the work. Not even `force` replaces an input."""
+        from ..io import _settings
         from ..io._writing_drafts import check_target
 
-        inputs = (each for each in (self.path, *others) if isinstance(each, str | os.PathLike) and os.path.exists(each))
-        if target.exists() and any(map(target.samefile, inputs)):
-            raise ValueError(f"{target} is an input, so it cannot be the output. Choose another name.")
-        check_target(target, self.force)
+        self._inputs |= {each for each in others if isinstance(each, str | os.PathLike)}
+        for file in [target, _settings.beside(target)] if target.suffix.lower() == ".npy" else [target]:
+            if self._is_input(file):
+                raise ValueError(f"{file} is an input, so it cannot be the output. Choose another name.")
+            check_target(file, self.force)
+
+    def _is_input(self, file: Path) -> bool:
+        return file.exists() and any(map(file.samefile, filter(os.path.exists, self._inputs)))
+
+    def _clear_picture(self) -> None:
+        """One that lies beside the new output shows what had its name before."""
+        if self.force and not self._is_input(self.picture):
+            self.picture.unlink()
+            self.watch.say("Removed", f"{self.picture}, the picture of the earlier {self.out.name}")
+        else:
+            self.watch.note(f"{self.picture} is left as it was, and does not show this output.")
 
     @contextlib.contextmanager
     def writing(
-        self, shape: tuple[int, ...], voxel_size: Any, unit: str | None, settings: dict[str, Any]
+        self,
+        shape: tuple[int, ...],
+        voxel_size: Any,
+        unit: str | None,
+        settings: dict[str, Any],
+        *,
+        has_picture: bool = False,
     ) -> Iterator["Writer"]:
-        """Collective."""
+        """Collective. With `has_picture`, the caller replaces the picture."""
         from ..io import create
 
         with self.watch.timing("starting the output"):
@@ -79,6 +103,9 @@ class Job:
             yield writer
             with self.watch.timing("flushing"):
                 writer.close()
+        with self.ranks.together():
+            if self.ranks.rank == 0 and not has_picture and self.picture.is_file():
+                self._clear_picture()
 
     def wait_for_device(self) -> None:
         with self.watch.timing("waiting for the device"):

@@ -1,8 +1,6 @@
-"""The reconstruction methods, and their projectors for one slab after another."""
+"""The reconstruction methods and their options."""
 
-import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +11,7 @@ from .._beams import parallel_beam
 from .._fbp import fbp
 from .._grid import Grid
 from .._projector import Projector
-from .._scan import Scan
-from . import slabs
-from .conveyor import Array, Piece
+from .conveyor import Array
 
 METHODS: dict[str, Callable[..., Any]] = {
     "fbp": fbp,
@@ -36,6 +32,7 @@ class Method:
                 raise ValueError(f"{option}= does not apply to {name}. It needs method= {' or '.join(takers)}.")
         if name == "tv" and given["weight"] is None:
             raise ValueError("tv needs weight=, the strength of its smoothing.")
+        self.given = {key for key, value in given.items() if value is not None}
         options = {
             key: parameters[key].default if value is None else value
             for key, value in given.items()
@@ -61,35 +58,3 @@ class Method:
 
     def __str__(self) -> str:
         return ", ".join([self.name, *(f"{key} {value}" for key, value in self.options.items())])
-
-
-class SlabSolver:
-    """Reconstructs pieces. The slabs of a stack are all alike, so they share a projector."""
-
-    def __init__(self, method: Method, grid: Grid, scan: Scan, options: dict[str, Any]) -> None:
-        self._method, self._grid, self._scan, self._options = method, grid, scan, options
-        self._is_stack = slabs.is_stack(grid, scan)
-        self._projector = functools.lru_cache(1)(self._new_projector)
-        self._warned: set[str] = set()
-        self.device = ""
-
-    def __call__(self, piece: Piece, data: Array, out: Array, **more: Any) -> None:
-        if self._method.name != "fbp":  # As a batch of 2D problems, the slices do not depend on their slab.
-            projector, data = self._projector(None), data.swapaxes(0, 1)
-        else:
-            projector = self._projector(Piece(range(len(out)), range(len(out))) if self._is_stack else piece)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            self._method(projector, data, out, **more)
-        for warning in caught:  # Each slab would repeat them.
-            if str(warning.message) not in self._warned:
-                self._warned.add(str(warning.message))
-                warnings.warn(warning.message, stacklevel=1)
-        self.device = self.device or projector.describe()
-
-    def _new_projector(self, piece: Piece | None) -> Projector:
-        if piece is None:
-            return Projector(*slabs.one_slice(self._grid, self._scan), **self._options)
-        return Projector(
-            slabs.slab_of(self._grid, piece.layers), slabs.band_of(self._scan, piece.rows), **self._options
-        )

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from . import axis, blanks, geometry, memory, slabs, survey
 from .conveyor import Array, finish, pool
 from .job import Job, grid_text, scan_text
 from .methods import Method
+from .model import Model
+from .modelling import Modelling
 from .report import FileReport
 from .source import Source
 from .streaming import Stream
@@ -72,7 +74,9 @@ class Reconstruction:
 
     def __init__(self, job: Job, method: Method, choices: Choices, reading: dict[str, Any]) -> None:
         self._job, self._method, self._choices, self._reading = job, method, choices, reading
-        self._picture = job.out.with_name(f"{job.out.name}.png") if choices.preview else None
+        if choices.sweep is not None and method.name != "fbp":  # Its trial slices are always those of fbp.
+            self._method = Method("fbp", {})
+        self._picture = job.picture if choices.preview else None
 
     def run(self) -> FileReport:
         job, choices = self._job, self._choices
@@ -95,10 +99,8 @@ class Reconstruction:
                 self._source = Source(file, threads, choices.binning, choices.remove_rings)
                 self._sample = survey.Sample(self._unbinned(file.axis_column), Source(file, threads).read)
                 with job.watch.timing("finding the axis"):
-                    found = self._survey() if job.ranks.rank == 0 else None
-            column, padding = job.ranks.gather(found)[0]
-            if padding is not None:
-                self._method.options["padding"] = padding
+                    found = self._axis() if job.ranks.rank == 0 else None
+            column = job.ranks.gather(found)[0]
             return self._volume(column) if choices.sweep is None else self._sweep(column)
 
     def _check_targets(self, *found: object) -> None:
@@ -111,20 +113,33 @@ class Reconstruction:
         for target in filter(None, [job.out, self._picture]):
             job.check_target(target, *inputs)
 
-    def _survey(self) -> tuple[float, int | None]:
-        """The axis, and the padding where that is to be worked out."""
-        watch, sweep = self._job.watch, self._choices.sweep
+    def _axis(self) -> float:
+        sweep = self._choices.sweep
         if isinstance(sweep, list):
-            column = sweep[len(sweep) // 2]
-        else:
-            column = axis.settle(self._file, self._sample, self._reading, self._job, sweeping=sweep is not None)
-        if self._method.name != "fbp" or self._choices.padding is not None:
-            return column, None
-        if padding := geometry.padding(self._sample, self._scan(column)):
-            watch.note(
-                f"The edges of the images are not air, so they are padded by {padding} pixels; padding= sets that."
-            )
-        return column, padding
+            return float(sweep[len(sweep) // 2])
+        return axis.settle(self._file, self._sample, self._reading, self._job, sweeping=sweep is not None)
+
+    def _model(self, column: float, volume: Grid) -> Model:
+        """Collective. It also settles the options of the method that follow from it."""
+        job, method, choices, scan = self._job, self._method, self._choices, self._scan(column)
+        default, found = self._grid(scan, sized=False)[0], None
+        with job.ranks.together(), job.watch.timing("surveying the object"):
+            if job.ranks.rank == 0:
+                kind = self._file._is_tilt_series, choices.thickness is not None
+                model = Modelling(job, method, self._source, scan, self._sample, volume, default, *kind).choose()
+                is_padded = method.name == "fbp" and choices.padding is None and model.levels is None
+                padding = geometry.padding(self._sample, self._unbinned(column), choices.binning) if is_padded else None
+                if padding:
+                    model.notes.append(
+                        f"The edges of the images are not air, so they are padded by {padding} pixels; "
+                        "padding= sets that."
+                    )
+                found = model, {"padding": padding, "iterations": model.iterations}
+        model, options = cast(tuple[Model, dict[str, Any]], job.ranks.gather(found)[0])
+        method.options |= {name: value for name, value in options.items() if value is not None}
+        for note in model.notes:
+            job.watch.note(note)
+        return model
 
     def _unbinned(self, column: float | None) -> Scan:
         """`Source` aligns the images."""
@@ -134,12 +149,14 @@ class Reconstruction:
         scan = self._unbinned(column)
         return scan.binned(self._source.factors) if self._choices.binning > 1 else scan
 
-    def _grid(self, scan: Scan) -> tuple[Grid, range]:
-        """The whole one, and the slices that were asked for."""
+    def _grid(self, scan: Scan, *, sized: bool = True) -> tuple[Grid, range]:
+        """The whole one, and the slices that were asked for. Unless `sized`, size and thickness are left out."""
         choices, factors = self._choices, self._source.factors
         stored = (_settings.read(self._job.path) or {}).get("volume_shape") if self._reading["scan"] is None else None
         nz, ny, nx = stored or [None] * 3
-        grid = geometry.volume_grid(scan, (nz, choices.thickness or choices.size or ny, choices.size or nx), factors)
+        if sized:
+            ny, nx = choices.thickness or choices.size or ny, choices.size or nx
+        grid = geometry.volume_grid(scan, (nz, ny, nx), factors)
         return grid, geometry.chosen_rows(choices.rows, grid.shape[0], factors[0])
 
     def _volume(self, column: float) -> FileReport:
@@ -148,6 +165,7 @@ class Reconstruction:
         whole, slices = self._grid(scan)
         grid = slabs.slab_of(whole, slices)
         job.watch.say("Volume", grid_text(grid, file.length_unit))
+        model = self._model(column, whole)
         job.watch.say("Method", str(self._method))
         settings = {
             "raysum": _core.version,
@@ -159,17 +177,20 @@ class Reconstruction:
             "remove_rings": choices.remove_rings,
             "slices": [slices.start, slices.stop],
             "center": grid.center,
+            "solved_shape": model.grid.shape,
             "notes": job.watch.notes,
         }
         preview = prepare.Preview(grid.shape, grid.voxel_size) if self._picture else None
-        with job.writing(grid.shape, grid.voxel_size, file.length_unit, settings) as writer:
+        with job.writing(
+            grid.shape, grid.voxel_size, file.length_unit, settings, has_picture=choices.preview
+        ) as writer:
 
             def store(first: int, slab: Array) -> None:
                 writer.write(first, slab)
                 if preview is not None:
                     preview.add(first, slab)
 
-            device = Stream(job, self._source, self._method, whole, scan, slices).run(store)
+            device = Stream(job, self._source, self._method, model, scan, slices).run(store)
         device = next(filter(None, job.ranks.gather(device)))
         if preview is not None and self._picture is not None:
             first, *others = job.ranks.gather(preview)
@@ -185,6 +206,7 @@ class Reconstruction:
         job, choices, scan = self._job, self._choices, self._scan(column)
         columns = column + choices.binning * _SWEEP_OFFSETS if choices.sweep is True else choices.sweep
         whole, slices = self._grid(scan)
+        model = self._model(column, whole)
         grid = slabs.slab_of(whole, slices[len(slices) // 2 :][:1])
         rows = slabs.rows_for(grid, scan)
         job.watch.say("Sweep", f"{len(columns)} columns from {min(columns):.2f} to {max(columns):.2f}")
@@ -193,7 +215,8 @@ class Reconstruction:
             if job.ranks.rank == 0:
                 band = memory.allocate((scan.views, len(rows), scan.shape[2]), job.budget, job.scratch)
                 finish(self._source.start(rows, band))
-                options = {"padding": self._method.options.get("padding", 0), "device": job.options["device"]}
+                model.reduce(band, rows)
+                options = {name: value for name, value in self._method.options.items() if name == "padding"}
                 prepare.axis_sweep(
                     band,
                     lambda each: slabs.band_of(self._scan(each), rows),
@@ -201,6 +224,7 @@ class Reconstruction:
                     job.out,
                     grid=grid,
                     force=job.force,
+                    device=job.options["device"],
                     **options,
                 )
         return job.report(grid, scan, column, Projector(grid, scan, **job.options).describe(), job.out)

@@ -4,15 +4,16 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
-from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
 from .._solver_state import SolverState
-from . import memory, slabs
+from . import memory, slabs, solving
 from .conveyor import INPUTS, OUTPUTS, Array, Buffers, Load, Piece, Tasks, convey, finish, parts, tasks_of
 from .job import Job
-from .methods import Method, SlabSolver
+from .methods import Method
+from .model import Model
 from .source import Source
 
 Store = Callable[[int, Array], None]
@@ -21,15 +22,18 @@ Store = Callable[[int, Array], None]
 _RUN = 64
 #: Past this, a scan is prepared once and kept.
 _MOST_READS = 3
+#: A solver holds about this many slabs.
+_SOLVER_VOLUMES = 3
 
 
 class Stream:
-    """Reconstructs `slices` of `grid`, and hands them to `store`, counted from the first of them."""
+    """Reconstructs `slices` of the model's volume, and hands them to `store`, counted from the first of them."""
 
-    def __init__(self, job: Job, source: Source, method: Method, grid: Grid, scan: Scan, slices: range) -> None:
+    def __init__(self, job: Job, source: Source, method: Method, model: Model, scan: Scan, slices: range) -> None:
         self._job, self._source, self._method = job, source, method
-        self._grid, self._scan, self._slices = grid, scan, slices
-        self._is_stack = slabs.is_stack(grid, scan)
+        self._model, self._grid, self._scan = model, model.grid, scan
+        self._slices = range(slices.start + model.first_slice, slices.stop + model.first_slice)
+        self._is_stack = slabs.is_stack(model.grid, scan)
 
     def run(self, store: Store) -> str:
         """Collective. Returns the device."""
@@ -46,10 +50,11 @@ class Stream:
 
     def _bytes(self, pieces: list[Piece]) -> tuple[int, int]:
         """Of the buffers for input, and for output."""
-        views, _, cols = self._scan.shape
+        (views, _, cols), volume = self._scan.shape, self._model.volume
         band = 4 * views * cols * max(len(piece.rows) for piece in pieces)
-        slab = 4 * math.prod(self._grid.shape[1:]) * len(pieces[0].layers)
-        return min(INPUTS, len(pieces)) * band, min(OUTPUTS, len(pieces)) * slab
+        slab, whole = (4 * math.prod(each.shape[1:]) * len(pieces[0].layers) for each in (volume, self._grid))
+        uncropped = _SOLVER_VOLUMES * whole * (self._grid != volume)
+        return min(INPUTS, len(pieces)) * band, min(OUTPUTS, len(pieces)) * slab + uncropped
 
     def _plan(self, own: range) -> tuple[list[Piece], bool]:
         """The pieces, and whether each reads its rows from the file."""
@@ -72,13 +77,15 @@ class Stream:
         if not own:
             return ""
         pieces, from_file = self._plan(own)
-        solver = SlabSolver(self._method, self._grid, self._scan, job.options)
+        solver = solving.SlabSolver(self._method, self._model, self._scan, job.options)
         iterations = self._method.options.get("iterations")
 
         def compute(piece: Piece, data: Array, out: Array) -> None:
             def tell(state: SolverState) -> None:
                 job.watch.advance(0, len(out) * state.iteration / (iterations or 1))
 
+            if from_file or self._is_stack:  # A prepared copy is reduced already.
+                self._model.reduce(data, piece.rows)
             solver(piece, data, out, **({"callback": tell} if iterations else {}))
 
         rows, (views, _, cols) = _hull(pieces), self._scan.shape
@@ -93,7 +100,7 @@ class Stream:
             else:
                 load = functools.partial(_band_in, self._prepared(rows, job.budget // 2), rows)
             with job.watch.progress(self._method.name, len(own), "slices"):
-                convey(pieces, self._grid.shape[1:], job, load=load, compute=compute, store=store)
+                convey(pieces, self._model.volume.shape[1:], job, load=load, compute=compute, store=store)
         return solver.device
 
     def _band_loader(self, pieces: list[Piece], start: Callable[[range, Array], Tasks]) -> Load:
@@ -118,24 +125,25 @@ class Stream:
         self._await_views(self._source.start_frames(rows, copy))
         with self._job.watch.timing("waiting for reading"):
             finish(self._source.start_rings(copy, []))
+        self._model.reduce(copy, rows)
         return copy
 
     def _at_once(self, store: Store) -> str:
         """A solver that couples the slices. Those of a stack that were not asked for are left out."""
-        job, grid, scan, kept = self._job, self._grid, self._scan, self._slices
+        job, model, grid, scan, kept = self._job, self._model, self._grid, self._scan, self._slices
         slices, rows = range(grid.shape[0]), range(scan.shape[1])
         if self._is_stack:
             grid, scan, slices, rows = slabs.slab_of(grid, kept), slabs.band_of(scan, kept), kept, kept
         if job.ranks.comm is None:
             projector = Projector(grid, scan, **job.options)
         else:
-            from .. import mpi
+            from .._shared_projector import Projector as SharedProjector
 
             if job.ranks.size > min(len(slices), len(rows)):
                 raise ValueError(
                     f"{job.ranks.size} ranks cannot share {len(slices)} slices and {len(rows)} rows. Start fewer."
                 )
-            projector = shared = mpi.Projector(grid, scan, comm=job.ranks.comm, **job.options)
+            projector = shared = SharedProjector(grid, scan, comm=job.ranks.comm, **job.options)
             slices, rows = slices[shared.volume_index[1]], rows[shared.projections_index[2]]
         shape = len(slices), *grid.shape[1:]
         # A solver holds up to about six more arrays.
@@ -143,15 +151,30 @@ class Stream:
         with job.ranks.together():
             data, volume = self._prepared(rows, most_bytes), memory.allocate(shape, most_bytes, job.scratch)
             job.wait_for_device()
-        scratch = job.scratch if max(data.nbytes, volume.nbytes) > most_bytes else None
+            scratch = job.scratch if max(data.nbytes, volume.nbytes) > most_bytes else None
+            more: dict[str, Any] = {"scratch": scratch, "callback": lambda _: job.watch.advance(1)}
+            spare = (
+                memory.allocate(shape, most_bytes, job.scratch)
+                if model.is_long and solving.has_fbp(grid, scan)
+                else None
+            )
+            if model.overhang is not None:
+                model.overhang.sample(slabs.slab_of(self._grid, slices), volume)
+            elif spare is not None:
+                volume[...] = 0
+            if model.overhang is not None or spare is not None:
+                more["start"] = volume
         progress = job.watch.progress(self._method.name, self._method.options["iterations"], "iterations")
         with job.watch.timing("computing"), progress:
-            self._method(projector, data, volume, scratch=scratch, callback=lambda _: job.watch.advance(1))
+            if spare is not None:
+                solving.add_fbp(projector, data, volume, spare)
+                del spare
+            solving.solve(self._method, model, projector, data, volume, **more)
         with job.ranks.together(), job.watch.timing("waiting for writing"):
             own = range(max(slices.start, kept.start), min(slices.stop, kept.stop))
             for run in tasks_of(len(own), volume[0].nbytes):
                 first = own[run.start]
-                store(first - kept.start, volume[first - slices.start :][: len(own[run])])
+                store(first - kept.start, model.cropped(volume[first - slices.start :][: len(own[run])]))
         return projector.describe()
 
 

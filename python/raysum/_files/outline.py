@@ -1,0 +1,139 @@
+"""The uniform elliptic cylinder that best explains some rays.
+
+Rays that all cross the field of view leave the level inside it open, since matter outside can stand in for it. How the
+line integrals fall towards the detector's edges tells where a solid object ends, and that settles the level.
+
+Lengths are in radii of the field of view, from its centre.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._pixels import Reals
+
+#: The largest mean radius. The chords of a wider cylinder cannot be told from a constant.
+WIDEST = 4.0
+#: Of the fit. The first ones give no ray less weight for its error.
+_STEPS, _PLAIN_STEPS = 25, 5
+#: This share of the rays is expected to miss every inclusion, so their errors are the noise.
+_CLEAN = 0.3
+#: An error below this share of the largest line integral counts as none.
+_EXACT = 1e-3
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Rays as seen along the axis: the points (x, y) with x cos + y sin = offset. The fields broadcast.
+
+    A place on a line is counted from its nearest point to the centre, towards (-sin, cos).
+
+    Attributes:
+        slant: The length of a ray over that of its line.
+    """
+
+    cos: Reals
+    sin: Reals
+    offset: Reals
+    slant: Reals
+
+    def through_box(self, half_x: float, half_y: float) -> tuple[Reals, Reals]:
+        """Where each enters a centred box, and where it leaves."""
+        sin, cos = (np.where(abs(each) < 1e-9, 1e-9, each) for each in (self.sin, self.cos))
+        x, y, reach_x, reach_y = self.offset * cos / sin, -self.offset * sin / cos, half_x / abs(sin), half_y / abs(cos)
+        return np.maximum(x - reach_x, y - reach_y), np.minimum(x + reach_x, y + reach_y)
+
+    def typical(self, errors: Reals) -> float:
+        """The usual size of these among the outer rays."""
+        return float(np.median(abs(errors[abs(self.offset) >= 0.5 * abs(self.offset).max()])))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An ellipse around (x, y). Across the direction t, its squared half width is mean + along cos 2t + skew sin 2t."""
+
+    x: float
+    y: float
+    mean: float
+    along: float
+    skew: float
+    density: float = 1.0
+
+    @property
+    def reach(self) -> float:
+        """No part of it lies further from the centre."""
+        return math.hypot(self.x, self.y) + math.sqrt(self.mean + math.hypot(self.along, self.skew))
+
+    def integrals(self, lines: Lines) -> Reals:
+        return 2 * self.density * self._crossing(lines)[1] * lines.slant
+
+    def outside(self, lines: Lines, half_x: float, half_y: float) -> Reals:
+        """The line integrals of what lies outside a centred box."""
+        (enters, leaves), (middle, half) = lines.through_box(half_x, half_y), self._crossing(lines)
+        inside = np.maximum(np.minimum(middle + half, leaves) - np.maximum(middle - half, enters), 0)
+        return np.asarray(self.density * (2 * half - inside) * lines.slant)
+
+    def sampled(self, x: Reals, y: Reals, blur: float) -> Reals:
+        """The density at these points, with an edge that is `blur` wide."""
+        x, y = x - self.x + 1e-9, y - self.y
+        slope_x = ((self.mean - self.along) * x - self.skew * y) / self._determinant
+        slope_y = ((self.mean + self.along) * y - self.skew * x) / self._determinant
+        radius = np.sqrt(x * slope_x + y * slope_y)
+        depth = (1 - radius) * radius / np.hypot(slope_x, slope_y)
+        return np.asarray(self.density * np.clip(depth / blur + 0.5, 0, 1))
+
+    @property
+    def _determinant(self) -> float:
+        return self.mean**2 - self.along**2 - self.skew**2
+
+    def _crossing(self, lines: Lines) -> tuple[Reals, Reals]:
+        """The middle of each line's chord, and half its length."""
+        cos2, sin2 = lines.cos**2 - lines.sin**2, 2 * lines.cos * lines.sin
+        squared = self.mean + self.along * cos2 + self.skew * sin2
+        miss = lines.offset - self.x * lines.cos - self.y * lines.sin
+        middle = self.y * lines.cos - self.x * lines.sin + miss * (self.skew * cos2 - self.along * sin2) / squared
+        return middle, np.sqrt(np.maximum(squared - miss**2, 0) * self._determinant) / squared
+
+
+def _from_numbers(numbers: Reals, density: float = 1.0) -> Outline:
+    """The centre, the logarithm of `mean`, and two for the elongation. Any such numbers give an ellipse."""
+    x, y, size, along, skew = numbers.tolist()
+    scale = math.exp(size) / math.hypot(1, along, skew)
+    return Outline(x, y, math.exp(size), along * scale, skew * scale, density)
+
+
+def fit(values: Reals, lines: Lines, widest: float) -> Outline:
+    """To the line integrals along `lines`.
+
+    This is Levenberg and Marquardt's method, with Cauchy's weights against the rays that meet an inclusion.
+    """
+    lines = Lines(*(np.ravel(each) for each in np.broadcast_arrays(*vars(lines).values())))
+    peak = float(abs(values).max()) or 1.0
+    values = np.ravel(values) / peak
+    most = np.array([widest, widest, 2 * math.log(widest), 5, 5])
+    least = np.array([-widest, -widest, -6, -5, -5])
+    # The outer rays see the least of what is inside the field of view.
+    weights = trust = lines.offset**4 + 0.01
+
+    def misfit(numbers: Reals) -> tuple[Reals, float]:
+        """The errors, and the best density."""
+        chords = _from_numbers(numbers).integrals(lines)
+        density = float((weights * chords) @ values / ((weights * chords) @ chords + 1e-30))
+        return values - density * chords, density
+
+    numbers, damping = np.minimum([0, 0, 2 * math.log(1.5), 0, 0], most), 1e-2
+    for step in range(_STEPS):
+        if step >= _PLAIN_STEPS:
+            errors = misfit(numbers)[0]
+            weights = trust / (1 + (errors / (np.quantile(abs(errors), _CLEAN) + _EXACT)) ** 2)
+        errors = misfit(numbers)[0]
+        slopes = np.array([errors - misfit(numbers + nudge)[0] for nudge in 1e-4 * np.eye(5)]) / 1e-4
+        normal = (weights * slopes) @ slopes.T
+        change = np.linalg.solve(normal + np.diag(damping * normal.diagonal() + 1e-9), (weights * slopes) @ errors)
+        trial = np.clip(numbers + change.clip(-1, 1), least, most)
+        if weights @ misfit(trial)[0] ** 2 < weights @ errors**2:
+            numbers, damping = trial, max(damping * 0.3, 1e-6)
+        else:
+            damping *= 10
+    return _from_numbers(numbers, misfit(numbers)[1] * peak)

@@ -1,0 +1,122 @@
+"""Running a method on a `Model`: where a solver starts, and what is added to its result."""
+
+import functools
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .. import _pixels
+from .._fbp import fbp
+from .._filtering import ReconstructionWarning
+from .._grid import Grid
+from .._projector import Projector
+from .._scan import Scan
+from . import slabs
+from .conveyor import Array, Buffers, Piece
+from .methods import Method
+from .model import Model
+
+#: `osem` multiplies, so it starts from no less than this share of the mean density.
+_LEAST_START = 0.03
+#: The darkest feature of a tilt series is taken to be at least this many voxels thick.
+_SMALLEST = 3
+
+
+def lift_of(method: Method, model: Model) -> float:
+    """`osem` takes no negative values, so for a tilt series it gets all voxels raised by this much."""
+    if method.name != "osem" or model.levels is None:
+        return 0
+    return model.levels.lowest / (min(_SMALLEST, model.grid.shape[1]) * model.grid.voxel_size[1])
+
+
+def solve(method: Method, model: Model, projector: Projector, data: Array, out: Array, **more: Any) -> None:
+    """Of data that `model` has reduced, which may be changed. With a `start`, that must be `out`."""
+    if lift := lift_of(method, model):
+        out[...] = lift
+        projector.forward_project(out, out=data, accumulate=True)
+    elif method.name == "osem" and "start" in more:
+        np.maximum(out, _LEAST_START * model.peak / (model.grid.shape[2] * model.grid.voxel_size[2]), out=out)
+    offset = model.density - lift
+    bounds = {name: method.options[name] - offset for name in ("min", "max") if name in method.options}
+    if lift:
+        bounds = {name: max(bound, 0) for name, bound in bounds.items()}
+    if model.steps is not None:
+        more["volume_mask"] = model.steps
+    method(projector, data, out, **bounds, **more)
+    if offset:
+        out += offset
+        if bounds:  # The sum was rounded.
+            np.clip(out, method.options.get("min"), method.options.get("max"), out=out)
+
+
+def has_fbp(grid: Grid, scan: Scan) -> bool:
+    """Whether `fbp` takes this orbit. Ranks must know beforehand, since an error in a shared call ends the job."""
+    point = Projector(Grid((1, 1, 1), grid.voxel_size, grid.center), scan, device="cpu", threads=1)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ReconstructionWarning)
+            fbp(point, np.empty((0, *scan.shape), np.float32))
+    except ValueError:
+        return False
+    return True
+
+
+def add_fbp(projector: Projector, data: Array, start: Array, spare: Array) -> None:
+    """Adds to `start` a smooth `fbp` of what it leaves unexplained, within the field of view.
+
+    Few views see the ends of a cone, so a solver keeps there much of what it starts from. `fbp` takes the object to go
+    on as it is in the first and the last row.
+    """
+    np.negative(start, out=spare)
+    projector.forward_project(spare, out=data, accumulate=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ReconstructionWarning)
+        # With few views, finer details would come with streaks.
+        fbp(projector, data, filter="hann", cutoff=min(len(data) / max(start.shape[1:]), 1), out=spare)
+    projector.forward_project(start, out=data, accumulate=True)
+    natural = slabs.natural_grid(projector.scan)
+    y, x = (
+        _pixels.centered(size) * step for size, step in zip(start.shape[1:], projector.grid.voxel_size[1:], strict=True)
+    )
+    np.add(start, spare, out=start, where=np.hypot(x, y[:, None]) <= natural.shape[2] * natural.voxel_size[2] / 2)
+
+
+class SlabSolver:
+    """Reconstructs pieces. The slabs of a stack are all alike, so they share a projector."""
+
+    def __init__(self, method: Method, model: Model, scan: Scan, options: dict[str, Any]) -> None:
+        self._method, self._model, self._grid, self._scan, self._options = method, model, model.grid, scan, options
+        self._is_stack = slabs.is_stack(model.grid, scan)
+        self._projector = functools.lru_cache(1)(self._new_projector)
+        self._uncropped = Buffers(1)
+        self._warned: set[str] = set()
+        self.device = ""
+
+    def __call__(self, piece: Piece, data: Array, out: Array, **more: Any) -> None:
+        model = self._model
+        work = out if model.grid == model.volume else self._uncropped.take((len(out), *model.grid.shape[1:]))
+        if self._method.name != "fbp":  # As a batch of 2D problems, the slices do not depend on their slab.
+            projector, data = self._projector(None), data.swapaxes(0, 1)
+        else:
+            projector = self._projector(Piece(range(len(out)), range(len(out))) if self._is_stack else piece)
+        if model.overhang is not None:
+            model.overhang.sample(slabs.slab_of(model.grid, piece.layers), work)
+            more["start"] = work
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            solve(self._method, model, projector, data, work, **more)
+        if work is not out:
+            out[...] = model.cropped(work)
+        for warning in caught:  # Each slab would repeat them.
+            if str(warning.message) not in self._warned:
+                self._warned.add(str(warning.message))
+                warnings.warn(warning.message, stacklevel=1)
+        self.device = self.device or projector.describe()
+
+    def _new_projector(self, piece: Piece | None) -> Projector:
+        if piece is None:
+            return Projector(*slabs.one_slice(self._grid, self._scan), **self._options)
+        return Projector(
+            slabs.slab_of(self._grid, piece.layers), slabs.band_of(self._scan, piece.rows), **self._options
+        )
