@@ -364,7 +364,7 @@ FLAGS = {
 @pytest.mark.parametrize("usual", FLAGS, ids=["fbp", "solver", "project"])
 def test_values_of_flags(usual, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    np.save("a.npy", STACK)
+    np.save("a.npy", STACK // 100 + np.array([30, 30, 24, 20, 20, 24, 30, 30], np.uint16) * 1000)  # A rod in the beam.
     written(tmp_path, "0\n30\n60\n90\n120\n", "list.txt")
     statuses = set()
     for rng in cases(12 * len(FLAGS[usual])):

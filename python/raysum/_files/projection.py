@@ -111,6 +111,8 @@ def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: An
                 job.watch.note(note)
             job.watch.say("Scan", scan_text(scan))
             volume = _load(job, file.images)
+    if job.watch.notes:
+        settings["notes"] = job.watch.notes
     settings["scan"] = json.loads(scan.to_json())
     each = max(min(_PIECE_BYTES, job.budget // (2 * OUTPUTS)) // (4 * math.prod(scan.detector)), 1)
     pieces = [Piece(views, range(0)) for views in parts(job.ranks.share_of(range(scan.views)), each)]

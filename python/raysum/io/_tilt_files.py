@@ -140,7 +140,8 @@ class Stack:
         if "ali" in self._steps:  # It inherits the raw stack's labels.
             contents.tilt_axis_angle = None
         contents.alignment = lambda: self.alignment(mdoc, contents.notes)
-        if mdoc or self.companion(".tlt") or self.companion(".rawtlt"):
+        tilts = [self.companion(suffix) for suffix in (".tlt", ".rawtlt")]  # Finding each records it as an input.
+        if mdoc or any(tilts):
             contents.is_scan = contents.tilt_series = True
         if mdoc and contents.spacing is None and self.keeps_raw_pixels and (size := _imod.Mdoc(mdoc).pixel_size()):
             contents.spacing, contents.length_unit = (None, size, size), "angstrom"
