@@ -52,10 +52,12 @@ def padding(sample: Sample, scan: Scan, binning: int) -> int | None:
     `scan` is that of `sample`, with the axis in its place.
     """
     rays = Rays(scan)
+    if rays.cols < 4 or not rays.circle_the_axis():
+        return None
     views = rays.spread_views()
     images = sample.values[as_slice(views)] if rays.is_level else sample.read(views, range(scan.shape[1]))
     cells, cols = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
-    if cells[..., outer_cells(rays, cols)].mean() <= _LEAST_EDGE * thickest(cells) or not rays.circle_the_axis():
+    if cells[..., outer_cells(rays, cols)].mean() <= _LEAST_EDGE * thickest(cells):
         return None
     lines = rays.lines((rays.rows - 1) / 2, cols, as_slice(views))
     radius = math.sqrt(outline.fit(cells[:, 0], lines, rays.widest).mean)

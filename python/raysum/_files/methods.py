@@ -49,12 +49,7 @@ class Method:
         if self.name == "osem":
             np.maximum(data, 0, out=data)  # Noise leaves negative values in the air.
         quiet = {} if self.name == "fbp" else {"progress": False}
-        try:
-            self._function(projector, data, out=out, **(self.options | quiet | more))
-        except ValueError as error:
-            if "The solvers" in str(error):
-                raise ValueError(f"{error} Choose one with method=.") from None
-            raise
+        self._function(projector, data, out=out, **(self.options | quiet | more))
 
     def __str__(self) -> str:
         return ", ".join([self.name, *(f"{key} {value}" for key, value in self.options.items())])

@@ -9,7 +9,7 @@ from .. import prepare
 from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
-from . import levels, slabs, trial
+from . import levels, slabs, solving, trial
 from .job import Job, sizes_text
 from .methods import Method
 from .model import Model
@@ -58,6 +58,8 @@ class Modelling:
     def choose(self) -> Model:
         model = self._of_tilt_series() if self.is_tilt_series or levels.is_limited(self.scan) else None
         if self.method.name == "fbp":
+            if objection := solving.objection_of_fbp(self.volume, self.scan):
+                raise ValueError(f"{objection} Choose one with method=.")
             return model or Model(self.volume, self.volume)
         model = model or self._of_object()
         if (rays := Projector(model.grid, self.scan, device="cpu", threads=1).supersampling) != 1:

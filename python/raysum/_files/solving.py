@@ -50,16 +50,16 @@ def solve(method: Method, model: Model, projector: Projector, data: Array, out: 
             np.clip(out, method.options.get("min"), method.options.get("max"), out=out)
 
 
-def has_fbp(grid: Grid, scan: Scan) -> bool:
-    """Whether `fbp` takes this orbit. Ranks must know beforehand, since an error in a shared call ends the job."""
+def objection_of_fbp(grid: Grid, scan: Scan) -> str | None:
+    """Why it refuses this orbit, if it does. Ranks must know beforehand, as an error in a shared call ends the job."""
     point = Projector(Grid((1, 1, 1), grid.voxel_size, grid.center), scan, device="cpu", threads=1)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ReconstructionWarning)
             fbp(point, np.empty((0, *scan.shape), np.float32))
-    except ValueError:
-        return False
-    return True
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def add_fbp(projector: Projector, data: Array, start: Array, spare: Array) -> None:

@@ -155,7 +155,7 @@ class Stream:
             more: dict[str, Any] = {"scratch": scratch, "callback": lambda _: job.watch.advance(1)}
             spare = (
                 memory.allocate(shape, most_bytes, job.scratch)
-                if model.is_long and solving.has_fbp(grid, scan)
+                if model.is_long and not solving.objection_of_fbp(grid, scan)
                 else None
             )
             if model.overhang is not None:
