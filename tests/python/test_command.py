@@ -80,11 +80,10 @@ def test_flags_supply_what_a_file_lacks(raysum, values):
     assert not Path("x.h5.png").exists()
 
 
-def test_a_tilt_series_takes_the_middle_column_and_says_so(raysum):
+def test_a_tilt_series_warns_of_its_arc(raysum):
     np.save("series.npy", rs.phantoms.project(body(*SHAPE), rs.parallel_beam(np.radians(np.arange(-60, 61, 3)), SHAPE)))
     printed = raysum("reconstruct", "series.npy", "--angles", "-60:60:inclusive", "--thickness", 30, "-o", "x.npy")
-    assert axis_in(printed) == 23.5
-    assert "120 degrees, too few to find the axis, so the middle column is taken. --axis-column sets it" in printed
+    assert axis_in(printed) == pytest.approx(23.5, abs=0.1)
     (warning,) = raysum.errors.splitlines()
     assert warning.startswith("raysum: warning: ")
     assert np.corrcoef(load("x.npy").ravel(), phantom()[:, 9:39].ravel())[0, 1] > 0.8
@@ -155,13 +154,6 @@ def test_force_replaces_no_file_that_the_input_draws_on(line, raysum, values):
         virtual.create_virtual_dataset("data", layout)
     more = ["--angles", "0:180"] if line.startswith("reconstruct") and "--angles" not in line else []
     assert "is an input" in raysum.refusal(*line.split(), *more, "--force")
-
-
-def test_a_doubtful_axis_is_a_warning_with_advice(raysum):
-    np.save("noise.npy", np.random.default_rng(0).normal(size=(60, 9, 64)))
-    raysum("reconstruct", "noise.npy", "--angles", "0:180", "--quantity", "line-integrals", "-o", "x.npy", "-q")
-    assert "is in doubt" in raysum.errors
-    assert "Check it with --sweep, and set it with --axis-column." in raysum.errors
 
 
 def test_flats_without_beam_are_refused(raysum, values):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._grid import Grid
+from . import slabs
 from .conveyor import Array
 from .levels import Levels
 from .overhang import Overhang
@@ -51,6 +52,15 @@ class Model:
     def cropped(self, slices: Array) -> Array:
         (y, x), (_, ny, nx) = np.subtract(self.grid.shape, self.volume.shape)[1:] // 2, self.volume.shape
         return slices[:, y : y + ny, x : x + nx]
+
+    def start(self, slices: range, out: Array) -> Array | None:
+        """`out`, filled with what a solver starts from in these slices of `grid`. None leaves that to the solver."""
+        if self.overhang is None and not self.is_long:
+            return None
+        out[...] = 0
+        if self.overhang is not None:
+            self.overhang.sample(slabs.slab_of(self.grid, slices), out)
+        return out
 
     def reduce(self, data: Array, rows: range) -> None:
         """Takes what `grid` cannot explain out of `data`, which holds these rows of the scan."""

@@ -117,11 +117,10 @@ class Overhang:
                     data[:, shared.start - own.start : shared.stop - own.start] -= beside[:, None]
 
     def sample(self, slab: Grid, out: Array) -> None:
-        """Fills `out` with the outlines. Each slice takes that of the row that passes the axis nearest to it."""
+        """Writes the outlines to `out`. Each slice takes that of the row that passes the axis nearest to it."""
         radius, (first, second) = self._rays.radius, map(self._rays.height_of, (0, 1))
         z, y, x = (_pixels.centered(size) * step for size, step in zip(slab.shape, slab.voxel_size, strict=True))
         rows = np.clip(np.rint((z + slab.center[2] - first) / ((second - first) or 1)), 0, self._rays.rows - 1)
-        out[...] = 0
         for run in self._runs:
             if (slices := np.flatnonzero((rows >= run.start) & (rows < run.stop))).size:
                 out[slices] = self._outline(run).sampled(x / radius, y[:, None] / radius, _BLUR) / radius

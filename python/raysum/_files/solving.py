@@ -35,7 +35,7 @@ def solve(method: Method, model: Model, projector: Projector, data: Array, out: 
     if lift := lift_of(method, model):
         out[...] = lift
         projector.forward_project(out, out=data, accumulate=True)
-    elif method.name == "osem" and "start" in more:
+    elif method.name == "osem" and more.get("start") is not None:
         np.maximum(out, _LEAST_START * model.peak / (model.grid.shape[2] * model.grid.voxel_size[2]), out=out)
     offset = model.density - lift
     bounds = {name: method.options[name] - offset for name in ("min", "max") if name in method.options}
@@ -100,9 +100,8 @@ class SlabSolver:
             projector, data = self._projector(None), data.swapaxes(0, 1)
         else:
             projector = self._projector(Piece(range(len(out)), range(len(out))) if self._is_stack else piece)
-        if model.overhang is not None:
-            model.overhang.sample(slabs.slab_of(model.grid, piece.layers), work)
-            more["start"] = work
+        if (start := model.start(piece.layers, work)) is not None:
+            more["start"] = start
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             solve(self._method, model, projector, data, work, **more)

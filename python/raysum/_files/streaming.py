@@ -4,7 +4,6 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 from .._projector import Projector
 from .._scan import Scan
@@ -150,25 +149,17 @@ class Stream:
         most_bytes = job.budget // 4
         with job.ranks.together():
             data, volume = self._prepared(rows, most_bytes), memory.allocate(shape, most_bytes, job.scratch)
+            has_fbp = model.is_long and not solving.objection_of_fbp(grid, scan)
+            spare = memory.allocate(shape, most_bytes, job.scratch) if has_fbp else None
+            start = model.start(slices, volume)
             job.wait_for_device()
-            scratch = job.scratch if max(data.nbytes, volume.nbytes) > most_bytes else None
-            more: dict[str, Any] = {"scratch": scratch, "callback": lambda _: job.watch.advance(1)}
-            spare = (
-                memory.allocate(shape, most_bytes, job.scratch)
-                if model.is_long and not solving.objection_of_fbp(grid, scan)
-                else None
-            )
-            if model.overhang is not None:
-                model.overhang.sample(slabs.slab_of(self._grid, slices), volume)
-            elif spare is not None:
-                volume[...] = 0
-            if model.overhang is not None or spare is not None:
-                more["start"] = volume
+        scratch = job.scratch if max(data.nbytes, volume.nbytes) > most_bytes else None
         progress = job.watch.progress(self._method.name, self._method.options["iterations"], "iterations")
         with job.watch.timing("computing"), progress:
             if spare is not None:
                 solving.add_fbp(projector, data, volume, spare)
                 del spare
+            more = {"start": start, "scratch": scratch, "callback": lambda _: job.watch.advance(1)}
             solving.solve(self._method, model, projector, data, volume, **more)
         with job.ranks.together(), job.watch.timing("waiting for writing"):
             own = range(max(slices.start, kept.start), min(slices.stop, kept.stop))
