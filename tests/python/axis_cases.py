@@ -15,6 +15,7 @@ ANGLES = {
     "full random": lambda rng, n: rng.uniform(0, 2 * np.pi, 2 * n),
     "full thrice": lambda rng, n: np.linspace(0, 6 * np.pi, 3 * n),
 }
+ARCS = {f"arc {arc}": lambda rng, n, arc=arc: np.linspace(0, np.radians(arc), n) for arc in (60, 120, 165)}
 
 
 def phantom(rng, radius):
@@ -37,7 +38,7 @@ def case(seed, angles, place="near", fan=False, faults=(), noise=0.02, cols=None
     """A sinogram whose largest value is 1 before the faults, its angles and its axis column."""
     rng = np.random.default_rng(seed)
     cols = cols or int(rng.integers(128, 400))
-    angles = ANGLES[angles](rng, views or int(rng.integers(90, 300)))
+    angles = (ANGLES | ARCS)[angles](rng, views or int(rng.integers(90, 300)))
     angles = rng.permutation(angles * rng.choice([-1, 1]) + rng.uniform(-7, 7))
     short = {  # from the axis to the nearer edge
         "near": cols * rng.uniform(0.44, 0.5),

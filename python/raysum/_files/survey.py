@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _pixels
 from .._scan import Scan
-from ..prepare import _axis
+from ..prepare._axis_rows import band_means
 from .conveyor import Array
 from .slabs import largest_gap, view_angles
 
@@ -18,6 +18,8 @@ _ROWS = 4
 _LIVELY = 0.4
 #: The rows among which those that show the object are sought.
 _LOOKED_AT = 32
+#: In radians. A detector that leans more has its opposite rays in other rows.
+_MOST_LEAN = 0.02
 
 
 def spread(whole: range, most: int) -> range:
@@ -44,16 +46,41 @@ def orbit_rows(scan: Scan) -> range:
     return range(first, first + count)
 
 
+def is_circular(scan: Scan) -> bool:
+    """Whether all views are the first one turned about z, and look across it with rows that are nearly level."""
+    assert scan.v is not None
+    beam = np.asarray(scan.ray if scan.source is None else scan.source)
+    angles, pixel = view_angles(scan), float(np.linalg.norm(scan.u[0]))
+    lengths = (
+        max(scan.detector) * pixel / np.linalg.norm(beam[0]) if scan.source is None else 1,
+        1,
+        *scan.detector[::-1],
+    )
+    for vectors, length in zip((beam, scan.center, scan.u, scan.v), lengths, strict=True):
+        turned_back = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(-1j * angles)
+        if np.hypot(abs(turned_back - turned_back[0]), vectors[:, 2] - vectors[0, 2]).max() * length > 0.1 * pixel:
+            return False
+    lean = np.linalg.norm(_pixels.unit(scan.v[0])[:2]) + abs(_pixels.unit(scan.u[0])[2])
+    if scan.source is None:
+        return bool(lean + abs(_pixels.unit(beam[0])[2]) <= _MOST_LEAN)
+    return bool(lean <= _MOST_LEAN and abs(beam[0, 2] - scan.center[0, 2]) <= abs(scan.v[0, 2]) * scan.shape[1] / 2)
+
+
+def fan_angles(scan: Scan) -> _pixels.Reals:
+    """By how much each column's ray is turned about z from the one that meets the axis."""
+    if scan.source is None:
+        return np.zeros(scan.shape[2])
+    inwards = -scan.source[0, :2]
+    x, y, _ = _pixels.Pixels(scan).at(slice(1), [0], _pixels.centered(scan.shape[2]))[:, 0, 0] - scan.source[0, :, None]
+    return np.asarray(np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y))
+
+
 def as_parallel(sample: Array, scan: Scan) -> tuple[Array, _pixels.Reals]:
     """Sorts the rays of a fan into parallel views. The columns stay, so the axis keeps its own.
 
     A wrong guess of the axis in `scan` only turns all views alike.
     """
-    assert scan.source is not None
-    angles, cols = view_angles(scan), scan.shape[2]
-    inwards = -scan.source[0, :2]
-    x, y, _ = _pixels.Pixels(scan).at(slice(1), [0], _pixels.centered(cols))[:, 0, 0] - scan.source[0, :, None]
-    fan = np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y)
+    angles, fan, cols = view_angles(scan), fan_angles(scan), scan.shape[2]
     ordered = np.sort(angles)
     gap, steps = largest_gap(angles), np.diff(ordered, append=ordered[0] + 2 * np.pi)
     kept = ordered
@@ -63,6 +90,30 @@ def as_parallel(sample: Array, scan: Scan) -> tuple[Array, _pixels.Reals]:
     sinogram = sample.mean(axis=1)
     columns = [np.interp(kept, angles + fan[col], sinogram[:, col], period=2 * np.pi) for col in range(cols)]
     return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept
+
+
+def evenly_spaced(sinograms: Array, scan: Scan, column: float) -> Array:
+    """What `as_parallel` gave, with equal distances between the rays. `column` is the axis of `scan`, and stays."""
+    distances, columns = np.sin(fan_angles(scan)), np.arange(scan.shape[2])
+    places = column + distances / np.interp(column, columns, np.gradient(distances))
+    return np.apply_along_axis(lambda row: np.interp(columns, places, row), 2, sinograms).astype(np.float32)
+
+
+def _is_noise(lines: _pixels.Reals) -> bool:
+    """Whether these rows bend no more than noise does, whose bends are normal and grow with the root of their width."""
+    bends = np.diff(lines, 2)
+    fine = np.mean(bends**2)
+    if fine <= (1e-6 * abs(lines).max()) ** 2 / lines.shape[-1] ** 2 or not np.ptp(lines, axis=-1).any():
+        return True
+    if np.mean(bends**4) > 8 * fine**2:
+        return False
+    width = 1
+    while lines.shape[-1] >= 6:
+        lines, width = lines[..., :-1:2] + lines[..., 1::2], 2 * width
+        bends = np.diff(lines, 2)
+        if np.mean(bends**2) > width * fine * (1.5 + 8 / np.sqrt(bends.size)):
+            return False
+    return True
 
 
 @dataclass
@@ -87,4 +138,25 @@ class Sample:
 
     def more(self) -> Array:
         """With less noise."""
-        return _axis.band_means(functools.partial(self.read, range(self.scan.views)), self._rows, self.scan.shape[1])
+        return band_means(functools.partial(self.read, range(self.scan.views)), self._rows, self.scan.shape[1])
+
+    def shows_nothing(self) -> bool:
+        """Whether the views hold only a level and noise: alone, in means of many, and in rows all over the detector."""
+        views, rows, cols = self.scan.shape
+        if cols < 3:
+            return False
+        values = self.values.astype(np.float64)
+        means = np.array([part.mean(axis=0) for part in np.array_split(values, min(views, 8))])
+        return (
+            _is_noise(values[:: -(-views // 64)])
+            and _is_noise(means)
+            and _is_noise(self.read(spread(range(views), 3), range(rows)).astype(np.float64))
+        )
+
+    def drift(self) -> float:
+        """By how many columns a leaning axis may lie elsewhere in these rows than it does at the origin."""
+        assert self.scan.v is not None
+        center, v = self.scan.center[0], self.scan.v[0]
+        heights = center[2] + _pixels.centered(self.scan.shape[1])[self._rows] * v[2]
+        roll = abs(_pixels.unit(self.scan.u[0])[2])
+        return float(roll * abs(heights).max() / np.linalg.norm(self.scan.u[0]))

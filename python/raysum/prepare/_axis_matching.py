@@ -16,7 +16,8 @@ _FEW_LINES, MANY_LINES = (0.5, 10), (0.15, 4)
 _TILT = 0.02  # The usual tilt of the air's level across an overlap, as a share of the values' range.
 _FINE = 8  # Mirrors are tried in steps of 1 / _FINE, and a parabola does the rest.
 _CHANCE = 4.5  # Noise alone reaches about this score.
-_PEAK = 12  # A better mirror within so many others belongs to the same match.
+SAME_PEAK = 12  # A better mirror within so many others belongs to the same match.
+MOST_RIVAL = 0.75  # A match whose `rival` exceeds this is in doubt.
 
 
 class Match(NamedTuple):
@@ -48,6 +49,12 @@ def _correlations(a: Array, b: Array, *, centred: bool) -> tuple[Array, Array, A
         energy -= (dot(sums_a, sums_a) + dot(sums_b, sums_b)) / length
         product = product - dot(sums_a, sums_b) / length
     return 2 * product / energy, energy / (2 * len(a) * length), length
+
+
+def differences(a: Array, b: Array) -> Pair:
+    """For each mirror: how much a and the mirrored b differ, from 0 to 2, and the length of their overlap."""
+    correlation, _, length = _correlations(a, b, centred=True)
+    return 1 - correlation, length
 
 
 def _without_noise(correlation: Array, noise_share: Array, values: Array) -> Array:
@@ -105,7 +112,7 @@ def symmetry(a: Array, b: Array, noise: float) -> Array:
 def rival(score: Array) -> float:
     """See `Match`."""
     peaks = (score >= np.roll(score, 1)) & (score >= np.roll(score, -1))
-    peaks &= abs(np.arange(len(score)) - score.argmax()) > _PEAK
+    peaks &= abs(np.arange(len(score)) - score.argmax()) > SAME_PEAK
     return float(score.max(initial=_CHANCE, where=peaks) / score.max())
 
 

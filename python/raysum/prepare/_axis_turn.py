@@ -35,6 +35,17 @@ def _harmonics(sinograms: Array, angles: Array, paired: Array) -> Array:
     return np.asarray(sums[:, 0] + np.complex64(1j) * sums[:, 1])
 
 
+def _without_flicker(harmonics: Array) -> Array:
+    """Less what is seen at an edge where nothing moves. In air, the lowest harmonics are no stronger than the rest."""
+    width = max(harmonics.shape[2] // 32, 2)
+    edges = np.stack([harmonics[1:, :, :width].mean(axis=2), harmonics[1:, :, -width:].mean(axis=2)])
+    power = abs(edges) ** 2
+    if len(harmonics) > 16:
+        is_air = power[:, :4].mean(axis=1) < 3 * power[:, len(harmonics) // 2 :].mean(axis=1)
+        harmonics[1:] -= ((edges * is_air[:, None]).sum(axis=0) / np.maximum(is_air.sum(axis=0), 1))[..., None]
+    return harmonics
+
+
 def _pair(harmonics: Array, orders: range, fan: float = 0.0, column: float | None = None) -> Pair:
     """Real lines and their would-be mirror images. `fan` is the signed width over the distance."""
     cols, order = harmonics.shape[2], np.array(orders)[:, None, None]
@@ -72,7 +83,10 @@ def _fitted_fan(harmonics: Array, mirror: int) -> float:
     lag = max(a.shape[2] // 64, 1)
     order = np.arange(1, len(harmonics))
     a, b = (each[..., lag:] - each[..., :-lag] for each in (a, b))
-    products = (a * b.conj()).sum(axis=1) * (-1.0) ** order[:, None]
+    power = (abs(a) ** 2 + abs(b) ** 2).mean(axis=(1, 2)) / 2 + 1e-30
+    weights = np.maximum(1 - 4 * _noise(harmonics) / power, 0.01)  # Noise alone would favour some opening by chance.
+    products = (a * b.conj()).sum(axis=1) * (weights * (-1.0) ** order)[:, None]
+    chance = np.linalg.norm(weights * np.minimum(power, 4 * _noise(harmonics))) * np.sqrt(a[0].size)
     starts = np.arange(0, a.shape[2], lag)
     position = (np.add.reduceat(np.arange(a.shape[2]), starts) / np.diff(starts, append=a.shape[2])) / cols
     position -= (a.shape[2] - 1) / 2 / cols
@@ -81,7 +95,8 @@ def _fitted_fan(harmonics: Array, mirror: int) -> float:
     for reach in (_WIDEST_FAN, _WIDEST_FAN / 20):
         fans = fan + np.linspace(-reach, reach, 41)
         phases = (2 * order[:, None] * np.arctan(fans[:, None, None] * position)).astype(np.float32)
-        fan = fans[(products.real * np.cos(phases) + products.imag * np.sin(phases)).sum(axis=(1, 2)).argmax()]
+        agreement = (products.real * np.cos(phases) + products.imag * np.sin(phases)).sum(axis=(1, 2))
+        fan = fans[(agreement - chance * fans**2).argmax()]
     return float(fan)
 
 
@@ -122,7 +137,7 @@ def _rough_match(harmonics: Array, whole: bool) -> Match | None:
 
 def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Match | None) -> Match | None:
     """Twice the axis column, near `guess` if there is one. `angles` are from 0 to 2 pi."""
-    harmonics = _harmonics(sinograms, angles, paired)
+    harmonics = _without_flicker(_harmonics(sinograms, angles, paired))
     still = (harmonics[0].real, harmonics[0].real)
     whole = paired.mean() > 0.7  # Over a part of the turn, an opening could stand in for a shift of the axis.
     guess = guess or _rough_match(harmonics, whole)

@@ -1,0 +1,178 @@
+"""Angles that the views contradict, such as a full turn that is given as half a turn.
+
+Opposite rays measure the same line. So the angles are stretched to other spans, and the rays that each span makes
+opposite are compared. A symmetric object fits several spans; then the given one stands.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._scan import Scan
+from ..prepare import binned
+from ..prepare._axis_matching import Array
+from ..prepare._axis_rows import cleaned
+from . import survey
+
+_MOST_VIEWS, _MOST_COLUMNS = 180, 256  # More are merged.
+_FEWEST_VIEWS = 12
+_WHOLE_SPANS = [360, 720]  # in degrees
+#: These have few opposite rays, which may match by chance. They count only where the given angles have many that fail.
+_SHORT_SPANS = [180, *range(190, 360, 10)]
+#: Misfits, which are 0 for mirror images and 1 for unrelated views.
+_EXACT, _FITS, _FAILS = 0.02, 0.12, 0.3
+#: What moves must have this share of the power of all slopes, or a drift could account for it.
+_LEAST_MOTION = 0.03
+
+
+@dataclass(frozen=True)
+class _Views:
+    """The slopes along the rows, in which the level of each view cancels."""
+
+    slopes: Array  # (views, rows, cols), in the order of the angles
+    angles: Array  # as given, from 0
+    fan: Array  # the angle of each column's ray against the central one
+    noise: float  # the variance of a slope
+
+    @property
+    def step(self) -> float:
+        return float(self.angles[-1] / (len(self.angles) - 1))
+
+    def opposites(self, stretch: float) -> tuple[Array, Array, Array]:
+        """Parallel views, those half a turn on, and whether each was measured: (2, views, 1, cols)."""
+        views, _, cols = self.slopes.shape
+        fan, half = self.fan / stretch, np.pi / abs(stretch)
+        slack = 0.75 * self.step if self.angles[-1] < half + self.step else 1e-9  # for a half turn's last view
+        reach = abs(fan).max() + slack
+        room = max(self.angles[-1] - half + 2 * reach, 0)
+        count = int(np.clip(room / self.step, 1, 48))
+        starts = (self.angles[-1] - half) / 2 + room * ((np.arange(count) + 0.5) / count - 0.5)
+        wanted = np.stack([starts, starts + half])[..., None, None] - fan
+        place = np.interp(wanted, self.angles, np.arange(views))
+        before = np.minimum(place.astype(int), views - 2)
+        low, high = (self.slopes[before + k, np.arange(self.slopes.shape[1])[:, None], np.arange(cols)] for k in (0, 1))
+        measured = (wanted > -slack) & (wanted < self.angles[-1] + slack)
+        a, b = (low + (high - low) * (place - before)) * measured
+        return a, b, measured.astype(np.float64)
+
+
+def _prepared(values: Array, angles: Array, fan: Array) -> _Views | None:
+    """None if the angles leave wide gaps, or too little moves to judge them."""
+    order = np.argsort(angles, kind="stable")
+    angles, (views, _, cols) = angles[order] - angles.min(), values.shape
+    if views < _FEWEST_VIEWS or cols < 16 or not np.diff(angles).max() < max(4 / views, 1 / 24) * angles[-1]:
+        return None
+    starts = np.arange(0, views, -(-views // _MOST_VIEWS))
+    counts, factor = np.diff(starts, append=views), -(-cols // _MOST_COLUMNS)
+    merged = np.add.reduceat(binned(cleaned(values), (1, factor))[order], starts) / counts[:, None, None]
+    lag = max(merged.shape[2] // min(len(merged) // 2, 40), 1)  # about as far as an edge moves between two views
+    sums = np.cumsum(merged, axis=2)
+    slopes = sums[..., 2 * lag :] - 2 * sums[..., lag:-lag] + sums[..., : -2 * lag]
+    noise = float((np.median(abs(np.diff(slopes, 2, axis=0))) / 0.6745) ** 2 / 6)
+    motion = slopes.var(axis=0).mean() - noise
+    if not motion > max(_LEAST_MOTION * np.mean(slopes**2), 0.3 * noise, 1e-10):
+        return None
+    middles = (np.arange(slopes.shape[2]) + lag + 1) * factor - 0.5
+    return _Views(slopes, np.add.reduceat(angles, starts) / counts, np.interp(middles, np.arange(cols), fan), noise)
+
+
+def _misfit(views: _Views, stretch: float, least_overlap: float) -> float | None:
+    """Of the opposite rays, about the axis that suits them best. None if these angles make no rays opposite."""
+    a, b, (in_a, in_b) = views.opposites(stretch)
+    rows, cols = a.shape[1:]
+    if len(a) > len(views.slopes) // 3 or len(a) == 48:  # Stripes would stay. With few views, so would all the rest.
+        a, b = (
+            (each - each.sum(axis=0) / np.maximum(has.sum(axis=0), 1)) * has for each, has in ((a, in_a), (b, in_b))
+        )
+
+    def mirrored(x: Array, y: Array) -> Array:
+        """The sum of x times the mirrored y, for axes that are an eighth of a column apart."""
+        return np.fft.irfft((np.fft.rfft(x, 2 * cols) * np.fft.rfft(y, 2 * cols)).sum(axis=(0, 1)), 8 * cols) * 4
+
+    count = rows * mirrored(in_a, in_b)
+    power, noise = mirrored(a**2, in_b) + mirrored(in_a, b**2), 2 * views.noise * count
+    usual = 2 * (views.slopes.var(axis=0).mean() - views.noise) * count
+    telling = (count > least_overlap * count.max()) & (power - noise > np.maximum(0.3 * noise, 0.02 * usual))
+    if count.max() < rows * cols / 8:
+        return None
+    difference = power + 2 * mirrored(a, b)  # A mirror reverses the slopes.
+    excess = np.maximum(difference - noise, 0.03 * difference)
+    return float(np.min(excess[telling] / (power - noise)[telling], initial=1))
+
+
+def _is_lopsided(views: _Views, stretch: float) -> bool:
+    """Whether opposite views differ until they are mirrored."""
+    a, b, measured = views.opposites(stretch)
+    difference = np.average((a - b) ** 2, weights=np.broadcast_to(measured.prod(axis=0), a.shape) + 1e-30)
+    return bool(difference - 2 * views.noise > _FAILS * 2 * (views.slopes.var(axis=0).mean() - views.noise))
+
+
+@dataclass(frozen=True)
+class _Span:
+    degrees: int  # negative if the scan turned the other way
+    inclusive: bool  # whether the last view lies at its end
+
+
+def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
+    """If the views plainly show another than that of the angles, which reach over `extent` degrees in these steps."""
+    given = _misfit(views, 1, 0.02)
+    has_pairs = extent > 200 + float(np.degrees(np.ptp(views.fan)))
+    if has_pairs and given is not None and given < _FITS:
+        return None
+    fails = given is not None and given > _FAILS
+    sizes = [size for size in _WHOLE_SPANS + _SHORT_SPANS * (has_pairs and fails) if abs(size / extent - 1) > 0.1]
+    if views.fan.any():  # A fan also tells which way it turned.
+        sizes += [-size for size in sizes]
+    stretches = {
+        _Span(size, inclusive): size / (extent if inclusive else extent + step)
+        for size in sizes
+        for inclusive in (False, True)
+    }
+    if views.fan.any() and has_pairs:
+        stretches[_Span(0, inclusive=False)] = -1
+    fitting = {}
+    for span, stretch in stretches.items():
+        misfit = _misfit(views, stretch, 0.1 if abs(span.degrees) >= 360 else 0.5)
+        if misfit is None or misfit > _FAILS:
+            continue
+        beats_given = given is not None and given > max(_FAILS, 3 * misfit) and (has_pairs or misfit < _FITS)
+        # An object with 3, 5 or 7 equal sides is mirrored after that share of half a turn.
+        may_be_symmetry = abs(abs(stretch) % 2 - 1) < 0.1
+        if _is_lopsided(views, stretch):
+            is_shown = beats_given or (misfit < _EXACT and not (has_pairs or may_be_symmetry))
+        else:
+            is_shown = beats_given and has_pairs and misfit < _EXACT
+        if is_shown:  # Many opposite rays count for more than a few, and usual spans for more than odd ones.
+            size = abs(span.degrees)
+            odds = 0.1 if size >= 360 else 0.7 if size >= 230 else 1 if size == 180 else 2
+            fitting[span] = (misfit + _EXACT) * odds * (1.02 if span.inclusive else 1)
+    return min(fitting, key=fitting.__getitem__, default=None)
+
+
+def check(values: Array, scan: Scan, angles: Array, *, is_saved: bool) -> None:
+    """Refuses the `angles` of `scan`, in radians, if these rows of its views plainly show another span or sense."""
+    steps = np.diff(np.unwrap(angles))
+    if (steps >= 0).all() or (steps <= 0).all():  # A stage may count from 0 again after each turn.
+        angles = np.unwrap(angles)
+    views = _prepared(values, angles, survey.fan_angles(scan))
+    if views is None:
+        return
+    extent = float(np.degrees(np.ptp(angles)))
+    step = extent / (len(angles) - 1)
+    if (span := _true_span(views, extent, step)) is None:
+        return
+    if span.degrees == 0:
+        remedy = "Correct the angles in scan=." if is_saved else "Switch reverse_angles= on or off."
+        raise ValueError(f"The views show that the object turned the other way than the angles say. {remedy}")
+    size, given = abs(span.degrees), extent if span.inclusive else extent + step
+    stop = span.degrees if angles[-1] > angles[0] else -span.degrees
+    likely = f"0:{stop}" + ":inclusive" * span.inclusive
+    raise ValueError(
+        f"The angles span {given:.0f} degrees, but the views show a turn of {'about ' * bool(size % 180)}{size}: only "
+        f"then are opposite views mirror images. "
+        + (
+            f"Correct the angles in scan=, likely to {likely}."
+            if is_saved
+            else f"Give angles={likely}, or the right list."
+        )
+    )

@@ -1,0 +1,68 @@
+"""The axis from the symmetry of a mean view, for objects with too little detail to match, such as plain cylinders."""
+
+import numpy as np
+
+from . import _axis_matching as matching
+from ._axis_matching import MOST_RIVAL, Array, Match
+from ._binning import binned
+
+_GROUPS = 32
+#: A misfit that only noise leaves, in the mean of many views.
+EXACTLY_EVEN = 1e-3
+_STEEPEST_AIR = 1.5  # across the detector, as a share of the values' range
+
+
+def is_still(sinograms: Array, angles: Array) -> bool:
+    """Whether the views differ only by noise and by their levels."""
+    groups = np.array_split(np.argsort(angles), min(len(angles), _GROUPS))
+    means = np.array([sinograms[group].mean(axis=0) for group in groups])
+    changes = means - means.mean(axis=0)
+    changes -= changes.mean(axis=2, keepdims=True)
+    noise = np.mean(np.diff(changes) ** 2) / 2
+    widths = 4, max(changes.shape[2] // 16, 4)  # The variance of noise falls with the width over which it is averaged.
+    return all(np.mean(binned(changes, (1, width)) ** 2) <= 1.4 * noise / width + 1e-12 for width in widths)
+
+
+def _misfit(profiles: Array, mirror: float, degree: int) -> float:
+    """The mean square of what differs from the mirror image, besides a polynomial, as a share of the variance."""
+    columns = np.arange(profiles.shape[1])
+    shared = columns[(mirror - columns >= 0) & (mirror - columns <= columns[-1])]
+    if len(shared) < 8:
+        return np.inf
+    differences = np.array([line[shared] - np.interp(mirror - shared, columns, line) for line in profiles])
+    terms = np.vander(shared - mirror / 2, degree + 1)
+    left = differences.T - terms @ np.linalg.lstsq(terms, differences.T, rcond=None)[0]
+    return float((np.mean(left**2) + 1e-12) / (profiles[:, shared].var(axis=1).mean() + 1e-12))
+
+
+def summit(profiles: Array, rough: float | None, most_misfit: float = 0.05) -> float | None:
+    """Twice the column about which the values themselves are even, if they are, and `rough` is no better.
+
+    Matching allows for air that is tilted. But a tilt can stand in for any shift of a smooth summit, so matching goes
+    astray on a cylinder whose edges are out of view. `most_misfit` is a share of the values' variance.
+    """
+    centred = profiles - profiles.mean(axis=1, keepdims=True)
+    differing, length = matching.differences(centred, centred)
+    whole = int(np.where(length >= max(profiles.shape[1] / 8, 8), differing, np.inf).argmin())
+    mirror = float(min(whole + np.linspace(-1, 1, 21), key=lambda each: _misfit(profiles, each, 0)))
+    if _misfit(profiles, mirror, 0) > most_misfit:
+        return None
+    if rough is not None and (
+        abs(rough - mirror) < 0.5 or _misfit(profiles, mirror, 1) > 4 * _misfit(profiles, rough, 1)
+    ):
+        return None
+    return mirror
+
+
+def speaks_against(profiles: Array, match: Match) -> bool:
+    """Whether these profiles, which should be even about the axis and range over about 1, cast doubt on `match`."""
+    cols = profiles.shape[1]
+    shared = matching.overlap(profiles, profiles, int(np.clip(round(match.mirror), 1, 2 * cols - 3)))[0].mean(axis=0)
+    if len(shared) >= 8:
+        (slope, _), scatter = np.polyfit(np.arange(len(shared)), shared, 1), np.median(abs(np.diff(shared, 2)))
+        if abs(slope) > _STEEPEST_AIR / cols + 10 * scatter / len(shared):
+            return True
+    exact, near = summit(profiles, match.mirror, EXACTLY_EVEN), summit(profiles, match.mirror)
+    if exact is not None and abs(exact - match.mirror) > 2:
+        return True
+    return near is not None and abs(near - match.mirror) > max(cols / 12, 6) and match.rival > MOST_RIVAL / 2
