@@ -188,6 +188,15 @@ def test_flats_are_interpolated_in_time(tmp_path):
     assert "at 3 times" in found.notes
 
 
+@pytest.mark.parametrize("name", ["small", "wide"])
+def test_the_views_tell_when_the_flats_were_taken(name, tmp_path):
+    values = integrals(name)
+    stack = exposed(np.zeros((9, 1, 1)), drifting(np.repeat([-0.5, 44.5, 89.5], 3)), seed=1)
+    path = saved(tmp_path, exposed(values, drifting(np.arange(90))))
+    assert prepared(path, flats=stack, darks=DARK).error(values) < 0.02
+    assert "interpolated" not in prepared(saved(tmp_path, exposed(values)), flats=stack, darks=DARK).notes
+
+
 @pytest.mark.parametrize("layout", ["nxtomo", "tiffs"])
 def test_the_files_tell_when_the_flats_were_taken(layout, tmp_path):
     values, keys = integrals("wide"), np.r_[1, 1, [0] * 45, 1, [0] * 45, 1, 1]

@@ -36,9 +36,9 @@ def screened(file: ScanFile, scan: Scan, threads: ThreadPoolExecutor, watch: Wat
             raise ValueError(str(note))
 
     part = ScreenedFile(file)
-    if file.quantity == "counts":
-        _screen_fields(part, watch)
     glance = Glance(part, scan, threads)
+    if file.quantity == "counts":
+        _screen_fields(part, glance, watch)
     part.projections = glance.projections
     values = np.nan_to_num(_line_integrals(part, glance), posinf=0, neginf=0)
     parts, kept = blocks(values), ~blocked.unwritten(glance.raw)
@@ -72,7 +72,11 @@ def _coarse(images: Images) -> NDArray[np.float64]:
     return _frames.coarse(bands(images, list(range(len(images)))))
 
 
-def _screen_fields(file: ScreenedFile, watch: Watch) -> None:
+def _dark_level(file: ScreenedFile, glance: Glance) -> Any:
+    return 0 if file.darks is None else blocks(glance.rows_of(file.darks)).mean(axis=0)
+
+
+def _screen_fields(file: ScreenedFile, glance: Glance, watch: Watch) -> None:
     assert file.flats is not None
     flats, dark, before = _coarse(file.flats), np.zeros(1), file.flats._views_before
     if file.darks is not None:
@@ -82,6 +86,9 @@ def _screen_fields(file: ScreenedFile, watch: Watch) -> None:
         if not sound.all():
             watch.note(f"Left out, since they saw the beam or are unlike the others: {_numbers(~sound, 'darks')}.")
             file.darks = Selected(file.darks, np.flatnonzero(sound))
+    if before is None and len(flats) > 1:
+        offset = _dark_level(file, glance)
+        before = drift.flats_in_time(blocks(glance.rows_of(file.flats)) - offset, blocks(glance.raw) - offset)
     sound = _frames.sound_flats(flats, dark, before)
     if not sound.any() or flats[sound].mean() < 1.02 * dark.mean():
         raise ValueError("The flats are blank, or no brighter than the darks. Give the right flats= and darks=.")
@@ -105,7 +112,7 @@ def _line_integrals(file: ScreenedFile, glance: Glance) -> NDArray[np.float32]:
 def _check_darks(file: ScreenedFile, counts: NDArray[Any], glance: Glance) -> None:
     assert file.flats is not None
     with np.errstate(all="ignore"):
-        dark = 0 if file.darks is None else blocks(glance.rows_of(file.darks)).mean(axis=0)
+        dark = _dark_level(file, glance)
         beam = np.nanmean(blocks(glance.rows_of(file.flats)).mean(axis=0) - dark)
         signal = blocks(counts) - dark
     if file.darks is not None and np.mean(signal < -np.maximum(0.02 * beam, 0.1 * dark)) > 0.02:

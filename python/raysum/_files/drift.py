@@ -1,4 +1,4 @@
-"""A beam that was brighter or dimmer in the views than in the flats, as the air beside the object shows it."""
+"""A beam that was not the same in the views as in the flats."""
 
 from typing import Any
 
@@ -13,6 +13,33 @@ _LEAST, _LEAST_SHARE = 0.02, 0.05
 _WIDE_OBJECT = 0.03
 #: A stretch that slopes by more than this share of the contrast holds the object in some views.
 _STEEPEST = 0.02
+
+
+def flats_in_time(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
+    """For flats whose files do not tell it: the number of views before each, if the views bear that out.
+
+    Flats that change once or twice may be from before, halfway through and after the scan. Both arrays are counts above
+    the dark, as (frames, rows, runs of columns).
+    """
+    if len(flats) < 2:
+        return None
+    flats, views = (np.maximum(np.nan_to_num(each), 1e-6 * abs(np.nan_to_num(flats)).max()) for each in (flats, views))
+    changes = np.median(abs(np.diff(np.log(flats), axis=0)), axis=(1, 2))
+    starts = np.flatnonzero(changes > (4 * changes.min() if len(flats) > 3 else 0)) + 1
+    if not 1 <= len(starts) <= 2:
+        return None
+    beams = np.array([np.median(each, axis=0) for each in np.split(flats, starts)])
+    times = np.linspace(0, len(views), len(beams)).round().astype(np.int64)
+    shares = np.transpose([np.interp(np.arange(len(views)), times - 0.5, each) for each in np.eye(len(beams))])
+
+    def unrest(values: Reals) -> float:
+        """Of what a turning object changes least: the sum, and the sides."""
+        steady = np.stack([values.mean(axis=2), values[..., 0], values[..., -1]]).mean(axis=2)
+        return float(np.median(abs(steady - np.median(steady, axis=1, keepdims=True)), axis=1).sum())
+
+    if 2 * unrest(np.log(views / np.tensordot(shares, beams, 1))) >= unrest(np.log(views)):
+        return None
+    return times[np.searchsorted(starts, np.arange(len(flats)), "right")]
 
 
 def _air_stretch(profile: Reals, clearest: float, contrast: float) -> Stretch | None:
