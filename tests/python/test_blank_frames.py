@@ -96,6 +96,7 @@ SHADOWS = {
     "dim": shadow(slice(20, 30), opacity=3),
     "left": shadow(slice(20, 30), cols=slice(30)),
     "middle": shadow([5, 50], cols=slice(40, 60), opacity=4),
+    "faint": shadow(slice(20, 26), cols=slice(45), opacity=0.7),
     "top": shadow(slice(0, 6), rows=slice(2)),
     "wide post": post(2, 12),
     "narrow post": post(0.3, 5),
@@ -215,7 +216,15 @@ def test_the_files_tell_when_the_flats_were_taken(layout, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "level", [0.71, 1.5, np.linspace(1, 0.8, 90), np.linspace(0.8, 0.7, 90), 1 - np.arange(90) % 30 / 200]
+    "level",
+    [
+        0.71,
+        1.5,
+        np.where(np.arange(90) // 6 == 3, 0.4, 1),
+        np.linspace(1, 0.8, 90),
+        np.linspace(0.8, 0.7, 90),
+        1 - np.arange(90) % 30 / 200,
+    ],
 )
 def test_air_corrects_the_level_of_the_beam(level, tmp_path):
     values = integrals("small")

@@ -46,6 +46,8 @@ def screened(file: ScanFile, scan: Scan, threads: ThreadPoolExecutor, watch: Wat
         kept[kept] = ~blocked.dark(parts[kept])
     if kept.sum() > 3:
         kept[kept] = ~blocked.empty(parts[kept])
+        if file.quantity == "counts" and not tilted and (air := drift.air_in_views(values[kept])) is not None:
+            parts[kept] -= air[:, None, None]  # A view in a dimmer beam is sound.
         on_a_circle = bool(np.ptp(scan.center[:, 2]) < np.linalg.norm(scan.u[0]))
         kept[kept] = ~blocked.shadowed(parts[kept], angles[kept], on_a_circle=on_a_circle, tilted=tilted)
     if not kept.all():

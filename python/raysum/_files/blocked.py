@@ -101,6 +101,10 @@ def shadowed(parts: Reals, angles: Reals, *, on_a_circle: bool, tilted: bool) ->
         uncovers = (sides[first:end] < clearest_sides - max(scatter, 0.02 * peak)).any()
         # An object that turns only piles up what it had, so that its sum hardly grows.
         is_added = peak > np.maximum(run - thickest, 0).mean(axis=(1, 2)).max() / 2
-        if is_added and covered >= share / 2 and (sudden or slow) and not uncovers:
+        is_opaque = covered >= share / 2 and (sudden or slow)
+        # A fainter shadow shows by coming and going within one step.
+        borders = steps[[each - 1 for each in (first, end) if 0 < each < len(parts)]]
+        is_switched = borders.min() > max(peak / 2, 20 * np.median(steps), 0.1 * thickest) and share <= _LONGEST
+        if is_added and not uncovers and (is_opaque or (is_switched and on_a_circle and not tilted)):
             found[order[first:end]] = True
     return found

@@ -64,16 +64,18 @@ def air_in_views(values: NDArray[Any]) -> Reals | None:
     contrast = float(np.median(np.ptp(parts, axis=(1, 2))))
     clearest = float(np.percentile(blocks(profiles), 1))
     sides = [
-        (values[:, row, ::way][:, : stretch.columns], stretch)
+        (way, values[:, row, ::way][:, : stretch.columns].mean(axis=1, dtype=np.float64), stretch)
         for row, profile in enumerate(profiles)
         for way in (1, -1)
         if (stretch := _air_stretch(profile[::way], clearest, contrast))
     ]
-    pixels = sum(stretch.columns for _, stretch in sides)
+    pixels = sum(stretch.columns for *_, stretch in sides)
     scatter = noise(values[:: max(len(values) // 16, 1)])
     if not sides or contrast <= 10 * scatter / max(cols // 32, 1) ** 0.5:
         return None
-    air = np.median([side.mean(axis=1, dtype=np.float64) for side, _ in sides], axis=0)
+    # A shadow may lie on one side.
+    ways = {way for way, *_ in sides}
+    air = np.min([np.median([levels for each, levels, _ in sides if each == way], axis=0) for way in ways], axis=0)
     sums = parts.mean(axis=(1, 2))
     # What is left must be an object that stays in view, and not the difference between the parts of a larger one.
     if np.ptp(sums - air) > np.median(sums - air):
@@ -82,7 +84,7 @@ def air_in_views(values: NDArray[Any]) -> Reals | None:
         air = np.full(len(air), np.median(air))
     # A level stretch above 0 may also be the inside of a wide object, which only its slope tells from air.
     least, lowest = min(_LEAST, _LEAST_SHARE * contrast), float(air.min())
-    slope, error = _slope(profiles, [stretch for _, stretch in sides], contrast)
+    slope, error = _slope(profiles, [stretch for *_, stretch in sides], contrast)
     if lowest > least and (slope > _WIDE_OBJECT * lowest + 2 * error or error > 5 * _WIDE_OBJECT * lowest):
         air -= lowest
     elif slope < -4 * error:
