@@ -39,6 +39,8 @@ def _filtered_problem(arrays: HostArrays, workload: Workload) -> Problem:
     projections = arrays.noise(workload.projections)
     margin = max(1, cols // 16)
     projections[..., :margin] = projections[..., -margin:] = 0
+    if workload.cone:
+        projections[:, 0] = projections[:, -1] = 0
 
     lags = abs(np.subtract.outer(np.arange(cols), np.arange(cols)))
     ramp = np.where(lags % 2 == 1, -1 / (np.pi * np.maximum(lags, 1)) ** 2, 0.25 * (lags == 0))

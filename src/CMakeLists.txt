@@ -53,6 +53,7 @@ add_library(raysum_core OBJECT
   operators/projector.cpp
   operators/workbench.cpp
   solvers/cgls.cpp
+  solvers/continuation.cpp
   solvers/detector_line.cpp
   solvers/fbp.cpp
   solvers/fbp_setup.cpp

@@ -41,9 +41,12 @@ Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter*
                 .bytes_per_view = sizeof(ConeRays) + sizeof(Perspective) + 3 * sizeof(BandView)};
   if (filter == nullptr) return traits;
   const Index line = kFloat * (filter->layout.length + 2);
-  const bool views_differ = kFloat * std::ssize(filter->profiles) > 2 * line || filter->taps.size() > 1;
-  traits.fixed_bytes += kAlignmentBytes + 5 * line;
-  traits.bytes_per_view = std::max<Index>(traits.bytes_per_view, sizeof(ViewFactors) + (views_differ ? 3 * line : 0));
+  const Index padding = filter->layout.padded ? 2 * line : 0;
+  const bool has_many_taps = filter->taps.size() > 1;
+  const bool views_differ = kFloat * std::ssize(filter->profiles) > 2 * line + padding || has_many_taps;
+  traits.fixed_bytes += kAlignmentBytes + 5 * line + padding;
+  const Index tables = (views_differ ? 3 * line : 0) + (has_many_taps ? padding : 0);
+  traits.bytes_per_view = std::max(traits.bytes_per_view, Index{sizeof(ViewFactors)} + tables);
   return traits;
 }
 

@@ -45,12 +45,18 @@ class FilterPlan final : public PlanWithTable {
     const int rows = piece_rows(batch);
     auto* const loaded = reinterpret_cast<float*>(operands.workspace);
     auto* const other = reinterpret_cast<float*>(operands.workspace + buffer_bytes(rows));
+    // Only a spectrum needs the two more floats that a buffer has for each row.
+    auto* const edges = reinterpret_cast<RowEdges*>(loaded + Index{rows} * pitch_);
     for (Index first = 0; first < total; first += rows) {
       const auto count = static_cast<int>(lesser<Index>(rows, total - first));
       const int filled = fourier_ ? rows : count;  // a transform takes a whole piece
-      dispatcher.launch(
-          0, load_rows_kernel(), warp_per_row(filled),
-          {operands.input, {loaded, first, filled, pitch_}, layout_, factors_.in(operands), profiles_.in(operands)});
+      dispatcher.launch(0, load_rows_kernel(), warp_per_row(filled),
+                        {operands.input,
+                         {loaded, first, filled, pitch_},
+                         layout_,
+                         factors_.in(operands),
+                         profiles_.in(operands),
+                         edges});
       if (fourier_) {
         dispatcher.transform(0, {{pitch_, rows}, Direction::to_complex, loaded, other, operands.work_area});
         dispatcher.launch(0, scale_spectra_kernel(), warp_per_row(count),
@@ -64,7 +70,8 @@ class FilterPlan final : public PlanWithTable {
                          {fourier_ ? loaded : other, first, count, pitch_},
                          layout_,
                          factors_.in(operands),
-                         profiles_.in(operands)});
+                         profiles_.in(operands),
+                         edges});
     }
   }
 

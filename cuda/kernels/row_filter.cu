@@ -10,13 +10,20 @@ namespace raysum::detail::gpu {
 namespace {
 
 __global__ __launch_bounds__(kRowThreads) void load_rows(const __grid_constant__ RowMoveArguments<Input> args) {
-  if (row_of_warp() < args.piece.count)
-    load_row(args, RowPlace(args), args.piece.data + Index{row_of_warp()} * args.piece.pitch);
+  if (row_of_warp() >= args.piece.count) return;
+  const RowPlace place(args);
+  float* const row = args.piece.data + Index{row_of_warp()} * args.piece.pitch;
+  load_row(args, place, row);
+  if (!args.layout.padded || place.view >= args.projections.shape[1]) return;
+  __syncwarp();
+  const RowEdges edges = edges_of(args, place, row);
+  if (lane_index() == 0) args.edges[row_of_warp()] = edges;
 }
 
 __global__ __launch_bounds__(kRowThreads) void store_rows(const __grid_constant__ RowMoveArguments<Output> args) {
-  if (row_of_warp() < args.piece.count)
-    store_row(args, RowPlace(args), args.piece.data + Index{row_of_warp()} * args.piece.pitch);
+  if (row_of_warp() >= args.piece.count) return;
+  store_row(args, RowPlace(args), args.piece.data + Index{row_of_warp()} * args.piece.pitch,
+            args.layout.padded ? args.edges[row_of_warp()] : RowEdges{});
 }
 
 __global__ __launch_bounds__(kRowThreads) void scale_spectra(const __grid_constant__ ScaleSpectraArguments args) {

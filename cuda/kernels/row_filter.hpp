@@ -24,6 +24,7 @@ struct RowMoveArguments {
   RowLayout layout;
   const ViewFactors* views;
   const float* profiles;
+  RowEdges* edges = nullptr;  ///< Of each row of the piece, from its loading to its storing. Short rows need none.
 };
 
 /// Writes the whole pitch. Rows past the last of the projections become zeros.

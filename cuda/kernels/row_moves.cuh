@@ -64,32 +64,42 @@ __device__ __forceinline__ void load_row(const RowMoveArguments<Input>& args, co
   const Range measured = args.layout.measured;
   const auto read = [&](int col) { return from[(col - measured.begin) * args.projections.stride[3]]; };
   for_lane(measured, read, [&](int col, float value) { to[col] = weights.before(col) * value; });
+  clear(0, measured.begin);
+  clear(measured.end, args.piece.pitch);
+}
 
-  const int padding = args.layout.padding;
-  clear(0, measured.begin - padding);
-  clear(measured.end + padding, args.piece.pitch);
-  if (padding == 0) return;
-  const float first = weights.before(measured.begin) * read(measured.begin);
-  const float last = weights.before(measured.end - 1) * read(measured.end - 1);
+/// What `store_row` needs to know of a loaded row. The whole warp calls this, once it can see that row.
+__device__ __forceinline__ RowEdges edges_of(const RowMoveArguments<Input>& args, const RowPlace& place,
+                                             const float* loaded) {
+  const RowLayout& layout = args.layout;
+  if (!layout.padded) return {};
+  if (!layout.adjoint) return {loaded[layout.measured.begin], loaded[layout.measured.end - 1]};
+  const RowWeights weights(layout, args.views[place.view], args.profiles, place.row);
+  RowEdges sums{};
   RAYSUM_NO_UNROLL
-  for (int k = lane_index(); k < 2 * padding; k += 32) {
-    const int col = k < padding ? measured.begin - padding + k : measured.end - padding + k;
-    to[col] = weights.padded(col, first, last);
+  for (int col = layout.filtered.begin + lane_index(); col < layout.filtered.end; col += 32) {
+    sums.first += weights.padding(col).first * loaded[col];
+    sums.last += weights.padding(col).last * loaded[col];
   }
+  for (int half = 16; half > 0; half /= 2) {
+    sums.first += __shfl_xor_sync(~0U, sums.first, half);
+    sums.last += __shfl_xor_sync(~0U, sums.last, half);
+  }
+  return sums;
 }
 
 __device__ __forceinline__ void store_row(const RowMoveArguments<Output>& args, const RowPlace& place,
-                                          const float* from) {
+                                          const float* from, RowEdges edges) {
   const RowWeights weights(args.layout, args.views[place.view], args.profiles, place.row);
   float* const to = &args.projections(place.member, place.view, place.row, 0);
   if (const Range measured = args.layout.measured; args.layout.adjoint) {
     for (int col = measured.begin + lane_index(); col < measured.end; col += 32)
-      to[(col - measured.begin) * args.projections.stride[3]] = weights.gathered(col, [&](int k) { return from[k]; });
+      to[(col - measured.begin) * args.projections.stride[3]] = weights.measured(col, from[col], edges);
     return;
   }
   const Range filtered = args.layout.filtered;
   for_lane(
-      filtered, [&](int col) { return weights.after(col) * from[col]; },
+      filtered, [&](int col) { return weights.filtered(col, from[col], edges); },
       [&](int col, float value) { to[(col - filtered.begin) * args.projections.stride[3]] = value; });
 }
 

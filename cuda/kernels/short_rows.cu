@@ -57,6 +57,7 @@ __global__ __launch_bounds__(kRowThreads) void filter_short_rows(const __grid_co
   float* const row = shared_memory<float>() + warp_index() * kLength;
   load_row(args.load, place, row);
   __syncwarp();
+  const RowEdges edges = edges_of(args.load, place, row);
 
   const auto* const roots = reinterpret_cast<const Complex*>(args.roots);
   const Complex* const turns = roots + kLength + lane_index();
@@ -74,7 +75,7 @@ __global__ __launch_bounds__(kRowThreads) void filter_short_rows(const __grid_co
 #pragma unroll
   for (int k = 0; k < kPerLane; ++k) mine[32 * k] = times(z[k], conjugate(turns[32 * k])).real;
   __syncwarp();
-  store_row(args.store, place, row);
+  store_row(args.store, place, row, edges);
 }
 
 }  // namespace

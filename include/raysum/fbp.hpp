@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,10 @@ struct FbpOptions {
   /// The window of `filter` and the `cutoff` still apply.
   std::vector<std::vector<double>> response{};
 
-  /// For an object that is wider than the detector: the pixels by which it overhangs each side.
-  Index padding = 0;
+  /// The pixels by which the object overhangs each side of the detector. Each row is continued over them from its
+  /// outermost values, so nothing changes where those see air. Without a value, the object is taken to be 1.5 times as
+  /// wide as the field of view. Cone beams and laminography continue the first and last rows too. 0 continues nothing.
+  std::optional<Index> padding{};
 
   Weighting weighting = Weighting::automatic;
   Stream stream = nullptr;       ///< As in `CallOptions`.

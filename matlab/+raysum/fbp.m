@@ -6,7 +6,9 @@ function volume = fbp(varargin)
 %              Nyquist frequency: a vector, or a column for each view
 %   kernel     A convolution kernel in place of the ramp's, likewise, centred on element floor(n / 2) + 1
 %   cutoff     The share of the Nyquist frequency at which the window ends
-%   padding    The pixels by which the object overhangs each side of the detector
+%   padding    The pixels by which the object overhangs each side of the detector. By default it is taken to be 1.5
+%              times as wide as the field of view. Cone beams and laminography continue the first and last rows too.
+%              0 continues nothing
 %   weighting  'auto' works the weights out from the scan; 'uniform' gives every ray pi / views
 %
 %   A scan that gives only an approximate result raises the warning raysum:reconstruction.

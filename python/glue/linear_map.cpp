@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,8 +20,8 @@ namespace raysum::python {
 
 void bind_linear_maps(py::module_& module) {
   py::class_<FbpOptions>(module, "FbpOptions")
-      .def(py::init([](int filter, double cutoff, const std::vector<Numbers>& response, Index padding, bool uniform,
-                       const std::vector<Numbers>& kernel) {
+      .def(py::init([](int filter, double cutoff, const std::vector<Numbers>& response, std::optional<Index> padding,
+                       bool uniform, const std::vector<Numbers>& kernel) {
         return FbpOptions{.filter = static_cast<Filter>(filter),
                           .cutoff = cutoff,
                           .response = response,

@@ -14,7 +14,7 @@ def fbp(
     *,
     filter: Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen"] | ArrayLike = "ramp",
     cutoff: float = 1.0,
-    padding: int = 0,
+    padding: int | None = None,
     weighting: Literal["auto", "uniform"] = "auto",
     kernel: ArrayLike | None = None,
     out: Any = None,
@@ -29,7 +29,10 @@ def fbp(
             ``(views, n)``. That is sampled evenly from 0 to the Nyquist frequency, is linear in between, and is
             ``[0, 0.5]`` for the ramp.
         cutoff: The share of the Nyquist frequency at which the filter's window ends. Nothing above it passes.
-        padding: For an object that is wider than the detector: the pixels by which it overhangs each side.
+        padding: The pixels by which the object overhangs each side of the detector. Each row is continued over them
+            from its outermost values, so nothing changes where those see air. By default the object is taken to be 1.5
+            times as wide as the field of view. Cone beams and laminography continue the first and last rows too, for
+            a long object. 0 continues nothing.
         weighting: ``"auto"`` works each ray's weight out from the scan, for uneven angles, short scans and half
             acquisitions. ``"uniform"`` gives every ray pi / views.
         kernel: Your own taps in place of ``filter``, of shape ``(n,)`` or ``(views, n)``, centred at ``n // 2``. Those

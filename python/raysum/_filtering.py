@@ -34,19 +34,21 @@ def _lists(name: str, value: object, must: str) -> Response:
 
 def checked(
     kind: str, filter: object, cutoff: object, padding: object, weighting: Any
-) -> tuple[str, str | Response, float, int, str]:
+) -> tuple[str, str | Response, float, int | None, str]:
     """The options as hashable values of the right types. For the kind "kernel", `filter` holds the taps."""
     _arguments.choice("weighting", weighting, ["auto", "uniform"])
     return (
         kind,
         _lists("kernel", filter, "have") if kind == "kernel" else _checked_filter(filter),
         cutoff if type(cutoff) is float else _arguments.number("cutoff", cutoff),
-        _arguments.count("padding", padding, least=0),
+        None if padding is None else _arguments.count("padding", padding, least=0),
         weighting,
     )
 
 
-def native_options(kind: str, filter: str | Response, cutoff: float, padding: int, weighting: str) -> _core.FbpOptions:
+def native_options(
+    kind: str, filter: str | Response, cutoff: float, padding: int | None, weighting: str
+) -> _core.FbpOptions:
     window, response = (_FILTERS.index(filter), ()) if isinstance(filter, str) else (0, filter)
     response, kernel = ((), response) if kind == "kernel" else (response, ())
     return _core.FbpOptions(window, cutoff, response, padding, weighting == "uniform", kernel)

@@ -8,7 +8,7 @@ import numpy as np
 from . import _core, _exchange, _filtering
 
 #: Names a map: its kind, and the filter, cutoff, padding and weighting of `fbp`, which the two kinds below ignore.
-Recipe = tuple[str, Any, float, int, str]
+Recipe = tuple[str, Any, float, int | None, str]
 JOSEPH: Recipe = ("joseph", "ramp", 1.0, 0, "auto")
 INTERPOLATING: Recipe = ("interpolating", "ramp", 1.0, 0, "auto")
 

@@ -7,7 +7,8 @@
 
 namespace raysum::detail {
 
-/// Weighs each row of the projections, pads it, convolves it with symmetric taps, and weighs it again.
+/// Weighs each row of the projections, convolves it with symmetric taps, adds what its padding would, and weighs it
+/// again.
 struct RowFilter {
   RowLayout layout;
   std::vector<ViewFactors> views;

@@ -6,6 +6,7 @@
 // modulus X^2m - r^2 into X^m - r and X^m + r until only numbers are left, and needs no reordering.
 #include "src/cpu/filter.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <complex>
@@ -134,27 +135,32 @@ class Row {
 
   [[nodiscard]] Index view() const { return view_; }
 
-  void load(const Input& input, Rows& values, int lane) const {
+  // Returns the edges, as `RowWeights` takes them.
+  RowEdges load(const Input& input, Rows& values, int lane) const {
     const auto [begin, end] = layout_.adjoint ? layout_.filtered : layout_.measured;
     const float* const from = &input(member_, view_, row_, 0);
     for (int col = begin; col < end; ++col) {
       const float weight = layout_.adjoint ? weights_.after(col) : weights_.before(col);
       values[col].real[lane] = weight * from[(col - begin) * input.stride[3]];
     }
-    if (layout_.adjoint) return;
-    for (int distance = 1; distance <= layout_.padding; ++distance) {
-      for (const int col : {begin - distance, end - 1 + distance})
-        values[col].real[lane] = weights_.padded(col, values[begin].real[lane], values[end - 1].real[lane]);
+    if (!layout_.adjoint) return {values[begin].real[lane], values[end - 1].real[lane]};
+    RowEdges sums{};
+    for (int col = begin; layout_.padded && col < end; ++col) {
+      sums.first += weights_.padding(col).first * values[col].real[lane];
+      sums.last += weights_.padding(col).last * values[col].real[lane];
     }
+    return sums;
   }
 
-  void store(const Rows& values, int lane, const Output& output) const {
+  // The rows of the filter itself have been through `add_padding`.
+  void store(const Rows& values, int lane, RowEdges edges, const Output& output) const {
     const auto [begin, end] = layout_.adjoint ? layout_.measured : layout_.filtered;
     float* const to = &output(member_, view_, row_, 0);
-    const auto value = [&](int col) { return values[col].real[lane]; };
-    for (int col = begin; col < end; ++col)
+    for (int col = begin; col < end; ++col) {
+      const float value = values[col].real[lane];
       to[(col - begin) * output.stride[3]] =
-          layout_.adjoint ? weights_.gathered(col, value) : weights_.after(col) * value(col);
+          layout_.adjoint ? weights_.measured(col, value, edges) : weights_.after(col) * value;
+    }
   }
 
  private:
@@ -164,6 +170,21 @@ class Row {
   int row_;
   RowWeights weights_;
 };
+
+// As in `RowWeights::filtered`, but for all lanes at once. `table_of(lane)` is that row's `ViewFactors::padding`.
+template <class Table>
+void add_padding(Rows& values, Range filtered, const std::array<RowEdges, kRowsPerTask>& edges, Table table_of) {
+  std::array<float, kRowsPerTask> first{};
+  std::array<float, kRowsPerTask> last{};
+  std::ranges::transform(edges, first.begin(), &RowEdges::first);
+  std::ranges::transform(edges, last.begin(), &RowEdges::last);
+  for (Index k = 0; k < filtered.size(); ++k) {
+    std::array<float, kRowsPerTask>& column = values[filtered.begin + k].real;
+#pragma omp simd
+    for (int lane = 0; lane < kRowsPerTask; ++lane)
+      column[lane] += table_of(lane)[2 * k] * first[lane] + table_of(lane)[2 * k + 1] * last[lane];
+  }
+}
 
 }  // namespace
 
@@ -177,12 +198,17 @@ void filter_rows(const Machine& machine, const RowFilter& filter, const Input& i
   const Blocks blocks{input.size() / input.shape[3], kRowsPerTask};
   machine.for_each(blocks.count(), 2 * static_cast<double>(input.size()), [&](Index block) {
     Rows values(length);
+    std::array<RowEdges, kRowsPerTask> edges{};
     std::array<const float*, kRowsPerTask> spectrum_of_lane{};
     spectrum_of_lane.fill(spectra.front().data());
+    const auto padding_of = [&](Index view) { return filter.profiles.data() + filter.views[view].padding.first; };
+    std::array<const float*, kRowsPerTask> padding_of_lane{};
+    padding_of_lane.fill(padding_of(0));
     for (int lane = 0; lane < blocks.size_of(block); ++lane) {
       const Row row(filter, blocks.first(block) + lane);
-      row.load(input, values, lane);
+      edges[lane] = row.load(input, values, lane);
       if (spectra.size() > 1) spectrum_of_lane[lane] = spectra[row.view()].data();
+      padding_of_lane[lane] = padding_of(row.view());
     }
     vectorised(machine.instructions, [&](auto /*width*/) {
       transform.forward(values);
@@ -194,9 +220,15 @@ void filter_rows(const Machine& machine, const RowFilter& filter, const Input& i
         }
       }
       transform.inverse(values);
+      if (!filter.layout.padded || filter.layout.adjoint) return;
+      if (spectra.size() == 1) {
+        add_padding(values, filter.layout.filtered, edges, [table = padding_of(0)](int /*lane*/) { return table; });
+      } else {
+        add_padding(values, filter.layout.filtered, edges, [&](int lane) { return padding_of_lane[lane]; });
+      }
     });
     for (int lane = 0; lane < blocks.size_of(block); ++lane)
-      Row(filter, blocks.first(block) + lane).store(values, lane, output);
+      Row(filter, blocks.first(block) + lane).store(values, lane, edges[lane], output);
   });
 }
 

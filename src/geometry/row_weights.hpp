@@ -41,6 +41,15 @@ struct ViewFactors {
 
   /// From the source. A cone's rays are divided by their length.
   DetectorSurface<float> surface;
+
+  /// Where rows are padded, two values for each filtered column: what the padding adds to it for a 1 in the first
+  /// measured column, and in the last. That saves convolving longer rows.
+  Profile padding{};
+};
+
+/// A number for the first measured column of a row, and one for the last.
+struct RowEdges {
+  float first, last;
 };
 
 /// The measured and the filtered columns lie within one convolved row, beyond which all is 0.
@@ -49,7 +58,7 @@ struct RowLayout {
   int rows;  ///< Of a view.
   Range measured;
   Range filtered;
-  int padding;  ///< The columns on each side of the measured ones over which the row falls to 0.
+  bool padded;  ///< The row goes on beyond its measured columns: see `ViewFactors::padding`.
   bool cone;
   bool transposed;        ///< The rows are columns of the detector.
   bool adjoint = false;   ///< The transpose of the filter, from the filtered columns to the measured ones.
@@ -85,32 +94,31 @@ class RowWeights {
     return weight / std::sqrt(ray[0] * ray[0] + ray[1] * ray[1] + ray[2] * ray[2]);
   }
 
-  /// The value of a column that was not measured, from the weighted values at the ends. It falls like the chords of a
-  /// centred cylinder that ends with the padding.
-  [[nodiscard]] RAYSUM_HD float padded(int column, float first, float last) const {
-    const bool leads = column < layout_.measured.begin;
-    const int distance = leads ? layout_.measured.begin - column : column + 1 - layout_.measured.end;
-    if (distance > layout_.padding) return 0;
-    const float overhang = static_cast<float>(layout_.padding) + 0.5F;
-    const float width = static_cast<float>(layout_.measured.size() - 1) + overhang;
-    const auto x = static_cast<float>(distance);
-    return (leads ? first : last) * std::sqrt((1 - x / overhang) * (1 + x / width));
-  }
-
   /// For a filtered column.
   [[nodiscard]] RAYSUM_HD float after(int column) const {
     return table_[view_.after.first + lesser(column - layout_.filtered.begin, static_cast<int>(view_.after.last))];
   }
 
-  /// The transpose of weighing and padding, for a measured column. `value(column)` gives the convolved row.
-  template <class Value>
-  [[nodiscard]] RAYSUM_HD float gathered(int column, Value value) const {
-    float sum = value(column);
-    for (int k = 1; column == layout_.measured.begin && k <= layout_.padding; ++k)
-      sum += padded(column - k, 1, 1) * value(column - k);
-    for (int k = 1; column == layout_.measured.end - 1 && k <= layout_.padding; ++k)
-      sum += padded(column + k, 1, 1) * value(column + k);
-    return before(column) * sum;
+  /// For a filtered column of a padded row.
+  [[nodiscard]] RAYSUM_HD RowEdges padding(int column) const {
+    const float* const pair = table_ + view_.padding.first + Index{2} * (column - layout_.filtered.begin);
+    return {pair[0], pair[1]};
+  }
+
+  /// The result in a filtered column. `edges` are the row's outermost values, weighted.
+  [[nodiscard]] RAYSUM_HD float filtered(int column, float convolved, RowEdges edges) const {
+    if (layout_.padded) {
+      const RowEdges share = padding(column);
+      convolved += share.first * edges.first + share.last * edges.last;
+    }
+    return after(column) * convolved;
+  }
+
+  /// The result of the transpose in a measured column. `edges` are the sums of the weighted row times `padding`.
+  [[nodiscard]] RAYSUM_HD float measured(int column, float convolved, RowEdges edges) const {
+    if (layout_.padded && column == layout_.measured.begin) convolved += edges.first;
+    if (layout_.padded && column == layout_.measured.end - 1) convolved += edges.last;
+    return before(column) * convolved;
   }
 
  private:

@@ -44,6 +44,7 @@ DetectorLine::DetectorLine(const Scan& scan, const Orbit& orbit, Index view)
     scale_ = radius_ / distance / distance / std::abs(surface_.middle[0] * step[1] - surface_.middle[1] * step[0]);
   } else {
     scale_ = std::cos(orbit.tilt) / std::abs(step[0]);
+    slope_ = dot(seen.beam, orbit.axis) / dot(seen.beam, inward);
   }
 }
 
@@ -62,6 +63,11 @@ double DetectorLine::sweep(double position) const {
 double DetectorLine::offset(double position, double aside) const {
   const Vec3 point = at(position, aside);
   return cone_ ? radius_ * point.x / std::sqrt(point.x * point.x + point.y * point.y) : point.x;
+}
+
+double DetectorLine::height(double position, double aside) const {
+  const Vec3 point = at(position, aside);
+  return cone_ ? radius_ * point.z / at(0, aside).y : point.z - slope_ * point.y;
 }
 
 // It matters most where the axis lands.

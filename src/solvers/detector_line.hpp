@@ -33,6 +33,15 @@ class DetectorLine {
   /// Radians from one pixel of the line to the next; 0 if it is straight.
   [[nodiscard]] double turn() const { return transposed_ ? 0 : surface_.turn; }
 
+  /// Radians from one line to the next; 0 unless the detector bends along the axis.
+  [[nodiscard]] double turn_aside() const { return transposed_ ? surface_.turn : 0; }
+
+  /// The height at which a ray passes the axis. That of a cone counts from its source.
+  [[nodiscard]] double height(double position, double aside) const;
+
+  /// How far the rays that pass the axis at this height rise or fall over a unit of the way across it.
+  [[nodiscard]] double slope(double height) const { return cone_ ? height / radius_ : slope_; }
+
   /// The distance of a ray from the axis, positive in the direction of travel. `aside` counts lines from the middle
   /// one.
   [[nodiscard]] double offset(double position, double aside = 0) const;
@@ -62,6 +71,7 @@ class DetectorLine {
   Index pixels_;
   Index lines_;
   double radius_;
+  double slope_ = 0;                 // of parallel rays
   double scale_;                     // `before`, apart from the cosine
   DetectorSurface<double> surface_;  // x runs with the travel, y towards the axis and z along it
 };

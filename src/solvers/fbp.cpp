@@ -41,8 +41,8 @@ void check_fbp_options(const FbpOptions& options, Index views) {
   if (!(options.cutoff > 0 && options.cutoff <= 1)) {
     refuse("cutoff is ", options.cutoff, ", but must be above 0 and at most 1, which is the Nyquist frequency.");
   }
-  if (options.padding < 0 || options.padding > kMaxLength) {
-    refuse("padding is ", options.padding, ", but must be from 0 to 2^30 pixels.");
+  if (const Index padding = options.padding.value_or(0); padding < 0 || padding >= kMaxLength / 4) {
+    refuse("padding is ", padding, ", but must be at least 0 and under 2^28 pixels.");
   }
   check_lists("The filter's response", options.response, views, 2, "the values at 0 and at the Nyquist frequency");
   check_lists("kernel", options.kernel, views, 1, "one tap");
@@ -66,9 +66,7 @@ FbpReport run(const Projector& projector, const Argument<const float>& input, co
   return reporting_memory([&] {
     const Operator& a = Operator::of(projector);
     const std::shared_ptr<const FbpSetup> setup = setup_for(a, options);
-    const Mapping mapping = output.space == Space::volume
-                                ? Mapping{setup->geometry, Operation::interpolating, setup->filter}
-                                : Mapping{setup->geometry, Operation::spreading, setup->adjoint_filter};
+    const Mapping& mapping = output.space == Space::volume ? setup->back : setup->adjoint;
     a.run(mapping, input, output, {.accumulate = options.accumulate, .stream = options.stream, .poll = options.poll});
     return setup->report;
   });

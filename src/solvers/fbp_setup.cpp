@@ -11,9 +11,11 @@
 
 #include "src/geometry/checks.hpp"
 #include "src/geometry/view.hpp"
+#include "src/solvers/continuation.hpp"
 #include "src/solvers/filter_taps.hpp"
 #include "src/solvers/redundancy.hpp"
 #include "src/solvers/rising.hpp"
+#include "src/splitting/reach.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
@@ -56,7 +58,7 @@ class Widening {
   }
 
   [[nodiscard]] Index whole(int side) const { return static_cast<Index>(std::ceil(pixels_.at(side))); }
-  [[nodiscard]] bool any() const { return whole(0) + whole(1) > 0; }
+  [[nodiscard]] double pixels(int side) const { return pixels_.at(side); }
 
   // Of the outer pixel.
   [[nodiscard]] double share(int side) const { return 1 + pixels_.at(side) - std::ceil(pixels_.at(side)); }
@@ -67,15 +69,16 @@ class Widening {
   std::array<double, 2> pixels_{};
 };
 
-Scan widened(const Scan& scan, bool lines_are_columns, const Widening& widening) {
+// With more pixels before the first row and after the last, and likewise for the columns.
+Scan enlarged(const Scan& scan, std::array<Index, 2> rows, std::array<Index, 2> cols) {
   Shape detector = scan.detector();
-  (lines_are_columns ? detector.front() : detector.back()) += widening.whole(0) + widening.whole(1);
-  const double shift = 0.5 * static_cast<double>(widening.whole(1) - widening.whole(0));
+  detector.front() += rows[0] + rows[1];
+  detector.back() += cols[0] + cols[1];
   std::vector<Vec3> center;
   std::vector<Vec3> u;
   for (Index index = 0; index < scan.views(); ++index) {
     View view = view_of(scan, index);
-    view.slide(lines_are_columns ? 0 : shift, lines_are_columns ? shift : 0);
+    view.slide(0.5 * static_cast<double>(cols[1] - cols[0]), 0.5 * static_cast<double>(rows[1] - rows[0]));
     center.push_back(view.center);
     u.push_back(view.u);
   }
@@ -83,29 +86,62 @@ Scan widened(const Scan& scan, bool lines_are_columns, const Widening& widening)
                                    : parallel_vectors(detector, {scan.ray(), center, u, scan.v()});
 }
 
-SharedGeometry filtered_geometry(const Operator& a, const Orbit& orbit, const Widening& widening) {
-  if (!widening.any() && !(orbit.cone && a.geometry().planar)) return a.shared_geometry();
-  return std::make_shared<const Geometry>(with_squared_magnification(
-      lower(a.grid(), widened(a.scan(), orbit.lines_are_columns, widening), 1, a.geometry().subvoxels)));
+SharedGeometry filtered_geometry(const Operator& a, const Orbit& orbit, const Widening& widening,
+                                 std::array<Index, 2> repeats) {
+  const std::array wider{widening.whole(0), widening.whole(1)};
+  if (wider[0] + wider[1] + repeats[0] + repeats[1] == 0 && !(orbit.cone && a.geometry().planar))
+    return a.shared_geometry();
+  const Scan scan = orbit.lines_are_columns ? enlarged(a.scan(), wider, repeats) : enlarged(a.scan(), repeats, wider);
+  return std::make_shared<const Geometry>(with_squared_magnification(lower(a.grid(), scan, 1, a.geometry().subvoxels)));
 }
 
+// As many of the repeats that fill the field of view as the grid lands on.
+std::array<Index, 2> needed_repeats(const Operator& a, const Orbit& orbit, const std::vector<DetectorLine>& lines,
+                                    const Widening& widening) {
+  const std::array<Index, 2> most = repeats_to_fill_field_of_view(lines);
+  if (most[0] + most[1] == 0) return {};
+  const Mapping tall{filtered_geometry(a, orbit, widening, most), Operation::interpolating};
+  const Region landed = Reach(tall).pixels(Region::all(tall.projections(1)), Region::all(tall.volume(1)));
+  if (landed.size() == 0) return {};
+  const int axis = orbit.lines_are_columns ? 3 : 2;
+  return {std::max<Index>(most[0] - landed.begin[axis], 0),
+          std::max<Index>(landed.end[axis] - most[0] - lines.front().lines(), 0)};
+}
+
+struct Padding {
+  Overhang overhang;
+  std::array<double, 2> shares;  // of that, before the first pixel and after the last
+};
+
+// The opposite views of a half acquisition measure what lies beyond its short side. The weights fall to 0 there, which
+// ends the padding too, but with the axis on the last pixel they have no room to.
+std::optional<Padding> padding_of(const FbpOptions& options, const std::vector<DetectorLine>& lines,
+                                  const std::optional<Redundancy>& redundancy, const Widening& widening) {
+  if (options.padding == 0) return std::nullopt;
+  const auto pixels = static_cast<double>(lines.front().pixels());
+  const double room = redundancy ? rising(redundancy->shared_pixels(), 1, 2) : 1;
+  const auto share = [&](int side) { return std::lerp(1., room, std::min(widening.pixels(side), 1.)); };
+  return Padding{options.padding ? Overhang(pixels, static_cast<double>(*options.padding))
+                                 : Overhang::usual(lines, pixels + widening.pixels(0) + widening.pixels(1)),
+                 {share(0), share(1)}};
+}
+
+// Back ends take symmetric taps. So for a kernel the filtered columns move to beyond all measured ones, where only one
+// side of the taps meets them, and that side holds the whole kernel.
 RowLayout row_layout(const Orbit& orbit, const DetectorLine& line, const Widening& widening,
                      const FbpOptions& options) {
-  const Index padding = options.padding;
-  const Index lead = std::max(widening.whole(0), padding);
-  const Index length = lead + line.pixels() + std::max(widening.whole(1), padding);
-  if (length > kMaxLength / (options.kernel.empty() ? 2 : 4)) {
-    refuse("With padding of ", padding, ", fbp would filter rows of ", length, " pixels, but takes at most 2^",
-           options.kernel.empty() ? 29 : 28, ".");
+  const Index lead = widening.whole(0);
+  const Index width = lead + line.pixels() + widening.whole(1);
+  if (width > kMaxLength / (options.kernel.empty() ? 2 : 4)) {
+    refuse("fbp would filter rows of ", width, " pixels, but takes at most 2^", options.kernel.empty() ? 29 : 28, ".");
   }
-  const auto range = [&](Index before, Index after) {
-    return Range{static_cast<int>(lead - before), static_cast<int>(lead + line.pixels() + after)};
-  };
-  return {.length = static_cast<int>(length),
+  const auto shift = static_cast<int>(options.kernel.empty() ? 0 : width);
+  const int length = shift + static_cast<int>(width);
+  return {.length = length,
           .rows = static_cast<int>(line.lines()),
-          .measured = range(0, 0),
-          .filtered = range(widening.whole(0), widening.whole(1)),
-          .padding = static_cast<int>(padding),
+          .measured = {static_cast<int>(lead), static_cast<int>(lead + line.pixels())},
+          .filtered = {shift, length},
+          .padded = options.padding != 0,
           .cone = orbit.cone,
           .transposed = orbit.lines_are_columns};
 }
@@ -156,32 +192,53 @@ void add_views(RowFilter& filter, const std::vector<DetectorLine>& lines, const 
   }
 }
 
-// Back ends take symmetric taps. So the filtered columns move to beyond all measured ones, where only one side of the
-// taps meets them, and that side holds the whole kernel. Returns by how many columns.
-int use_kernel(RowFilter& filter, const std::vector<std::vector<double>>& kernel) {
-  RowLayout& layout = filter.layout;
-  const int shift = layout.length;
-  layout.length += shift;
-  layout.filtered = {layout.filtered.begin + shift, layout.filtered.end + shift};
-  for (const std::vector<double>& given : kernel) {
-    std::vector<double>& taps = filter.taps.emplace_back(layout.length);
-    for (Index distance = 1; distance < layout.length; ++distance) {
-      const Index index = std::ssize(given) / 2 + distance - shift;
-      if (index >= 0 && index < std::ssize(given)) taps[distance] = given[index];
-    }
-  }
-  return shift;
-}
-
-// The bend changes the taps by a few per cent, so that of a usual view serves all.
-void bend_taps(RowFilter& filter, std::vector<DetectorLine> lines, int shift) {
+// The bend changes the taps by a few per cent, so that of a usual view serves all. By distance, up to `count - 1`.
+std::vector<double> bend_factors(std::vector<DetectorLine> lines, int count) {
   const auto usual = lines.begin() + std::ssize(lines) / 2;
   std::ranges::nth_element(lines, usual, {}, &DetectorLine::turn);
-  if (usual->turn() == 0) return;
-  for (int distance = 0; distance < filter.layout.length; ++distance) {
-    const double factor = usual->tap_factor(std::min(std::abs(distance - shift), filter.layout.filtered.size() - 1));
-    for (std::vector<double>& taps : filter.taps) taps[distance] *= factor;
+  std::vector<double> factors(count, 1);
+  for (int distance = 0; usual->turn() != 0 && distance < count; ++distance)
+    factors[distance] = usual->tap_factor(distance);
+  return factors;
+}
+
+// `tap(d)` is what a pixel adds to the one d columns further on.
+Profile add_padding(RowFilter& filter, const Padding& padding, const std::function<double(Index)>& tap) {
+  const auto& [overhang, shares] = padding;
+  const Range measured = filter.layout.measured;
+  const Index count = filter.layout.filtered.size();
+  const std::vector<double> leading = overhang.filtered(tap, -measured.begin, count);
+  const std::vector<double> trailing = overhang.filtered([&](Index d) { return tap(-d); }, measured.end - count, count);
+  const Profile added{std::ssize(filter.profiles), 2 * count - 1};
+  for (Index col = 0; col < count; ++col) {
+    filter.profiles.push_back(static_cast<float>(shares[0] * leading[col]));
+    filter.profiles.push_back(static_cast<float>(shares[1] * trailing[count - 1 - col]));
   }
+  return added;
+}
+
+// The taps, over `unit`, and what they make of the padding.
+void add_taps(RowFilter& filter, const FbpOptions& options, const std::vector<DetectorLine>& lines,
+              const std::optional<Padding>& padding, double unit) {
+  const RowLayout& layout = filter.layout;
+  const Index width = layout.filtered.size();
+  const bool is_kernel = !options.kernel.empty();
+  const std::vector<double> bend = bend_factors(lines, layout.filtered.size());
+  std::vector<Profile> paddings;
+  for (const std::vector<double>& list :
+       is_kernel ? options.kernel : filter_taps(options, width + (padding ? padding->overhang.end() + 1 : 0))) {
+    const auto tap = [&](Index distance) {
+      const Index index = is_kernel ? std::ssize(list) / 2 + distance : std::abs(distance);
+      if (index < 0 || index >= std::ssize(list)) return 0.;
+      return list[index] / unit * bend[std::min(std::abs(distance), width - 1)];
+    };
+    std::vector<double>& taps = filter.taps.emplace_back(layout.length);
+    for (Index distance = is_kernel ? 1 : 0; distance < layout.length; ++distance)
+      taps[distance] = tap(distance - layout.filtered.begin);
+    if (padding) paddings.push_back(add_padding(filter, *padding, tap));
+  }
+  for (std::size_t view = 0; padding && view < filter.views.size(); ++view)
+    filter.views[view].padding = paddings[view % paddings.size()];
 }
 
 // From the axis to the farthest corner.
@@ -227,20 +284,17 @@ FbpSetup::FbpSetup(const Operator& a, FbpOptions checked) : options(std::move(ch
 
   RowFilter rows{
       .layout = row_layout(orbit, lines.front(), widening, options), .views = {}, .profiles = {}, .taps = {}};
-  geometry = filtered_geometry(a, orbit, widening);
+  const bool repeats_lines = rows.layout.padded && !a.geometry().planar;
+  const auto repeats = repeats_lines ? needed_repeats(a, orbit, lines, widening) : std::array<Index, 2>{};
+  const SharedGeometry geometry = filtered_geometry(a, orbit, widening, repeats);
 
   // The taps carry one inverse length and the factors the other, so that both fit float32 in any unit.
   const double unit = a.grid().voxel_size().back();
   add_views(rows, lines, redundancy, widening, *geometry, unit);
-  if (options.kernel.empty()) rows.taps = filter_taps(options, rows.layout.length);
-  const int shift = options.kernel.empty() ? 0 : use_kernel(rows, options.kernel);
-  for (std::vector<double>& taps : rows.taps) {
-    for (double& tap : taps) tap /= unit;
-  }
-  bend_taps(rows, lines, shift);
-  filter = std::make_shared<const RowFilter>(rows);
+  add_taps(rows, options, lines, padding_of(options, lines, redundancy, widening), unit);
+  back = {geometry, Operation::interpolating, std::make_shared<const RowFilter>(rows), repeats};
   rows.layout.adjoint = true;
-  adjoint_filter = std::make_shared<const RowFilter>(std::move(rows));
+  adjoint = {geometry, Operation::spreading, std::make_shared<const RowFilter>(std::move(rows)), repeats};
 }
 
 }  // namespace raysum::detail

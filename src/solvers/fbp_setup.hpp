@@ -2,6 +2,7 @@
 
 #include "raysum/fbp.hpp"
 #include "src/operators/operator.hpp"
+#include "src/splitting/mapping.hpp"
 
 namespace raysum::detail {
 
@@ -11,11 +12,10 @@ struct FbpSetup {
   FbpSetup(const Operator& a, FbpOptions checked);
 
   FbpOptions options;
-  SharedRowFilter filter;
-  SharedRowFilter adjoint_filter;
 
-  /// Of the filtered projections, whose detector may be wider than the scan's.
-  SharedGeometry geometry;
+  /// Their geometry is that of the filtered projections, whose detector may be larger than the scan's.
+  Mapping back{};
+  Mapping adjoint{};
 
   FbpReport report;
 };

@@ -33,6 +33,9 @@ constexpr double kHarmlessShare = 0.8;
 // short.
 constexpr double kLopsided = 3;
 
+// With fewer pixels between the axis and the edge, the weights of a half acquisition rise too steeply to be sampled.
+constexpr double kLeastOverlap = 3.5;
+
 // From the distances of a ray and of its conjugate from a gap. In a short scan, these are Parker's weights.
 double parker_share(double own, double other) {
   if (other == 0) return 1;
@@ -150,6 +153,10 @@ std::vector<std::string> Redundancy::warnings(double radius) const {
              " pixels from the detector's edge, but the scan is ", std::round(missing / kDegree),
              " degrees short of the full turn that a half acquisition needs, so the result is wrong for an ",
              "object that reaches farther from the axis. Is axis_column right?"));
+  } else if (found.empty() && is_half_acquisition() && short_end_ < kLeastOverlap * pixel_) {
+    found.push_back(text("The rotation axis of this half acquisition lands under ", kLeastOverlap,
+                         " pixels from the detector's edge, so the result may be off by 10% or more near the axis. ",
+                         "The solvers (sirt, cgls, tv) need no overlap."));
   }
   return found;
 }

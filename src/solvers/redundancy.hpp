@@ -29,6 +29,9 @@ class Redundancy {
 
   [[nodiscard]] bool is_half_acquisition() const { return strength_ * halved_ * doubled_ > 0.5; }
 
+  /// The pixels on each side of the axis, at least 1, in which a ray and its conjugate both meet the detector.
+  [[nodiscard]] double shared_pixels() const { return overlap_ / pixel_; }
+
   /// What the scan lacks for an object within `radius` of the axis.
   [[nodiscard]] std::vector<std::string> warnings(double radius) const;
 

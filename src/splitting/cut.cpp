@@ -177,8 +177,11 @@ std::vector<Cut> Cutter::cuts_with(const Extents& tile) const {
   return cuts;
 }
 
+// A piece of the projections has room for the repeated lines of as many whole images as it could hold. One that is
+// a band at the detector's end takes fewer views to make up for that.
 Index Cutter::filtered_size(const Cut& cut) const {
-  return mapping_.filtered_size(mapping_.is_back() ? cut.capacity : size_of(cut.tile));
+  if (!mapping_.is_back()) return mapping_.filtered_size(size_of(cut.tile), cut.tile[0] * cut.tile[1]);
+  return mapping_.filtered_size(cut.capacity, std::max(ceil_div(cut.capacity, input_[2] * input_[3]), cut.tile[0]));
 }
 
 Index Cutter::bytes(const Cut& cut) const {
@@ -253,6 +256,8 @@ void Cutter::add_pieces(const Cut& cut, const Region& tile, const Region& within
   const int axis = needed.length(input_axes_.outer) > 1 ? input_axes_.outer : input_axes_.across;
   Index most = std::max<Index>(cut.capacity / (needed.size() / needed.length(axis)), 1);
   if (mapping_.is_back() && axis == 1) most = std::min(most, cut.views);
+  if (mapping_.is_back() && axis == 1 && mapping_.filter)
+    most = std::clamp<Index>(filtered_size(cut) / mapping_.filtered(needed.with(1, 0, 1)).size(), 1, most);
   const Index parts = ceil_div(needed.length(axis), most);
   if (parts == 1) return pieces.push_back(needed);
   for (Index part = 0; part < parts; ++part) add_pieces(cut, tile, needed.part(axis, part, parts), pieces);

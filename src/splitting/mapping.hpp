@@ -1,6 +1,7 @@
 // What is split: a projection in either direction, with the filter of FBP on the side of the projections.
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "src/backend/backend.hpp"
@@ -15,6 +16,9 @@ struct Mapping {
   /// Between the caller's projections and those of the geometry, whose lines may be longer. It takes whole lines.
   SharedRowFilter filter{};
 
+  /// With a filter, the geometry has this many copies of the first filtered line before it, and of the last after it.
+  std::array<Index, 2> repeats{};
+
   [[nodiscard]] bool is_back() const {
     return operation == Operation::adjoint || operation == Operation::interpolating;
   }
@@ -22,6 +26,9 @@ struct Mapping {
 
   /// The axis of the projections along which the filter runs.
   [[nodiscard]] int line_axis() const { return filter->layout.transposed ? 2 : 3; }
+
+  /// The axis of the projections that counts the lines.
+  [[nodiscard]] int stack_axis() const { return filter->layout.transposed ? 3 : 2; }
 
   [[nodiscard]] Extents volume(Index members) const;
   [[nodiscard]] Extents projections(Index members) const;
@@ -34,8 +41,12 @@ struct Mapping {
   /// The pixels of the geometry that belong to these of the caller's.
   [[nodiscard]] Region filtered(const Region& pixels) const;
 
-  /// The elements that the filter needs for that many of the caller's. 0 without a filter.
-  [[nodiscard]] Index filtered_size(Index elements) const;
+  /// The caller's pixels that these of the geometry are made from.
+  [[nodiscard]] Region measured(const Region& lines) const;
+
+  /// The elements that the filter needs for that many of the caller's, if they lie in so many images. 0 without a
+  /// filter.
+  [[nodiscard]] Index filtered_size(Index elements, Index images) const;
 
   /// Between two regions that are not empty. Whole ones keep the geometry, and so what a back end has prepared for it.
   [[nodiscard]] Mapping piece(const Region& voxels, const Region& pixels) const;

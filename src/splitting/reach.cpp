@@ -69,9 +69,7 @@ Region Reach::pixels(const Region& within, const Region& voxels, Index step) con
     }
     include(all, part);
   }
-  if (!mapping_.filter || all.size() == 0) return all;
-  const int axis = mapping_.line_axis();
-  return all.with(axis, within.begin[axis], within.end[axis]);
+  return mapping_.measured(all);
 }
 
 Region Reach::voxels(const Region& within, const Region& pixels, Index step) const {

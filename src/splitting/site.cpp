@@ -25,7 +25,8 @@ void apply_whole(const Site& site, Index limit, const Mapping& mapping, const In
   }
   const Output to = site.stages_output ? contiguous(job->allocate(output.size()), output.shape) : output;
   if (site.stages_output && accumulate) job->upload(output.read_only(), to.data);
-  const Index filtered = mapping.filtered_size(mapping.is_back() ? input.size() : output.size());
+  const Index filtered = mapping.filtered_size(mapping.is_back() ? input.size() : output.size(),
+                                               output.shape[0] * mapping.geometry->views());
   apply_mapping(*job, mapping, from, to, accumulate, job->allocate(filtered));
   if (site.stages_output) job->download(to.data, output);
   job->finish(site.stages_input || site.stages_output);

@@ -131,7 +131,10 @@ void Team::require_same(const Mapping& whole) const {
   Checksum taps;
   Checksum weights;
   if (whole.filter) {
-    taps.add(static_cast<double>(whole.filter->layout.padding));
+    for (const Index repeats : whole.repeats) rays.add(static_cast<double>(repeats));
+    const Profile padding = whole.filter->views.front().padding;
+    for (Index k = 0; whole.filter->layout.padded && k <= padding.last; ++k)
+      taps.add(whole.filter->profiles[padding.first + k]);
     for (const std::vector<double>& list : whole.filter->taps) {
       for (const double tap : list) taps.add(tap);
     }

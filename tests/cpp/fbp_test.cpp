@@ -258,6 +258,14 @@ class Fbp : public OnTarget {
   }
 };
 
+Floats without_padding(const Projector& a, const Floats& y) {
+  const Index members = std::ssize(y) / a.scan().size();
+  Floats x(members * a.grid().size(), NAN);
+  fbp(a, {y.data(), batched(members, a.scan().shape())}, {x.data(), batched(members, a.grid().shape())},
+      {.padding = 0});
+  return x;
+}
+
 TEST_P(Fbp, IsTheRampFilterAndTheInterpolatingBackProjection) {
   for (const Index cols : {1, 2, 31, 64, 65, 700}) {
     const Grid grid({3, 5, cols});
@@ -271,9 +279,17 @@ TEST_P(Fbp, IsTheRampFilterAndTheInterpolatingBackProjection) {
       }
       filtered[i] = static_cast<float>(sum * kPi / 7);
     }
-    const Floats x = reconstruct(projector(grid, scan), y);
+    const Floats x = without_padding(projector(grid, scan), y);
     EXPECT_LE(oracle::relative_error(x, oracle::interpolating(grid, scan, filtered)), 2 * tolerance()) << cols;
   }
+}
+
+TEST_P(Fbp, ContinuesABallThatIsWiderThanTheDetector) {
+  const Scan scan = parallel_beam(arc(60), {40});
+  const Projector a = projector(Grid({20, 20}), scan);
+  const Floats y = chords(scan, {}, 30);
+  for (const float value : reconstruct(a, y)) ASSERT_NEAR(value, 1, 0.01);
+  for (const float value : without_padding(a, y)) ASSERT_GT(value, 1.15);
 }
 
 TEST_P(Fbp, HoldsInAnyUnit) {

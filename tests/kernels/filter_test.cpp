@@ -18,14 +18,15 @@ constexpr Index kViews = 3;
 RowFilter random_filter(const RowLayout& layout, Index lists) {
   const Index measured = layout.measured.size();
   const Index filtered = layout.filtered.size();
-  RowFilter filter{layout, {}, oracle::noise(kViews * (measured + filtered), 1), {}};
+  RowFilter filter{layout, {}, oracle::noise(kViews * (measured + 3 * filtered), 1), {}};
   for (Index view = 0; view < kViews; ++view) {
-    const Index first = view * (measured + filtered);
+    const Index first = view * (measured + 3 * filtered);
     filter.views.push_back(
         {.before = {first, view == 0 ? 0 : measured - 1},
          .after = {first + measured, view == 1 ? 0 : filtered - 1},
          .shear = 0.7F,
-         .surface = {{0.1F, 1, 0}, {0.01F, 0, 0}, {0, 0, 0.1F}, {0, -0.01F, 0}, view == 2 ? 0.01F : 0}});
+         .surface = {{0.1F, 1, 0}, {0.01F, 0, 0}, {0, 0, 0.1F}, {0, -0.01F, 0}, view == 2 ? 0.01F : 0},
+         .padding = {first + measured + filtered, 2 * filtered - 1}});
   }
   for (Index list = 0; list < lists; ++list) {
     const std::vector<float> taps = oracle::noise(layout.length, 2 + list);
@@ -44,12 +45,12 @@ std::vector<double> by_definition(const RowFilter& filter, const std::vector<flo
     const RowWeights weights(layout, filter.views[view], filter.profiles.data(), static_cast<int>(row % layout.rows));
     const auto weighed = [&](int col) { return weights.before(col) * input[row * (end - begin) + col - begin]; };
     std::vector<double> loaded(layout.length);
-    for (int col = 0; col < layout.length; ++col)
-      loaded[col] =
-          layout.measured.contains(col) ? weighed(col) : weights.padded(col, weighed(begin), weighed(end - 1));
+    for (int col = begin; col < end; ++col) loaded[col] = weighed(col);
     const std::vector<double>& taps = filter.taps[view % std::ssize(filter.taps)];
     for (int col = layout.filtered.begin; col < layout.filtered.end; ++col) {
-      double sum = 0;
+      const Index pair = filter.views[view].padding.first + Index{2} * (col - layout.filtered.begin);
+      double sum =
+          layout.padded ? filter.profiles[pair] * loaded[begin] + filter.profiles[pair + 1] * loaded[end - 1] : 0;
       for (int from = 0; from < layout.length; ++from) sum += taps[std::abs(col - from)] * loaded[from];
       output.push_back(weights.after(col) * sum);
     }
@@ -88,19 +89,20 @@ class RowFilters : public ::testing::TestWithParam<Convolution> {
 
 // These take every kind of length that a transform can have.
 TEST_P(RowFilters, OfAnyWidth) {
-  for (const int cols : {1, 2, 9, 32, 33, 37, 45, 53, 128, 300, 512, 513})
-    check({cols, 2, {0, cols}, {0, cols}, 0, false, false}, 1);
+  for (const int cols : {1, 2, 9, 32, 33, 37, 45, 53, 128, 300, 512, 513}) {
+    for (const bool padded : {false, true}) check({cols, 2, {0, cols}, {0, cols}, padded, false, false}, 1);
+  }
 }
 
 TEST_P(RowFilters, PaddedWidenedAndInPieces) {
   for (const Index lists : {Index{1}, kViews}) {
     for (const Index piece_bytes : {1, 9'000, 1'000'000})
-      check({150, 7, {50, 110}, {0, 113}, 40, true, lists > 1}, lists, piece_bytes);
+      check({150, 7, {50, 110}, {0, 113}, true, true, lists > 1}, lists, piece_bytes);
   }
 }
 
 TEST_P(RowFilters, Transposed) {
-  RowFilter filter = random_filter({150, 2, {50, 110}, {5, 113}, 40, true, false}, kViews);
+  RowFilter filter = random_filter({150, 2, {50, 110}, {5, 113}, true, true, false}, kViews);
   const RowLayout& layout = filter.layout;
   const std::vector<float> x = noise_for(layout);
   const std::vector<double> forwards = by_definition(filter, x);
@@ -115,7 +117,7 @@ TEST_P(RowFilters, Transposed) {
 
 TEST_P(RowFilters, KeepANanAndAHugeValueInTheirRows) {
   for (const int cols : {8, 36, 64}) {
-    const RowLayout layout{cols, 4, {0, cols}, {0, cols}, 0, false, false};
+    const RowLayout layout{cols, 4, {0, cols}, {0, cols}, true, false, false};
     const RowFilter filter = random_filter(layout, 1);
     std::vector<float> input = noise_for(layout);
     const std::vector<float> clean = filtered(filter, input);

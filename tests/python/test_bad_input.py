@@ -73,7 +73,7 @@ BAD = [
         [None, [1j, 1]],
     ),
     (rs.fbp, "cutoff", [0, -1, 1.01, NAN, [1, 1]], [None, "half"]),
-    (rs.fbp, "padding", [-1, 2**29, 2**40], [None, 1.5, True]),
+    (rs.fbp, "padding", [-1, 2**29, 2**40], ["auto", 1.5, True]),
     (rs.fbp, "weighting", ["parker"], [None]),
     (rs.fbp, "projections", [1.0, np.ones(GRID.shape)], [None, "y", [[1], [2, 3]], np.ones(SCAN.shape, complex)]),
 ]

@@ -23,7 +23,9 @@ def test_is_the_ramp_and_the_interpolating_back_projection(backend, cols):
     n = abs(np.subtract.outer(np.arange(cols), np.arange(cols)))
     ramp = np.where(n == 0, 0.25, -(n % 2) / (np.pi * n.clip(1)) ** 2) / 0.8
     expected = np.pi / 12 * oracle.interpolating(grid, scan, y @ ramp) / (0.6**3 / (0.6 * 0.8))
-    assert distance(rs.fbp(backend.projector(grid, scan), y), expected) <= 1.2 * backend.tolerance  # 8211 outputs
+    assert (
+        distance(rs.fbp(backend.projector(grid, scan), y, padding=0), expected) <= 1.2 * backend.tolerance
+    )  # 8211 outputs
 
 
 @pytest.mark.parametrize(("views", "cols"), [(1025, 7), (2561, 7), (16_385, 7), (8, 4097), (8, 16_385)])
@@ -35,7 +37,7 @@ def test_any_width_and_any_number_of_views(backend, views, cols):
     ramp = np.where(n == 0, 0.25, -(n % 2) / (np.pi * abs(n).clip(1)) ** 2)
     means = np.array([y[first::8].mean(axis=0, dtype=float) for first in range(8)])
     expected = np.pi / 8 * oracle.interpolating(grid, few, signal.fftconvolve(means, [[ramp]], "same", axes=2))
-    assert distance(rs.fbp(projector, y), expected) <= 1e-3
+    assert distance(rs.fbp(projector, y, padding=0), expected) <= 1e-3
 
 
 ANGLES = {

@@ -26,7 +26,7 @@ def taps_of(response, cols, highest=0.5):
 def impulse_response(backend, cols, **options):
     """One view, whose pixels each meet one voxel."""
     projector = backend.projector(rs.Grid((1, cols)), rs.parallel_beam([0], cols))
-    return rs.fbp(projector, np.eye(1, cols), **options)[0] / np.pi
+    return rs.fbp(projector, np.eye(1, cols), padding=0, **options)[0] / np.pi
 
 
 @pytest.mark.parametrize("cutoff", [1, 0.37])
@@ -78,12 +78,13 @@ def test_padding_serves_an_object_wider_than_the_detector(backend, scan):
 def test_padding_leaves_a_smaller_object_alone(backend):
     scan = rs.parallel_beam(half_turn(20), 40)
     projector, y = backend.projector(rs.Grid((30, 30)), scan), oracle.Ellipsoid((1, 2), 12).chords(scan)
-    assert distance(rs.fbp(projector, y, padding=50), rs.fbp(projector, y)) < backend.tolerance
+    assert distance(rs.fbp(projector, y, padding=50), rs.fbp(projector, y, padding=0)) < backend.tolerance
 
 
 def test_options_do_not_leak_between_calls(backend):
     grid, scan = rs.Grid((9, 9)), cone(full_turn(8), 15, axis_column=4)
-    choices = [{}, {"filter": "hann"}, {"cutoff": 0.5}, {"padding": 2}, {"weighting": "uniform"}, {"filter": [0, 1]}]
+    choices = [{}, {"filter": "hann"}, {"cutoff": 0.5}, {"weighting": "uniform"}, {"filter": [0, 1]}]
+    choices += [{"padding": 0}, {"padding": 2}]
     projector, y = backend.projector(grid, scan), noise(scan.shape)
     for options in choices + choices[::-1]:
         expected = rs.fbp(backend.projector(grid, scan), y, **options)

@@ -76,7 +76,7 @@ def test_a_coarse_curved_detector_has_the_taps_of_equal_angles(backend):
     projector = backend.projector(rs.Grid((1, 1)), cone([0], 9, 20, (60, 40), curved=True))
     n, a = np.arange(-4, 5), 0.2
     taps = np.where(n == 0, 0.25, -(n % 2) / (np.pi * n + (n == 0)) ** 2) / np.sinc(n * a / np.pi) ** 2
-    x = rs.fbp(projector, np.eye(9)[:, None], weighting="uniform")
+    x = rs.fbp(projector, np.eye(9)[:, None], padding=0, weighting="uniform")
     assert distance(x.ravel(), np.pi * np.cos(n * a) * taps / (60 * a)) < backend.tolerance
 
 

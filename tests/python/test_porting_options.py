@@ -118,7 +118,7 @@ def test_a_kernel_is_convolved_with_each_row(backend, shape):
     rows = [[np.convolve(row, taps)[first : first + 15] for row in view] for view, taps in zip(y, kernels, strict=True)]
     scale = np.pi / scan.views * 1.1 / np.prod(grid.voxel_size)  # The back projection brings volume over pixel area.
     expected = scale * oracle.apply(oracle.interpolating_matrix(grid, scan), np.array(rows), grid.shape)
-    assert distance(rs.fbp(projector, y, kernel=kernel, weighting="uniform"), expected) < backend.tolerance
+    assert distance(rs.fbp(projector, y, kernel=kernel, padding=0, weighting="uniform"), expected) < backend.tolerance
 
 
 @geometries

@@ -4,6 +4,7 @@ pairs = {'weighting', 'uniform'};
 if option(options, 'ShortScan', false) && strcmp(scan.beam, 'cone')
     pairs = {'weighting', 'auto'};
 end
+pairs = [pairs, {'padding', 0}];  % ASTRA takes everything beyond the detector for air.
 name = lower(option(options, 'FilterType', 'ram-lak'));
 cutoff = option(options, 'FilterD', 1);
 is_window = any(strcmp(name, {'ram-lak', 'shepp-logan', 'cosine', 'hamming', 'hann'}));

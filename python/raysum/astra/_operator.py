@@ -75,7 +75,8 @@ class Operator:
         projector.back_project(self.by_view(projections), interpolate=self.is_cuda, out=volume, accumulate=add)
 
     def fbp(self, volume: Array, projections: Array, **options: Any) -> None:
-        rs.fbp(self.projector(volume, projections), self.by_view(projections), out=volume, **options)
+        """ASTRA takes everything beyond the detector for air."""
+        rs.fbp(self.projector(volume, projections), self.by_view(projections), padding=0, out=volume, **options)
 
     def solve(self, method: Any, volume: Array, projections: Array, **options: Any) -> None:
         projector = self.projector(volume, projections)
