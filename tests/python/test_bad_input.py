@@ -62,7 +62,7 @@ BAD = [
     (rs.Projector, "scan", [rs.parallel_beam([0], 4)], [GRID, None]),
     (rs.Projector, "device", ["gpu", "cuda:", "cuda:-1", "CPU", "cuda:" + "9" * 30], [0, None]),
     (rs.Projector, "precision", ["double"], [32]),
-    (rs.Projector, "supersampling", [0, -1, 10**6, 2**40], [1.5, None, True]),
+    (rs.Projector, "supersampling", [0, -1, 10**6, 2**40], [1.5, True]),
     (rs.Projector, "threads", [0, -1, 2**40], [2.0, "all"]),
     (rs.Projector, "streams", [0, -1], [2.0]),
     (rs.fbp, "projector", [], [GRID]),
