@@ -5,7 +5,7 @@ In 2D the shape is (views, 3, 2). Any length, angle or position may be a tensor.
 them does. Their values are read on the host, to be checked like those of a scan; under vmap, those of the first
 member.
 
-Importing this module also lets ``torch.export.load`` and ``torch.jit.load`` read graphs that call a projector.
+Importing this module also lets ``torch.export.load`` read graphs that call a projector.
 """
 
 import math

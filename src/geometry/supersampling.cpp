@@ -135,13 +135,15 @@ Supersampling supersampling_of(const std::vector<View>& views, const Geometry& g
     finest = std::min(finest, std::max(spacing.rows, spacing.cols));
     perspectives.push_back(perspective_of(view, geometry));
   }
-  if (finest > kWidestSpacing * kMaxSupersampling) refuse_coarse_pixels(widest);
 
   // The gap around an axis can be too small for any probe to find, so pixels that leave gaps in every view need none.
+  // Those that no supersampling mends are left to the probes, since the grid may lie outside the beam altogether.
   const Supersampling even{rays_across(widest.rows), rays_across(widest.cols)};
-  Supersampling rays = finest > kWidestSpacing ? even : Supersampling{1};
+  const bool has_gaps = finest > kWidestSpacing && finest <= kWidestSpacing * kMaxSupersampling;
+  Supersampling rays = has_gaps ? even : Supersampling{1};
   for (const Vec3 voxel : probes_of(size)) {
     while (const std::optional<Spacing> gap = gap_at(views, perspectives, geometry, rays, voxel)) {
+      if (finest > kWidestSpacing * kMaxSupersampling) refuse_coarse_pixels(*gap);
       if (rays == Supersampling{1} && rays != even) {
         rays = even;
         continue;

@@ -28,6 +28,8 @@ class Backend:
         return 3e-4 if self.precision == "fast" else 3e-5
 
     def projector(self, grid, scan, **options):
+        """With one ray a pixel, like the oracles, however coarse the pixels."""
+        options = {"supersampling": 1, **options}
         return rs.Projector(grid, scan, device=self.device, precision=self.precision, **options)
 
 

@@ -117,6 +117,11 @@ def test_pixels_in_another_unit_are_refused():
     assert rs.Projector(SQUARE, scan, supersampling=1).supersampling == 1
 
 
+def test_a_grid_far_outside_the_beam_is_not_refused():
+    A = rs.Projector(rs.Grid((8, 8), center=(0, -1e9)), rs.cone_beam([0.0], 8, **ORBIT), device="cpu")
+    assert A.supersampling == 1
+
+
 def test_the_astra_layer_keeps_one_ray():
     from raysum import astra
 

@@ -128,6 +128,7 @@ def test_coarse_pixels_take_the_rays_that_they_take_in_python(octave):
         SETUP + "scan = raysum.parallel_beam(0:19, [9 2], 'pixel_size', [1 3.2], 'check_angles', false);"
         "chosen = raysum.Projector(grid, scan, 'device', 'cpu') * x;"
         "given = raysum.Projector(grid, scan, 'device', 'cpu', 'supersampling', [1 4]) * x;",
+        "chosen given",
         x=X.T,
     )
     B = rs.Projector(GRID, rs.parallel_beam(np.arange(20), (2, 9), (3.2, 1), check_angles=False), device="cpu")

@@ -125,7 +125,7 @@ def test_errors_and_clearing_leak_nothing(octave, period):
         for round = 1:%d
             A = raysum.Projector(grid, raysum.parallel_beam(round + (1:2), 8), 'device', 'cpu', 'threads', 1);
             y = A * x;
-            raysum.Projector(grid, raysum.parallel_beam(round + (1:20000), 8), 'device', 'cpu');
+            raysum.Projector(grid, raysum.parallel_beam(round + (1:20000), 8, 'check_angles', false), 'device', 'cpu');
             try, raysum.sirt(A, y, 'start', x, 'relaxation', 9); end
             try, raysum.sirt(A, y, 'start', x, 'callback', @(state) error('%%d', numel(state.volume()))); end
             if mod(round, period) == 0, clear raysum_mex, end

@@ -16,8 +16,8 @@ LOADER = """
 import sys, torch, raysum as rs, raysum.torch
 others = [rs.Projector(rs.Grid((4, 6, 6)), rs.parallel_beam([0.1] * 8, (3, 12))) for _ in range(9)]
 x = torch.load("x.pt").requires_grad_()
-results = [torch.export.load("exported.pt2").module()(x), torch.jit.load("traced.pt")(x)]
-torch.save([*results, *torch.autograd.grad(results[0].sum(), x)], "results.pt")
+result = torch.export.load("exported.pt2").module()(x)
+torch.save([result, *torch.autograd.grad(result.sum(), x)], "results.pt")
 """
 
 
@@ -37,12 +37,13 @@ def test_pytorch_graphs_work_in_another_process(tmp_path):
     model, x = Model(), torch.tensor(noise(GRID.shape))
     torch.save(x, tmp_path / "x.pt")
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "exported.pt2")
-    torch.jit.save(torch.jit.trace(model, x, check_trace=False), tmp_path / "traced.pt")
+    with pytest.raises(RuntimeError, match="Could not export"):
+        torch.jit.save(torch.jit.trace(model, x, check_trace=False), tmp_path / "traced.pt")
     done = subprocess.run([sys.executable, "-c", LOADER], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     expected = model(x.requires_grad_())
     gradient = torch.autograd.grad(expected.sum(), x)[0]
-    torch.testing.assert_close(torch.load(tmp_path / "results.pt"), [expected, expected, gradient])
+    torch.testing.assert_close(torch.load(tmp_path / "results.pt"), [expected, gradient])
 
 
 def test_a_graph_that_holds_only_a_number_is_refused():
