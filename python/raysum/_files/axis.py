@@ -6,7 +6,7 @@ import numpy as np
 
 from ..io import ScanFile
 from ..prepare._axis_coverage import has_opposite_views
-from ..prepare._axis_search import OPPOSITE, Finding, search
+from ..prepare._axis_search import OPPOSITE, Finding, is_as_likely, search
 from . import slabs, survey, turns
 from .job import Job
 from .survey import Sample
@@ -110,7 +110,11 @@ def _error(found: Finding, sample: Sample, stated: float) -> float | None:
     error = found.column - stated
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
-    return error if abs(error) > max(_LEAST_ERROR, _DEVIATIONS * found.spread, coarseness) + sample.drift() else None
+    if abs(error) <= max(_LEAST_ERROR, _DEVIATIONS * found.spread, coarseness) + sample.drift():
+        return None
+    # Sharp corners and specks can mislead the search, so a second witness must not side with the stated column.
+    views = (sample.values, slabs.view_angles(scan)) if scan.source is None else survey.as_parallel(sample.values, scan)
+    return None if is_as_likely(*views, stated, found.column) else error
 
 
 def _corrected(stated: float, error: float, found: Finding, watch: Watch, sweeping: bool) -> float:

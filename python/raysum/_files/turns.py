@@ -15,7 +15,7 @@ from ..prepare._axis_rows import cleaned
 from . import survey
 
 _MOST_VIEWS, _MOST_COLUMNS = 180, 256  # More are merged.
-_FEWEST_VIEWS = 12
+_FEWEST_VIEWS, _FEWEST_COLUMNS = 30, 24
 _WHOLE_SPANS = [360, 720]  # in degrees
 #: These have few opposite rays, which may match by chance. They count only where the given angles have many that fail.
 _SHORT_SPANS = [180, *range(190, 360, 10)]
@@ -33,17 +33,22 @@ class _Views:
     angles: Array  # as given, from 0
     fan: Array  # the angle of each column's ray against the central one
     noise: float  # the variance of a slope
+    motion: float  # and its variance over the views, besides that
 
     @property
     def step(self) -> float:
         return float(self.angles[-1] / (len(self.angles) - 1))
+
+    def is_ample(self, stretch: float) -> bool:
+        """Whether many whole views have opposite ones."""
+        return bool(self.angles[-1] * abs(stretch) > 1.3 * np.pi + 2 * abs(self.fan).max())
 
     def opposites(self, stretch: float) -> tuple[Array, Array, Array]:
         """Parallel views, those half a turn on, and whether each was measured: (2, views, 1, cols)."""
         views, _, cols = self.slopes.shape
         fan, half = self.fan / stretch, np.pi / abs(stretch)
         slack = 0.75 * self.step if self.angles[-1] < half + self.step else 1e-9  # for a half turn's last view
-        reach = abs(fan).max() + slack
+        reach = abs(fan).max() * (-1 if self.is_ample(stretch) else 1) + slack
         room = max(self.angles[-1] - half + 2 * reach, 0)
         count = int(np.clip(room / self.step, 1, 48))
         starts = (self.angles[-1] - half) / 2 + room * ((np.arange(count) + 0.5) / count - 0.5)
@@ -57,54 +62,67 @@ class _Views:
 
 
 def _prepared(values: Array, angles: Array, fan: Array) -> _Views | None:
-    """None if the angles leave wide gaps, or too little moves to judge them."""
+    """None if the angles leave wide gaps, or what moves is too faint or too fast to judge them."""
     order = np.argsort(angles, kind="stable")
     angles, (views, _, cols) = angles[order] - angles.min(), values.shape
-    if views < _FEWEST_VIEWS or cols < 16 or not np.diff(angles).max() < max(4 / views, 1 / 24) * angles[-1]:
+    if (
+        views < _FEWEST_VIEWS
+        or cols < _FEWEST_COLUMNS
+        or not np.diff(angles).max() < max(4 / views, 1 / 24) * angles[-1]
+    ):
         return None
     starts = np.arange(0, views, -(-views // _MOST_VIEWS))
     counts, factor = np.diff(starts, append=views), -(-cols // _MOST_COLUMNS)
     merged = np.add.reduceat(binned(cleaned(values), (1, factor))[order], starts) / counts[:, None, None]
-    lag = max(merged.shape[2] // min(len(merged) // 2, 40), 1)  # about as far as an edge moves between two views
+    lag = max(merged.shape[2] // min(len(merged) // 4, 32), 1)  # about as far as an edge moves between two views
     sums = np.cumsum(merged, axis=2)
     slopes = sums[..., 2 * lag :] - 2 * sums[..., lag:-lag] + sums[..., : -2 * lag]
-    noise = float((np.median(abs(np.diff(slopes, 2, axis=0))) / 0.6745) ** 2 / 6)
-    motion = slopes.var(axis=0).mean() - noise
+    # Unlike the object's motion, noise changes at random both from view to view and from column to column.
+    noise = float((np.median(abs(np.diff(np.diff(merged, 2, axis=0), 2))) / 0.6745) ** 2 / 36 * 2 * lag)
+    motion = float(slopes.var(axis=0).mean() - noise)
     if not motion > max(_LEAST_MOTION * np.mean(slopes**2), 0.3 * noise, 1e-10):
         return None
+    if np.mean(np.diff(slopes, axis=0) ** 2) / 2 - noise > _FAILS * motion:  # It moves too far between two views.
+        return None
     middles = (np.arange(slopes.shape[2]) + lag + 1) * factor - 0.5
-    return _Views(slopes, np.add.reduceat(angles, starts) / counts, np.interp(middles, np.arange(cols), fan), noise)
+    return _Views(
+        slopes, np.add.reduceat(angles, starts) / counts, np.interp(middles, np.arange(cols), fan), noise, motion
+    )
+
+
+def _misfits(views: _Views, a: Array, b: Array, measured: Array, least_overlap: float) -> Array:
+    """For axes that are an eighth of a column apart. It is 1 where too little is shared to tell."""
+    (in_a, in_b), cols = measured, a.shape[2]
+
+    def mirrored(x: Array, y: Array) -> Array:
+        return np.fft.irfft((np.fft.rfft(x, 2 * cols) * np.fft.rfft(y, 2 * cols)).sum(axis=(0, 1)), 8 * cols) * 4
+
+    count = a.shape[1] * mirrored(in_a, in_b)
+    power, noise = mirrored(a**2, in_b) + mirrored(in_a, b**2), 2 * views.noise * count
+    signal = np.maximum(power - noise, 1e-30)
+    difference = power + 2 * mirrored(a, b)  # A mirror reverses the slopes.
+    without_noise = np.where(signal > 0.3 * noise, np.maximum(difference - noise, 0.03 * difference) / signal, 1)
+    telling = (count > least_overlap * count.max()) & (power > 0.04 * views.motion * count)
+    return np.where(telling, np.minimum(without_noise, difference / np.maximum(power, 1e-30)), 1)
 
 
 def _misfit(views: _Views, stretch: float, least_overlap: float) -> float | None:
-    """Of the opposite rays, about the axis that suits them best. None if these angles make no rays opposite."""
-    a, b, (in_a, in_b) = views.opposites(stretch)
-    rows, cols = a.shape[1:]
-    if len(a) > len(views.slopes) // 3 or len(a) == 48:  # Stripes would stay. With few views, so would all the rest.
-        a, b = (
-            (each - each.sum(axis=0) / np.maximum(has.sum(axis=0), 1)) * has for each, has in ((a, in_a), (b, in_b))
-        )
-
-    def mirrored(x: Array, y: Array) -> Array:
-        """The sum of x times the mirrored y, for axes that are an eighth of a column apart."""
-        return np.fft.irfft((np.fft.rfft(x, 2 * cols) * np.fft.rfft(y, 2 * cols)).sum(axis=(0, 1)), 8 * cols) * 4
-
-    count = rows * mirrored(in_a, in_b)
-    power, noise = mirrored(a**2, in_b) + mirrored(in_a, b**2), 2 * views.noise * count
-    usual = 2 * (views.slopes.var(axis=0).mean() - views.noise) * count
-    telling = (count > least_overlap * count.max()) & (power - noise > np.maximum(0.3 * noise, 0.02 * usual))
-    if count.max() < rows * cols / 8:
+    """Of the opposite rays, about the axis that suits them best. None if these angles make too few rays opposite."""
+    a, b, measured = views.opposites(stretch)
+    if measured.sum(axis=(1, 2, 3)).min() < a.shape[2] / 4:
         return None
-    difference = power + 2 * mirrored(a, b)  # A mirror reverses the slopes.
-    excess = np.maximum(difference - noise, 0.03 * difference)
-    return float(np.min(excess[telling] / (power - noise)[telling], initial=1))
+    misfits = _misfits(views, a, b, measured, least_overlap)
+    if views.is_ample(stretch):  # What moves tells more than what stands still, among which are the stripes.
+        moving = _misfits(views, a - a.mean(axis=0), b - b.mean(axis=0), measured, least_overlap)
+        misfits = moving if stretch == 1 else np.maximum(moving, misfits / 4)
+    return float(misfits.min())
 
 
 def _is_lopsided(views: _Views, stretch: float) -> bool:
     """Whether opposite views differ until they are mirrored."""
     a, b, measured = views.opposites(stretch)
     difference = np.average((a - b) ** 2, weights=np.broadcast_to(measured.prod(axis=0), a.shape) + 1e-30)
-    return bool(difference - 2 * views.noise > _FAILS * 2 * (views.slopes.var(axis=0).mean() - views.noise))
+    return bool(difference - 2 * views.noise > _FAILS * 2 * views.motion)
 
 
 @dataclass(frozen=True)
@@ -119,7 +137,9 @@ def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
     has_pairs = extent > 200 + float(np.degrees(np.ptp(views.fan)))
     if has_pairs and given is not None and given < _FITS:
         return None
-    fails = given is not None and given > _FAILS
+    # A full turn must also end where it began, so less of a misfit is enough to question it.
+    failing = _FITS if abs(extent + step - 360) < 2 * step else _FAILS
+    fails = given is not None and given > failing
     sizes = [size for size in _WHOLE_SPANS + _SHORT_SPANS * (has_pairs and fails) if abs(size / extent - 1) > 0.1]
     if views.fan.any():  # A fan also tells which way it turned.
         sizes += [-size for size in sizes]
@@ -132,16 +152,16 @@ def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
         stretches[_Span(0, inclusive=False)] = -1
     fitting = {}
     for span, stretch in stretches.items():
-        misfit = _misfit(views, stretch, 0.1 if abs(span.degrees) >= 360 else 0.5)
-        if misfit is None or misfit > _FAILS:
+        misfit = _misfit(views, stretch, 0.15 if abs(span.degrees) >= 360 else 0.5)
+        if misfit is None or misfit > (_FAILS if has_pairs and span.degrees % 180 == 0 else _FITS):
             continue
-        beats_given = given is not None and given > max(_FAILS, 3 * misfit) and (has_pairs or misfit < _FITS)
+        beats_given = given is not None and given > max(failing, 2.5 * misfit)
         # An object with 3, 5 or 7 equal sides is mirrored after that share of half a turn.
         may_be_symmetry = abs(abs(stretch) % 2 - 1) < 0.1
         if _is_lopsided(views, stretch):
-            is_shown = beats_given or (misfit < _EXACT and not (has_pairs or may_be_symmetry))
+            is_shown = beats_given or (misfit < _EXACT and extent > 150 and not (has_pairs or may_be_symmetry))
         else:
-            is_shown = beats_given and has_pairs and misfit < _EXACT
+            is_shown = given is not None and given > _FAILS and has_pairs and misfit < _EXACT
         if is_shown:  # Many opposite rays count for more than a few, and usual spans for more than odd ones.
             size = abs(span.degrees)
             odds = 0.1 if size >= 360 else 0.7 if size >= 230 else 1 if size == 180 else 2

@@ -144,6 +144,15 @@ def _from_still_views(sinograms: Array, coverage: Coverage) -> Finding | None:
     return _finding(match, _SYMMETRY) if match is not None and _doubt(match) <= 1 else None
 
 
+def is_as_likely(sinograms: Array, angles: ArrayLike, column: float, found: float) -> bool:
+    """Whether the plain mean of opposite views speaks for `column` against the one that was `found`."""
+    coverage = coverage_of(angles)
+    if not (coverage.has_pairs or coverage.has_seam):
+        return False
+    profiles = _even_profiles(sinograms, coverage) / (np.ptp(sinograms) or 1)
+    return _axis_still.favours(profiles, 2 * column, 2 * found)
+
+
 def search(sinograms: Array, angles: ArrayLike, more: Callable[[], Array] | None = None) -> Finding:
     """Where `sinograms` leave a doubt, those from `more` are tried too."""
     coverage, cols = coverage_of(angles), sinograms.shape[2]

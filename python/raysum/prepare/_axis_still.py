@@ -23,8 +23,8 @@ def is_still(sinograms: Array, angles: Array) -> bool:
     return all(np.mean(binned(changes, (1, width)) ** 2) <= 1.4 * noise / width + 1e-12 for width in widths)
 
 
-def _misfit(profiles: Array, mirror: float, degree: int) -> float:
-    """The mean square of what differs from the mirror image, besides a polynomial, as a share of the variance."""
+def _misfit(profiles: Array, mirror: float, degree: int, scale: float | None = None) -> float:
+    """The mean square of what differs from the mirror image, besides a polynomial, over `scale` or the variance."""
     columns = np.arange(profiles.shape[1])
     shared = columns[(mirror - columns >= 0) & (mirror - columns <= columns[-1])]
     if len(shared) < 8:
@@ -32,7 +32,7 @@ def _misfit(profiles: Array, mirror: float, degree: int) -> float:
     differences = np.array([line[shared] - np.interp(mirror - shared, columns, line) for line in profiles])
     terms = np.vander(shared - mirror / 2, degree + 1)
     left = differences.T - terms @ np.linalg.lstsq(terms, differences.T, rcond=None)[0]
-    return float((np.mean(left**2) + 1e-12) / (profiles[:, shared].var(axis=1).mean() + 1e-12))
+    return float((np.mean(left**2) + 1e-12) / ((scale or profiles[:, shared].var(axis=1).mean()) + 1e-12))
 
 
 def summit(profiles: Array, rough: float | None, most_misfit: float = 0.05) -> float | None:
@@ -52,6 +52,15 @@ def summit(profiles: Array, rough: float | None, most_misfit: float = 0.05) -> f
     ):
         return None
     return mirror
+
+
+def favours(profiles: Array, mirror: float, other: float) -> bool:
+    """Whether these profiles, of data that range over about 1, side with `mirror` against `other`.
+
+    They do if they are clearly more even about it, with tilted air and without, or if they are flat about both.
+    """
+    here, there, tilted_here, tilted_there = (_misfit(profiles, at, k, 1) for k in (0, 1) for at in (mirror, other))
+    return (here < 0.7 * there and tilted_here < tilted_there) or here < min(1e-4, 3 * there)
 
 
 def speaks_against(profiles: Array, match: Match) -> bool:

@@ -14,6 +14,9 @@ SAMPLES = 1440  # of a turn
 _HARMONICS = 48
 _STRONG = 12  # The first harmonics, whose values stand out of noise that drowns their slopes.
 _CLEAR = 12  # The least sum of their symmetries that noise does not reach.
+#: Over fewer shared columns than this, refining keeps close to where it starts, so it must start at the right mirror.
+_SHORT_OVERLAP = 64
+_NEAR = 3
 _WIDEST_FAN = 1.2  # The detector's width over its distance from the source.
 
 
@@ -38,10 +41,12 @@ def _harmonics(sinograms: Array, angles: Array, paired: Array) -> Array:
 def _without_flicker(harmonics: Array) -> Array:
     """Less what is seen at an edge where nothing moves. In air, the lowest harmonics are no stronger than the rest."""
     width = max(harmonics.shape[2] // 32, 2)
-    edges = np.stack([harmonics[1:, :, :width].mean(axis=2), harmonics[1:, :, -width:].mean(axis=2)])
+    blocks = np.stack([harmonics[1:, :, :width], harmonics[1:, :, -width:]])
+    edges = blocks.mean(axis=3)
     power = abs(edges) ** 2
     if len(harmonics) > 16:
         is_air = power[:, :4].mean(axis=1) < 3 * power[:, len(harmonics) // 2 :].mean(axis=1)
+        is_air &= blocks.var(axis=3).mean(axis=1) < 3 * _noise(harmonics)  # A passing speck is not air.
         harmonics[1:] -= ((edges * is_air[:, None]).sum(axis=0) / np.maximum(is_air.sum(axis=0), 1))[..., None]
     return harmonics
 
@@ -135,6 +140,20 @@ def _rough_match(harmonics: Array, whole: bool) -> Match | None:
     return Match(int(score.argmax()), 0, 0 if agree else matching.rival(score))
 
 
+def _least_different(harmonics: Array, mirror: int) -> int:
+    """The mirror near this one about which the values differ least. Harmonics count as far as they exceed the noise."""
+    mirrors = range(max(mirror - _NEAR, 4), min(mirror + _NEAR, 2 * harmonics.shape[2] - 6) + 1)
+    orders = range(1, len(harmonics))
+    a, b = _pair(harmonics, orders, _fitted_fan(harmonics, mirror), mirror / 2)
+    power = matching.overlap(a, b, mirror)[0].var(axis=1)
+    weights = np.maximum(1 - 1.5 * _noise(harmonics) / (power + 1e-30), 0.01)
+
+    def difference(each: int) -> float:
+        return float(weights @ np.mean(np.subtract(*matching.overlap(a, b, each)) ** 2, axis=1))
+
+    return min(mirrors, key=difference, default=mirror)
+
+
 def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Match | None) -> Match | None:
     """Twice the axis column, near `guess` if there is one. `angles` are from 0 to 2 pi."""
     harmonics = _without_flicker(_harmonics(sinograms, angles, paired))
@@ -144,6 +163,8 @@ def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Matc
     if guess is None:
         return matching.best(still)
     mirror = round(guess.mirror)
+    if whole and 8 <= min(mirror, 2 * harmonics.shape[2] - 2 - mirror) < _SHORT_OVERLAP:
+        mirror = _least_different(harmonics, mirror)
     for _ in range(2):
         fan = _fitted_fan(harmonics, mirror) if whole else 0.0
         groups = [_orders(harmonics, first, end) for first, end in [(1, 4), (4, 12), (12, _HARMONICS + 1)]]
