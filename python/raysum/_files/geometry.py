@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .. import _arguments
 from .._grid import Grid
 from .._scan import Scan
@@ -57,8 +59,12 @@ def padding(sample: Sample, scan: Scan, binning: int) -> int | None:
     views = rays.spread_views()
     images = sample.values[as_slice(views)] if rays.is_level else sample.read(views, range(scan.shape[1]))
     cells, cols = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
-    if cells[..., outer_cells(rays, cols)].mean() <= _LEAST_EDGE * thickest(cells):
+    ends = [end for end in (0, -1) if outer_cells(rays, cols)[end]]
+    edges = cells[:, 0, ends]
+    if edges.mean() <= _LEAST_EDGE * thickest(cells):
         return None
     lines = rays.lines((rays.rows - 1) / 2, cols, as_slice(views))
-    radius = math.sqrt(outline.fit(cells[:, 0], lines, rays.widest).mean)
-    return max(round((radius / abs(lines.offset).max() - 1) * rays.natural.shape[2] / (2 * binning)), 0) or None
+    overhangs = outline.fit(cells[:, 0], lines, rays.widest).overhangs(lines)[:, ends]
+    pixel = np.ptp(lines.offset, axis=1).mean() / np.ptp(cols)
+    # One number serves all views, and matters most where the edge is thickest.
+    return max(round((np.average(overhangs, weights=abs(edges)) / pixel - cols[0] - 0.5) / binning), 1)

@@ -68,6 +68,12 @@ class Outline:
     def integrals(self, lines: Lines) -> Reals:
         return 2 * self.density * self._crossing(lines)[1] * lines.slant
 
+    def overhangs(self, lines: Lines) -> Reals:
+        """How far it reaches beyond each line, away from the centre."""
+        cos2, sin2 = lines.cos**2 - lines.sin**2, 2 * lines.cos * lines.sin
+        shift = (self.x * lines.cos + self.y * lines.sin - lines.offset) * np.sign(lines.offset)
+        return np.maximum(np.sqrt(self.mean + self.along * cos2 + self.skew * sin2) + shift, 0)
+
     def outside(self, lines: Lines, half_x: float, half_y: float) -> Reals:
         """The line integrals of what lies outside a centred box."""
         (enters, leaves), (middle, half) = lines.through_box(half_x, half_y), self._crossing(lines)
