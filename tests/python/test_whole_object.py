@@ -53,7 +53,7 @@ def test_a_wide_disc_has_its_density(widths, center, method, tmp_path):
     assert error(tmp_path, STACK, rod(widths, center), method=method, **SOLVERS[method]) < 0.05
 
 
-@pytest.mark.parametrize("widths", [1.2, 2, 3])
+@pytest.mark.parametrize("widths", [1.05, 1.2, 2, 3])
 def test_fbp_pads_as_far_as_the_disc_reaches(widths, tmp_path):
     assert error(tmp_path, STACK, rod(widths)) < 0.05
 
@@ -77,6 +77,22 @@ def test_fbp_pads_as_far_as_the_disc_reaches(widths, tmp_path):
 def test_any_scan_and_any_part_of_the_volume(scan, widths, options, tmp_path):
     radius = min(0.9, widths - 0.15) * RADIUS  # A sharp edge needs more iterations.
     assert error(tmp_path, scan, rod(widths), radius, method="sart", iterations=4, **options) < 0.05
+
+
+@pytest.mark.parametrize("method", ["fbp", *SOLVERS])
+def test_a_long_rod_has_its_density_up_to_the_end_slices(method, monkeypatch, tmp_path):
+    monkeypatch.setattr(streaming, "_RUN", 2)
+    scan = cone(12, 50)
+    _, volume = run(
+        tmp_path,
+        scan,
+        rs.phantoms.project(rod(0.75)[0], scan, supersampling=2),
+        method=method,
+        **SOLVERS.get(method, {}),
+    )
+    inside = volume[:, np.hypot(*(np.indices((COLS, COLS)) - (COLS - 1) / 2)) < 0.6 * RADIUS] / DENSITY
+    np.testing.assert_allclose(inside.mean(axis=1), 1, rtol=0.02)
+    assert inside.std(axis=1).max() < 0.05
 
 
 def test_each_slice_has_its_own_outline_whatever_its_slab(backend, monkeypatch, tmp_path):

@@ -16,6 +16,7 @@ from . import slabs
 from .conveyor import Array, Buffers, Piece
 from .methods import Method
 from .model import Model
+from .ranks import Ranks
 
 #: `osem` multiplies, so it starts from no less than this share of the mean density.
 _LEAST_START = 0.03
@@ -62,11 +63,13 @@ def objection_of_fbp(grid: Grid, scan: Scan) -> str | None:
     return None
 
 
-def add_fbp(projector: Projector, data: Array, start: Array, spare: Array) -> None:
+def add_fbp(
+    model: Model, projector: Projector, ranks: Ranks, slices: range, data: Array, start: Array, spare: Array
+) -> None:
     """Adds to `start` a smooth `fbp` of what it leaves unexplained, within the field of view.
 
-    Few views see the ends of a cone, so a solver keeps there much of what it starts from. `fbp` takes the object to go
-    on as it is in the first and the last row.
+    Few views see the ends of a cone, so a solver keeps there much of what it starts from. The object is taken to go on
+    as it is in the end slices of the volume. Collective: `start` and `spare` hold these `slices` of the model's grid.
     """
     np.negative(start, out=spare)
     projector.forward_project(spare, out=data, accumulate=True)
@@ -75,6 +78,10 @@ def add_fbp(projector: Projector, data: Array, start: Array, spare: Array) -> No
         # With few views, finer details would come with streaks.
         fbp(projector, data, filter="hann", cutoff=min(len(data) / max(start.shape[1:]), 1), out=spare)
     projector.forward_project(start, out=data, accumulate=True)
+    first, last = model.first_slice, model.first_slice + model.volume.shape[0] - 1
+    for end, beyond in [(first, slice(max(first - slices.start, 0))), (last, slice(max(last - slices.start, 0), None))]:
+        owned = ranks.gather(np.array(spare[end - slices.start]) if end in slices else None)
+        spare[beyond] = next(each for each in owned if each is not None)
     natural = slabs.natural_grid(projector.scan)
     y, x = (
         _pixels.centered(size) * step for size, step in zip(start.shape[1:], projector.grid.voxel_size[1:], strict=True)

@@ -157,7 +157,7 @@ class Stream:
         progress = job.watch.progress(self._method.name, self._method.options["iterations"], "iterations")
         with job.watch.timing("computing"), progress:
             if spare is not None:
-                solving.add_fbp(projector, data, volume, spare)
+                solving.add_fbp(model, projector, job.ranks, slices, data, volume, spare)
                 del spare
             more = {"start": start, "scratch": scratch, "callback": lambda _: job.watch.advance(1)}
             solving.solve(self._method, model, projector, data, volume, **more)
