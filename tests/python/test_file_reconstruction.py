@@ -69,7 +69,7 @@ def test_solvers_equal_one_piece(name, method, options, thin_slabs, tmp_path):
     path = save_line_integrals(tmp_path / "scan.npy", values, scan)
     report = rs.reconstruct_file(path, tmp_path / "x.npy", method=method, iterations=2, device="cpu", **options)
     values = values.clip(0) if method == "osem" else values
-    whole = getattr(rs, method)(rs.Projector(report.grid, scan, device="cpu"), values, iterations=2, **options)
+    whole = getattr(rs, method)(rs.Projector(report.grid, report.scan, device="cpu"), values, iterations=2, **options)
     assert distance(np.load(tmp_path / "x.npy"), whole) < 1e-4
 
 
