@@ -319,6 +319,16 @@ TEST_F(Contract, PrecisionAndSupersamplingReachTheKernels) {
   EXPECT_LT(oracle::relative_error(call.take(), expected), 3e-5);
 }
 
+TEST_F(Contract, CoarseRowsTakeSeveralRaysByDefault) {
+  const Problem problem{Grid({8, 4, 4}), parallel_beam({0.1, 0.9, 2.0}, {2, 6}, {.pixel_size = {4, 1}})};
+  const PitchedArray volume(rig, problem.grid.shape());
+  const PitchedArray projections(rig, problem.scan.shape());
+  volume.set(problem.input(Operation::forward));
+  ASSERT_TRUE(succeeded(cuda::forward_project(volume.pointer(), projections.pointer(), problem.grid, problem.scan)));
+  const auto expected = oracle::forward(problem.grid, problem.scan, problem.input(Operation::forward), {4, 1});
+  EXPECT_LT(oracle::relative_error(projections.get(), expected), 3e-4);
+}
+
 // Weights of eight bits, as textures have, would show nothing or four times as much.
 TEST_F(Contract, ARampShowsAShiftOfAThousandthOfAVoxel) {
   constexpr double kShift = 1. / 1024;

@@ -123,6 +123,7 @@ Call::Call(Rig& rig, Problem problem, Operation operation, Padding padding, cuda
 
 bool Call::pitched(cuda::Options options) const {
   options.layout = layout_;
+  if (!options.supersampling) options.supersampling = 1;  // as in the oracle
   options.interpolate = operation_ == Operation::interpolating;
   const auto& [grid, scan] = problem_;
   if (operation_ == Operation::squared_row_norms) {
@@ -155,7 +156,7 @@ std::vector<float> Call::on_host(const Projector& projector) const {
 }
 
 Projector Call::projector(int streams) const {
-  return {problem_.grid, problem_.scan, {.device = Device::cuda(), .streams = streams}};
+  return {problem_.grid, problem_.scan, {.device = Device::cuda(), .supersampling = 1, .streams = streams}};
 }
 
 std::vector<float> Call::take() const {
