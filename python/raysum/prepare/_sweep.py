@@ -47,7 +47,7 @@ def axis_sweep(
     path: str | os.PathLike[str],
     *,
     grid: Grid | None = None,
-    padding: int = 0,
+    padding: int | None = None,
     device: Any = "auto",
     force: bool = False,
 ) -> None:
