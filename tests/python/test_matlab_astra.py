@@ -123,7 +123,7 @@ CUSTOM = """cfg.FilterType = '%s'; taps = %s;
 
 
 def fbp(**options):
-    return rs.fbp(A, Y, weighting="uniform", **options)
+    return rs.fbp(A, Y, padding=0, weighting="uniform", **options)
 
 
 @pytest.mark.parametrize(
@@ -193,8 +193,8 @@ def test_2d_algorithms(octave, name, iterations, code, expected):
     [
         ("BP3D_CUDA", "", lambda: B.back_project(PANEL, **SMOOTH)),
         ("BP3D_CUDA", "cfg.option.SIRTWeighting = true;", lambda: rs.sirt(B, PANEL, iterations=1, **SMOOTH)),
-        ("FDK_CUDA", "", lambda: rs.fbp(B, PANEL, weighting="uniform")),
-        ("FDK_CUDA", "cfg.option.ShortScan = 'on';", lambda: rs.fbp(B, PANEL)),
+        ("FDK_CUDA", "", lambda: rs.fbp(B, PANEL, padding=0, weighting="uniform")),
+        ("FDK_CUDA", "cfg.option.ShortScan = 'on';", lambda: rs.fbp(B, PANEL, padding=0)),
         ("SIRT3D_CUDA", "cfg.option.MaxConstraint = .7;", lambda: rs.sirt(B, PANEL, iterations=3, max=0.7, **SMOOTH)),
         (
             "CGLS3D_CUDA",
