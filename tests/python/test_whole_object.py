@@ -107,6 +107,12 @@ def test_each_slice_has_its_own_outline_whatever_its_slab(backend, monkeypatch, 
     assert distance(run(tmp_path, scan, values, rows="1:5", **options)[1], whole[1:5]) < 2e-3
 
 
+def test_tv_keeps_the_level_of_slices_that_differ_in_width(tmp_path):
+    values = np.stack([rs.phantoms.project(rod(widths), STACK)[:, 0] for widths in (1.2, 1.5, 2, 3)], axis=1)
+    _, volume = run(tmp_path, rs.parallel_beam(half_turn(40), (4, COLS)), values, method="tv", weight=0.01)
+    np.testing.assert_allclose(volume[:, 12:20, 8:14].mean(axis=(1, 2)), DENSITY, rtol=0.03)
+
+
 def test_an_object_that_fits_is_solved_as_it_is(tmp_path):
     scan = cone()
     values = rs.phantoms.project(rod(0.7, height=2.5), scan) + np.random.default_rng(0).normal(0, 0.01, scan.shape)

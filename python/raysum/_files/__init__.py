@@ -48,15 +48,18 @@ def reconstruct_file(
         rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.
         binning: Merges this many pixels along each side.
         remove_rings: Whether to take the stripes out of the sinograms.
-        size: The width of a slice in pixels, before binning. By default the detector's.
+        size: The width of a slice in pixels, before binning. By default the detector's. Solvers work on the whole
+            object, and their result is cropped.
         thickness: Likewise its extent along the beam at angle 0, for a flat specimen. By default ``size``.
         method: "fbp", "sirt", "sart", "cgls", "osem" or "tv".
         filter: That of `fbp`, like ``cutoff``.
         padding: That of `fbp`, in binned pixels. By default it is estimated from the edges of the images.
-        iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`.
+        iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`. For a tilt series, a trial
+            chooses it by default.
         sweep: Makes ``out`` a PNG of one slice for several axis columns, instead of a volume: True for those near the
             axis, a list, or "FIRST:LAST:STEP".
         preview: Whether to write a picture of three cuts too. Its name is that of ``out`` with ``.png`` added.
+            Without it, ``force`` removes the picture of the volume that is replaced.
         force: Whether to replace existing files.
         device: That of `Projector`, like ``threads``.
         memory_limit: The most bytes on each device, and in the host's buffers.

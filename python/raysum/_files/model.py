@@ -27,7 +27,7 @@ class Model:
         peak: The line integral of its thickest part.
         levels: Of a tilt series.
         density: What the levels amount to. It is left out while reconstructing, and added at the end.
-        steps: The solver's `volume_mask`, for each depth.
+        steps: The solver's `volume_mask`, for one slice.
         iterations: In place of the solver's own number.
         notes: For people.
     """

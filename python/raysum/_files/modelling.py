@@ -24,6 +24,8 @@ _WIDTHS = 1.2, 1.5
 #: `cgls` soon gets to the details that lie beyond such a rim, and makes streaks of them. It is given up to this many
 #: widths. Where it must hold all slices at once, those may be no more than so many voxels.
 _CGLS_WIDTHS, _CGLS_VOXELS = 3, 768
+#: Beyond the field of view, `tv` takes this share of its steps. Its smoothing there would shift the level inside.
+_RIM_STEP = 0.04
 #: A flat specimen may be this many times as thick as the caller says. Its grid is at most so many images wide.
 _THICKER, _SLAB_WIDTHS = 1.5, 3
 #: The rows from which the levels of a tilt series are measured.
@@ -118,6 +120,8 @@ class Modelling:
             causes.append("longer than the beam")
         model = Model(grid, self.volume, overhang if is_wide else None, grid != across, overhang.peak)
         _noted(model, f"The object is {' and '.join(causes)}" if causes else "The beam crosses more than the volume")
+        if is_wide and self.method.name == "tv":
+            model = replace(model, steps=np.where(rays.sees(grid), np.float32(1), np.float32(_RIM_STEP)))
         if is_wide:
             model.notes.append(
                 "Beyond the field of view, the object is taken for a solid cylinder that fits the images."

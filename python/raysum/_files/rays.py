@@ -1,8 +1,10 @@
 """The rays of a scan as seen along its axis, and images in the coarse cells that a survey needs."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _pixels
+from .._grid import Grid
 from .._pixels import Reals
 from .._scan import Scan
 from . import outline, slabs
@@ -35,6 +37,11 @@ class Rays:
 
     def upright(self, images: Array) -> Array:
         return images if self.is_level else images.swapaxes(1, 2)
+
+    def sees(self, grid: Grid) -> NDArray[np.bool_]:
+        """Which voxels of a slice lie in the field of view."""
+        y, x = (_pixels.centered(size) * step for size, step in zip(grid.shape[1:], grid.voxel_size[1:], strict=True))
+        return np.asarray(np.hypot(x, y[:, None]) <= self.radius)
 
     def spread_views(self) -> range:
         """Some from all sides. In a list that is not sorted, one step might keep coming back to the same few angles."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _pixels
 from .._fbp import fbp
 from .._filtering import ReconstructionWarning
 from .._grid import Grid
@@ -17,6 +16,7 @@ from .conveyor import Array, Buffers, Piece
 from .methods import Method
 from .model import Model
 from .ranks import Ranks
+from .rays import Rays
 
 #: `osem` multiplies, so it starts from no less than this share of the mean density.
 _LEAST_START = 0.03
@@ -82,11 +82,7 @@ def add_fbp(
     for end, beyond in [(first, slice(max(first - slices.start, 0))), (last, slice(max(last - slices.start, 0), None))]:
         owned = ranks.gather(np.array(spare[end - slices.start]) if end in slices else None)
         spare[beyond] = next(each for each in owned if each is not None)
-    natural = slabs.natural_grid(projector.scan)
-    y, x = (
-        _pixels.centered(size) * step for size, step in zip(start.shape[1:], projector.grid.voxel_size[1:], strict=True)
-    )
-    np.add(start, spare, out=start, where=np.hypot(x, y[:, None]) <= natural.shape[2] * natural.voxel_size[2] / 2)
+    np.add(start, spare, out=start, where=Rays(projector.scan).sees(model.grid))
 
 
 class SlabSolver:
