@@ -28,7 +28,8 @@ class Measurement:
         width = 2 * int(radius) + 1
         projector = backend.projector(rs.Grid((rows, width, width)), scan)
         seen = np.hypot(*(np.indices((width, width)) - int(radius))) <= radius
-        volume = rs.fbp(projector, self.line_integrals) * seen
+        # The field of view alone is projected again, so nothing may be placed outside it.
+        volume = rs.fbp(projector, self.line_integrals, padding=0) * seen
         return projector, volume, projector(volume)
 
 
