@@ -121,6 +121,12 @@ def test_other_geometries_are_used_as_they_are(scan):
     assert run(project(scan), scan=scan).scan == scan
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_does_not_move_a_saved_axis(seed):
+    scan = rs.parallel_beam(half_turn(20), (70, 32), axis_column=14.2)
+    assert run(3 + np.random.default_rng(seed).normal(size=scan.shape), scan=scan).scan == scan
+
+
 def test_a_flag_is_obeyed_unless_it_is_far_off():
     values = project(scan_over(180))
     report = run(values, angles="0:180", axis_column=55)

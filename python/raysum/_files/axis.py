@@ -114,7 +114,7 @@ def _error(found: Finding, sample: Sample, stated: float) -> float | None:
         return None
     # Sharp corners and specks can mislead the search, so a second witness must not side with the stated column.
     views = (sample.values, slabs.view_angles(scan)) if scan.source is None else survey.as_parallel(sample.values, scan)
-    return None if is_as_likely(*views, stated, found.column) else error
+    return None if is_as_likely(*views, stated, found.column) or sample.shows_nothing() else error
 
 
 def _corrected(stated: float, error: float, found: Finding, watch: Watch, sweeping: bool) -> float:
