@@ -4,9 +4,11 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <optional>
 #include <vector>
 
+#include "src/geometry/ray_axes.hpp"
 #include "src/geometry/vec3.hpp"
 #include "src/support/message.hpp"
 
@@ -32,6 +34,21 @@ struct Spacing {
 };
 
 Vec3 to_vector(const double (&xyz)[3]) { return {xyz[0], xyz[1], xyz[2]}; }
+
+// Whether the rays lie so close that they hit every voxel in the beam. This spares ordinary scans the probes.
+bool has_close_rays(const ParallelRays& view, const Geometry& /*geometry*/) {
+  return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
+    return std::abs(view.u[axis]) + std::abs(view.v[axis]) <= 2 * kFurthestMiss;
+  });
+}
+
+// A cone's rays are furthest apart at the far side of the grid. Oblique ones cross a plane of voxels further apart
+// still, but the gaps that this opens are in other places from view to view, so they count only among few views.
+bool has_close_rays(const ConeRays& view, const Geometry& geometry) {
+  const double obliquity = geometry.views() < 2 * kRimViews ? std::numbers::sqrt2 : 1;
+  const double pixel = std::max(length(to_vector(view.u)), geometry.planar ? 0 : length(to_vector(view.v)));
+  return obliquity * pixel * depths_of_grid(view, geometry).high <= 2 * kFurthestMiss * view.row.depth_of(0);
+}
 
 // The spacing of the rays around pixel (row, col), where they pass `point`, along the axes on which `axes` is 1.
 template <class View>
@@ -121,6 +138,7 @@ int rays_across(double voxels) {
 
 template <class View>
 Supersampling supersampling_of(const std::vector<View>& views, const Geometry& geometry) {
+  if (std::ranges::all_of(views, [&](const View& view) { return has_close_rays(view, geometry); })) return 1;
   const auto& size = geometry.size;
   const Vec3 middle{0.5 * (size[0] - 1), 0.5 * (size[1] - 1), 0.5 * (size[2] - 1)};
   // No voxel can be skipped along an axis on which the grid has only one.
