@@ -12,7 +12,6 @@
 #include "src/geometry/degrees.hpp"
 
 namespace py = pybind11;
-using py::literals::operator""_a;
 
 namespace raysum::python {
 namespace {
@@ -60,45 +59,36 @@ void bind_geometry(py::module_& module) {
       .def("equals", &Scan::operator==)
       .def("subset", &Scan::subset)
       .def("shifted", [](const Scan& scan, const Triples& offset) { return scan.shifted(to_vectors(offset)); })
-      .def(
-          "rotated",
-          [](const Scan& scan, const Numbers& angle, const Triples& axis, const Triples& center, bool check_angles) {
-            return scan.rotated(angle, {to_vectors(axis), to_vectors(center), check_angles});
-          },
-          "angle"_a, "axis"_a, "center"_a, "check_angles"_a = true)
+      .def("rotated",
+           [](const Scan& scan, const Numbers& angle, const Triples& axis, const Triples& center, bool check_angles) {
+             return scan.rotated(angle, {to_vectors(axis), to_vectors(center), check_angles});
+           })
       .def(
           "corrected",
           [](const Scan& scan, const Numbers& shift_u, const Numbers& shift_v, const Numbers& roll, bool check_angles) {
             return scan.corrected({shift_u, shift_v, roll, check_angles});
-          },
-          "shift_u"_a, "shift_v"_a, "roll"_a, "check_angles"_a = true)
+          })
       .def("binned", &Scan::binned);
   module.def("join_scans", &join_scans);
   module.def("refuse_degrees", [](const Numbers& angles) {
     detail::refuse_turn_in_degrees("angles", detail::broadcast("angles", angles, std::ssize(angles), "view", 0));
   });
-  module.def(
-      "parallel_beam",
-      [](const Numbers& angles, const Shape& detector, const Numbers& pixel_size, const Numbers& axis_column,
-         const Numbers& axis_row, double tilt, bool check_angles) {
-        return parallel_beam(angles, detector, {pixel_size, axis_column, axis_row, tilt, check_angles});
-      },
-      "angles"_a, "detector"_a, "pixel_size"_a, "axis_column"_a, "axis_row"_a, "tilt"_a, "check_angles"_a = true);
+  module.def("parallel_beam", [](const Numbers& angles, const Shape& detector, const Numbers& pixel_size,
+                                 const Numbers& axis_column, const Numbers& axis_row, double tilt, bool check_angles) {
+    return parallel_beam(angles, detector, {pixel_size, axis_column, axis_row, tilt, check_angles});
+  });
   module.def("parallel_vectors",
              [](const Shape& detector, const Triples& ray, const Triples& center, const Triples& u, const Triples& v) {
                return parallel_vectors(detector, {to_vectors(ray), to_vectors(center), to_vectors(u), to_vectors(v)});
              });
-  module.def(
-      "cone_beam",
-      [](const Numbers& angles, const Shape& detector, const Numbers& pixel_size, const Numbers& source_distance,
-         const Numbers& detector_distance, const Numbers& axis_column, const Numbers& axis_row, double rise_per_turn,
-         bool curved, bool check_angles) {
-        return cone_beam(angles, detector,
-                         {pixel_size, source_distance, detector_distance, axis_column, axis_row, rise_per_turn, curved,
-                          check_angles});
-      },
-      "angles"_a, "detector"_a, "pixel_size"_a, "source_distance"_a, "detector_distance"_a, "axis_column"_a,
-      "axis_row"_a, "rise_per_turn"_a, "curved"_a, "check_angles"_a = true);
+  module.def("cone_beam", [](const Numbers& angles, const Shape& detector, const Numbers& pixel_size,
+                             const Numbers& source_distance, const Numbers& detector_distance,
+                             const Numbers& axis_column, const Numbers& axis_row, double rise_per_turn, bool curved,
+                             bool check_angles) {
+    return cone_beam(
+        angles, detector,
+        {pixel_size, source_distance, detector_distance, axis_column, axis_row, rise_per_turn, curved, check_angles});
+  });
   module.def("cone_vectors", [](const Shape& detector, const Triples& source, const Triples& center, const Triples& u,
                                 const Triples& v, const Numbers& radius) {
     return cone_vectors(detector, {to_vectors(source), to_vectors(center), to_vectors(u), to_vectors(v), radius});

@@ -116,8 +116,11 @@ bool is_even_in_degrees(const Spread& spread) {
 // For angles that are measured, jittered or picked from a longer list.
 bool is_uneven_in_degrees(const Spread& spread, bool is_helix) {
   const double off_whole_turns = spread.arc_off_multiples(2 * pi);
-  if ((off_whole_turns < 0.3 && spread.mean_gap < 0.49) || spread.is_golden(pi, 1e-3) || spread.divides_turns())
-    return false;
+  // 35 turns come within 0.09 of 220, and 43 within 0.18 of 270, so the arc must be clearly nearer to those degrees.
+  const bool is_rather_round =
+      spread.is_nearly_even() && off_whole_turns > 0.05 && spread.has_arc_of_multiples(10, off_whole_turns / 2);
+  const bool has_whole_turns = off_whole_turns < 0.3 && spread.mean_gap < 0.49 && !is_rather_round;
+  if (has_whole_turns || spread.is_golden(pi, 1e-3) || spread.divides_turns()) return false;
   // Short scans and tilt series cover some tens of degrees, and all others some quarter turns.
   const bool may_be_short = !is_helix && spread.reach < (spread.arcs()[1] > 179 ? 271 : 91);
   const bool has_round_arc = spread.arcs()[1] > 89 && spread.reach < 1500 && spread.gaps.size() >= 8 &&

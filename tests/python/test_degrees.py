@@ -31,6 +31,8 @@ def lists_in_degrees():
                 yield from (even, even.astype("f4"))
                 if views > 7:
                     yield even + random.normal(0, 0.02, views)
+    for arc in (220, 270):  # These are also nearly whole turns in radians.
+        yield from (np.linspace(0, arc, views) + random.normal(0, 0.003, views) for views in (221, 600, 1000))
     for step in (1, 2, 3):
         yield random.permutation(np.arange(-54, 61, step)) + random.normal(0.3, 0.2)
     for views in (30, 100, 1000):
