@@ -71,7 +71,7 @@ std::vector<double> expected(const Case& c, Operation operation, const std::vect
   if (operation == Operation::interpolating) return oracle::interpolating(c.grid, c.scan, input);
   if (operation == Operation::spreading) {  // tests/cpp holds the CPU's to the oracle's transpose
     std::vector<float> y(c.batch * c.scan.size());
-    Projector(c.grid, c.scan, {.device = Device::cpu()})
+    Projector(c.grid, c.scan, {.device = Device::cpu(), .supersampling = 1})
         .forward_project({input.data(), batched(c.batch, c.grid.shape())}, {y.data(), batched(c.batch, c.scan.shape())},
                          {.interpolate = true});
     return {y.begin(), y.end()};

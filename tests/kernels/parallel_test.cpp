@@ -148,7 +148,7 @@ TEST_P(GeneralKernels, RolledDetectors) {
       const auto pixels = static_cast<Index>(width / pixel);
       const Scan level = parallel_beam(angles(7, kPi, 0), {pixels, pixels + 1}, {.pixel_size = pixel});
       SCOPED_TRACE(::testing::Message() << "roll " << roll << ", width " << width);
-      const Case c{Grid({13, 18, 15}), level.corrected({.roll = roll})};
+      const Case c{Grid({13, 18, 15}), level.corrected({.roll = roll, .check_angles = false})};
       for (const Operation operation : {Operation::adjoint, Operation::interpolating}) check(c, operation);
     }
   }
