@@ -165,3 +165,30 @@ def test_a_symmetric_object_is_not_refused(sides, degrees):
     rods = [rs.phantoms.Ellipsoid((7, 7, 50), (25 * np.cos(turn), 25 * np.sin(turn), 0)) for turn in turns]
     report = run(project(scan_over(degrees), rods), angles=f"0:{degrees}", size=8)
     assert report.axis_column == pytest.approx(COLUMN, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"angles": "0:360", "axis_column": COLUMN}, {"angles": "0:180", "axis_column": 26.6}]
+)
+def test_trust_gets_past_a_refusal(options):
+    values = project(scan_over(180))
+    with pytest.raises(ValueError, match="trust_geometry=True"):
+        run(values, **options)
+    run(values, "x.png", sweep=True, **options)
+    report = run(values, trust_geometry=True, **options)
+    assert report.axis_column == options["axis_column"]
+    assert any("trusted" in note for note in report.notes)
+
+
+def test_trust_keeps_a_saved_axis():
+    scan = scan_over(180, column=COLUMN - 2)
+    assert run(project(scan_over(180)), scan=scan, trust_geometry=True).scan == scan
+
+
+@pytest.mark.parametrize("suffix", ["npy", "h5"])
+def test_the_scan_of_a_projected_volume_is_exact(suffix, monkeypatch):
+    np.save("volume.npy", noise((2, 24, 24)))
+    scan = rs.project_file("volume.npy", f"scan.{suffix}", axis_column=15.2).scan
+    monkeypatch.setattr("raysum._files.axis.search", lambda *_: pytest.fail("The axis was sought."))
+    assert rs.reconstruct_file(f"scan.{suffix}", "x.npy").scan == scan
+    assert rs.reconstruct_file(f"scan.{suffix}", "y.npy", scan=scan).scan == scan

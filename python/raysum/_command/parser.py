@@ -116,6 +116,7 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--alignment", metavar="FILE", help="the .xf file of a tilt series, or none for no shifts and flips")
     add("--quantity", type=_quantity, metavar="{counts,line-integrals}", help="what the images hold")
     add("--reverse-angles", action="store_true", help="for a stage that turns the other way")
+    add("--trust-geometry", action="store_true", help="use the angles and a stated axis even if the views disagree")
     add("--length-unit", metavar="UNIT", help="of the pixel size and the distances, such as mm or um")
 
     add = command.add_argument_group("preparing").add_argument

@@ -30,6 +30,7 @@ def reconstruct_file(
     max: float | None = None,
     weight: float | None = None,
     sweep: bool | str | Sequence[float] | None = None,
+    trust_geometry: bool = False,
     preview: bool = True,
     force: bool = False,
     device: str | Sequence[str] = "auto",
@@ -58,6 +59,7 @@ def reconstruct_file(
             chooses it by default.
         sweep: Makes ``out`` a PNG of one slice for several axis columns, instead of a volume: True for those near the
             axis, a list, or "FIRST:LAST:STEP".
+        trust_geometry: Whether to use the angles and a stated axis as they are, even if the views contradict them.
         preview: Whether to write a picture of three cuts too. Its name is that of ``out`` with ``.png`` added.
             Without it, ``force`` removes the picture of the volume that is replaced.
         force: Whether to replace existing files.
@@ -78,7 +80,7 @@ def reconstruct_file(
 
         options = {"filter": filter, "cutoff": cutoff, "padding": padding, "iterations": iterations}
         chosen = Method(method, options | {"min": min, "max": max, "weight": weight})
-        choices = Choices(rows, binning, remove_rings, size, thickness, padding, preview, sweep)
+        choices = Choices(rows, binning, remove_rings, size, thickness, padding, preview, sweep, trust_geometry)
         return Reconstruction(job, chosen, choices, {"scan": None, "axis_column": None} | reading).run()
 
 

@@ -1,10 +1,11 @@
 """The column of the rotation axis, for the command: it is found, or checked against the data where it is stated."""
 
+import json
 from typing import Any
 
 import numpy as np
 
-from ..io import ScanFile
+from ..io import ScanFile, _settings
 from ..prepare._axis_coverage import has_opposite_views
 from ..prepare._axis_search import OPPOSITE, Finding, is_as_likely, search
 from . import slabs, survey, turns
@@ -13,6 +14,7 @@ from .survey import Sample
 from .watch import Watch
 
 _REMEDY = "Choose it by eye with sweep=, and give it with axis_column=."
+_INSIST = "trust_geometry=True keeps the stated one."
 #: A stated column is contradicted if the found one differs by so many standard deviations, and by the next in pixels.
 _DEVIATIONS, _LEAST_ERROR = 4, 0.75
 #: A flag may have been chosen for other rows or by eye. So it stands within this share of the width, or 3 pixels.
@@ -21,13 +23,17 @@ _LEEWAY = 0.02
 _WIDEST_TILTS = np.radians(160)
 
 
-def settle(file: ScanFile, sample: Sample, reading: dict[str, Any], job: Job, *, sweeping: bool) -> float:
+def settle(
+    file: ScanFile, sample: Sample, reading: dict[str, Any], job: Job, *, sweeping: bool, trusting: bool
+) -> float:
     """`reading` holds the options with which `file` was opened. A sweep needs only a column to start from."""
     assert file.angles is not None
     watch, stated, is_given = job.watch, file.axis_column, reading["axis_column"] is not None
     is_aligned = file.has_own_geometry and file._alignment is not None
-    is_checkable = not is_aligned and survey.is_circular(sample.scan)
-    if is_checkable:
+    is_checkable = not (trusting or is_aligned or _is_projected(file, job)) and survey.is_circular(sample.scan)
+    if trusting:
+        watch.note("The stated geometry is trusted, and not checked against the views.")
+    if is_checkable and not sweeping:
         turns.check(sample.values, sample.scan, file.angles, is_saved=file.has_own_geometry)
     is_short = not has_opposite_views(file.angles)
     arc = 2 * np.pi - slabs.largest_gap(file.angles)
@@ -52,6 +58,12 @@ def settle(file: ScanFile, sample: Sample, reading: dict[str, Any], job: Job, *,
     origin = "as the geometry has it" if file.has_own_geometry else "as the file states"
     watch.say("Axis", f"column {stated:g}{middle_text}, {'as given' if is_given else origin}")
     return stated
+
+
+def _is_projected(file: ScanFile, job: Job) -> bool:
+    """Whether `project_file` computed the images with this very geometry, which is then exact."""
+    settings = (file.has_own_geometry and _settings.read(job.path)) or {}
+    return "raysum" in settings and settings.get("scan") == json.loads(file.scan().to_json())
 
 
 def _search(file: ScanFile, sample: Sample) -> Finding:
@@ -121,9 +133,9 @@ def _corrected(stated: float, error: float, found: Finding, watch: Watch, sweepi
     """For a column from a file or a saved scan."""
     contradiction = f"The geometry has the axis at column {stated:g}, but the data show it at {stated + error:.2f}"
     if found.doubt is not None and not sweeping:
-        raise ValueError(f"{contradiction}, give or take {2 * found.spread:.1f}. {_REMEDY}")
+        raise ValueError(f"{contradiction}, give or take {2 * found.spread:.1f}. {_REMEDY} {_INSIST}")
     watch.say("Axis", f"column {stated + error:.2f}, found from the data")
-    watch.note(f"{contradiction}, so it is moved there; axis_column= sets it.")
+    watch.note(f"{contradiction}, so it is moved there; trust_geometry=True keeps it.")
     return stated + error
 
 
@@ -131,6 +143,7 @@ def _judge_flag(given: float, error: float, found: Finding, sample: Sample, watc
     shown = f"the data show the axis at column {given + error:.2f}"
     if found.doubt is None and abs(error) > max(_LEEWAY * sample.scan.shape[2], 3):
         raise ValueError(
-            f"axis_column= is {given:g}, but {shown}, counted from 0 before binning. Leave it out, or give that column."
+            f"axis_column= is {given:g}, but {shown}, counted from 0 before binning. "
+            f"Leave it out, or give that column. {_INSIST}"
         )
     watch.note(f"axis_column= is obeyed, although {shown}.")

@@ -41,11 +41,13 @@ class Choices:
     padding: int | None
     preview: bool
     sweep: Any
+    trust_geometry: bool
 
     def __post_init__(self) -> None:
         self.binning = _arguments.count("binning", self.binning)
         self.remove_rings = _arguments.flag("remove_rings", self.remove_rings)
         self.preview = _arguments.flag("preview", self.preview)
+        self.trust_geometry = _arguments.flag("trust_geometry", self.trust_geometry)
         self.size = None if self.size is None else _arguments.count("size", self.size)
         self.thickness = None if self.thickness is None else _arguments.count("thickness", self.thickness)
         self.sweep = (self.sweep or None) if isinstance(self.sweep, bool | None) else _columns(self.sweep)
@@ -114,10 +116,12 @@ class Reconstruction:
             job.check_target(target, *inputs)
 
     def _axis(self) -> float:
-        sweep = self._choices.sweep
+        sweep, trusting = self._choices.sweep, self._choices.trust_geometry
         if isinstance(sweep, list):
             return float(sweep[len(sweep) // 2])
-        return axis.settle(self._file, self._sample, self._reading, self._job, sweeping=sweep is not None)
+        return axis.settle(
+            self._file, self._sample, self._reading, self._job, sweeping=sweep is not None, trusting=trusting
+        )
 
     def _model(self, column: float, volume: Grid) -> Model:
         """Collective. It also settles the options of the method that follow from it."""

@@ -14,6 +14,7 @@ from ..prepare._axis_matching import Array
 from ..prepare._axis_rows import cleaned
 from . import survey
 
+_INSIST = "trust_geometry=True keeps them as they are."
 _MOST_VIEWS, _MOST_COLUMNS = 180, 256  # More are merged.
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 30, 24
 _WHOLE_SPANS = [360, 720]  # in degrees
@@ -183,7 +184,7 @@ def check(values: Array, scan: Scan, angles: Array, *, is_saved: bool) -> None:
         return
     if span.degrees == 0:
         remedy = "Correct the angles in scan=." if is_saved else "Switch reverse_angles= on or off."
-        raise ValueError(f"The views show that the object turned the other way than the angles say. {remedy}")
+        raise ValueError(f"The views show that the object turned the other way than the angles say. {remedy} {_INSIST}")
     size, given = abs(span.degrees), extent if span.inclusive else extent + step
     stop = span.degrees if angles[-1] > angles[0] else -span.degrees
     likely = f"0:{stop}" + ":inclusive" * span.inclusive
@@ -195,4 +196,5 @@ def check(values: Array, scan: Scan, angles: Array, *, is_saved: bool) -> None:
             if is_saved
             else f"Give angles={likely}, or the right list."
         )
+        + f" {_INSIST}"
     )
