@@ -28,6 +28,9 @@ OBJECTS = {
     "wide plate": [((10, 0.1), (0, 0), 1), ((0.1, 0.05), (0.3, 0), 1)],
     "overhanging plate": [((1.3, 0.15), (0, 0), 1)],
     "thick plate": [((8, 1.2), (0, 0), 1), ((0.2, 0.2), (0.3, 0), 1)],
+    "in a cell": [((12, 12), (0, 0), 1), ((0.3, 0.3), (0.2, 0.1), 20)],
+    "in a tube": [((4, 4), (0, 0), 1), ((3.9, 3.9), (0, 0), -1), ((0.3, 0.3), (0.2, 0.1), 1)],
+    "grain beside": [((0.5, 0.5), (0, 0), 1), ((0.2, 0.2), (0, 1.9), 20)],
     "leaving": [((0.3, 0.3), (1.6, 0), 1)],
 }
 
@@ -68,6 +71,7 @@ class Prepared:
 def prepared(path, degrees=DEGREES, **options):
     watch = Watch(Ranks(None), verbose=False)
     with rs.io.open_scan(path, angles=degrees, angle_unit="degrees", **options) as file, ThreadPoolExecutor(2) as pool:
+        blanks.check_quantity(file, file.scan())
         part = blanks.screened(file, file.scan(), pool, watch)
         values = Source(part, pool).read(*map(range, part.projections.shape[:2]))
     views = np.flatnonzero(np.isin(file.angles, part.angles)).tolist()

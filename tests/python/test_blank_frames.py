@@ -66,6 +66,13 @@ def test_sound_flats_and_darks_are_kept(beam, tmp_path):
     assert "Left" not in prepared(saved(tmp_path, exposed(integrals("wide"), beam)), darks=darks(8), **fields).notes
 
 
+def test_saturated_flats_do_not_outvote_the_others(tmp_path):
+    values, beam = integrals("wide"), BEAM * np.linspace(0.85, 1.15, COLS)
+    stack = exposed(np.zeros((8, ROWS, COLS)), beam)
+    stack[:2] = 65535
+    assert prepared(saved(tmp_path, exposed(values, beam)), flats=stack, darks=DARK).error(values) < 0.02
+
+
 def test_fields_that_are_all_wrong_are_refused(tmp_path):
     path, everything = saved(tmp_path, exposed(integrals("small"))), slice(None)
     for fields, cause in [
@@ -100,6 +107,8 @@ SHADOWS = {
     "top": shadow(slice(0, 6), rows=slice(2)),
     "wide post": post(2, 12),
     "narrow post": post(0.3, 5),
+    "faint post": post(1.5, 0.4),
+    "post at both ends": np.roll(post(1.5, 0.6), -40, axis=0),
 }
 
 
@@ -158,6 +167,24 @@ def test_a_wide_and_featureless_plate_keeps_its_views(degrees, face_on, tmp_path
     assert "Left" not in prepared(saved(tmp_path, exposed(chords * face_on / 0.4)), degrees, **FIELDS).notes
 
 
+@pytest.mark.parametrize("name", ["wide plate", "thick plate"])
+def test_a_plate_keeps_its_views_in_coarse_steps(name, tmp_path):
+    degrees = np.arange(1, 360, 9.0)
+    assert (
+        "Left"
+        not in prepared(
+            saved(tmp_path, exposed(integrals(name, 2, degrees), 300)), degrees, flats=300, darks=DARK
+        ).notes
+    )
+
+
+def test_a_wide_and_faint_post_is_no_dimmer_beam(tmp_path):
+    values, extra = integrals("small", 2), post(1.5, 0.3)
+    found = prepared(saved(tmp_path, exposed(values + extra)), **FIELDS)
+    assert found.views == np.flatnonzero(~extra.any(axis=(1, 2))).tolist()
+    assert found.error(values) < 0.03
+
+
 def test_a_few_open_views_do_not_outvote_those_of_a_dense_object(tmp_path):
     counts = exposed(integrals("very wide", 5))
     counts[:8] = flats(8)
@@ -189,6 +216,28 @@ def test_flats_are_interpolated_in_time(tmp_path):
     assert "at 3 times" in found.notes
 
 
+def timed_flats(stack):
+    """Half from before the scan, and half from after it."""
+    timed = InMemory("flats", stack)
+    timed._views_before = np.repeat([0, len(DEGREES)], len(stack) // 2)
+    return timed
+
+
+def test_a_beam_that_fades_far_is_followed(tmp_path):
+    values, ends = integrals("wide"), np.repeat([1, 0.15], 3)[:, None, None] * np.full((ROWS, COLS), BEAM)
+    counts = BEAM * np.interp(np.arange(90), [-0.5, 89.5], [1, 0.15])[:, None, None] * np.exp(-values)
+    assert prepared(saved(tmp_path, counts), flats=timed_flats(ends)).error(values) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["small", "wide"])
+@pytest.mark.parametrize("end", [0, -1])
+def test_a_set_of_flats_with_a_faint_sample_is_left_out(name, end, tmp_path):
+    values, seen = integrals(name, 0.3), np.zeros((2, 3, ROWS, COLS))
+    seen[end] = values[end]
+    stack = timed_flats(exposed(seen.reshape(6, ROWS, COLS), seed=1))
+    assert prepared(saved(tmp_path, exposed(values)), flats=stack, darks=DARK).error(values) < 0.015
+
+
 @pytest.mark.parametrize("name", ["small", "wide"])
 def test_the_views_tell_when_the_flats_were_taken(name, tmp_path):
     values = integrals(name)
@@ -218,11 +267,9 @@ def test_the_files_tell_when_the_flats_were_taken(layout, tmp_path):
 @pytest.mark.parametrize(
     "level",
     [
-        0.71,
         1.5,
         np.where(np.arange(90) // 6 == 3, 0.4, 1),
         np.linspace(1, 0.8, 90),
-        np.linspace(0.8, 0.7, 90),
         1 - np.arange(90) % 30 / 200,
     ],
 )
@@ -252,8 +299,27 @@ def test_the_command_gives_the_volume_of_the_sound_frames(storage, tmp_path, cap
         assert "2 of the 3 darks" in " ".join(file.settings["notes"])
 
 
-def test_the_air_of_the_real_pin_is_empty(tmp_path):
+def test_screening_can_be_switched_off(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counts, raysum = exposed(integrals("small") + SHADOWS["left"], 1.3 * BEAM), Command(capsys)
+    saved(tmp_path, counts)
+    saved(tmp_path, flats(), "flat.npy")
+    options = ["--angles", "0:180", "--axis-column", "47.5", "--padding", "0", "--no-preview"]
+    assert "With --no-screening every" in raysum("reconstruct", "scan.npy", *options, "-o", "x.npy")
+    raysum("reconstruct", "scan.npy", *options, "-o", "y.npy", "--no-screening")
+    projector = rs.Projector(rs.Grid((ROWS, COLS, COLS)), rs.parallel_beam(np.radians(DEGREES), (ROWS, COLS)))
+    assert distance(load("y.npy"), rs.fbp(projector, rs.prepare.line_integrals(counts, flats()), padding=0)) < 0.01
+
+
+def test_the_real_pin_keeps_its_flats():
+    """Its sides transmit 0.66 and its middle 0.72, as inside a wide tube."""
     path = shared("data", "dls_pin_tiffs")
-    report = rs.reconstruct_file(path, tmp_path / "x.npy", angles=f"{path}/angles.txt[10:101]", rows=5, preview=False)
-    assert "transmits 0.7" in " ".join(report.notes)
-    assert abs(np.load(tmp_path / "x.npy")[0, 30:-30, 30:-30].mean()) < 3e-4  # The rod has 0.011.
+    found = prepared(path, np.loadtxt(path / "angles.txt")[10:101])
+    assert len(found.views) == 91
+    assert np.exp(-np.median(found.values[:, 10])) == pytest.approx(0.71, abs=0.02)
+
+
+def test_the_posts_of_the_real_rig_are_left_out():
+    """The mean transmission falls from 0.86 to under 0.83 in the views 1360 to 1590."""
+    found = prepared(shared("data", "dls_k11_diad", "k11-18014.nxs"), np.linspace(0, 180, 3001))
+    assert set(range(1360, 1591)) <= set(range(3001)) - set(found.views) <= set(range(1330, 1620))

@@ -38,15 +38,28 @@ def test_transmissions_only_get_their_logarithm(quantity, tmp_path):
     assert prepared(saved(tmp_path, np.exp(-values)), quantity=quantity).error(values) < 1e-5
 
 
-def test_the_rim_of_a_wide_tube_is_no_air(tmp_path):
-    thick, thin = integrals("wide tube", 3), integrals("wide tube", 0.9)
-    assert prepared(saved(tmp_path, thick)).error(thick) < 1e-5
-    # These could as well be the transmissions of a wide rod.
-    refusal(prepared, saved(tmp_path, thin), cause="no air.*1 for transmissions.*quantity=line-integrals")
-    assert prepared(saved(tmp_path, thin), quantity="line integrals").error(thin) < 1e-5
-    path = saved(tmp_path, np.exp(-integrals("wide")))
-    refusal(prepared, path, cause="no air")
-    assert prepared(path, flats="1").error(integrals("wide")) < 1e-5
+@pytest.mark.parametrize("thickest", [0.3, 0.9, 1.3, 3])
+def test_a_wide_tube_is_told_from_the_transmissions_of_a_rod(thickest, tmp_path):
+    tube, rod = integrals("wide tube", thickest), integrals("wide", thickest)
+    assert prepared(saved(tmp_path, tube + 0.003 * noise(tube.shape))).error(tube) < 0.01
+    assert prepared(saved(tmp_path, np.exp(-rod))).error(rod) < 1e-5
+
+
+def test_a_rise_that_fits_both_is_refused_once(tmp_path, capsys):
+    values = integrals("very wide") + 0.01 * noise((90, ROWS, COLS))
+    path = saved(tmp_path, np.exp(-values))
+    refusal(prepared, path, cause="no air.*1 for transmissions.*quantity=line-integrals")
+    assert prepared(path, flats="1").error(values) < 1e-5
+    assert prepared(path, quantity="line integrals").error(np.exp(-values)) < 1e-5
+    with pytest.raises(ValueError, match="no air"):
+        rs.reconstruct_file(path, tmp_path / "x.npy", angles="0:180", verbose=True)
+    assert "Note" not in capsys.readouterr().out
+
+
+def test_few_counts_take_their_flat_from_the_air(tmp_path):
+    with rs.io.open_scan(saved(tmp_path, exposed(integrals("small", 1.3), 40, dark=0))) as file:
+        assert file._doubt is None
+        assert file.flats.read().mean() == pytest.approx(40, rel=0.03)
 
 
 @pytest.mark.parametrize("name", WITH_AIR)

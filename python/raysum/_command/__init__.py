@@ -23,12 +23,13 @@ def _as_flags(text: str, flags: set[str]) -> str:
     """Messages name an option as Python does: ``axis_column=``, ``force=True`` or ``angle_unit=degrees``."""
 
     def as_flag(match: re.Match[str]) -> str:
-        flag = "--" + match["name"].replace("_", "-")
+        flag = ("--no-" if match["off"] else "--") + match["name"].replace("_", "-")
         return flag + " " * (match["value"] is not None) if flag in flags else match[0]
 
     if (first := re.match(r"[a-z_]+(?= is )", text)) and "--" + first[0].replace("_", "-") in flags:
         text = f"{first[0]}={text[first.end() :]}"
-    return re.sub(r"(?<![^\s(])(?P<name>[a-z_]+)=(?:True\b|(?P<value>(?![.,;:)]*(?:\s|$))))?", as_flag, text)
+    option = r"(?<![^\s(])(?P<name>[a-z_]+)=(?:True\b|(?P<off>False\b)|(?P<value>(?![.,;:)]*(?:\s|$))))?"
+    return re.sub(option, as_flag, text)
 
 
 def _cause(error: BaseException) -> str:

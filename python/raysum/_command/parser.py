@@ -123,6 +123,7 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--rows", metavar="FIRST:END", help="only the slices of these rows, or of one row")
     add("--binning", type=int, metavar="N", help="merge N x N pixels; other flags still count unbinned ones")
     add("--remove-rings", action="store_true", help="take the stripes out of the sinograms")
+    add("--no-screening", dest="screening", action="store_false", help="use all views, flats and darks as they are")
     add(
         "--sweep",
         nargs="?",

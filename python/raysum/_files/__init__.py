@@ -19,6 +19,7 @@ def reconstruct_file(
     rows: int | slice | range | str | None = None,
     binning: int = 1,
     remove_rings: bool = False,
+    screening: bool = True,
     size: int | None = None,
     thickness: int | None = None,
     method: str = "fbp",
@@ -49,6 +50,8 @@ def reconstruct_file(
         rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.
         binning: Merges this many pixels along each side.
         remove_rings: Whether to take the stripes out of the sinograms.
+        screening: Whether to leave out odd views, flats and darks, and to follow a beam that changes. Without it all
+            views are used as they are, with the mean of all flats and of all darks.
         size: The width of a slice in pixels, before binning. By default the detector's. Solvers work on the whole
             object, and their result is cropped.
         thickness: Likewise its extent along the beam at angle 0, for a flat specimen. By default ``size``.
@@ -80,7 +83,9 @@ def reconstruct_file(
 
         options = {"filter": filter, "cutoff": cutoff, "padding": padding, "iterations": iterations}
         chosen = Method(method, options | {"min": min, "max": max, "weight": weight})
-        choices = Choices(rows, binning, remove_rings, size, thickness, padding, preview, sweep, trust_geometry)
+        choices = Choices(
+            rows, binning, remove_rings, screening, size, thickness, padding, preview, sweep, trust_geometry
+        )
         return Reconstruction(job, chosen, choices, {"scan": None, "axis_column": None} | reading).run()
 
 

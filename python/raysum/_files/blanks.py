@@ -11,7 +11,6 @@ from ..io import Images, ScanFile
 from ..io._air import blocks, noise
 from ..io._appearance import bands
 from ..io._images import Selected
-from ..io._quantity import Doubt, DoubtOfLevel
 from ..prepare import _frames
 from ..prepare._correction import Correction
 from . import blocked, drift, slabs
@@ -24,17 +23,27 @@ from .watch import Watch
 _TILTED = 170
 #: Counts and flats do not belong together if this share of the images has a line integral below this.
 _TOO_BRIGHT_SHARE, _TOO_BRIGHT = 0.1, -0.4
+_OVERRULE = "With screening=False every frame is used as it is."
+
+
+def _angles(file: ScanFile, scan: Scan) -> NDArray[np.float64]:
+    return slabs.view_angles(scan) if file.angles is None else file.angles
+
+
+def _is_tilted(file: ScanFile, scan: Scan) -> bool:
+    arc = np.degrees(2 * np.pi - slabs.largest_gap(_angles(file, scan)))
+    return file._is_tilt_series or bool(scan.beam == "parallel" and arc * (1 + 1 / scan.views) < _TILTED)
+
+
+def check_quantity(file: ScanFile, scan: Scan) -> None:
+    """Refuses images of which `open_scan` could only guess what they hold."""
+    if (doubt := file._doubt) is not None and not (doubt.is_of_level and _is_tilted(file, scan)):
+        raise ValueError(doubt.message)
 
 
 def screened(file: ScanFile, scan: Scan, threads: ThreadPoolExecutor, watch: Watch) -> ScanFile:
     """The scan that is to be reconstructed. Every rank comes to the same one."""
-    angles = slabs.view_angles(scan) if file.angles is None else file.angles
-    arc = np.degrees(2 * np.pi - slabs.largest_gap(angles))
-    tilted = file._is_tilt_series or (scan.beam == "parallel" and arc * (1 + 1 / len(angles)) < _TILTED)
-    for note in file.notes:
-        if isinstance(note, Doubt) and not (tilted and isinstance(note, DoubtOfLevel)):
-            raise ValueError(str(note))
-
+    angles, tilted = _angles(file, scan), _is_tilted(file, scan)
     part = ScreenedFile(file)
     glance = Glance(part, scan, threads)
     if file.quantity == "counts":
@@ -46,14 +55,15 @@ def screened(file: ScanFile, scan: Scan, threads: ThreadPoolExecutor, watch: Wat
         kept[kept] = ~blocked.dark(parts[kept])
     if kept.sum() > 3:
         kept[kept] = ~blocked.empty(parts[kept])
-        if file.quantity == "counts" and not tilted and (air := drift.air_in_views(values[kept])) is not None:
-            parts[kept] -= air[:, None, None]  # A view in a dimmer beam is sound.
+        air = drift.air_in_views(values[kept]) if file.quantity == "counts" and not tilted else None
         on_a_circle = bool(np.ptp(scan.center[:, 2]) < np.linalg.norm(scan.u[0]))
-        kept[kept] = ~blocked.shadowed(parts[kept], angles[kept], on_a_circle=on_a_circle, tilted=tilted)
+        kept[kept] = ~blocked.shadowed(parts[kept], angles[kept], air, on_a_circle=on_a_circle, tilted=tilted)
     if not kept.all():
         if kept.sum() < 2:
-            raise ValueError(f"Only {kept.sum()} of the {len(kept)} images show an object. The scan has failed.")
-        watch.note(f"Left out as blank or blocked: {_numbers(~kept, 'images')}.")
+            raise ValueError(
+                f"Only {kept.sum()} of the {len(kept)} images show an object, so the scan has failed. {_OVERRULE}"
+            )
+        watch.note(f"Left out as blank or blocked: {_numbers(~kept, 'images')}. {_OVERRULE}")
         times, part = part.view_times, ScreenedFile(part._with_views(np.flatnonzero(kept)))
         part.view_times = None if times is None else times[kept]
     if file.quantity == "counts":
@@ -88,10 +98,12 @@ def _screen_fields(file: ScreenedFile, glance: Glance, watch: Watch) -> None:
         if not sound.all():
             watch.note(f"Left out, since they saw the beam or are unlike the others: {_numbers(~sound, 'darks')}.")
             file.darks = Selected(file.darks, np.flatnonzero(sound))
-    if before is None and len(flats) > 1:
-        offset = _dark_level(file, glance)
-        before = drift.flats_in_time(blocks(glance.rows_of(file.flats)) - offset, blocks(glance.raw) - offset)
+    offset = _dark_level(file, glance)
+    beams, views = blocks(glance.rows_of(file.flats)) - offset, blocks(glance.raw) - offset
+    before = drift.flats_in_time(beams, views) if before is None else before
     sound = _frames.sound_flats(flats, dark, before)
+    if before is not None and sound.any():
+        sound[sound] = ~drift.saw_the_object(beams[sound], views, before[sound])
     if not sound.any() or flats[sound].mean() < 1.02 * dark.mean():
         raise ValueError("The flats are blank, or no brighter than the darks. Give the right flats= and darks=.")
     if not sound.all():
@@ -130,9 +142,12 @@ def _level_air(file: ScreenedFile, values: NDArray[np.float32], watch: Watch) ->
         values = values - file.air[:, None, None]
         least, most = (f"{np.exp(-each):.3g}" for each in (air.max(), air.min()))
         span = least if least == most else f"{least} to {most}"
-        watch.note(f"The air beside the object transmits {span} against the flats, so each image is scaled to 1 there.")
+        watch.note(
+            f"The air beside the object transmits {span} against the flats, so each image is scaled to 1 there. "
+            + _OVERRULE
+        )
     if np.mean(blocks(values) < _TOO_BRIGHT) > _TOO_BRIGHT_SHARE:
         raise ValueError(
             "The images are far brighter than the flats, which must have seen the object or a weaker beam. "
-            "Give the right flats=."
+            f"Give the right flats=. {_OVERRULE}"
         )

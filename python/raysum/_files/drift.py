@@ -5,14 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io._air import Reals, Stretch, blocks, level_stretch, noise
+from ..io._air import Reals, blocks, level_stretch, noise
 
 #: Less is left alone: a line integral, and a share of the object's contrast.
 _LEAST, _LEAST_SHARE = 0.02, 0.05
-#: Over half the width, the chords of a cylinder six times as wide as the detector fall by this share.
-_WIDE_OBJECT = 0.03
 #: A stretch that slopes by more than this share of the contrast holds the object in some views.
 _STEEPEST = 0.02
+#: Flats saw the object if they leave under this share of the structure that other flats leave in their nearest views.
+_FAINTER = 0.3
+
+
+def _positive(flats: Reals, views: Reals) -> tuple[Reals, Reals]:
+    least = 1e-6 * abs(np.nan_to_num(flats)).max()
+    return np.maximum(np.nan_to_num(flats), least), np.maximum(np.nan_to_num(views), least)
 
 
 def flats_in_time(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
@@ -23,7 +28,7 @@ def flats_in_time(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
     """
     if len(flats) < 2:
         return None
-    flats, views = (np.maximum(np.nan_to_num(each), 1e-6 * abs(np.nan_to_num(flats)).max()) for each in (flats, views))
+    flats, views = _positive(flats, views)
     changes = np.median(abs(np.diff(np.log(flats), axis=0)), axis=(1, 2))
     starts = np.flatnonzero(changes > (4 * changes.min() if len(flats) > 3 else 0)) + 1
     if not 1 <= len(starts) <= 2:
@@ -42,34 +47,38 @@ def flats_in_time(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
     return times[np.searchsorted(starts, np.arange(len(flats)), "right")]
 
 
-def _air_stretch(profile: Reals, clearest: float, contrast: float) -> Stretch | None:
-    """One that darkens outwards is inside a thin tube around the sample, which adds nothing to the volume."""
-    loose = level_stretch(profile, clearest, contrast)
-    return loose if loose and loose.slope < -3 * loose.error else level_stretch(profile, clearest, contrast, _STEEPEST)
+def saw_the_object(flats: Reals, views: Reals, before: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The flats of sets that look like the views next to them, because the sample had stayed in the beam.
 
-
-def _slope(profiles: Reals, stretches: list[Stretch], contrast: float) -> tuple[float, float]:
-    """Over half the width, and its error. All sides that are as clear count, since noise has chosen the stretches."""
-    third = int(np.median([stretch.columns for stretch in stretches])) // 3
-    sides = np.concatenate([profiles, profiles[:, ::-1]])[:, : 3 * third].reshape(-1, 3, third).mean(axis=2)
-    clear = sides[sides[:, 1] <= max(sides[:, 1].min(), *(stretch.level for stretch in stretches)) + 0.05 * contrast]
-    span = 4 * third / profiles.shape[1]
-    error = noise(profiles) * (2 / third / len(clear)) ** 0.5
-    return float(np.median(clear[:, 2] - clear[:, 0])) / span, error / span
+    The arrays are those of `flats_in_time`, and `before` is like its result.
+    """
+    flats, views = _positive(flats, views)
+    times, sets = np.unique(before, return_inverse=True)
+    structure = np.zeros(len(times))
+    for k, time in enumerate(times):
+        nearest = np.argsort(abs(np.arange(len(views)) + 0.5 - time), kind="stable")[:3]
+        structure[k] = np.median(np.log(views[nearest] / flats[sets == k].mean(axis=0)).std(axis=2).mean(axis=1))
+    # The views of an aborted scan look like no flat, so only the dimmer sets are suspect.
+    levels = np.array([flats[sets == k].mean() for k in range(len(times))])
+    return np.asarray(structure < _FAINTER * structure[levels.argmax()])[sets]
 
 
 def air_in_views(values: NDArray[Any]) -> Reals | None:
-    """The line integral of air in each of (views, rows, cols). None if it is about 0, or if not all views show air."""
+    """The line integral of air in each of (views, rows, cols). None if it is about 0, or if no air is proven.
+
+    A level stretch that is always darker than the flats may be a wide tube or a cell of liquid. So it counts as air
+    only if it is as bright as the flats in some views.
+    """
     parts, profiles, cols = blocks(values), values.mean(axis=0, dtype=np.float64), values.shape[2]
     contrast = float(np.median(np.ptp(parts, axis=(1, 2))))
     clearest = float(np.percentile(blocks(profiles), 1))
     sides = [
-        (way, values[:, row, ::way][:, : stretch.columns].mean(axis=1, dtype=np.float64), stretch)
+        (way, values[:, row, ::way][:, : stretch.columns].mean(axis=1, dtype=np.float64), stretch.columns)
         for row, profile in enumerate(profiles)
         for way in (1, -1)
-        if (stretch := _air_stretch(profile[::way], clearest, contrast))
+        if (stretch := level_stretch(profile[::way], clearest, contrast, _STEEPEST))
     ]
-    pixels = sum(stretch.columns for *_, stretch in sides)
+    pixels = sum(columns for *_, columns in sides)
     scatter = noise(values[:: max(len(values) // 16, 1)])
     if not sides or contrast <= 10 * scatter / max(cols // 32, 1) ** 0.5:
         return None
@@ -82,11 +91,5 @@ def air_in_views(values: NDArray[Any]) -> Reals | None:
         return None
     if air.std() < 3 * scatter / pixels**0.5 or (sums - air).std() >= sums.std():
         air = np.full(len(air), np.median(air))
-    # A level stretch above 0 may also be the inside of a wide object, which only its slope tells from air.
-    least, lowest = min(_LEAST, _LEAST_SHARE * contrast), float(air.min())
-    slope, error = _slope(profiles, [stretch for *_, stretch in sides], contrast)
-    if lowest > least and (slope > _WIDE_OBJECT * lowest + 2 * error or error > 5 * _WIDE_OBJECT * lowest):
-        air -= lowest
-    elif slope < -4 * error:
-        air -= max(air.mean() - clearest, 0)
-    return air if abs(air).max() > least else None
+    least = min(_LEAST, _LEAST_SHARE * contrast)
+    return air if air.min() <= least < abs(air).max() else None

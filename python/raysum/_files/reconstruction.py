@@ -36,6 +36,7 @@ class Choices:
     rows: Any
     binning: int
     remove_rings: bool
+    screening: bool
     size: int | None
     thickness: int | None
     padding: int | None
@@ -46,6 +47,7 @@ class Choices:
     def __post_init__(self) -> None:
         self.binning = _arguments.count("binning", self.binning)
         self.remove_rings = _arguments.flag("remove_rings", self.remove_rings)
+        self.screening = _arguments.flag("screening", self.screening)
         self.preview = _arguments.flag("preview", self.preview)
         self.trust_geometry = _arguments.flag("trust_geometry", self.trust_geometry)
         self.size = None if self.size is None else _arguments.count("size", self.size)
@@ -93,11 +95,13 @@ class Reconstruction:
                     raise ValueError(f"binning= is {choices.binning}, but the images have {unbinned.shape[2]} columns.")
                 threads = stack.enter_context(pool(job.readers))
                 job.watch.say("Scan", f"{job.path}: {scan_text(unbinned)}")
+                blanks.check_quantity(file, unbinned)
                 for note in file.notes:
                     job.watch.note(note)
                 if file._alignment is not None:
                     job.watch.note("The alignment is applied to the images by cubic interpolation.")
-                self._file = file = blanks.screened(file, unbinned, threads, job.watch)
+                if choices.screening:
+                    self._file = file = blanks.screened(file, unbinned, threads, job.watch)
                 self._source = Source(file, threads, choices.binning, choices.remove_rings)
                 self._sample = survey.Sample(self._unbinned(file.axis_column), Source(file, threads).read)
                 with job.watch.timing("finding the axis"):
@@ -179,6 +183,7 @@ class Reconstruction:
             "axis_column": column,
             "binning": choices.binning,
             "remove_rings": choices.remove_rings,
+            "screening": choices.screening,
             "slices": [slices.start, slices.stop],
             "center": grid.center,
             "solved_shape": model.grid.shape,

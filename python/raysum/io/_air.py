@@ -26,12 +26,10 @@ def noise(lines: NDArray[Any]) -> float:
 
 
 class Stretch(NamedTuple):
-    """The first columns of a profile. `slope` is its change over half the width, and `error` the noise in that."""
+    """The first columns of a profile."""
 
     columns: int
     level: float
-    slope: float
-    error: float
 
 
 def level_stretch(profile: Reals, extreme: float, contrast: float, steepest: float = _STEEPEST) -> Stretch | None:
@@ -45,7 +43,7 @@ def level_stretch(profile: Reals, extreme: float, contrast: float, steepest: flo
         # Noise could hide that the slope further in goes on to the edge.
         is_plain = third == widest or further_in > min(7 * error, 50 * change)
         if is_plain and change <= steepest * contrast + 2 * error and abs(level - extreme) <= _NEAR_EXTREME * contrast:
-            return Stretch(3 * third, level, float(levels[2] - levels[0]) / span, error)
+            return Stretch(3 * third, level)
         further_in = max(further_in, change)
     return None
 
@@ -61,7 +59,9 @@ def bright_air(sample: Reals) -> Air | None:
     for axes in ((), (1,), (0, 1)):  # Means bring a faint object out of the noise.
         images = sample.mean(axis=axes, keepdims=True)
         darkest, brightest = np.percentile(blocks(images), [0.1, 99])
-        if brightest - darkest > 12 * noise(images) / max(cols // _BLOCKS, 1) ** 0.5:
+        scatter = noise(images) / max(cols // _BLOCKS, 1) ** 0.5
+        if brightest - darkest > 12 * scatter:
+            brightest -= 2 * scatter  # Noise has lifted it.
             break
     else:
         return None  # Nothing stands out from the sides, so they may as well be object.
@@ -71,11 +71,12 @@ def bright_air(sample: Reals) -> Air | None:
 
 def _air_at_start(images: Reals, brightest: float, contrast: float) -> list[float]:
     """Its levels: in the mean of everything, and in the views and rows that are brighter there."""
-    mean = images.mean(axis=(0, 1))
+    mean, side = images.mean(axis=(0, 1)), max(images.shape[2] // 8, 3)
     found = [stretch.level] if (stretch := level_stretch(mean, brightest, contrast)) else []
     for lines in (images.mean(axis=1), *images.swapaxes(0, 1)):
-        order = np.argsort(-lines[:, : max(len(mean) // 8, 3)].mean(axis=1))
+        order = np.argsort(-lines[:, :side].mean(axis=1))
+        least = max(0.01 * contrast, 2.5 * noise(lines) / side**0.5)  # Noise alone makes some of them brighter.
         stretch = level_stretch(lines[order[: max(len(order) // 4, 1)]].mean(axis=0), brightest, contrast)
-        if stretch and stretch.level > np.median(mean[: stretch.columns // 3]) + 0.01 * contrast:
+        if stretch and stretch.level > np.median(mean[: stretch.columns // 3]) + least:
             found.append(stretch.level)
     return found

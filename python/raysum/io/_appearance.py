@@ -12,6 +12,8 @@ from ._images import Images
 _THICKEST = 20
 #: Noise does not lift a transmission above this.
 _CLEAREST = 1.5
+#: One shape is preferred to another if it fits so many times better.
+_BETTER = 2
 _BANDS, _BAND_ROWS = 16, 4
 _DECODED_PIXELS = 2**25
 
@@ -35,6 +37,17 @@ def bands(images: Images, chosen: list[int]) -> Reals:
         return np.asarray(np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).mean(axis=2, dtype=np.float64))
 
 
+def _misfits(x: Reals, values: Reals) -> tuple[float, float]:
+    """As a thin tube's line integrals p, and as a rod's transmissions t. 1 / p^2 and (log t)^2 are parabolas in x."""
+
+    def parabola(straightened: Reals, weights: Reals) -> Reals:
+        return np.asarray(np.maximum(np.polyval(np.polyfit(x, straightened, 2, w=weights), x), 1e-12))
+
+    logs = np.maximum(-np.log(values), 0.01)
+    tube, rod = parabola(values**-2, values**3) ** -0.5, np.exp(-np.sqrt(parabola(logs**2, values / logs)))
+    return float(np.std(tube - values)), float(np.std(rod - values))
+
+
 @dataclass
 class Verdict:
     """`air` is what the open beam gives if the images are counts, and None if they are line integrals.
@@ -54,7 +67,7 @@ class Appearance:
         count, rows, self._cols = projections.shape
         if projections.whole_frames:
             most = min(most, max(_DECODED_PIXELS // (rows * self._cols), most // 3))
-        views = np.array(spaced(count, most * max(8 // rows, 1)))
+        views = np.array(spaced(count, most * max(32 // rows, 1)))
         sample = bands(projections, views.tolist())
         contrasts = np.ptp(blocks(sample), axis=2).max(axis=1)
         shown = contrasts >= 0.1 * np.percentile(contrasts, 90)
@@ -126,14 +139,32 @@ class Appearance:
         trend, skew = self._trend(), self._skew()
         if self.small and not (tilted and (trend < 0 or (trend == 0 and skew < -0.5 and self._bulge == 0))):
             # The rim of a solid object is bright in transmission, and that of a tube in line integrals.
-            certain = self.high > _CLEAREST or self._bulge >= 0
-            return Verdict(None, f"they only reach {self.high:.3g}", certain)
+            if self.high > _CLEAREST or self._bulge >= 0:
+                return Verdict(None, f"they only reach {self.high:.3g}")
+            return self._tube_or_rod()
         certain = self._cols < 16  # So few columns cannot show air.
         if trend < 0:
             return Verdict(self.high, "they darken with the tilt", certain)
         if (skew > 0.5 or (trend > 0 and skew > -0.5)) and (tilted or not self.whole_numbers):
             return Verdict(None, "their features are bright, or they brighten with the tilt", certain)
         return Verdict(self.high, f"they lie around {np.median(self._blocks):.4g}", certain)
+
+    def _tube_or_rod(self) -> Verdict:
+        """For fractions that rise towards a side. Only the outer columns count, since the contents lie further in."""
+        profile = np.maximum(blocks(np.median(self._sample.mean(axis=1), axis=0), 128), 1e-6)
+        x, is_tube = np.linspace(-1, 1, len(profile)), Verdict(None, "they rise towards their sides as a tube's do")
+        # A rod transmits less than air does, and more and more up to the sides.
+        fall = max(end.max() - end[0] for end in (profile[x < -0.5], profile[x > 0.5][::-1]))
+        if self.high > 1.05 + 3 * noise(self._blocks) or fall > max(0.05 * np.ptp(profile), 5 * noise(profile)):
+            return is_tube
+        for reach in (1, 0.9) if len(x) >= 32 else ():  # The outermost columns may cut the tube's wall.
+            outer = (abs(x) > 0.5) & (abs(x) <= reach)
+            tube, rod = _misfits(x[outer], profile[outer])
+            if _BETTER * tube < rod:
+                return is_tube
+            if _BETTER * rod < tube:
+                return Verdict(1.0, "they rise towards their sides as a rod's transmissions do")
+        return Verdict(None, f"they only reach {self.high:.3g}", certain=False)
 
     def _trend(self) -> int:
         """1 if the images brighten as a slab's path grows, -1 if they darken, and else 0.

@@ -123,7 +123,7 @@ def open_scan(
         file._is_tilt_series = contents.tilt_series
         settings = contents.settings or {}
         _settings.check_for_a_scan(location, settings | ({"quantity": quantity} if quantity else {}))
-        file.quantity, file.flats, file.darks = _quantity.settle(
+        file.quantity, file.flats, file.darks, file._doubt = _quantity.settle(
             contents, file.projections, location, resources, flats=flats, darks=darks, quantity=quantity
         )
 

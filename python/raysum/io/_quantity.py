@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,12 @@ _FEW_VIEWS, _MANY_VIEWS = 6, 32
 _FLATS_FORMS = "images of the open beam, its level (1 for transmissions) or columns of air"
 
 
-class Doubt(str):
-    """A note on a guess that the data do not bear out. The images can be read, but the command refuses them."""
+class Doubt(NamedTuple):
+    """A guess that the data do not bear out. The images can be read, but the command refuses them with `message`."""
 
-
-class DoubtOfLevel(Doubt):
-    """One that does not hold for a tilt series, which never shows air."""
+    message: str
+    #: A tilt series never shows air, so it needs no open beam.
+    is_of_level: bool = False
 
 
 def settle(
@@ -35,8 +35,8 @@ def settle(
     flats: _fields.FieldSource | None,
     darks: _fields.FieldSource | None,
     quantity: str | None,
-) -> tuple[Quantity, Images | None, Images | None]:
-    """The quantity, the flats and the darks, from the caller's options and the files."""
+) -> tuple[Quantity, Images | None, Images | None, Doubt | None]:
+    """The quantity, the flats, the darks and what is left open, from the caller's options and the files."""
     sources, notes = {"flats": flats, "darks": darks}, contents.notes
     fields = {
         role: _fields.given(source, projections, Request(resources, role=role))
@@ -48,14 +48,15 @@ def settle(
         raise ValueError(f"{given[0]}= corrects counts, but quantity= says line integrals. Leave out one of the two.")
     stated = quantity or (None if given else (contents.settings or {}).get("quantity")) or contents.quantity
     if stated == "line integrals":
-        return "line integrals", None, None
+        return "line integrals", None, None, None
     beam, dark = (
         _fields.fitted(role, fields[role] if role in fields else find(), projections, path)
         for role, find in [("flats", contents.flats), ("darks", contents.darks)]
     )
     if beam is not None:
-        if (quantity and "flats" in given) or not (misfit := _misfit(projections, beam, notes, stated)):
-            return "counts", beam, dark
+        misfit = None if quantity and "flats" in given else _misfit(projections, beam, stated)
+        if not isinstance(misfit, str):
+            return "counts", beam, dark, misfit
         if given:
             raise ValueError(
                 f"{misfit}, so they are corrected already. Leave out {given[0]}=, or give flats= with quantity=counts."
@@ -74,13 +75,16 @@ def settle(
             "Leave it out, or give quantity=counts."
         )
     notes.extend(_told(verdict, stated))
+    other = "" if stated else ", or quantity=line-integrals if the images hold those"
+    message = f"There are no flats, and the images show no air. Give flats= as {_FLATS_FORMS}{other}."
+    doubt = None if verdict.certain else Doubt(message, is_of_level=True)
     if verdict.air is None:
-        return "line integrals", None, None
-    return "counts", level(verdict.air, projections.shape[1:]), dark
+        return "line integrals", None, None, doubt
+    return "counts", level(verdict.air, projections.shape[1:]), dark, doubt
 
 
-def _misfit(projections: Images, flats: Images, notes: list[str], stated: str | None) -> str | None:
-    """Why the images cannot be counts from the beam of these flats."""
+def _misfit(projections: Images, flats: Images, stated: str | None) -> str | Doubt | None:
+    """Why the images cannot be counts from the beam of these flats, or may not be."""
     appearance = Appearance(projections, _FEW_VIEWS)
     beam = bands(flats, spaced(len(flats), 3)).max(axis=(0, 1))
     bright = float(np.percentile(beam, 90))
@@ -90,7 +94,7 @@ def _misfit(projections: Images, flats: Images, notes: list[str], stated: str | 
         if not appearance.whole_numbers:
             return "The images are zero at their sides, where the flats are bright"
         remedy = "Give quantity=line-integrals if they are corrected already, or else quantity=counts."
-        notes.append(Doubt(f"The images are zero at their sides, where the flats are bright. {remedy}"))
+        return Doubt(f"The images are zero at their sides, where the flats are bright. {remedy}")
     return None
 
 
@@ -98,10 +102,6 @@ def _told(verdict: Verdict, stated: str | None) -> list[str]:
     name = "line integrals" if verdict.air is None else "counts"
     notes = [] if stated else [f"The images were taken as {name}, since {verdict.reason}; quantity= overrides that."]
     if verdict.air is not None:
-        notes.append(f"There are no flats, so the open beam was taken to give {verdict.air:g}; flats= overrides that.")
-    if not verdict.certain:
-        other = "" if stated else ", or quantity=line-integrals if the images hold those"
-        notes.append(
-            DoubtOfLevel(f"There are no flats, and the images show no air. Give flats= as {_FLATS_FORMS}{other}.")
-        )
+        guess = f"{verdict.air:g}" if verdict.certain else f"{verdict.air:g}, though no air shows it"
+        notes.append(f"There are no flats, so the open beam was taken to give {guess}; flats= overrides that.")
     return notes

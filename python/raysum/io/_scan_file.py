@@ -14,7 +14,7 @@ from .._scan import Scan
 from . import _imod
 from ._contents import Contents
 from ._images import Images, Selected, Sinogram, is_length
-from ._quantity import Quantity
+from ._quantity import Doubt, Quantity
 
 _Self = TypeVar("_Self", bound="OpenFile")
 
@@ -67,6 +67,7 @@ class ScanFile(OpenFile):
     #: A column that the file suggests for the axis, but that the data must bear out.
     _axis_hint: float | None = None
     _is_tilt_series: bool = False
+    _doubt: Doubt | None = None
 
     def scan(self, axis_column: float | None = None) -> Scan:
         """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.

@@ -11,7 +11,7 @@ Mask = NDArray[np.bool_]
 
 #: As shares of the open beam: the most by which sound darks differ, and the least that counts as a difference.
 _LEAK, _FAINTEST_LEAK = 0.05, 0.002
-#: A flat is blank below this share of the usual bright one.
+#: A flat is blank below this share of the usual bright one of its set.
 _DIM = 0.25
 #: As logarithms: the most by which a part of a flat is darker than its rest, and its level differs from the others'.
 _SHADOW, _FLICKER = 0.08, 0.35
@@ -43,15 +43,19 @@ def sound_flats(flats: Reals, dark: Reals, times: NDArray[Any] | None = None) ->
     """Both come from `coarse`. Flats of equal `times` are a set. None is sound if none is brighter than the dark."""
     beams = flats - dark
     levels = beams.mean(axis=1)
+    saturated = (np.ptp(flats, axis=1) == 0) & (flats[:, 0] == flats.max())
     sound: Mask = levels > 0
+    if 2 * saturated.sum() < len(flats) and flats[~saturated].max() < flats.max() and np.ptp(flats, axis=1).any():
+        sound &= ~saturated
     if not sound.any():
         return sound
-    bright = levels[levels > _LEAK * levels.max()]
-    sound &= levels > _DIM * np.percentile(bright, 75, method="lower" if len(bright) > 2 else "higher")
+    sound &= levels > _LEAK * levels[sound].max()
     times = np.zeros(len(flats)) if times is None else times
     sets = [np.flatnonzero(sound & (times == time)) for time in np.unique(times[sound])]
     for members in sets:
-        sound[members] = _alike(beams[members], _SHADOW, _FLICKER)
+        usual = np.percentile(levels[members], 75, method="lower" if len(members) > 2 else "higher")
+        sound[members] = lit = levels[members] > _DIM * usual
+        sound[members[lit]] = _alike(beams[members[lit]], _SHADOW, _FLICKER)
     sets = [members[sound[members]] for members in sets]
     means = np.array([beams[members].mean(axis=0) for members in sets])
     for members, alike in zip(sets, _alike(means, _DRIFT * _SHADOW, np.inf), strict=True):
