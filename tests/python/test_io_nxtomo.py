@@ -203,6 +203,22 @@ def test_a_helix_has_its_geometry_but_is_not_shifted_back(tmp_path):
     angles, rise = np.arange(180) * np.pi / 40, np.linspace(-20, 20, 180)
     values = line_integrals(rs.parallel_beam(angles, SHAPE, axis_column=AXIS).corrected(0, rise))
     path = write(tmp_path / "a.nx", values, angles, sample={"y": -rise})
-    refusal(reconstructed, path, cause="rises by 40 rows.*scan=")
+    refusal(reconstructed, path, cause="rises by 40 rows.*axis_column=.*method=")
     with io.open_scan(path) as file:
         assert distance(seen_by(file), values) < 1e-4
+    with pytest.raises(ValueError, match="method="):
+        reconstructed(path, axis_column=AXIS)
+    volume = reconstructed(path, axis_column=AXIS, method="cgls", iterations=15)[1]
+    truth = rs.phantoms.sample(body(12, 64), rs.Grid(volume.shape), supersampling=2)
+    assert len(volume) >= 40 + SHAPE[0]
+    assert distance(volume, truth) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("rise", "kept"), [(np.arange(VIEWS) % 15 - 7, slice(7, 17)), (np.arange(VIEWS) % 15, slice(10))]
+)
+def test_a_large_rise_keeps_the_slices_that_all_views_see(rise, kept, at_rest, tmp_path):
+    path = write(tmp_path / "a.nx", line_integrals(STILL.corrected(0, rise)), sample={"y": -rise})
+    report, volume = reconstructed(path)
+    assert report.axis_column == pytest.approx(AXIS, abs=0.2)
+    assert distance(volume, at_rest[kept]) < 0.05

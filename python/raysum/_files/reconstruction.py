@@ -170,6 +170,11 @@ class Reconstruction:
     def _volume(self, column: float) -> FileReport:
         job, file, choices = self._job, self._file, self._choices
         scan = self._scan(column)
+        if self._method.name == "fbp" and slabs.is_parallel_helix(scan):
+            raise ValueError(
+                "The sample rises by over half the rows, as on a helix, but fbp needs each slice in all views. "
+                "Choose a solver, such as method=cgls."
+            )
         whole, slices = self._grid(scan)
         grid = slabs.slab_of(whole, slices)
         job.watch.say("Volume", grid_text(grid, file.length_unit))

@@ -41,12 +41,19 @@ def rows_are_level(scan: Scan) -> bool:
     return bool((abs(_pixels.unit(scan.u)[:, 2]) < abs(_pixels.unit(scan.v)[:, 2])).all())
 
 
+def is_parallel_helix(scan: Scan) -> bool:
+    """Whether the detector of a parallel beam moves along z by over half its height."""
+    if scan.source is not None or not rows_are_level(scan):
+        return False
+    return bool(np.ptp(scan.center[:, 2]) > max(scan.shape[1] / 2, 4) * np.linalg.norm(np.asarray(scan.v)[0]))
+
+
 def natural_grid(scan: Scan) -> Grid:
     """As wide and as high as one image, since what only some views see is spoilt. A half acquisition sees more."""
     covering = Grid.covering(scan)
     beam = scan.ray if scan.source is None else scan.source
     assert beam is not None
-    if abs(_pixels.unit(beam)[:, 2]).max() > 0.02:  # tilted, helical, or around another axis
+    if abs(_pixels.unit(beam)[:, 2]).max() > 0.02 or is_parallel_helix(scan):  # tilted, helical, or around another axis
         return covering
     height, width = scan.detector if rows_are_level(scan) else scan.detector[::-1]
     if rows_are_level(scan) and is_half_acquisition(scan, covering):

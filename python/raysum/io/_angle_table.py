@@ -103,6 +103,7 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
     varying = [place for place in places if np.ptp(columns[:, place])] or places
     if len(names) > 1:
         varying = [place for place in varying if not _has(names[place], _NO_ANGLE)]
+        varying.sort(key=lambda place: not _COUNTER.fullmatch(names[place].lower()))
     if not varying:
         return None
     *counters, last = varying
@@ -120,6 +121,18 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
     if not counters and len(places) > 1 and _text.counts_up(values) and values[0] in (0, 1) and not whole_degrees:
         return None
     return Column(values, name)
+
+
+def _is_a_lone_counter(columns: NDArray[np.float64], table: _text.Table) -> bool:
+    """Whole degrees count up too, so the header must call it a counter, or an empty cell must follow it."""
+    if columns.shape[1] > 1 or columns[0, 0] not in (0, 1) or not _text.counts_up(columns[:, 0]):
+        return False
+    if table.suffix or any(map(_names_an_angle, table.header)):
+        return False
+    if table.header:
+        first_word = re.search(r"[a-z]+", table.header[-1].lower())
+        return bool(first_word and _COUNTER.fullmatch(first_word[0]))
+    return len(columns) not in _WHOLE_DEGREES and all(text.rstrip().endswith((",", ";")) for text in table.texts)
 
 
 def column(path: Path, table: _text.Table, chosen: int | None) -> Column:
@@ -143,6 +156,11 @@ def column(path: Path, table: _text.Table, chosen: int | None) -> Column:
         names = _header(path, table) if chosen else []
         return Column(columns[:, chosen], names[chosen] if names else "")
     names = _header(path, table)
+    if _is_a_lone_counter(columns, table):
+        raise ValueError(
+            f"Line {table.lines[0]} of {path} has a counter but no angle. Fill in the angles, or give others with "
+            f"angles=. If it counts degrees, give angles='{path}[:,0]'."
+        )
     named = [place for place, name in enumerate(names) if _has(name, _ANGLE) and _names_an_angle(name)]
     if named and np.isnan(columns[0, named]).all():
         raise ValueError(f"Line {table.lines[0]} of {path} has no number under {reprlib.repr(names[named[0]])}.")

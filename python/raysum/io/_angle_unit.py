@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ._images import Images
+from ._likeness import plainly_smoother, unlikeness
+
 #: No scan covers so few degrees, and one turn in radians stays below it.
 _ONE_TURN = 6.4
 #: The golden angles of a half turn and of a whole one, and their tiny kin, in degrees.
 _GOLDEN = np.outer([180, 360], 1 / ((1 + 5**0.5) / 2 + np.arange(12))).ravel()
 #: The odds that decide between the units, and those that contradict a stated one.
 _DECISIVE, _PLAIN = 20, 500
+#: Many turns in radians rarely look this much like degrees, so the images need not be read.
+_BEYOND_CHANCE = 1e5
 
 
 def _are_multiples(values: NDArray[np.float64], of: float) -> bool:
@@ -96,6 +101,30 @@ def _odds_of_degrees(values: NDArray[np.float64]) -> float:
 def apparent(values: NDArray[np.float64]) -> str | None:
     odds = _odds_of_degrees(values)
     return "degrees" if odds >= _DECISIVE else "radians" if odds <= 1 / _DECISIVE else None
+
+
+def _unlikeness_after(images: Images, values: NDArray[np.float64]) -> tuple[float, float]:
+    """Of views that lie pi / 2 apart, and 2 pi apart. In radians the latter are alike, and in degrees the former."""
+    order = np.argsort(values)
+    quarter, whole = (np.searchsorted(values[order], values[order] + arc) for arc in (math.pi / 2, 2 * math.pi))
+    within = whole < len(order)
+    near, far = (unlikeness(images, order[within], order[each[within]]) for each in (quarter, whole))
+    return near, far
+
+
+def shown_by(images: Images, values: NDArray[np.float64]) -> str | None:
+    """The unit that the images show, where the numbers could be several turns in radians or an arc in degrees."""
+    span, sure = np.ptp(values), _PLAIN if _are_multiples(values, 0.05) else _BEYOND_CHANCE
+    if len(values) < 16 or not _ONE_TURN < span < 1000 or not 1 / _DECISIVE < _odds_of_degrees(values) < sure:
+        return None
+    (near, far), as_degrees, as_radians = _unlikeness_after(images, values), values % 360, values % (2 * math.pi)
+    if span > np.abs(np.diff(values)).sum() / 2:  # A stage that turns on and on.
+        # Drift makes views alike that were taken close in time, so the order in radians must beat that order too.
+        is_smoothest = all(plainly_smoother(images, as_radians, other) for other in (as_degrees, values))
+        if is_smoothest or (far < near / 2 and not apparent(values)):
+            return "radians"
+    # A helix never sees a view again either, so a few turns stay in doubt.
+    return "degrees" if span >= 40 and near < far and plainly_smoother(images, as_degrees, as_radians) else None
 
 
 def contradict(values: NDArray[np.float64], unit: str) -> bool:

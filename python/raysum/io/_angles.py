@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
 from . import _angle_table, _angle_unit, _imod, _inputs, _npy, _text
-from ._images import MOST_PER_AXIS
+from ._images import MOST_PER_AXIS, Images
 
 AngleSource = str | os.PathLike[str] | ArrayLike
 
@@ -43,7 +43,7 @@ def unit_in(text: str) -> str | None:
     return None if bool(degrees) == bool(radians) else "degrees" if degrees else "radians"
 
 
-def _unit(angles: Angles, notes: list[str]) -> str:
+def _unit(angles: Angles, notes: list[str], images: Images | None) -> str:
     values, stated = angles.values, angles.unit
     extent = f"run from {values.min():g} to {values.max():g}"
     if angles.doubt:
@@ -52,6 +52,9 @@ def _unit(angles: Angles, notes: list[str]) -> str:
         if not (_angle_unit.planned_in_radians(values) if angles.certain else _angle_unit.contradict(values, stated)):
             return stated
         doubt = f"like {'degrees' if stated == 'radians' else 'radians'}, but are marked {stated}"
+    elif images and (unit := _angle_unit.shown_by(images, values)):
+        notes.append(f"The angles {extent} and are {unit}, as the images show; angle_unit= overrides that.")
+        return unit
     elif unit := _angle_unit.apparent(values):
         notes.append(f"The angles {extent} and were taken as {unit}; angle_unit= overrides that.")
         return unit
@@ -73,13 +76,14 @@ def _unit_of_range(angles: Angles, notes: list[str]) -> str:
     return angles.unit
 
 
-def in_radians(angles: Angles, unit: str | None, notes: list[str]) -> NDArray[np.float64]:
+def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Images | None = None) -> NDArray[np.float64]:
+    """`images` has one for each angle, and may settle their unit."""
     values = angles.values
     if not (np.abs(values) < 1e9).all():
         bad = int(np.argmin(np.abs(values) < 1e9))
         raise ValueError(f"Angle {bad} in {angles.origin} is {values[bad]}, but must be an angle. Give angles=.")
     if unit is None:
-        unit = _unit_of_range(angles, notes) if angles.even else _unit(angles, notes)
+        unit = _unit_of_range(angles, notes) if angles.even else _unit(angles, notes, images)
     _arguments.choice("angle_unit", unit, ["degrees", "radians"])
     if angles.note:
         notes.append(angles.note)
@@ -107,8 +111,14 @@ def is_nikon_list(path: Path) -> bool:
     return path.name.lower().endswith(("_ctdata.txt", ".ang"))
 
 
+def _nikon_header_lines(path: Path) -> int:
+    """A _ctdata.txt file starts with the names of some settings, their values, and the names of its columns."""
+    start = _text.lines(path)[:3] if path.name.lower().endswith("_ctdata.txt") else []
+    return 3 * ([bool(re.match(r"\s*[-+0-9]", line)) for line in start] == [False, True, False])
+
+
 def _from_text(path: Path, chosen: int | None) -> Angles:
-    table, name = _text.table(path), str(path)
+    table, name = _text.table(path, _nikon_header_lines(path)), str(path)
     nikon = is_nikon_list(path) and len(table.rows[0]) > 1 and _text.counts_up(np.array([row[0] for row in table.rows]))
     # Nikon's three columns are the projection, its angle and its time, whatever the header calls them.
     column = _angle_table.column(path, table, 1 if nikon and chosen is None and len(table.rows[0]) == 3 else chosen)

@@ -66,6 +66,7 @@ class Contents:
     settings: dict[str, Any] | None = None
     is_scan: bool = False  # whether the format itself says so
     tilt_series: bool = False
+    order_in_time: NDArray[np.int64] | None = None  # of the images, where only their list of angles tells it
     gap: str | None = None  # which numbers a series of files skips
     notes: list[str] = field(default_factory=list)
 

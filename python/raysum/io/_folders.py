@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from . import _angles, _inputs, _mrc, _series, _text, _tiff
+from . import _angles, _inputs, _mrc, _series, _settings, _text, _tiff
 from ._contents import Contents
 from ._images import Images
 from ._listing import tiffs, visible, visible_if_allowed, with_suffix
@@ -98,18 +98,35 @@ def _is_plain(name: set[str]) -> bool:
     return bool(name) and all(role_of_word(word) or word in ("angle", "angles", "theta") for word in telling)
 
 
+def _is_no_scan(entry: Path) -> bool:
+    """A folder without images, or the volume of an earlier run, which must not be recorded as an input."""
+    with suppress(OSError, ValueError), _inputs.recorded(), _tiff.quiet():
+        if entry.is_dir():
+            return not any(map(_may_hold_images, visible(entry)))
+        return "method" in (_settings.read(entry) or {})
+    return False
+
+
 def _of_one_scan(found: list[Path], scan: Path, beside: list[Path]) -> list[Path]:
     """oak_flat.tif belongs to oak.tif if there is one, and flat.tif to any scan that has no such file."""
-    name, side_files = _parts(scan.stem), set(found)
+    # The folder that holds the side files is no other scan, and nor is a plot such as angles.png.
+    name, side_stems = _parts(scan.stem), {file.stem for file in found}
+    side_folders = {folder for parent in {file.parent for file in found} for folder in (parent, parent.parent)}
     # Beside oak_proj.tif, oak.tif is no other scan but most likely the volume.
     names = {name, name[:-1]} if len(name) > 1 and _PROJECTIONS.fullmatch(name[-1]) else {name}
-    scans = {_parts(entry.stem) for entry in beside if entry not in side_files and _may_hold_images(entry)} | names
+    others = [entry for entry in beside if entry.stem not in side_stems and entry not in side_folders]
+    others = [entry for entry in others if _may_hold_images(entry) and not role_of_word(entry.stem.lower())]
+    # The 1 of flat_1.tif counts the flats, so 1.tif has a claim only where the scans have such names.
+    scans = {_parts(entry.stem) for entry in others if scan.stem.isdigit() or not entry.stem.isdigit()} | names
 
     def scan_of(file: Path) -> tuple[str, ...] | None:
         starts = [parts[:length] for parts in (_parts(file.stem), _owner(file)) for length in range(1, len(parts) + 1)]
         return max(filter(scans.__contains__, starts), key=len, default=None)
 
     owners = {file: scan_of(file) for file in found}
+    foreign = set(owners.values()) - names - {None}
+    if len(foreign) == 1 and all(_is_no_scan(entry) for entry in others if _parts(entry.stem) in foreign):
+        owners = {file: None if owner in foreign else owner for file, owner in owners.items()}
     return [file for file in found if owners[file] in names] or [file for file in found if owners[file] is None]
 
 
@@ -172,6 +189,7 @@ class _Surroundings:
             # Short words such as "ref" and "io" name too much else.
             plain = [entry for entry in plain if re.search("flat|dark", entry.name.lower())]
             inside = [file for entry in set(plain).intersection(folders) for file in visible(entry)]
+            plain = [entry for entry in plain if entry.suffix.lower() != ".png"]  # Beside other formats it is a plot.
             files = with_suffix(plain + inside, _OTHER_IMAGE_SUFFIXES)
         return [file for file in files if file not in own]
 
@@ -240,7 +258,10 @@ def look_beside(
             files = around.field_files(wanted)
             for file in files:
                 _inputs.add(file)
-            images = open_all(files, wanted) if files else None
+            try:
+                images = open_all(files, wanted) if files else None
+            except ValueError as error:
+                raise type(error)(f"{error} Other {wanted} may be given with {wanted}=, or {wanted}=none.") from None
         if files:
             contents.notes.append(f"The {wanted} are {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}.")
         return images

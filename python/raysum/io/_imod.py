@@ -72,7 +72,8 @@ class Mdoc:
         if rotation is None and not is_tomography:
             return stated
         if rotation is not None:
-            for title, angle in [(-rotation - 90, rotation), (rotation - 90, stated), (90 - rotation, -stated)]:
+            conventions = [(-rotation - 90, rotation), (rotation - 90, stated), (90 - rotation, -stated)]
+            for title, angle in [*conventions, (rotation, stated)]:  # Two that agree need no convention.
                 if abs((title - stated + 180) % 360 - 180) < 0.5:
                     return angle
         raise ValueError(

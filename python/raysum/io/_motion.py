@@ -4,6 +4,7 @@ Instruments differ in the signs and even in the names of their axes, whatever th
 asked, and the format's own reading holds where they cannot tell.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,8 +68,8 @@ def _unlikeness(pairs: list[tuple[Reals, Reals, float]]) -> float:
         one, other = profile[shared], np.interp(places[shared] + shift, places, moved)
         floor = 1e-8 * float(np.mean(profile**2))  # Rounding is no structure.
         is_comparable = 2 * len(one) >= len(places)
-        difference += floor + ((one - other).var() if is_comparable else 2 * profile.var())
-        total += floor + (one.var() + other.var() if is_comparable else 2 * profile.var())
+        difference += floor + ((one - other).var() if is_comparable else profile.var() + moved.var())
+        total += floor + (one.var() + other.var() if is_comparable else profile.var() + moved.var())
     return difference / total + 1e-5
 
 
@@ -184,6 +185,14 @@ class Motion:
     shifts: Reals
     pixel: tuple[float, float]
 
+    @property
+    def rows_lost(self) -> tuple[int, int]:
+        """How many of the first and of the last slices lie outside some of the views."""
+        first, last = (
+            max(math.ceil(each - _LEAST_TRAVEL), 0) for each in (-self.shifts[0].min(), self.shifts[0].max())
+        )
+        return first, last
+
     def as_measured(self, still: Scan) -> Scan:
         """The scan, from that of a sample at rest."""
         down, across, along = self.shifts[:, :, None]
@@ -192,11 +201,6 @@ class Motion:
 
     def shifted_back(self, still: Scan) -> Scan:
         """The scan of the images once they are shifted back. Only a cone's source is still displaced then."""
-        if (rise := np.ptp(self.shifts[0])) > max(still.shape[1] / 2, 4):
-            raise ValueError(
-                f"The sample rises by {rise:.0f} rows of {still.shape[1]}, so most slices miss some views. Save this "
-                "helix with raysum.io.open_scan(...).scan(column).save(...), and give it as scan= with method=cgls."
-            )
         return still if still.source is None else self.as_measured(still).corrected(-self.shifts[1], -self.shifts[0])
 
 
@@ -218,7 +222,4 @@ def measure(
         found[2] = along * (np.ptp(along) >= _LEAST_TRAVEL)
     if not found[: 3 if frames.is_cone else 2].any():
         return None
-    first, last = np.ceil(np.maximum([-found[0].min(), found[0].max()], 0) - _LEAST_TRAVEL).astype(int)
-    if first or last:
-        notes.append(f"The first {first} and the last {last} slices lie outside some of the views.")
     return Motion(found, pixel or (1.0, 1.0))

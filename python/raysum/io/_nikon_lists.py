@@ -36,5 +36,7 @@ def true_angles(steps: Angles, xtekct: Path) -> Angles:
         return replace(steps, note=f"The angles are the even steps of {xtekct}, unchecked by its list: {error}")
     if len(listed.values) != len(steps.values) or not np.ptp(listed.values):
         return steps
-    astray = np.abs(_wrapped(listed.values - steps.values)).max() > max(abs(steps.values[1] - steps.values[0]) / 2, 0.1)
+    astray = np.abs(_wrapped(listed.values - steps.values)).max() > max(
+        abs(steps.values[1] - steps.values[0]) / 10, 0.1
+    )
     return listed if astray else steps

@@ -12,7 +12,7 @@ from .. import _arguments, _storage
 from .._scan import Scan, _parse
 from . import _angles, _fields, _formats, _inputs, _pairing, _quantity, _scan_geometry, _settings, _units
 from ._contents import Contents, Placement, Request
-from ._images import Flipped, checked_column
+from ._images import Flipped, Indices, Selected, checked_column
 from ._quantity import Quantity
 from ._scan_file import ScanFile, as_projections, check_whole, positive_sizes
 
@@ -43,6 +43,15 @@ def _take_flips(file: ScanFile, placement: Placement) -> None:
             f"The file stores the {which} in reverse, so they are turned back and counted from the other end; "
             "alignment=none leaves that out."
         )
+
+
+def _take_order_in_time(file: ScanFile, order: Indices | None) -> None:
+    """Flats are interpolated along the views, which names that hold only an angle do not put in time."""
+    if order is None or file.angles is None or file.flats is None or file.flats._views_before is None:
+        return
+    if (order[1:] < order[:-1]).any():
+        file.projections, file.angles = Selected(file.projections, order), file.angles[order]
+        file.notes.append("The images were put in the order of their list of angles, as that of acquisition.")
 
 
 def _record_side_files(contents: Contents) -> None:
@@ -147,11 +156,14 @@ def open_scan(
                 file, _parse(origin, stored if isinstance(stored, str) else json.dumps(stored)), origin
             )
         else:
-            file.angles = _pairing.angles_of(contents, len(file.projections), angles, angle_unit, reverse_angles)
+            file.angles = _pairing.angles_of(contents, file.projections, angles, angle_unit, reverse_angles)
+            _take_order_in_time(file, contents.order_in_time)
             if contents.tilt_series and not reverse_angles:
                 file.notes.append(
                     "Slices run along the tilt axis. They should mirror IMOD's; reverse_angles= changes the hand."
                 )
+            if axis_column is not None:  # A helix needs it.
+                file.axis_column = checked_column("axis_column", axis_column)
             _scan_geometry.take_orbit(file, contents, location, placement, orbit)
         if axis_column is not None:
             file.axis_column = checked_column("axis_column", axis_column)

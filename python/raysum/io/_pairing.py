@@ -10,7 +10,8 @@ from .._scan import Scan
 from . import _angles, _names, _nikon_lists
 from ._contents import Contents
 from ._images import Images, Indices
-from ._series import Series, plainly_smoother
+from ._likeness import plainly_smoother
+from ._series import Series
 
 Degrees = NDArray[np.float64]
 
@@ -150,14 +151,18 @@ def _one_image_a_file(images: Images) -> Series | None:
     return images if isinstance(images, Series) and len(images) == len(images.files) > 2 else None
 
 
-def _of_series(series: Series, found: _angles.Angles, radians: Degrees, notes: list[str]) -> Degrees:
+def _of_series(series: Series, found: _angles.Angles, radians: Degrees, contents: Contents) -> Degrees:
+    notes = contents.notes
     if (places := _by_files(series, found)) is not None:
         if (np.diff(places) != 1).any():
             notes.append(f"The angles were paired with the images by the file names in {found.origin}.")
         return radians[places]
     if found.even and (own := _in_place_of_range(series, np.degrees(radians), found.origin, notes)) is not None:
         return np.radians(own)
-    return radians[_paired(series, np.degrees(radians), found.origin, notes)]
+    places = _paired(series, np.degrees(radians), found.origin, notes)
+    if series.counter is None and not found.even:
+        contents.order_in_time = np.argsort(places)
+    return radians[places]
 
 
 def _of_stack(stack: Images, radians: Degrees, origin: str, notes: list[str]) -> Degrees:
@@ -169,10 +174,10 @@ def _of_stack(stack: Images, radians: Degrees, origin: str, notes: list[str]) ->
 
 
 def angles_of(
-    contents: Contents, count: int, source: _angles.AngleSource | None, unit: str | None, reverse: bool
+    contents: Contents, views: Images, source: _angles.AngleSource | None, unit: str | None, reverse: bool
 ) -> NDArray[np.float64] | None:
     """In radians and in the order of the images, from the options ``angles``, ``angle_unit`` and ``reverse_angles``."""
-    images, notes = contents.images, contents.notes
+    images, notes, count = contents.images, contents.notes, len(views)
     if isinstance(source, str) and source == "names":
         found: _angles.Angles | None = _from_names(images)
     else:
@@ -184,11 +189,13 @@ def angles_of(
     _angles.check_count(found, count)
     if contents.gap and found.even:
         raise ValueError(f"Even angles do not fit, as {contents.gap}. Give angles= a file with one for each image.")
-    radians = _angles.in_radians(found, unit, notes)
+    # Images whose names may hold angles are not yet paired with the list, so they cannot tell its unit.
+    may_be_unpaired = isinstance(images, Series) and (images.counter is None or len(images.numbers) > 1)
+    radians = _angles.in_radians(found, unit, notes, None if may_be_unpaired or found.files else views)
     if source is None and found.selectable:
         notes.append(f"The angles are from {found.origin}.")
     if (series := _one_image_a_file(images)) and not contents.bench:
-        radians = _of_series(series, found, radians, notes)
+        radians = _of_series(series, found, radians, contents)
     elif source is None and contents.tilt_series and len(images) == count:
         radians = _of_stack(images, radians, found.origin, notes)
     return -radians if reverse else radians

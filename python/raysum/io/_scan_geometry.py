@@ -1,5 +1,6 @@
 """The rays of an open scan, from its files and the caller's options."""
 
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -16,6 +17,9 @@ from . import _angles, _imod, _motion, _units
 from ._contents import Contents, Placement
 from ._images import is_length
 from ._scan_file import ScanFile
+
+#: The scan for an axis column.
+_Rays = Callable[[float | None], Scan]
 
 
 def _in_3d(scan: Scan) -> Scan:
@@ -108,7 +112,7 @@ def _transforms(
 
 def _orbit(
     file: ScanFile, contents: Contents, path: Path, distances: tuple[float, float] | None, detector: tuple[int, int]
-) -> Callable[[float | None], Scan]:
+) -> _Rays:
     def geometry(axis_column: float | None) -> Scan:
         angles, pixel = file.angles, file.pixel_size or (1.0, 1.0)
         if angles is None:
@@ -135,17 +139,37 @@ def _orbit(
     return geometry
 
 
-def _take_motion(file: ScanFile, placement: Placement, magnification: float, is_cone: bool) -> None:
+def _take_motion(
+    file: ScanFile, placement: Placement, magnification: float, is_cone: bool, orbit: Callable[[tuple[int, int]], _Rays]
+) -> None:
     """Shifted back, the images are those of a plain scan, on which the axis can be sought."""
     if file.angles is None:
         return
     pixel = file.pixel_size and (file.pixel_size[0] / magnification, file.pixel_size[1] / magnification)
     frames = _motion.Frames(file.projections, file.flats, file.darks, file.angles, is_cone)
-    motion, still = _motion.measure(placement, frames, pixel, file.length_unit, file.notes), file._geometry
-    if motion is not None:
-        transforms, detector = _imod.shifting_back(*motion.shifts[:2]), file.projections.shape[1:]
-        file._alignment = _imod.Alignment(transforms, detector, lambda column: motion.shifted_back(still(column)))
-        file._geometry = lambda column: motion.as_measured(still(column))
+    if (motion := _motion.measure(placement, frames, pixel, file.length_unit, file.notes)) is None:
+        return
+    (_, rows, cols), still, (first, last) = file.projections.shape, file._geometry, motion.rows_lost
+    file._geometry = lambda column: motion.as_measured(still(column))
+    down, across = motion.shifts[:2]
+
+    def helix(_: float | None) -> Scan:
+        raise ValueError(
+            f"The sample rises by {np.ptp(down):.0f} rows of {rows}, and the axis of such a helix is not sought. "
+            "Give axis_column=, and a solver such as method=cgls."
+        )
+
+    if np.ptp(down) > rows / 2 and first + last < rows and not is_cone:
+        kept = rows - first - last, cols
+        file._alignment = _imod.Alignment(_imod.shifting_back(down + (first - last) / 2, across), kept, orbit(kept))
+        file.notes.append(f"The command keeps the {kept[0]} slices that all views see, from that of row {first}.")
+    elif np.ptp(down) <= max(rows / 2, 4):
+        transforms = _imod.shifting_back(down, across)
+        file._alignment = _imod.Alignment(transforms, (rows, cols), lambda column: motion.shifted_back(still(column)))
+        if first or last:
+            file.notes.append(f"The first {first} and the last {last} slices lie outside some of the views.")
+    elif file.axis_column is None:
+        file._alignment = _imod.Alignment(_imod.shifting_back(down, across), (rows, cols), helix)
 
 
 def take_orbit(
@@ -161,12 +185,13 @@ def take_orbit(
     if file.pixel_size and contents.spacing_is_at_sample and options["pixel_size"] is None:
         file.pixel_size = file.pixel_size[0] * magnification, file.pixel_size[1] * magnification
     transforms, raw = _transforms(file, contents, path, options["alignment"]), file.projections.shape[1:]
+    orbit = functools.partial(_orbit, file, contents, path, distances)
     if transforms is None:
-        file._geometry = _orbit(file, contents, path, distances, raw)
-        _take_motion(file, placement, magnification, distances is not None)
+        file._geometry = orbit(raw)
+        _take_motion(file, placement, magnification, distances is not None, orbit)
     else:
         detector = _imod.aligned_detector(raw, transforms)
         file.axis_column, file.has_own_geometry = (detector[1] - 1) / 2, True
-        aligned = _orbit(file, contents, path, distances, detector)
+        aligned = orbit(detector)
         file._alignment = _imod.Alignment(transforms, detector, aligned)
         file._geometry = lambda column: _imod.before_alignment(aligned(column), transforms, raw)

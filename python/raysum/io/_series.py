@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from . import _names, _tiff
 from ._contents import Contents
 from ._images import Images, Indices, joined
-
-_PAIRS, _ROWS = 48, 8
+from ._likeness import plainly_smoother
 
 
 class Series(Images):
@@ -33,20 +32,6 @@ class Series(Images):
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         self._images._fill(indices, first_row, out)
-
-
-def _roughness(images: Images, angles: NDArray[np.float64]) -> float:
-    """How much a band of rows differs between images that these angles make neighbours, apart from its level."""
-    order, first_row = np.argsort(angles, kind="stable"), max(images.shape[1] - _ROWS, 0) // 2
-    places = np.unique(np.linspace(0, len(order) - 2, _PAIRS).astype(int))
-    one, other = (images.read(order[places + step], slice(first_row, first_row + _ROWS)) for step in (0, 1))
-    change = np.nan_to_num(one.astype(np.float64), posinf=0, neginf=0) - np.nan_to_num(other, posinf=0, neginf=0)
-    return float(np.median(change.var(axis=(1, 2))))
-
-
-def plainly_smoother(images: Images, angles: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
-    """Whether the images bear out `angles` against `others`: views from nearly the same side look alike."""
-    return len(images) >= 8 and _roughness(images, angles) < 0.5 * _roughness(images, others)
 
 
 def _counter_place(series: Series) -> int | None:

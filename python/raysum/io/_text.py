@@ -70,7 +70,7 @@ def _almost_a_number(cell: str) -> bool:
     """With one stray character at most, unlike a date or "2theta"."""
     digits = cell.lstrip("-+~<>")
     strays = re.sub(r"[0-9.,]|[eE][-+]?", "", digits)
-    return bool(_NO_VALUE.fullmatch(cell) or (re.match("[0-9.,]", digits) and len(strays) <= 1))
+    return bool(_NO_VALUE.fullmatch(cell) or (re.match("[0-9.,]|[OolI][.,][0-9]", digits) and len(strays) <= 1))
 
 
 def _commas_are_decimal(rows: list[list[str]]) -> bool:
@@ -102,10 +102,10 @@ def _without_preamble(rows: dict[int, list[float | None]], split: list[list[str]
     return rows
 
 
-def table(path: Path) -> Table:
-    """The numbers below any titles and headers. A line that breaks their pattern is refused."""
+def table(path: Path, skipped: int = 0) -> Table:
+    """The numbers below the `skipped` lines and any titles and headers. A line that breaks their pattern is refused."""
     text = lines(path)
-    bodies = [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text]
+    bodies = [""] * skipped + [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text[skipped:]]
     spaced = [_COUNTER_COLON.sub(r"\1 ", body) for body in bodies]
     split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in spaced]
     start = next((place for place, row in enumerate(split) if row and None not in map(number, row)), 0)

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from .._pixels import centered
 from . import _imod, _mrc
 from ._contents import Contents, Request
+from ._images import Images
 from ._listing import Folder
 
 #: The lines of an .xf file, as (images, 6).
@@ -30,6 +32,24 @@ def _inverse(transforms: Transforms) -> Transforms:
 
 def _binned(transforms: Transforms, binning: float) -> Transforms:
     return np.hstack([transforms[:, :4], transforms[:, 4:] / binning])
+
+
+def _fit_unbinned(images: Images, transforms: Transforms) -> bool:
+    """Whether the shifts are in the images' own pixels. Then each slice has the same mass in all aligned views."""
+    if np.abs(transforms[:, 4:]).max() < 0.25:
+        return True
+    views = np.unique(np.linspace(0, len(images) - 1, 12).astype(int))
+    y, x = np.meshgrid(*map(centered, images.shape[1:]), indexing="ij", sparse=True)
+    places, masses = centered(min(images.shape[1:]) * 2 // 3 + 1), []
+    for view in views:
+        along = (transforms[view, 2] * x + transforms[view, 3] * y).ravel()
+        slices = (along - along.min() + 0.5).astype(np.intp)
+        counts = np.bincount(slices)
+        sums = (np.bincount(slices, each) for each in (along, images.read([view]).ravel()))
+        at, mass = (each[counts > 0] / counts[counts > 0] for each in sums)
+        masses.append([np.interp(places - transforms[view, 5] / binning, at, mass) for binning in (1, 2)])
+    unbinned, binned = np.diff(masses).var(axis=0).sum(axis=1)
+    return bool(unbinned < 0.7 * binned)
 
 
 class Stack:
@@ -88,11 +108,14 @@ class Stack:
 
     def _of_prealigned(self) -> tuple[Transforms, str] | None:
         xf, coarse, fine = self._of_series(".xf", "_fid.xf"), self._of_series(".prexg"), self._of_series(".tltxf")
-        if xf and coarse and (raw_width := self._width_of(".st", ".mrc")):
-            rest = _followed_by(_inverse(self._read(coarse)), self._read(xf))
-            return _binned(rest, max(round(raw_width / self._shape[2]), 1)), f"{xf} without the shifts of {coarse.name}"
-        if fine and "bin" not in self._steps:
+        raw_width = self._width_of(".st", ".mrc") if xf and coarse else None
+        if fine and not raw_width and "bin" not in self._steps:
             return self._read(fine), str(fine)
+        if xf and coarse:
+            rest = _followed_by(_inverse(self._read(coarse)), self._read(xf))
+            if raw_width or _fit_unbinned(self._contents.images, rest):
+                binning = max(round((raw_width or 0) / self._shape[2]), 1)
+                return _binned(rest, binning), f"{xf} without the shifts of {coarse.name}"
         if file := xf or fine:
             raise self._misfit(file, "is already shifted and may be binned")
         return None

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import _storage
-from . import _formats, _units
+from . import _formats
 from ._contents import Request
 from ._images import Images
 from ._scan_file import OpenFile, check_whole, positive_sizes
@@ -53,7 +53,7 @@ def open_volume(
             raise ValueError(f"{path} is a scan ({contents.format}), but a volume is needed.")
         check_whole(contents, path)
         file.format, file.images, file.notes = contents.format, contents.images, contents.notes
-        file.voxel_size, file.length_unit, file.settings = None, _units.named(contents.length_unit), contents.settings
+        file.voxel_size, file.length_unit, file.settings = None, contents.length_unit, contents.settings
         if voxel_size is not None:
             hz, hy, hx = positive_sizes("voxel_size", voxel_size, 3)
             file.voxel_size = (hz, hy, hx)
