@@ -38,9 +38,10 @@ def test_transmissions_only_get_their_logarithm(quantity, tmp_path):
     assert prepared(saved(tmp_path, np.exp(-values)), quantity=quantity).error(values) < 1e-5
 
 
+@pytest.mark.parametrize("name", ["wide tube", "filled tube"])
 @pytest.mark.parametrize("thickest", [0.3, 0.9, 1.3, 3])
-def test_a_wide_tube_is_told_from_the_transmissions_of_a_rod(thickest, tmp_path):
-    tube, rod = integrals("wide tube", thickest), integrals("wide", thickest)
+def test_a_wide_tube_is_told_from_the_transmissions_of_a_rod(name, thickest, tmp_path):
+    tube, rod = integrals(name, thickest), integrals("wide", thickest)
     assert prepared(saved(tmp_path, tube + 0.003 * noise(tube.shape))).error(tube) < 0.01
     assert prepared(saved(tmp_path, np.exp(-rod))).error(rod) < 1e-5
 

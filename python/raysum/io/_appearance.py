@@ -12,8 +12,10 @@ from ._images import Images
 _THICKEST = 20
 #: Noise does not lift a transmission above this.
 _CLEAREST = 1.5
-#: One shape is preferred to another if it fits so many times better.
-_BETTER = 2
+#: A shape is taken if it fits so many times better than the other. A thick wall is not quite a thin tube's shape.
+_TUBE_BETTER, _ROD_BETTER = 2, 4
+#: Where they are fitted, in half widths. The outermost columns may cut a wall, and inner ones the contents.
+_ZONES = (0.5, 1), (0.5, 0.9), (0.72, 1), (0.72, 0.95)
 _BANDS, _BAND_ROWS = 16, 4
 _DECODED_PIXELS = 2**25
 
@@ -157,12 +159,12 @@ class Appearance:
         fall = max(end.max() - end[0] for end in (profile[x < -0.5], profile[x > 0.5][::-1]))
         if self.high > 1.05 + 3 * noise(self._blocks) or fall > max(0.05 * np.ptp(profile), 5 * noise(profile)):
             return is_tube
-        for reach in (1, 0.9) if len(x) >= 32 else ():  # The outermost columns may cut the tube's wall.
-            outer = (abs(x) > 0.5) & (abs(x) <= reach)
+        for inner, reach in _ZONES if len(x) >= 32 else ():
+            outer = (abs(x) > inner) & (abs(x) <= reach)
             tube, rod = _misfits(x[outer], profile[outer])
-            if _BETTER * tube < rod:
+            if _TUBE_BETTER * tube < rod:
                 return is_tube
-            if _BETTER * rod < tube:
+            if _ROD_BETTER * rod < tube:
                 return Verdict(1.0, "they rise towards their sides as a rod's transmissions do")
         return Verdict(None, f"they only reach {self.high:.3g}", certain=False)
 
