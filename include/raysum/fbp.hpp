@@ -56,6 +56,9 @@ struct FbpReport {
   /// For people: each reason why this scan gives only an approximate result, such as a limited arc.
   /// The wording may change.
   std::vector<std::string> warnings;
+
+  /// Whether the first warning is of wrong values that the iterative solvers would get right.
+  bool needs_solver = false;
 };
 
 /// Filtered back projection of line integrals, for a parallel or fan beam that turns around one axis, and FDK for a

@@ -36,7 +36,10 @@ void bind_linear_maps(py::module_& module) {
       }))
       .def_static("fbp", [](const Projector& projector,
                             const FbpOptions& options) { return LinearMap(projector, Kind::fbp, options); })
-      .def("warnings", &LinearMap::warnings, Released())
+      .def(
+          "warnings", [](const LinearMap& map) { return map.report().warnings; }, Released())
+      .def(
+          "needs_solver", [](const LinearMap& map) { return map.report().needs_solver; }, Released())
       .def("apply",
            [](const LinearMap& map, bool back, bool accumulate, const Borrowed& from, const Borrowed& to,
               std::uintptr_t stream) {

@@ -32,8 +32,8 @@ class LinearMap {
     }
   }
 
-  /// Those of `fbp`, from an empty batch. It throws if the scan or the options allow no reconstruction.
-  [[nodiscard]] std::vector<std::string> warnings() const {
+  /// That of `fbp`, from an empty batch. It throws if the scan or the options allow no reconstruction.
+  [[nodiscard]] FbpReport report() const {
     if (kind_ != Kind::fbp) return {};
     const auto none = [](Shape shape) {
       shape.insert(shape.begin(), 0);
@@ -41,7 +41,7 @@ class LinearMap {
     };
     const bool is_shared = detail::Operator::of(projector_).team() != nullptr;
     const Projector alone = is_shared ? projector_.with_scan(projector_.scan()) : projector_;
-    return fbp(alone, none(alone.scan().shape()), none(alone.grid().shape()), filtering_).warnings;
+    return fbp(alone, none(alone.scan().shape()), none(alone.grid().shape()), filtering_);
   }
 
  private:

@@ -241,20 +241,38 @@ void add_taps(RowFilter& filter, const FbpOptions& options, const std::vector<De
     filter.views[view].padding = paddings[view % paddings.size()];
 }
 
-// From the axis to the farthest corner.
-double radius_of(const Grid& grid, const Orbit& orbit) {
+// The cylinder around the axis that holds a grid. Heights count from the orbit's centre.
+struct Cylinder {
+  double radius = 0;
+  double bottom = INFINITY;
+  double top = -bottom;
+};
+
+Cylinder cylinder_around(const Grid& grid, const Orbit& orbit) {
   const auto half = [&](int axis) {
     return axis < grid.ndim()
                ? 0.5 * static_cast<double>(grid.shape().rbegin()[axis]) * grid.voxel_size().rbegin()[axis]
                : 0;
   };
-  double radius = 0;
+  Cylinder found;
   for (int corner = 0; corner < 8; ++corner) {
     const auto signed_half = [&](int axis) { return (corner >> axis) % 2 == 0 ? half(axis) : -half(axis); };
     const Vec3 point = grid.center() + Vec3{signed_half(0), signed_half(1), signed_half(2)};
-    radius = std::max(radius, length(cross(point - orbit.center, orbit.axis)));
+    found.radius = std::max(found.radius, length(cross(point - orbit.center, orbit.axis)));
+    found.bottom = std::min(found.bottom, dot(point - orbit.center, orbit.axis));
+    found.top = std::max(found.top, dot(point - orbit.center, orbit.axis));
   }
-  return radius;
+  return found;
+}
+
+// Whether the detector of a parallel beam moves along the axis by over half its height, as on a helix, and the grid
+// reaches beyond what all views see. The weights take every view to see every slice.
+bool loses_slices(const std::vector<DetectorLine>& lines, const Cylinder& grid) {
+  const auto [lowest, highest] = std::ranges::minmax(lines, {}, [](const auto& line) { return line.height(0, 0); });
+  const double row = std::abs(lowest.height(0, 0.5) - lowest.height(0, -0.5));
+  const double half = row * static_cast<double>(lowest.lines()) / 2;
+  return highest.height(0, 0) - lowest.height(0, 0) > std::max(half, row) &&
+         (grid.bottom < highest.height(0, 0) - half - row || grid.top > lowest.height(0, 0) + half + row);
 }
 
 }  // namespace
@@ -267,9 +285,16 @@ FbpSetup::FbpSetup(const Operator& a, FbpOptions checked) : options(std::move(ch
 
   std::optional<Redundancy> redundancy;
   Widening widening;
+  const Cylinder cylinder = cylinder_around(a.grid(), orbit);
   if (options.weighting == Weighting::automatic) {
     widening = Widening(lines, redundancy.emplace(orbit, lines));
-    report.warnings = redundancy->warnings(radius_of(a.grid(), orbit));
+    report = redundancy->report(cylinder.radius);
+    if (!orbit.cone && loses_slices(lines, cylinder)) {
+      report.needs_solver = report.needs_solver || report.warnings.empty();
+      report.warnings.emplace_back(
+          "The detector of this scan moves along the axis by over half its height, so the slices that only some views "
+          "see are wrong. The solvers (sirt, cgls, tv) follow any scan.");
+    }
   }
   const char* const advice =
       ", so the result may be off by some per cent. The solvers (sirt, cgls, tv) follow any scan.";

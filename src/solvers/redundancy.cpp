@@ -128,8 +128,9 @@ double Redundancy::short_of_a_turn() const {
   return missing;
 }
 
-std::vector<std::string> Redundancy::warnings(double radius) const {
-  std::vector<std::string> found;
+FbpReport Redundancy::report(double radius) const {
+  FbpReport report;
+  std::vector<std::string>& found = report.warnings;
   if (const double missing = missing_angle(radius); missing > kHarmlessAngle) {
     found.push_back(text("This scan has a limited arc: it is ", std::round(missing / kDegree),
                          " degrees short of half a turn", orbit_.cone ? " plus the fan angle" : "",
@@ -138,6 +139,7 @@ std::vector<std::string> Redundancy::warnings(double radius) const {
   }
   const double common = short_end_ + long_end_;
   if (common + pixel_ < kHarmlessShare * (narrowest_ + pixel_)) {
+    report.needs_solver = found.empty();
     found.push_back(
         text("The detector of this scan moves so far that its views have only ",
              std::max(std::floor(common / pixel_ + 1.5), 0.), " pixels in common, so the result is wrong ",
@@ -154,11 +156,12 @@ std::vector<std::string> Redundancy::warnings(double radius) const {
              " degrees short of the full turn that a half acquisition needs, so the result is wrong for an ",
              "object that reaches farther from the axis. Is axis_column right?"));
   } else if (found.empty() && is_half_acquisition() && short_end_ < kLeastOverlap * pixel_) {
+    report.needs_solver = true;
     found.push_back(text("The rotation axis of this half acquisition lands under ", kLeastOverlap,
                          " pixels from the detector's edge, so the result may be off by 10% or more near the axis. ",
                          "The solvers (sirt, cgls, tv) need no overlap."));
   }
-  return found;
+  return report;
 }
 
 }  // namespace raysum::detail

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "raysum/fbp.hpp"
 #include "src/solvers/detector_line.hpp"
 #include "src/solvers/view_weights.hpp"
 
@@ -33,7 +33,7 @@ class Redundancy {
   [[nodiscard]] double shared_pixels() const { return overlap_ / pixel_; }
 
   /// What the scan lacks for an object within `radius` of the axis.
-  [[nodiscard]] std::vector<std::string> warnings(double radius) const;
+  [[nodiscard]] FbpReport report(double radius) const;
 
  private:
   [[nodiscard]] double missing_angle(double radius) const;

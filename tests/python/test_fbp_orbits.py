@@ -166,8 +166,9 @@ def test_a_tiny_arc_of_a_cone_has_the_weights_of_the_whole(backend, views):
         (rolled(cone(full_turn(20), (8, 30)), np.radians(6)), "rolled by up to 6 degrees"),
         (rolled(cone(full_turn(20), (8, 30), axis_column=5), np.radians(0.5)), "rolled by up to 0.5 degrees"),
         (cone(full_turn(20), (2, 30), 1, (100 + 7 * np.cos(2 * full_turn(20)), 40)), "leave their circle by up to 7%"),
+        (rs.parallel_beam(full_turn(20), (6, 30), axis_row=np.linspace(-3, 8, 20)), "moves along the axis"),
     ],
-    ids=["axis", "tiles", "roll", "roll-of-half", "oval"],
+    ids=["axis", "tiles", "roll", "roll-of-half", "oval", "helix"],
 )
 def test_other_doubtful_scans_warn(backend, scan, words):
     with pytest.warns(rs.ReconstructionWarning, match=words):
