@@ -1,5 +1,7 @@
 """The command's solvers on objects that are larger than the volume, the detector or the cone."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,56 @@ def error(folder, scan, phantom, radius=0.9 * RADIUS, **options):
 @pytest.mark.parametrize(("widths", "center"), [(1.2, (0, 0)), (1.5, (0, 0)), (2, (7, -4)), (3, (0, 0))])
 def test_a_wide_disc_has_its_density(widths, center, method, tmp_path):
     assert error(tmp_path, STACK, rod(widths, center), method=method, **SOLVERS[method]) < 0.05
+
+
+def cylinders(*parts):
+    """Each as (radius, x, density), in radii of the field of view and in shares of `DENSITY`."""
+    return [
+        rs.phantoms.Ellipsoid((radius * RADIUS, radius * RADIUS, 1e4), (x * RADIUS, 0, 0), density=density * DENSITY)
+        for radius, x, density in parts
+    ]
+
+
+@pytest.mark.parametrize("scan", [STACK, cone()], ids=["stack", "cone"])
+@pytest.mark.parametrize(
+    "parts",
+    [[(1.5, 0, 4), (1.3, 0, -3)], [(1.2, 0, 3), (1.1, 0, -2)], [(1.5, 0, 1), (0.4, 0.9, 0.5)]],
+    ids=["tube", "thin tube", "inclusion across the edge"],
+)
+def test_a_wall_or_an_inclusion_outside_the_field_of_view_keeps_the_level(parts, scan, tmp_path):
+    assert error(tmp_path, scan, cylinders(*parts), 0.45 * RADIUS, method="sart", iterations=4) < 0.05
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "sirt", "iterations": 1}], ids=["fbp", "sirt"])
+def test_a_level_that_the_images_leave_open_is_warned_of(options, tmp_path):
+    head = [((22, 30), 0, 5), ((21, 28), 0, -4), ((5, 10), 7, -1), ((5, 13), -7, -1)]
+    parts = [rs.phantoms.Ellipsoid((*axes, 1e4), (x, 0, 0), density=share * DENSITY) for axes, x, share in head]
+    values = rs.phantoms.project(parts, STACK, supersampling=2)
+    with pytest.warns(rs.ReconstructionWarning, match="do not tell where it ends"):
+        run(tmp_path, STACK, values, **options)
+
+
+@pytest.mark.parametrize(("parts", "most"), [([(0.15, 0, 1)], 40), ([(0.15, 0, 1), (0.03, 0.5, 1)], 90)])
+def test_a_small_volume_of_a_small_object_needs_a_small_grid(parts, most, tmp_path):
+    scan, phantom = rs.parallel_beam(half_turn(60), (1, 4 * COLS)), cylinders(*((4 * r, 4 * x, d) for r, x, d in parts))
+    assert error(tmp_path, scan, phantom, 0.5 * RADIUS, size=24, method="sart") < 0.05
+    with rs.io.open_volume(tmp_path / "x.npy") as volume:
+        assert volume.settings["solved_shape"][2] <= most
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "sart"}, {"method": "sart", "thickness": 16}], ids=str)
+@pytest.mark.parametrize("views", [40, 28], ids=["half turn", "arc"])
+def test_only_the_rows_of_the_volume_must_be_finite(views, options, tmp_path):
+    scan = rs.parallel_beam(half_turn(40)[:views], (6, COLS))
+    values = rs.phantoms.project(rod(1.5), scan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rs.ReconstructionWarning)  # The arc is limited.
+        _, clean = run(tmp_path, scan, values, rows="0:2", **options)
+        values[:, 3, 5], values[::2, 4, -1] = np.nan, np.inf
+        np.save(tmp_path / "scan.npy", values.astype(np.float32))
+        assert distance(run(tmp_path, scan, None, rows="0:2", **options)[1], clean) < 0.01
+        with pytest.raises(ValueError, match="nan in row 3, column 5"):
+            run(tmp_path, scan, None, rows="2:4", **options)
 
 
 @pytest.mark.parametrize("widths", [1.05, 1.2, 2, 3])

@@ -83,9 +83,7 @@ def reconstruct_file(
 
         options = {"filter": filter, "cutoff": cutoff, "padding": padding, "iterations": iterations}
         chosen = Method(method, options | {"min": min, "max": max, "weight": weight})
-        choices = Choices(
-            rows, binning, remove_rings, screening, size, thickness, padding, preview, sweep, trust_geometry
-        )
+        choices = Choices(rows, binning, remove_rings, screening, size, thickness, preview, sweep, trust_geometry)
         return Reconstruction(job, chosen, choices, {"scan": None, "axis_column": None} | reading).run()
 
 

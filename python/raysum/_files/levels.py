@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._scan import Scan
-from . import outline, slabs
+from . import slabs
 from .conveyor import Array
+from .fitting import Fit
 from .rays import Rays, in_cells, thickest
 
 #: The views of a tilt series span less than this, unless its files say that it is one.
@@ -62,7 +63,8 @@ def measure(images: Array, rays: Rays, *, is_flat: bool) -> Levels | None:
     if not is_flat and rays.is_level:
         profiles, lines = cells.mean(axis=1), rays.lines((rays.rows - 1) / 2, cols)
         left = lines.typical(profiles - np.median(profiles, axis=1, keepdims=True))
-        if lines.typical(profiles - outline.fit(profiles, lines, rays.widest).integrals(lines)) < _BETTER * left:
+        fit = Fit(profiles, lines, rays.widest)
+        if lines.typical(fit.errors([fit.solid])) < _BETTER * left:
             return None
     sides = cells[..., [1, -2]] if len(cols) > 2 else cells
     is_of_sides = bool(np.mean(sides.var(axis=(1, 2))) < _EMPTY**2 * np.mean(cells.var(axis=(1, 2))))

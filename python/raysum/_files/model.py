@@ -28,8 +28,8 @@ class Model:
         levels: Of a tilt series.
         density: What the levels amount to. It is left out while reconstructing, and added at the end.
         steps: The solver's `volume_mask`, for one slice.
-        iterations: In place of the solver's own number.
-        notes: For people.
+        options: Of the method, in place of its defaults.
+        notes, warnings: For people.
     """
 
     grid: Grid
@@ -40,8 +40,9 @@ class Model:
     levels: Levels | None = None
     density: float = 0.0
     steps: Array | None = None
-    iterations: int | None = None
+    options: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def first_slice(self) -> int:

@@ -10,11 +10,13 @@ from .._grid import Grid
 from .._projector import Projector
 from .._scan import Scan
 from . import levels, slabs, solving, trial
+from .conveyor import as_slice
+from .fitting import Fit
 from .job import Job, sizes_text
 from .methods import Method
 from .model import Model
-from .overhang import Overhang
-from .rays import Rays
+from .overhang import LEAST_EDGE, Overhang, outer_cells
+from .rays import Rays, in_cells, thickest
 from .source import Source
 from .survey import Sample, spread
 
@@ -24,6 +26,8 @@ _WIDTHS = 1.2, 1.5
 #: `cgls` soon gets to the details that lie beyond such a rim, and makes streaks of them. It is given up to this many
 #: widths. Where it must hold all slices at once, those may be no more than so many voxels.
 _CGLS_WIDTHS, _CGLS_VOXELS = 3, 768
+#: Around a small object and a small volume, the grid is this many times as wide. Its rim takes up the air's errors.
+_MARGIN = 1.2
 #: Beyond the field of view, `tv` takes this share of its steps. Its smoothing there would shift the level inside.
 _RIM_STEP = 0.04
 #: A flat specimen may be this many times as thick as the caller says. Its grid is at most so many images wide.
@@ -32,6 +36,10 @@ _THICKER, _SLAB_WIDTHS = 1.5, 3
 _LEVEL_ROWS = 32
 #: The most bytes that the survey reads at a time.
 _BAND_BYTES = 1 << 28
+_DOUBT = (
+    "The object passes the detector's sides, and the images do not tell where it ends. Details inside the field of "
+    "view are right, but their level may be off. A wider view of the object would settle it."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Modelling:
     Attributes:
         scan: The rays of `source`.
         sample: Reads the images before binning.
+        unbinned: The rays of `sample`, with the axis in its place.
         volume: The voxels that were asked for, with all slices.
         default: Those without `size` and `thickness`. They hold an object that fits the detector.
         is_tilt_series: Whether the files say so.
@@ -52,6 +61,7 @@ class Modelling:
     source: Source
     scan: Scan
     sample: Sample
+    unbinned: Scan
     volume: Grid
     default: Grid
     is_tilt_series: bool
@@ -62,10 +72,35 @@ class Modelling:
         if self.method.name == "fbp":
             if objection := solving.objection_of_fbp(self.volume, self.scan):
                 raise ValueError(f"{objection} Choose one with method=.")
-            return model or Model(self.volume, self.volume)
+            return model or self._padded()
         model = model or self._of_object()
         if (rays := Projector(model.grid, self.scan, device="cpu", threads=1).supersampling) != 1:
             model.notes.append(f"Voxels would fall between the rays, so the supersampling is {rays}.")
+        return model
+
+    def _padded(self) -> Model:
+        """`fbp` pads to where the object's outline ends. It sees by itself to edges that show little."""
+        model, rays, sample = Model(self.volume, self.volume), Rays(self.unbinned), self.sample
+        if "padding" in self.method.given or rays.cols < 4 or not rays.circle_the_axis():
+            return model
+        views = rays.spread_views()
+        images = sample.values[as_slice(views)] if rays.is_level else sample.read(views, range(self.unbinned.shape[1]))
+        cells, cols = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
+        ends = [end for end in (0, -1) if outer_cells(rays, cols)[end]]
+        edges = cells[:, 0, ends]
+        if edges.mean() <= LEAST_EDGE * thickest(cells):
+            return model
+        lines = rays.lines((rays.rows - 1) / 2, cols, as_slice(views))
+        fit, pixel = Fit(cells[:, 0], lines, rays.widest), np.ptp(lines.offset, axis=1).mean() / np.ptp(cols)
+        # One number serves all views, and matters most where the edge is thickest.
+        overhang = np.average(fit.solid.overhangs(lines)[:, ends], weights=abs(edges))
+        padding = max(round((overhang / pixel - cols[0] - 0.5) / self.source.factors[1]), 1)
+        model.options["padding"] = padding
+        model.notes.append(
+            f"The edges of the images are not air, so they are padded by {padding} pixels; padding= sets that."
+        )
+        if fit.leaves_doubt([fit.solid]):
+            model.warnings.append(f"{_DOUBT} A solver, chosen with method=, may come closer.")
         return model
 
     def _of_tilt_series(self) -> Model | None:
@@ -113,6 +148,9 @@ class Modelling:
                 widths = max(widths, min(overhang.reach(), room))
             depth = width = widths * 2 * rays.radius
             causes.append("wider than the field of view")
+        elif not levels.is_limited(self.scan):  # Over a limited arc, no view shows how deep the object is.
+            needed = _MARGIN * max(2 * overhang.radius() * rays.radius, *_lengths(self.volume)[1:])
+            depth, width = min(depth, needed), min(width, needed)
         grid = across = _widened(self.volume, depth, width)
         if not is_stack:
             grid = _lengthened(grid, rays, overhang.ends)
@@ -122,10 +160,11 @@ class Modelling:
         _noted(model, f"The object is {' and '.join(causes)}" if causes else "The beam crosses more than the volume")
         if is_wide and self.method.name == "tv":
             model = replace(model, steps=np.where(rays.sees(grid), np.float32(1), np.float32(_RIM_STEP)))
-        if is_wide:
-            model.notes.append(
-                "Beyond the field of view, the object is taken for a solid cylinder that fits the images."
-            )
+        if outlines := overhang.outlines():
+            shape = "a solid cylinder" if len(outlines) == 1 else "a cylinder with a bore or an inclusion"
+            model.notes.append(f"Beyond the field of view, the object is taken for {shape} that fits the images.")
+        if overhang.leaves_doubt():
+            model.warnings.append(_DOUBT)
         return model
 
 

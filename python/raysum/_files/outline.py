@@ -1,7 +1,4 @@
-"""The uniform elliptic cylinder that best explains some rays.
-
-Rays that all cross the field of view leave the level inside it open, since matter outside can stand in for it. How the
-line integrals fall towards the detector's edges tells where a solid object ends, and that settles the level.
+"""Uniform elliptic cylinders, and the lines along which they are seen.
 
 Lengths are in radii of the field of view, from its centre.
 """
@@ -12,15 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._pixels import Reals
-
-#: The largest mean radius. The chords of a wider cylinder cannot be told from a constant.
-WIDEST = 4.0
-#: Of the fit. The first ones give no ray less weight for its error.
-_STEPS, _PLAIN_STEPS = 25, 5
-#: This share of the rays is expected to miss every inclusion, so their errors are the noise.
-_CLEAN = 0.3
-#: An error below this share of the largest line integral counts as none.
-_EXACT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -83,14 +71,14 @@ class Outline:
     def sampled(self, x: Reals, y: Reals, blur: float) -> Reals:
         """The density at these points, with an edge that is `blur` wide."""
         x, y = x - self.x + 1e-9, y - self.y
-        slope_x = ((self.mean - self.along) * x - self.skew * y) / self._determinant
-        slope_y = ((self.mean + self.along) * y - self.skew * x) / self._determinant
+        slope_x = ((self.mean - self.along) * x - self.skew * y) / self.determinant
+        slope_y = ((self.mean + self.along) * y - self.skew * x) / self.determinant
         radius = np.sqrt(x * slope_x + y * slope_y)
         depth = (1 - radius) * radius / np.hypot(slope_x, slope_y)
         return np.asarray(self.density * np.clip(depth / blur + 0.5, 0, 1))
 
     @property
-    def _determinant(self) -> float:
+    def determinant(self) -> float:
         return self.mean**2 - self.along**2 - self.skew**2
 
     def _crossing(self, lines: Lines) -> tuple[Reals, Reals]:
@@ -99,47 +87,4 @@ class Outline:
         squared = self.mean + self.along * cos2 + self.skew * sin2
         miss = lines.offset - self.x * lines.cos - self.y * lines.sin
         middle = self.y * lines.cos - self.x * lines.sin + miss * (self.skew * cos2 - self.along * sin2) / squared
-        return middle, np.sqrt(np.maximum(squared - miss**2, 0) * self._determinant) / squared
-
-
-def _from_numbers(numbers: Reals, density: float = 1.0) -> Outline:
-    """The centre, the logarithm of `mean`, and two for the elongation. Any such numbers give an ellipse."""
-    x, y, size, along, skew = numbers.tolist()
-    scale = math.exp(size) / math.hypot(1, along, skew)
-    return Outline(x, y, math.exp(size), along * scale, skew * scale, density)
-
-
-def fit(values: Reals, lines: Lines, widest: float) -> Outline:
-    """To the line integrals along `lines`.
-
-    This is Levenberg and Marquardt's method, with Cauchy's weights against the rays that meet an inclusion.
-    """
-    lines = Lines(*(np.ravel(each) for each in np.broadcast_arrays(*vars(lines).values())))
-    peak = float(abs(values).max()) or 1.0
-    values = np.ravel(values) / peak
-    most = np.array([widest, widest, 2 * math.log(widest), 5, 5])
-    least = np.array([-widest, -widest, -6, -5, -5])
-    # The outer rays see the least of what is inside the field of view.
-    weights = trust = lines.offset**4 + 0.01
-
-    def misfit(numbers: Reals) -> tuple[Reals, float]:
-        """The errors, and the best density."""
-        chords = _from_numbers(numbers).integrals(lines)
-        density = float((weights * chords) @ values / ((weights * chords) @ chords + 1e-30))
-        return values - density * chords, density
-
-    numbers, damping = np.minimum([0, 0, 2 * math.log(1.5), 0, 0], most), 1e-2
-    for step in range(_STEPS):
-        if step >= _PLAIN_STEPS:
-            errors = misfit(numbers)[0]
-            weights = trust / (1 + (errors / (np.quantile(abs(errors), _CLEAN) + _EXACT)) ** 2)
-        errors = misfit(numbers)[0]
-        slopes = np.array([errors - misfit(numbers + nudge)[0] for nudge in 1e-4 * np.eye(5)]) / 1e-4
-        normal = (weights * slopes) @ slopes.T
-        change = np.linalg.solve(normal + np.diag(damping * normal.diagonal() + 1e-9), (weights * slopes) @ errors)
-        trial = np.clip(numbers + change.clip(-1, 1), least, most)
-        if weights @ misfit(trial)[0] ** 2 < weights @ errors**2:
-            numbers, damping = trial, max(damping * 0.3, 1e-6)
-        else:
-            damping *= 10
-    return _from_numbers(numbers, misfit(numbers)[1] * peak)
+        return middle, np.sqrt(np.maximum(squared - miss**2, 0) * self.determinant) / squared

@@ -8,13 +8,18 @@ from numpy.typing import NDArray
 from .. import _pixels
 from .._grid import Grid
 from .._pixels import Reals
-from . import outline, slabs
+from . import fitting, slabs
 from .conveyor import Array, as_slice, parts
+from .fitting import Fit
 from .outline import Outline
-from .rays import CELLS, Rays, in_cells, thickest
+from .rays import CELLS, Rays, cell_bounds, in_cells, thickest
 
 #: Air gives less than this share of the thickest part, and this many times the noise.
 _AIR, _NOISE = 0.02, 5.5
+#: A grid may leave out only what gives less than this share, since even a small part there would make streaks.
+_EMPTY = 0.004
+#: Below this share, what lies at the detector's edge may be noise and drift, and has little sway on the level inside.
+LEAST_EDGE = 0.1
 #: Neighbouring rows share an outline while their edges differ by less than this share.
 _ALIKE = 0.015
 #: The rays of so many neighbouring rows count as parallel.
@@ -62,7 +67,7 @@ class Overhang:
             means, self._cols = in_cells(images)
             cells.append(means)
             noise.append([_noise(images), _noise(images.mean(axis=0, keepdims=True))])
-        self._cells = np.concatenate(cells, axis=1)
+        self._cells, self._widths = np.concatenate(cells, axis=1), np.diff(cell_bounds(rays.cols))
         #: For each row, that of one view, and that of the views' mean, which keeps the detector's own pattern.
         self._noise = np.concatenate(noise, axis=1)
         self._edges = self._cells[..., outer_cells(rays, self._cols)]
@@ -71,7 +76,8 @@ class Overhang:
         first, last = self._shows(self._cells[:, [0, -1]], self._noise[:, [0, -1]]).tolist()
         self.ends = (first, last) if rays.height_of(1) > rays.height_of(0) else (last, first)
         self._runs = list(self._alike_rows()) if rays.circle_the_axis() else []
-        self._outlines: dict[range, Outline] = {}
+        self._outlines: dict[range, list[Outline]] = {}
+        self._thickest = max(self._runs, key=self._edge, default=None)
 
     def _shows(self, cells: Reals, noise: Reals) -> NDArray[np.bool_]:
         """For each row, whether these cells see more than air, in one view or on average."""
@@ -93,16 +99,41 @@ class Overhang:
                     yield range(first, row)
                 first = row
 
-    def _outline(self, run: range) -> Outline:
+    def _edge(self, run: range) -> float:
+        return float(abs(self._edges[:, as_slice(run)].mean()))
+
+    def _fit(self, run: range) -> Fit:
+        lines = self._rays.lines((run.start + run.stop - 1) / 2, self._cols, as_slice(self._views))
+        return Fit(self._cells[:, as_slice(run)].mean(axis=1), lines, self._rays.widest)
+
+    def _outlines_of(self, run: range) -> list[Outline]:
+        """A pair is slow to find, so only the rows that are thickest at the edges get a search. Others follow them."""
         if run not in self._outlines:
-            lines = self._rays.lines((run.start + run.stop - 1) / 2, self._cols, as_slice(self._views))
-            self._outlines[run] = outline.fit(self._cells[:, as_slice(run)].mean(axis=1), lines, self._rays.widest)
+            fit, start = self._fit(run), None if run == self._thickest else self.outlines()
+            self._outlines[run] = fit.best(start) if start is None or len(start) > 1 else [fit.solid]
         return self._outlines[run]
 
+    def outlines(self) -> list[Outline]:
+        """Those of the rows that are thickest at the edges."""
+        return [] if self._thickest is None else self._outlines_of(self._thickest)
+
     def reach(self) -> float:
-        """That of the outline whose rows are thickest at the edges, in radii of the field of view."""
-        run = max(self._runs, key=lambda run: abs(self._edges[:, as_slice(run)].mean()), default=None)
-        return outline.WIDEST if run is None else self._outline(run).reach
+        """That of `outlines`, in radii of the field of view."""
+        return max((each.reach for each in self.outlines()), default=fitting.WIDEST)
+
+    def leaves_doubt(self) -> bool:
+        """About the level inside the field of view."""
+        run = self._thickest
+        if run is None or self._edge(run) <= LEAST_EDGE * self.peak:
+            return False
+        return self._fit(run).leaves_doubt(self.outlines())
+
+    def radius(self) -> float:
+        """That beyond which no view shows anything, in radii of the field of view."""
+        rays, noise = self._rays, self._noise[0][:, None] / np.sqrt(self._widths)
+        shown = (abs(self._cells) > _EMPTY * self.peak + _NOISE * noise).any(axis=1)
+        offsets = [abs(rays.lines(row, self._cols, as_slice(self._views)).offset) for row in (0, rays.rows - 1)]
+        return float(np.max(offsets, axis=0)[shown].max(initial=0)) + 2 / min(CELLS, rays.cols)
 
     def subtract(self, data: Array, rows: range, grid: Grid) -> None:
         """Takes what lies beside `grid` out of `data`, which holds these rows of the scan."""
@@ -113,8 +144,8 @@ class Overhang:
             for part in parts(run, _NEIGHBOURS):
                 if shared := range(max(part.start, own.start), min(part.stop, own.stop)):
                     lines = rays.lines((part.start + part.stop - 1) / 2, np.array(cols, np.float64))
-                    beside = self._outline(run).outside(lines, half_x, half_y).astype(np.float32)
-                    data[:, shared.start - own.start : shared.stop - own.start] -= beside[:, None]
+                    beside = np.sum([each.outside(lines, half_x, half_y) for each in self._outlines_of(run)], axis=0)
+                    data[:, shared.start - own.start : shared.stop - own.start] -= beside[:, None].astype(np.float32)
 
     def sample(self, slab: Grid, out: Array) -> None:
         """Writes the outlines to `out`. Each slice takes that of the row that passes the axis nearest to it."""
@@ -123,4 +154,5 @@ class Overhang:
         rows = np.clip(np.rint((z + slab.center[2] - first) / ((second - first) or 1)), 0, self._rays.rows - 1)
         for run in self._runs:
             if (slices := np.flatnonzero((rows >= run.start) & (rows < run.stop))).size:
-                out[slices] = self._outline(run).sampled(x / radius, y[:, None] / radius, _BLUR) / radius
+                densities = (each.sampled(x / radius, y[:, None] / radius, _BLUR) for each in self._outlines_of(run))
+                out[slices] = sum(densities) / radius

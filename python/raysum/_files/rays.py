@@ -7,7 +7,7 @@ from .. import _pixels
 from .._grid import Grid
 from .._pixels import Reals
 from .._scan import Scan
-from . import outline, slabs
+from . import fitting, slabs
 from .conveyor import Array
 from .outline import Lines
 
@@ -29,7 +29,7 @@ class Rays:
         self._pixels, self._axis = _pixels.Pixels(scan), np.array([*self.natural.center[:2], 0])
         self.rows, self.cols = scan.detector if self.is_level else scan.detector[::-1]
         self.radius = self.natural.shape[2] * self.natural.voxel_size[2] / 2
-        self.widest = outline.WIDEST
+        self.widest = fitting.WIDEST
         if scan.source is not None:
             self.widest = float(
                 np.clip(np.hypot(*(scan.source - self._axis).T[:2]).min() / self.radius, 1, self.widest)
@@ -80,11 +80,15 @@ class Rays:
         return Lines(along_y, -along_x, offset, np.hypot(1, rise)), height, rise
 
 
-def in_cells(images: Array) -> tuple[Reals, Reals]:
-    """The means of runs of columns, and their middles. The first and the last run are short, to show the edges."""
-    cols = images.shape[-1]
+def cell_bounds(cols: int) -> NDArray[np.intp]:
+    """Of runs of columns. The first and the last run are short, to show the edges."""
     edge = max(cols // (4 * CELLS), 1)
-    bounds = np.unique([0, *np.linspace(edge, cols - edge, CELLS - 1).round().astype(int), cols])
+    return np.unique([0, *np.linspace(edge, cols - edge, CELLS - 1).round().astype(int), cols])
+
+
+def in_cells(images: Array) -> tuple[Reals, Reals]:
+    """The means of the runs of `cell_bounds`, and their middles."""
+    bounds = cell_bounds(images.shape[-1])
     sums = np.add.reduceat(images, bounds[:-1], axis=-1, dtype=np.float64)
     return sums / np.diff(bounds), (bounds[:-1] + bounds[1:] - 1) / 2
 

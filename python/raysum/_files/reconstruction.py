@@ -39,7 +39,6 @@ class Choices:
     screening: bool
     size: int | None
     thickness: int | None
-    padding: int | None
     preview: bool
     sweep: Any
     trust_geometry: bool
@@ -134,19 +133,14 @@ class Reconstruction:
         with job.ranks.together(), job.watch.timing("surveying the object"):
             if job.ranks.rank == 0:
                 kind = self._file._is_tilt_series, choices.thickness is not None
-                model = Modelling(job, method, self._source, scan, self._sample, volume, default, *kind).choose()
-                is_padded = method.name == "fbp" and choices.padding is None and model.levels is None
-                padding = geometry.padding(self._sample, self._unbinned(column), choices.binning) if is_padded else None
-                if padding:
-                    model.notes.append(
-                        f"The edges of the images are not air, so they are padded by {padding} pixels; "
-                        "padding= sets that."
-                    )
-                found = model, {"padding": padding, "iterations": model.iterations}
-        model, options = cast(tuple[Model, dict[str, Any]], job.ranks.gather(found)[0])
-        method.options |= {name: value for name, value in options.items() if value is not None}
+                images = self._source, scan, self._sample, self._unbinned(column)
+                found = Modelling(job, method, *images, volume, default, *kind).choose()
+        model = cast(Model, job.ranks.gather(found)[0])
+        method.options |= model.options
         for note in model.notes:
             job.watch.note(note)
+        for warning in model.warnings:
+            job.watch.warn(warning)
         return model
 
     def _unbinned(self, column: float | None) -> Scan:

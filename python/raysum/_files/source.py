@@ -53,9 +53,9 @@ class Source:
         tasks = self.start_frames(rows, out)
         return tasks + self.start_rings(out, tasks)
 
-    def start_frames(self, rows: range, out: Array, views: range | None = None) -> Tasks:
+    def start_frames(self, rows: range, out: Array) -> Tasks:
         """Without ring removal. Each task returns its number of views. Rows with a step must not be binned."""
-        return self._start(views or range(len(out)), rows, lambda run: contextlib.nullcontext(out[run]))
+        return self._start(range(len(out)), rows, lambda run: contextlib.nullcontext(out[run]))
 
     def start_spooling(self, rows: range, file: BinaryIO) -> Tasks:
         """Writes these rows of all views to `file`, from which `start_from_spool` takes bands."""
@@ -82,25 +82,36 @@ class Source:
         """For good. It returns once no task runs."""
         self._threads.shutdown(cancel_futures=True)
 
-    def _start(self, views: range, rows: range, target: Callable[[slice], AbstractContextManager[Array]]) -> Tasks:
+    def _start(
+        self,
+        views: range,
+        rows: range,
+        target: Callable[[slice], AbstractContextManager[Array]],
+        is_survey: bool = False,
+    ) -> Tasks:
         unbinned = range(rows.start * self.factors[0], (rows[-1] + 1) * self.factors[0], rows.step)
         raw = self._raw_rows(unbinned)
         correction = self._threads.submit(self._correction, as_slice(raw))
 
         def fill(run: slice) -> int:
             with target(run) as out:
-                self._frames(views[run], unbinned, correction, out)
+                self._frames(views[run], unbinned, correction, out, is_survey)
             return len(out)
 
         runs = tasks_of(len(views), 4 * (raw.stop - raw.start) * self._file.projections.shape[2])
         return [self._threads.submit(fill, run) for run in runs]
 
     def read(self, views: range, rows: range) -> Array:
+        """For surveys. They also read rows that the volume never uses, so a value that is not finite stops none."""
+
+        def start(rows: range, out: Array) -> Tasks:
+            return self._start(views, rows, lambda run: contextlib.nullcontext(out[run]), is_survey=True)
+
         out = np.empty((len(views), len(rows), self.shape[2]), np.float32)
         if rows.step == 1 or self.reads_whole_frames:
-            finish(self.start_frames(rows, out, views))
+            finish(start(rows, out))
         else:  # Not the rows in between.
-            bands = (self.start_frames(range(row, row + 1), out[:, k : k + 1], views) for k, row in enumerate(rows))
+            bands = (start(range(row, row + 1), out[:, k : k + 1]) for k, row in enumerate(rows))
             finish([task for tasks in bands for task in tasks])
         return out
 
@@ -118,7 +129,9 @@ class Source:
         flats, darks = (None if each is None else each.read(rows=rows) for each in (file.flats, file.darks))
         return Correction(flats, darks, file.flat_times)
 
-    def _frames(self, views: range, rows: range, prepared: Future[Correction | None], out: Array) -> None:
+    def _frames(
+        self, views: range, rows: range, prepared: Future[Correction | None], out: Array, is_survey: bool
+    ) -> None:
         file, alignment, raw = self._file, self._file._alignment, self._raw_rows(rows)
         frames: Any = file.projections.read(as_slice(views), as_slice(raw))
         if (correction := prepared.result()) is not None:
@@ -127,17 +140,27 @@ class Source:
             if file.air is not None:
                 frames -= file.air[as_slice(views), None, None]
         elif frames.dtype.kind == "f" and not (finite := np.isfinite(frames)).all():
-            view, row, col = np.argwhere(~finite)[0]
-            raise ValueError(
-                f"Image {views[view]} holds {frames[view, row, col]} in row {raw[row]}, column {col}, "
-                "but line integrals must be finite. Replace that value."
-            )
+            if not is_survey:
+                view, row, col = np.argwhere(~finite)[0]
+                raise ValueError(
+                    f"Image {views[view]} holds {frames[view, row, col]} in row {raw[row]}, column {col}, "
+                    "but line integrals must be finite. Replace that value."
+                )
+            frames = _bridged(frames, finite)
         if alignment is not None:
             frames = aligned(frames, alignment, views, rows)
         if self._binning > 1:
             frames = prepare.binned(frames, self.factors)
         if frames is not out:
             out[...] = frames
+
+
+def _bridged(frames: Array, finite: Any) -> Array:
+    """Each value that is not finite is interpolated along its row. A row without any other becomes 0."""
+    frames, cols = np.where(finite, frames, 0), np.arange(frames.shape[2])
+    for line in map(tuple, np.argwhere(finite.any(axis=2) & ~finite.all(axis=2))):
+        frames[line] = np.interp(cols, cols[finite[line]], frames[line][finite[line]])
+    return frames
 
 
 def _remove_rings(rows: Array, after: Tasks) -> None:

@@ -25,7 +25,7 @@ _ROWS = 8
 
 
 def tuned(model: Model, method: Method, scan: Scan, rows: Array, options: dict[str, Any]) -> Model:
-    """With `steps`, and with `iterations` unless the caller has set those. `rows` are reduced, of a stack."""
+    """With `steps`, and with a number of iterations unless the caller has set those. `rows` are reduced, of a stack."""
     projector, sinograms = Projector(*slabs.one_slice(model.grid, scan), **options), rows.swapaxes(0, 1)
     model = replace(model, steps=_steps(model, projector, sinograms))
     model.notes.append("The solver's steps are largest at the depths where a trial shows the specimen.")
@@ -38,7 +38,7 @@ def tuned(model: Model, method: Method, scan: Scan, rows: Array, options: dict[s
             f"The solver stops after {count} iterations, since more fit the noise: in a trial, they predicted "
             "views that were left out less well. iterations= sets the number."
         )
-    return replace(model, iterations=count)
+    return replace(model, options={"iterations": count})
 
 
 def _steps(model: Model, projector: Projector, sinograms: Array) -> Array:

@@ -1,0 +1,148 @@
+"""The one or two cylinders that best explain some rays.
+
+Rays that all cross the field of view leave the level inside it open, since matter outside can stand in for it. How the
+line integrals fall towards the detector's edges tells where a solid object ends, and that settles the level. A second
+cylinder stands for the bore of a tube, or for a large inclusion.
+
+Lengths are in radii of the field of view, from its centre.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._pixels import Reals
+from .outline import Lines, Outline
+
+#: The largest mean radius. The chords of a wider cylinder cannot be told from a constant.
+WIDEST = 4.0
+#: Of the fit, for each cylinder. The first ones give no ray less weight for its error.
+_STEPS, _PLAIN_STEPS = 25, 5
+#: This share of the rays is expected to miss every inclusion, so their errors are the noise.
+_CLEAN = 0.3
+#: An error below this share of the largest line integral counts as none.
+_EXACT = 1e-3
+#: A second cylinder must cut the error so many times. With less it may only mimic details, at any cost to the level.
+_GAIN = 3
+#: Outer rays that are missed by this share of the largest line integral leave the level in doubt; half of it for a pair.
+_DOUBT = 0.009
+#: The views are judged in so many groups of neighbours.
+_SECTORS = 12
+#: Where an inclusion is first looked for, along x and y, and its radius.
+_PLACES, _INCLUSION = np.linspace(-1.2, 1.2, 9), 0.3
+
+
+def _circle(radius: float, x: float = 0, y: float = 0) -> Outline:
+    return Outline(x, y, radius**2, 0, 0)
+
+
+def _from_numbers(numbers: Reals, density: float = 1.0) -> Outline:
+    """The centre, the logarithm of `mean`, and two for the elongation. Any such numbers give an ellipse."""
+    x, y, size, along, skew = numbers.tolist()
+    scale = math.exp(size) / math.hypot(1, along, skew)
+    return Outline(x, y, math.exp(size), along * scale, skew * scale, density)
+
+
+def _to_numbers(outline: Outline) -> list[float]:
+    scale = math.sqrt(outline.determinant)
+    return [outline.x, outline.y, math.log(outline.mean), outline.along / scale, outline.skew / scale]
+
+
+class Fit:
+    """To the line integrals `values`, of shape (views, cells), along `lines`. No mean radius exceeds `widest`.
+
+    Attributes:
+        solid: The best single cylinder.
+    """
+
+    def __init__(self, values: Reals, lines: Lines, widest: float) -> None:
+        self._values, self._lines, self._widest = values, lines, widest
+        self._peak = float(abs(values).max()) or 1.0
+        angles = np.arctan2(lines.sin, lines.cos)[:, 0]
+        self._sectors = np.array_split(np.argsort(angles), min(_SECTORS, len(angles)))
+        (self.solid,) = self._refined([_circle(1.5)])
+
+    def errors(self, outlines: Sequence[Outline]) -> Reals:
+        return np.asarray(self._values - sum(each.integrals(self._lines) for each in outlines))
+
+    def best(self, start: Sequence[Outline] | None = None) -> list[Outline]:
+        """A pair if that is far better than `solid`. It is sought near `start`, or else from several guesses."""
+        most = self._miss([self.solid]) / _GAIN
+        if most < max(self._noise(), 0.05 * _EXACT * self._peak):
+            return [self.solid]
+        pair = min(map(self._refined, [start] if start else self._guesses()), key=self._miss)
+        return pair if self._miss(pair) < most else [self.solid]
+
+    def leaves_doubt(self, outlines: Sequence[Outline]) -> bool:
+        """Whether they miss the outer rays by more than noise does, or have no end that can be told."""
+        is_missed = self._miss(outlines) > _DOUBT / len(outlines) * self._peak + self._noise()
+        return is_missed or max(each.mean for each in outlines) > 0.98 * WIDEST**2
+
+    def _miss(self, outlines: Sequence[Outline]) -> float:
+        """The usual error of the outer rays, in the mean of neighbouring views, which has less noise."""
+        errors = self.errors(outlines)
+        for sector in self._sectors:
+            errors[sector] = errors[sector].mean(axis=0)
+        return self._lines.typical(errors)
+
+    def _noise(self) -> float:
+        """What noise alone adds to `_miss`, from second differences between neighbouring views."""
+        bends = np.diff(self.errors([self.solid])[np.concatenate(self._sectors)], 2, axis=0)
+        return float(np.median(abs(bends)) / math.sqrt(6 * len(self._sectors[0]))) if bends.size else math.inf
+
+    def _guesses(self) -> list[list[Outline]]:
+        """Tubes, and a solid with an inclusion where that best matches the errors of `solid`."""
+        errors = self.errors([self.solid])
+
+        def match(inclusion: Outline) -> float:
+            chords = inclusion.integrals(self._lines)
+            return float(abs(np.vdot(chords, errors)) / (np.linalg.norm(chords) + 1e-9))
+
+        inclusion = max((_circle(_INCLUSION, x, y) for x in _PLACES for y in _PLACES), key=match)
+        bore = _from_numbers(np.subtract(_to_numbers(self.solid), [0, 0, 0.3, 0, 0]))
+        return [[_circle(1.3), _circle(1.1)], [self.solid, bore], [_circle(1.5), inclusion]]
+
+    def _refined(self, start: Sequence[Outline]) -> list[Outline]:
+        """This is Levenberg and Marquardt's method, with Cauchy's weights against the rays that meet a detail."""
+        lines = Lines(*(np.ravel(each) for each in np.broadcast_arrays(*vars(self._lines).values())))
+        values, widest, count = np.ravel(self._values) / self._peak, self._widest, len(start)
+        most = np.array([widest, widest, 2 * math.log(widest), 5, 5])
+        least = np.array([-widest, -widest, -6, -5, -5])
+        # The outer rays see the least of what is inside the field of view.
+        weights = trust = lines.offset**4 + 0.01
+
+        def chords_of(numbers: Reals) -> list[Reals]:
+            return [_from_numbers(each).integrals(lines) for each in numbers]
+
+        def misfit(each: list[Reals]) -> tuple[Reals, Reals]:
+            """The errors, and the best densities."""
+            chords = np.array(each)
+            weighted = weights * chords
+            densities = np.linalg.solve(weighted @ chords.T + 1e-9 * np.eye(count), weighted @ values).astype(
+                np.float64
+            )
+            return values - densities @ chords, densities
+
+        numbers, damping = np.clip([_to_numbers(each) for each in start], least, most), 1e-2
+        chords, stride = chords_of(numbers), 1 / count**2  # Two cylinders easily jump past each other.
+        for step in range(count * _STEPS):
+            if step >= count * _PLAIN_STEPS:
+                errors = misfit(chords)[0]
+                weights = trust / (1 + (errors / (np.quantile(abs(errors), _CLEAN) + _EXACT)) ** 2)
+            errors = misfit(chords)[0]
+            nudged = [
+                misfit([*chords[:part], changed, *chords[part + 1 :]])[0]
+                for part in range(count)
+                for changed in chords_of(numbers[part] + 1e-4 * np.eye(5))
+            ]
+            slopes = (errors - np.array(nudged)) / 1e-4
+            normal = (weights * slopes) @ slopes.T
+            change = np.linalg.solve(normal + np.diag(damping * normal.diagonal() + 1e-9), (weights * slopes) @ errors)
+            trial = np.clip(numbers + change.clip(-stride, stride).reshape(count, 5), least, most)
+            if weights @ misfit(tried := chords_of(trial))[0] ** 2 < weights @ errors**2:
+                numbers, chords, damping = trial, tried, max(damping * 0.3, 1e-6)
+            else:
+                damping *= 10
+        densities = misfit(chords)[1] * self._peak
+        return [_from_numbers(each, float(density)) for each, density in zip(numbers, densities, strict=True)]
