@@ -25,7 +25,7 @@ _CLEAN = 0.3
 _EXACT = 1e-3
 #: A second cylinder must cut the error so many times. With less it may only mimic details, at any cost to the level.
 _GAIN = 3
-#: Outer rays that are missed by this share of the largest line integral leave the level in doubt; half of it for a pair.
+#: Outer rays that are missed by this share of the largest line integral leave the level in doubt. A pair has half.
 _DOUBT = 0.009
 #: The views are judged in so many groups of neighbours.
 _SECTORS = 12
