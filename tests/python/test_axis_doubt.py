@@ -1,5 +1,7 @@
 """The axis where opposite views do not settle it: short arcs, noise and rings, and objects without detail."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,51 @@ def test_a_plain_cylinder_whose_edges_are_out_of_view(column, center, sigma, ang
 def test_degrees_are_refused():
     with pytest.raises(ValueError, match="degrees"):
         rs.find_axis(noise((180, 32)), np.arange(180))
+
+
+@pytest.mark.parametrize(("cols", "degrees"), [(8, 120), (12, 180), (24, 90), (32, 165)])
+def test_an_object_that_fills_a_small_detector(cols, degrees):
+    angles, column = np.radians(np.linspace(0, degrees, 40)), cols / 2 - 0.4
+    parts = [rs.phantoms.Ellipsoid((0.46 * cols, 0.35 * cols)), rs.phantoms.Ellipsoid((cols / 8,) * 2, (cols / 6, 1))]
+    sinogram = rs.phantoms.project(parts, rs.parallel_beam(angles, cols, axis_column=column), supersampling=4)
+    assert rs.find_axis(sinogram, angles) == pytest.approx(column, abs=0.1)
+
+
+def assert_found_or_doubted(sinogram, angles, column, within):
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always", rs.ReconstructionWarning)
+        found = rs.find_axis(sinogram, angles)
+    assert doubts or found == pytest.approx(column, abs=within)
+
+
+@pytest.mark.parametrize("angles", [half_turn(90), full_turn(90)], ids=["half", "full"])
+@pytest.mark.parametrize(("radius", "offset", "sigma"), [(48, 1, 0.01), (48, 4, 0.01), (25, 0.7, 0), (57, 0, 0.01)])
+def test_a_plain_cylinder_near_an_edge_gets_no_wrong_axis_in_silence(radius, offset, sigma, angles):
+    scan = rs.parallel_beam(angles, 64, axis_column=12)
+    sinogram = rs.phantoms.project(rs.phantoms.Ellipsoid((radius, radius), (0.6 * offset, 0.8 * offset)), scan)
+    assert_found_or_doubted(sinogram / sinogram.max() + sigma * noise(scan.shape), angles, 12, within=0.5)
+
+
+@pytest.mark.parametrize("seed", [3, 23])
+def test_a_half_acquisition_that_drowns_in_noise_is_doubted(seed):
+    assert_found_or_doubted(*case([8, seed], "full", "edge", True, FAULTS, 0.1, cols=160, views=100), within=1)
+
+
+def test_trial_slices_do_not_overturn_a_sure_full_turn():
+    sinogram, angles, column = case([8, 14], "full", "far", faults=FAULTS, noise=0.1, cols=160, views=100)
+    assert rs.find_axis(sinogram, angles) == pytest.approx(column, abs=0.3)
+
+
+def test_the_last_miss_of_the_table_is_doubted():
+    assert_found_or_doubted(*case([77, 22], "half", "wide", faults=FAULTS), within=0.5)
+
+
+def test_strong_rings_in_the_tooth_do_not_pass_for_its_axis():
+    pytest.importorskip("h5py")
+    with rs.io.open_scan(shared("data", "aps_tooth", "tooth.h5")) as file:
+        values = prepare.line_integrals(file.projections.read(), file.flats.read(), file.darks.read())
+    sinogram = np.repeat(values[:, 0, 190:430], 3, axis=1) / values.max()
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        rings = np.convolve(rng.normal(0, 0.15, 720) * (rng.random(720) < 0.04), np.ones(4), "same")
+        assert_found_or_doubted(sinogram + rings + rng.normal(0, 0.1, sinogram.shape), file.angles, 319.2, within=1.5)

@@ -192,3 +192,38 @@ def test_the_scan_of_a_projected_volume_is_exact(suffix, monkeypatch):
     monkeypatch.setattr("raysum._files.axis.search", lambda *_: pytest.fail("The axis was sought."))
     assert rs.reconstruct_file(f"scan.{suffix}", "x.npy").scan == scan
     assert rs.reconstruct_file(f"scan.{suffix}", "y.npy", scan=scan).scan == scan
+
+
+#: Density, semi-axes, centre and rotation, in units of the head's length. It looks much the same from behind.
+HEAD = [
+    (1, 0.69, 0.92, 0, 0, 0),
+    (-0.8, 0.66, 0.87, 0, -0.02, 0),
+    (-0.2, 0.11, 0.31, 0.22, 0, -0.3),
+    (-0.2, 0.16, 0.41, -0.22, 0, 0.3),
+    (0.1, 0.21, 0.25, 0, 0.35, 0),
+]
+PLAIN_OBJECTS = {
+    "head": [
+        rs.phantoms.Ellipsoid((42 * a, 42 * b, 99), (42 * x, 42 * y, 0), density=density, rotation=turn)
+        for density, a, b, x, y, turn in HEAD
+    ],
+    "rod in a cylinder": [rs.phantoms.Ellipsoid((38, 38, 99)), rs.phantoms.Ellipsoid((6, 6, 99), (9, 14, 0))],
+    "rod": [rs.phantoms.Ellipsoid((14, 14, 99), (15, -12, 0))],
+}
+
+
+@pytest.mark.parametrize("true", [180, 360])
+@pytest.mark.parametrize("name", PLAIN_OBJECTS)
+def test_a_plain_object_tells_half_a_turn_from_a_full_one(name, true):
+    values = project(scan_over(true, 120), PLAIN_OBJECTS[name])
+    assert run(values, angles=f"0:{true}", size=8).axis_column == pytest.approx(COLUMN, abs=0.2)
+    with pytest.raises(ValueError, match=f"angles=0:{true}"):
+        run(values, angles=f"0:{540 - true}")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_specks_do_not_move_a_saved_axis(seed):
+    """They jump from view to view as noise does, and one alone is its own mirror image."""
+    scan, volume = rs.parallel_beam(half_turn(36), (1, 32 + seed % 2 * 16)), np.zeros((1, 32, 32), np.float32)
+    volume.flat[np.random.default_rng(seed).integers(0, volume.size, 4)] = 1
+    assert run(rs.Projector(rs.Grid(volume.shape), scan)(volume), scan=scan, size=8).scan == scan

@@ -1,5 +1,7 @@
 """The axis of random phantoms and of real scans."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -105,10 +107,11 @@ def test_scale_sign_and_holes_do_not_matter(angles):
 
 
 @pytest.mark.parametrize(("seed", "fan"), [(4, False), (9, False), (12, False), (6, True), (7, True), (12, True)])
-@pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")
 def test_a_half_acquisition_whose_detail_is_lost_in_noise(seed, fan):
     """Slopes alone put these hundreds of pixels off."""
-    assert_found(*case([77, seed], "full", "edge", fan, FAULTS, noise=0.06), within=1.2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rs.ReconstructionWarning)
+        assert_found(*case([77, seed], "full", "edge", fan, FAULTS, noise=0.06), within=1.2)
 
 
 @pytest.mark.parametrize(("place", "seed"), [("wide", 2), ("edge", 0)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..io import ScanFile, _settings
 from ..prepare._axis_coverage import has_opposite_views
-from ..prepare._axis_search import OPPOSITE, Finding, is_as_likely, search
+from ..prepare._axis_search import MASSES, OPPOSITE, Finding, is_as_likely, search
 from . import slabs, survey, turns
 from .job import Job
 from .survey import Sample
@@ -122,7 +122,8 @@ def _error(found: Finding, sample: Sample, stated: float) -> float | None:
     error = found.column - stated
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
-    if abs(error) <= max(_LEAST_ERROR, _DEVIATIONS * found.spread, coarseness) + sample.drift():
+    least = _LEAST_ERROR * (2 if found.basis == MASSES else 1)  # Beam hardening moves the centres of mass.
+    if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + sample.drift():
         return None
     # Sharp corners and specks can mislead the search, so a second witness must not side with the stated column.
     views = (sample.values, slabs.view_angles(scan)) if scan.source is None else survey.as_parallel(sample.values, scan)
@@ -132,7 +133,7 @@ def _error(found: Finding, sample: Sample, stated: float) -> float | None:
 def _corrected(stated: float, error: float, found: Finding, watch: Watch, sweeping: bool) -> float:
     """For a column from a file or a saved scan."""
     contradiction = f"The geometry has the axis at column {stated:g}, but the data show it at {stated + error:.2f}"
-    if found.doubt is not None and not sweeping:
+    if not (found.is_clear or sweeping):
         raise ValueError(f"{contradiction}, give or take {2 * found.spread:.1f}. {_REMEDY} {_INSIST}")
     watch.say("Axis", f"column {stated + error:.2f}, found from the data")
     watch.note(f"{contradiction}, so it is moved there; trust_geometry=True keeps it.")
@@ -141,7 +142,7 @@ def _corrected(stated: float, error: float, found: Finding, watch: Watch, sweepi
 
 def _judge_flag(given: float, error: float, found: Finding, sample: Sample, watch: Watch) -> None:
     shown = f"the data show the axis at column {given + error:.2f}"
-    if found.doubt is None and abs(error) > max(_LEEWAY * sample.scan.shape[2], 3):
+    if found.is_clear and abs(error) > max(_LEEWAY * sample.scan.shape[2], 3):
         raise ValueError(
             f"axis_column= is {given:g}, but {shown}, counted from 0 before binning. "
             f"Leave it out, or give that column. {_INSIST}"

@@ -16,14 +16,14 @@ from . import survey
 
 _INSIST = "trust_geometry=True keeps them as they are."
 _MOST_VIEWS, _MOST_COLUMNS = 180, 256  # More are merged.
-_FEWEST_VIEWS, _FEWEST_COLUMNS = 30, 24
+_FEWEST_VIEWS, _FEWEST_COLUMNS = 24, 24
 _WHOLE_SPANS = [360, 720]  # in degrees
 #: These have few opposite rays, which may match by chance. They count only where the given angles have many that fail.
 _SHORT_SPANS = [180, *range(190, 360, 10)]
 #: Misfits, which are 0 for mirror images and 1 for unrelated views.
 _EXACT, _FITS, _FAILS = 0.02, 0.12, 0.3
-#: What moves must have this share of the power of all slopes, or a drift could account for it.
-_LEAST_MOTION = 0.03
+#: Shares of the power of all slopes. Under the first, what moves may be only a drift, under the second nothing.
+_FAINT, _LEAST_MOTION = 0.03, 0.001
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class _Views:
     fan: Array  # the angle of each column's ray against the central one
     noise: float  # the variance of a slope
     motion: float  # and its variance over the views, besides that
+    lag: int  # the columns over which a slope is taken
+    is_faint: bool  # whether little moves, as within a cylinder on the axis
 
     @property
     def step(self) -> float:
@@ -62,6 +64,13 @@ class _Views:
         return a, b, measured.astype(np.float64)
 
 
+def _without_drift(slopes: Array) -> Array:
+    """Less the changes that only shift or scale the mean view."""
+    mean = slopes.mean(axis=0)
+    ways = np.linalg.qr(np.stack([mean.ravel(), np.gradient(mean, axis=1).ravel()], axis=1))[0]
+    return np.asarray(slopes - ((slopes - mean).reshape(len(slopes), -1) @ ways @ ways.T).reshape(slopes.shape))
+
+
 def _prepared(values: Array, angles: Array, fan: Array) -> _Views | None:
     """None if the angles leave wide gaps, or what moves is too faint or too fast to judge them."""
     order = np.argsort(angles, kind="stable")
@@ -80,19 +89,24 @@ def _prepared(values: Array, angles: Array, fan: Array) -> _Views | None:
     slopes = sums[..., 2 * lag :] - 2 * sums[..., lag:-lag] + sums[..., : -2 * lag]
     # Unlike the object's motion, noise changes at random both from view to view and from column to column.
     noise = float((np.median(abs(np.diff(np.diff(merged, 2, axis=0), 2))) / 0.6745) ** 2 / 36 * 2 * lag)
+    is_faint = bool(slopes.var(axis=0).mean() - noise < _FAINT * np.mean(slopes**2))
+    if is_faint:
+        slopes = _without_drift(slopes)
     motion = float(slopes.var(axis=0).mean() - noise)
-    if not motion > max(_LEAST_MOTION * np.mean(slopes**2), 0.3 * noise, 1e-10):
+    if not motion > max(_LEAST_MOTION * np.mean(slopes**2), 0.6 * noise, 1e-10):
         return None
     if np.mean(np.diff(slopes, axis=0) ** 2) / 2 - noise > _FAILS * motion:  # It moves too far between two views.
         return None
     middles = (np.arange(slopes.shape[2]) + lag + 1) * factor - 0.5
-    return _Views(
-        slopes, np.add.reduceat(angles, starts) / counts, np.interp(middles, np.arange(cols), fan), noise, motion
-    )
+    angles, fan = np.add.reduceat(angles, starts) / counts, np.interp(middles, np.arange(cols), fan)
+    return _Views(slopes, angles, fan, noise, motion, lag, is_faint)
 
 
-def _misfits(views: _Views, a: Array, b: Array, measured: Array, least_overlap: float) -> Array:
-    """For axes that are an eighth of a column apart. It is 1 where too little is shared to tell."""
+def _misfits(views: _Views, a: Array, b: Array, measured: Array, least_overlap: float) -> tuple[Array, Array, Array]:
+    """For axes that are an eighth of a column apart: the misfit, the mean squared difference, and the share of overlap.
+
+    The misfit is 1 where too little is shared to tell.
+    """
     (in_a, in_b), cols = measured, a.shape[2]
 
     def mirrored(x: Array, y: Array) -> Array:
@@ -101,29 +115,42 @@ def _misfits(views: _Views, a: Array, b: Array, measured: Array, least_overlap: 
     count = a.shape[1] * mirrored(in_a, in_b)
     power, noise = mirrored(a**2, in_b) + mirrored(in_a, b**2), 2 * views.noise * count
     signal = np.maximum(power - noise, 1e-30)
-    difference = power + 2 * mirrored(a, b)  # A mirror reverses the slopes.
+    difference = np.maximum(power + 2 * mirrored(a, b), 0)  # A mirror reverses the slopes.
     without_noise = np.where(signal > 0.3 * noise, np.maximum(difference - noise, 0.03 * difference) / signal, 1)
-    telling = (count > least_overlap * count.max()) & (power > 0.04 * views.motion * count)
-    return np.where(telling, np.minimum(without_noise, difference / np.maximum(power, 1e-30)), 1)
+    overlap = count / count.max()
+    telling = (overlap > least_overlap) & (power > 0.04 * views.motion * count)
+    misfits = np.where(telling, np.minimum(without_noise, difference / np.maximum(power, 1e-30)), 1)
+    return misfits, difference / np.maximum(count, 1), overlap
 
 
-def _misfit(views: _Views, stretch: float, least_overlap: float) -> float | None:
-    """Of the opposite rays, about the axis that suits them best. None if these angles make too few rays opposite."""
+@dataclass(frozen=True)
+class _Fit:
+    """Of the rays that a span makes opposite, about the axis that suits them best."""
+
+    misfit: float
+    is_lopsided: bool  # whether opposite views differ until they are mirrored
+
+
+def _fit(views: _Views, stretch: float, least_overlap: float) -> _Fit | None:
+    """None if these angles make too few rays opposite."""
     a, b, measured = views.opposites(stretch)
     if measured.sum(axis=(1, 2, 3)).min() < a.shape[2] / 4:
         return None
-    misfits = _misfits(views, a, b, measured, least_overlap)
+    misfits, differences, overlap = _misfits(views, a, b, measured, least_overlap)
     if views.is_ample(stretch):  # What moves tells more than what stands still, among which are the stripes.
-        moving = _misfits(views, a - a.mean(axis=0), b - b.mean(axis=0), measured, least_overlap)
-        misfits = moving if stretch == 1 else np.maximum(moving, misfits / 4)
-    return float(misfits.min())
-
-
-def _is_lopsided(views: _Views, stretch: float) -> bool:
-    """Whether opposite views differ until they are mirrored."""
-    a, b, measured = views.opposites(stretch)
-    difference = np.average((a - b) ** 2, weights=np.broadcast_to(measured.prod(axis=0), a.shape) + 1e-30)
-    return bool(difference - 2 * views.noise > _FAILS * 2 * views.motion)
+        a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+        moving, differences, _ = _misfits(views, a, b, measured, least_overlap)
+        # Within a short overlap, though, an edge that swings to and fro is its own mirror image.
+        misfits = np.where((stretch == 1) & (overlap > 0.5), moving, np.maximum(moving, misfits / 4))
+    elif views.is_faint:  # The body is its own mirror image, so the match must be good for what moves within it.
+        misfits = np.maximum(misfits, (differences - 2 * views.noise) / (2 * views.motion))
+    best, both = misfits.argmin(), np.broadcast_to(measured.prod(axis=0), a.shape)
+    unmirrored = np.average((a - b) ** 2, weights=both + 1e-30) - 2 * views.noise
+    mirrored = max(differences[best] - 2 * views.noise, 0)
+    chance = 2 * views.noise * (0.3 + 8 * np.sqrt(views.lag / max(both.sum(), 1)))
+    # An object that looks much the same from behind, as a head does, still tells if the mirror does far better.
+    least = min(_FAILS * 2 * views.motion, 4 * mirrored + chance + 0.004 * views.motion)
+    return _Fit(float(misfits[best]), bool(unmirrored > least))
 
 
 @dataclass(frozen=True)
@@ -134,7 +161,7 @@ class _Span:
 
 def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
     """If the views plainly show another than that of the angles, which reach over `extent` degrees in these steps."""
-    given = _misfit(views, 1, 0.02)
+    given = fit.misfit if (fit := _fit(views, 1, 0.02)) else None
     has_pairs = extent > 200 + float(np.degrees(np.ptp(views.fan)))
     if has_pairs and given is not None and given < _FITS:
         return None
@@ -153,20 +180,22 @@ def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
         stretches[_Span(0, inclusive=False)] = -1
     fitting = {}
     for span, stretch in stretches.items():
-        misfit = _misfit(views, stretch, 0.15 if abs(span.degrees) >= 360 else 0.5)
-        if misfit is None or misfit > (_FAILS if has_pairs and span.degrees % 180 == 0 else _FITS):
+        fit = _fit(views, stretch, 0.15 if abs(span.degrees) >= 360 and abs(stretch) < 3 else 0.5)
+        if fit is None or (misfit := fit.misfit) > (_FAILS if has_pairs and span.degrees % 180 == 0 else _FITS):
             continue
         beats_given = given is not None and given > max(failing, 2.5 * misfit)
         # An object with 3, 5 or 7 equal sides is mirrored after that share of half a turn.
         may_be_symmetry = abs(abs(stretch) % 2 - 1) < 0.1
-        if _is_lopsided(views, stretch):
+        if fit.is_lopsided:
             is_shown = beats_given or (misfit < _EXACT and extent > 150 and not (has_pairs or may_be_symmetry))
         else:
-            is_shown = given is not None and given > _FAILS and has_pairs and misfit < _EXACT
+            is_shown = given is not None and has_pairs and given > max(_FAILS / 2, 10 * misfit)
         if is_shown:  # Many opposite rays count for more than a few, and usual spans for more than odd ones.
             size = abs(span.degrees)
-            odds = 0.1 if size >= 360 else 0.7 if size >= 230 else 1 if size == 180 else 2
-            fitting[span] = (misfit + _EXACT) * odds * (1.02 if span.inclusive else 1)
+            odds = 0.1 if size >= 360 else 1 if size == 180 else 1.2 if size >= 230 else 2
+            fitting[span] = (
+                (misfit + _EXACT) * odds * (1.02 if span.inclusive else 1) * (1.5 if span.degrees < 0 else 1)
+            )
     return min(fitting, key=fitting.__getitem__, default=None)
 
 

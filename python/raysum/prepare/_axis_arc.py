@@ -54,15 +54,32 @@ def _unevenness(profile: Array, left: slice, right: slice) -> float:
 def mirror_from_arc(sinograms: Array, angles: Array) -> Match | None:
     """Twice the axis column. None unless the object is in view throughout."""
     sinogram = sinograms.mean(axis=1, dtype=np.float64)
-    if len(np.unique(angles)) < 3 + _FAULTS or (shadow := _shadow(sinogram)) is None:
+    if len(sinogram) < 2 or (shadow := _shadow(sinogram)) is None:
         return None
     first, end = shadow
     air = max((end - first) // 4, 4)
     left, right = slice(max(first - air, 0), first), slice(end, end + air)
     values = _above_air(sinogram, left, right)
-    columns, inside = np.arange(first, end), values[:, first:end]
-    masses = inside.sum(axis=1)
-    if not abs(masses.mean()) > 4 * masses.std():
+    unevenness = _unevenness(values.mean(axis=0), left, right)
+    return _from_masses(values[:, first:end], first, angles, unevenness)
+
+
+def mirror_from_snug(sinograms: Array, angles: Array) -> Match | None:
+    """For an object that fills the detector. None unless the line integrals fall to about 0 at both edges."""
+    sinogram = sinograms.mean(axis=1, dtype=np.float64)
+    edges, top = sinogram[:, [0, -1]], abs(sinogram.mean(axis=0)).max()
+    if sinogram.shape[1] < 4 or not (abs(edges.mean(axis=0)) < max(_FAINT, 2 / sinogram.shape[1]) * top).all():
+        return None
+    # What is left at the edges may be uneven air, or go on beyond them.
+    tilt = float(np.ptp(edges.mean(axis=0)))
+    match, lowered = (_from_masses(sinogram - air, 0, angles, tilt) for air in (0, edges.mean()))
+    return match and lowered and match._replace(spread=float(np.hypot(match.spread, match.mirror - lowered.mirror)))
+
+
+def _from_masses(inside: Array, first: int, angles: Array, unevenness: float) -> Match | None:
+    """`inside` is the object's shadow above the air, from the column `first` on."""
+    columns, masses = first + np.arange(inside.shape[1]), inside.sum(axis=1)
+    if len(np.unique(angles)) < 3 + _FAULTS or not abs(masses.mean()) > 4 * masses.std():
         return None
     centres = inside @ columns / masses
     size = np.sqrt(abs(np.mean(inside @ columns**2 / masses - centres**2)))
@@ -76,6 +93,6 @@ def mirror_from_arc(sinograms: Array, angles: Array) -> Match | None:
     basis = np.linalg.qr(np.hstack([terms, smooth[:, 3:]]))[0] / np.sqrt(len(angles))
     of_centres = 1.5 * np.sqrt(np.mean((centres @ basis[:, 3:]) ** 2))
     of_masses = 0.2 * size * np.linalg.norm(masses @ basis[:, 1:]) / abs(masses.mean())
-    of_air = _unevenness(values.mean(axis=0), left, right) * (end - first) ** 2 / 8 / abs(masses.mean())
+    of_air = unevenness * len(columns) ** 2 / 8 / abs(masses.mean())
     spread = np.hypot(np.hypot(of_centres, of_masses) / leverage(angles), of_air)
     return Match(2 * float(column), 2 * float(spread)) if np.isfinite(spread) else None

@@ -25,6 +25,10 @@ class Coverage:
         return bool(self.paired.mean() >= 0.03)
 
     @property
+    def is_whole(self) -> bool:
+        return bool(self.paired.min() > 0)
+
+    @property
     def has_seam(self) -> bool:
         return bool(self.miss <= np.clip(6 * self.step, 6 * DEGREE, 12 * DEGREE) + 1e-6)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _axis_slices, _axis_still
-from ._axis_arc import leverage, mirror_from_arc
+from ._axis_arc import leverage, mirror_from_arc, mirror_from_snug
 from ._axis_coverage import DEGREE, Coverage, coverage_of
 from ._axis_matching import MOST_RIVAL, SAME_PEAK, Array, Match, best
 from ._axis_rows import FEWEST_COLUMNS, cleaned, without_rings
@@ -15,14 +15,15 @@ from ._axis_seam import mirror_from_seam
 from ._axis_turn import mirror_from_turn
 
 #: Standard deviations, in pixels. Above the first the search tries harder, and above the second it is in doubt.
-_GOOD_SPREAD, _MOST_SPREAD = 0.15, 0.5
+_GOOD_SPREAD, _MOST_SPREAD = 0.1, 0.5
+_CLEAR_RIVAL = 0.5
 _SPREAD_PER_DEGREE = 0.06  # in pixels, for the views that a half turn lacks
 _MOST_BLUR = 0.3  # in pixels
 _LEAST_ARC = 100 * DEGREE  # Over less, a cylinder that is off the axis along the rays hardly moves.
 #: How a column was found.
 OPPOSITE = "from opposite views"
 _SYMMETRY = "from the symmetry of the views"
-_MASSES = "from the views' centres of mass"
+MASSES = "from the views' centres of mass"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Finding:
     spread: float  # its standard deviation, which is infinite if distant columns fit nearly as well
     basis: str = ""  # how it was found, for people
     doubt: str | None = None  # a sentence on why it cannot be relied on
+    is_clear: bool = False  # whether it has no doubt and no near rival, as it takes to overrule a stated column
 
 
 def _doubt(match: Match | None, most_spread: float = _MOST_SPREAD) -> float:
@@ -47,12 +49,13 @@ def _seam_match(sinograms: Array, coverage: Coverage) -> Match | None:
     if match is None or len(sinograms) < _axis_slices.FEWEST_VIEWS:
         return match
     second = mirror_from_seam(without_rings(sinograms), *seam)
-    if second is None or second.rival > 0.9:
+    is_weak = match.rival > _CLEAR_RIVAL  # Then stripes may account for all that makes it seem precise.
+    if second is None or (second.rival > 0.9 and not is_weak):
         return match
     distance = abs(second.mirror - match.mirror)
     if distance > SAME_PEAK:
-        return match._replace(rival=max(match.rival, 1))
-    return match._replace(spread=max(match.spread, distance - second.spread))
+        return Match(match.mirror, max(match.spread, SAME_PEAK * is_weak), max(match.rival, 1))
+    return match._replace(spread=max(match.spread, distance - second.spread, second.spread * is_weak))
 
 
 def _match(sinograms: Array, coverage: Coverage) -> Match | None:
@@ -67,14 +70,14 @@ def _match(sinograms: Array, coverage: Coverage) -> Match | None:
 def _finding(match: Match, basis: str, most_spread: float = _MOST_SPREAD) -> Finding:
     column, spread = float(match.mirror / 2), float(match.spread / 2 if match.rival <= MOST_RIVAL else np.inf)
     if _doubt(match, most_spread) <= 1:
-        return Finding(column, spread, basis)
+        return Finding(column, spread, basis, is_clear=match.rival <= _CLEAR_RIVAL)
     reason = f"it may be off by {2 * spread:.1f} pixels" if np.isfinite(spread) else "other columns fit nearly as well"
     return Finding(column, spread, basis, f"The axis at column {column:.2f} is in doubt: {reason}.")
 
 
 def _even_profiles(sinograms: Array, coverage: Coverage) -> Array:
     """Means of views and their opposites, which are even about the axis."""
-    if coverage.paired.min() > 0:
+    if coverage.is_whole:
         weights = np.ones(len(sinograms))
     else:
         distances = (abs(np.angle(np.exp(1j * (coverage.angles - coverage.seam - turn)))) for turn in (0, np.pi))
@@ -85,7 +88,7 @@ def _even_profiles(sinograms: Array, coverage: Coverage) -> Array:
 
 def _summit(mirror: float, cols: int) -> Finding:
     """Tilted air would move a smooth summit far, but then the slice would hardly change either."""
-    return Finding(mirror / 2, cols / 40, _SYMMETRY)
+    return Finding(mirror / 2, cols / 40, _SYMMETRY, is_clear=True)
 
 
 def _from_opposite_views(sinograms: Array, coverage: Coverage, match: Match | None) -> Finding:
@@ -94,21 +97,30 @@ def _from_opposite_views(sinograms: Array, coverage: Coverage, match: Match | No
     basis, cols, profiles = OPPOSITE, sinograms.shape[2], _even_profiles(sinograms, coverage)
     if _axis_still.speaks_against(profiles, match):
         match = match._replace(rival=max(match.rival, 1))
-    if match.spread / 2 <= _GOOD_SPREAD and match.rival <= MOST_RIVAL:
+    # Tilted air can stand in for any shift of a plain cylinder, of which slices show nothing either.
+    is_plain = _axis_still.is_plain(sinograms, coverage.angles)
+    if is_plain and _axis_still.needs_no_tilt_elsewhere(profiles, match.mirror):
+        match = match._replace(rival=max(match.rival, 1))
+    # The match of a full turn has used all views already, so slices could only settle a doubt.
+    if _doubt(match, _MOST_SPREAD if coverage.is_whole else _GOOD_SPREAD) <= 1:
         return _finding(match, basis)
     if len(sinograms) >= _axis_slices.FEWEST_VIEWS:
         basis += " and trial slices"
         match = _axis_slices.settled(without_rings(sinograms), coverage.angles, match)
+        if is_plain and _axis_still.needs_no_tilt_elsewhere(profiles, match.mirror):
+            match = match._replace(rival=max(match.rival, 1))
     # Views that are missing from the half turn mislead the seam and the slices alike.
     missing = max(coverage.miss - coverage.step, 0) / DEGREE
     match = match._replace(spread=np.hypot(match.spread, 2 * _SPREAD_PER_DEGREE * missing))
     # Wide slices in which a pixel's error does not show are so noisy that it does no harm either.
-    found = _finding(match, basis, max(_MOST_SPREAD, cols / 1600))
+    found = _finding(match, basis, max(_MOST_SPREAD, cols / 1200))
     if found.doubt is None:
         return found
     masses = mirror_from_arc(sinograms, coverage.angles)
     if masses is not None and _doubt(masses) <= 1 and abs(masses.mirror - match.mirror) <= 6 * found.spread:
-        return _finding(masses, _MASSES)
+        return _finding(masses, MASSES)
+    if not (is_plain or coverage.is_whole) or len(sinograms) < _axis_slices.FEWEST_VIEWS:
+        return found  # The mean of two ends with detail may be even by chance.
     summit = _axis_still.summit(profiles, None, _axis_still.EXACTLY_EVEN)
     if summit is None and (rough := _axis_still.summit(profiles, None)) is not None:
         # A noisy summit counts if something else bears it out.
@@ -121,7 +133,7 @@ def _from_short_arc(coverage: Coverage, match: Match | None, cols: int) -> Findi
     if match is None:
         need = "that takes an object with air on both sides in each of 8 or more views"
         return Finding(None, np.inf, doubt=f"{arc}, so the axis cannot be found: with no opposite views, {need}.")
-    found, middle = _finding(match, _MASSES), (cols - 1) / 2
+    found, middle = _finding(match, MASSES), (cols - 1) / 2
     if found.doubt is None:
         return found
     # Over a short arc, a column that is a little off moves the object but does not blur it.
@@ -141,7 +153,9 @@ def _from_still_views(sinograms: Array, coverage: Coverage) -> Finding | None:
     match = best((profiles, profiles))
     if (summit := _axis_still.summit(profiles, None if match is None else match.mirror)) is not None:
         return _summit(summit, profiles.shape[1])
-    return _finding(match, _SYMMETRY) if match is not None and _doubt(match) <= 1 else None
+    if match is None or _doubt(match) > 1 or _axis_still.needs_no_tilt_elsewhere(profiles, match.mirror):
+        return None
+    return _finding(match, _SYMMETRY)
 
 
 def is_as_likely(sinograms: Array, angles: ArrayLike, column: float, found: float) -> bool:
@@ -156,10 +170,13 @@ def is_as_likely(sinograms: Array, angles: ArrayLike, column: float, found: floa
 def search(sinograms: Array, angles: ArrayLike, more: Callable[[], Array] | None = None) -> Finding:
     """Where `sinograms` leave a doubt, those from `more` are tried too."""
     coverage, cols = coverage_of(angles), sinograms.shape[2]
-    if cols < FEWEST_COLUMNS:
-        return Finding(None, np.inf, doubt=f"The axis cannot be found in {cols} columns: that takes {FEWEST_COLUMNS}.")
     with np.errstate(all="ignore"):
-        sinograms = cleaned(sinograms)
+        if cols < FEWEST_COLUMNS:
+            if (match := mirror_from_snug(sinograms, coverage.angles)) is not None and _doubt(match) <= 1:
+                return _finding(match, MASSES)
+            need = f"that takes {FEWEST_COLUMNS}, or an object that stays in view"
+            return Finding(None, np.inf, doubt=f"The axis cannot be found in {cols} columns: {need}.")
+        raw, sinograms = sinograms, cleaned(sinograms)
         if (found := _from_still_views(sinograms, coverage)) is not None:
             return found
         match = _match(sinograms, coverage)
@@ -169,4 +186,4 @@ def search(sinograms: Array, angles: ArrayLike, more: Callable[[], Array] | None
                 sinograms, match = others, second
         if coverage.has_pairs or coverage.has_seam:
             return _from_opposite_views(sinograms, coverage, match)
-        return _from_short_arc(coverage, match, cols)
+        return _from_short_arc(coverage, match or mirror_from_snug(raw, coverage.angles), cols)

@@ -122,7 +122,7 @@ def _anywhere(sinograms: Array, angles: Array, match: Match) -> Match:
 
 def _nearby(sinograms: Array, angles: Array, column: float, least_blur: int) -> Array:
     """Minus the logarithm of the likelihood of the columns that lie `_FINE` least blurs from `column`."""
-    blurs = least_blur, 3 * least_blur // 2, 2 * least_blur
+    blurs = least_blur, 3 * least_blur // 2, 2 * least_blur, 3 * least_blur
     costs = [each.cost(column, least_blur * _TRIALS) for blur in blurs for each in _trials(sinograms, angles, blur)]
     cost = np.sum(costs, axis=0) / len(blurs)
     return np.asarray(np.polynomial.Chebyshev.fit(_TRIALS, cost - cost.min(), 8)(_FINE))
@@ -143,6 +143,7 @@ def settled(sinograms: Array, angles: Array, match: Match) -> Match:
     if match.rival > MOST_RIVAL:
         match = _anywhere(sinograms, angles, match)
     found, deepest = match, 0.0
+    coarser: list[Match] = []
     for blur in (16, 8, 4, 2):
         if blur > max(sinograms.shape[2] / 100, 2) and blur > max(2 * found.spread, 2):
             continue
@@ -151,6 +152,10 @@ def settled(sinograms: Array, angles: Array, match: Match) -> Match:
         if dip < 0.6 * deepest:  # Finer slices are lost in noise.
             break
         found, deepest = _weighed(match, found.mirror + 2 * blur * _FINE, cost), dip
+        # Noise digs dips too, so finer slices must not stray from what coarser ones were sure of.
+        stray = max((abs(found.mirror - each.mirror) - 2 * each.spread for each in coarser), default=0)
+        coarser.append(found)
+        found = found._replace(spread=max(found.spread, stray))
         if found.spread < 0.25:
             break
     return found

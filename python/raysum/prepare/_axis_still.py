@@ -12,12 +12,30 @@ EXACTLY_EVEN = 1e-3
 _STEEPEST_AIR = 1.5  # across the detector, as a share of the values' range
 
 
-def is_still(sinograms: Array, angles: Array) -> bool:
-    """Whether the views differ only by noise and by their levels."""
+def _changes(sinograms: Array, angles: Array) -> Array:
+    """How groups of neighbouring views differ from the mean view, besides their levels."""
     groups = np.array_split(np.argsort(angles), min(len(angles), _GROUPS))
     means = np.array([sinograms[group].mean(axis=0) for group in groups])
     changes = means - means.mean(axis=0)
-    changes -= changes.mean(axis=2, keepdims=True)
+    return np.asarray(changes - changes.mean(axis=2, keepdims=True))
+
+
+def is_plain(sinograms: Array, angles: Array) -> bool:
+    """Whether the views change in hardly more than one way, as those of a cylinder do, which only shift."""
+    changes = _changes(sinograms, angles)
+    width = max(changes.shape[2] // 32, 2)
+    coarse = binned(changes, (1, width)).reshape(len(changes), -1)
+    powers = np.linalg.svd(coarse, compute_uv=False) ** 2 / coarse.size
+    noise = (np.median(abs(np.diff(changes))) / 0.6745) ** 2 / 2 / width
+    return bool(powers[1:].sum() <= 1.3 * noise + 0.08 * powers[0] + 1e-12)
+
+
+def is_still(sinograms: Array, angles: Array) -> bool:
+    """Whether the views differ only by noise and by their levels."""
+    changes = _changes(sinograms, angles)
+    # Specks that jump between views pass for noise, but their mean is fainter than they are.
+    if np.mean(changes**2) > sinograms.mean(axis=0).var(axis=1).mean() / 2:
+        return False
     noise = np.mean(np.diff(changes) ** 2) / 2
     widths = 4, max(changes.shape[2] // 16, 4)  # The variance of noise falls with the width over which it is averaged.
     return all(np.mean(binned(changes, (1, width)) ** 2) <= 1.4 * noise / width + 1e-12 for width in widths)
@@ -61,6 +79,19 @@ def favours(profiles: Array, mirror: float, other: float) -> bool:
     """
     here, there, tilted_here, tilted_there = (_misfit(profiles, at, k, 1) for k in (0, 1) for at in (mirror, other))
     return (here < 0.7 * there and tilted_here < tilted_there) or here < min(1e-4, 3 * there)
+
+
+def needs_no_tilt_elsewhere(profiles: Array, mirror: float) -> bool:
+    """Whether `mirror` fits only if the air is tilted, although one at the thickest part fits as well without that."""
+    cols = profiles.shape[1]
+    level, tilted = (_misfit(profiles, mirror, degree, 1) for degree in (0, 1))
+    if not level > 2 * tilted:
+        return False
+    width = max(cols // 16, 3)
+    top = 2 * int(np.convolve(profiles.mean(axis=0), np.ones(width), "valid").argmax()) + width - 1
+    others = [each for each in top + np.linspace(-4, 4, 81) * width if 7 <= each <= 2 * cols - 9]
+    other = min(others, key=lambda each: _misfit(profiles, each, 0, 1), default=mirror)
+    return abs(other - mirror) > 2 and _misfit(profiles, other, 0, 1) < 1.5 * tilted
 
 
 def speaks_against(profiles: Array, match: Match) -> bool:

@@ -8,6 +8,7 @@ parallel beam has g = 0; for a fan, its opening is fitted with the axis.
 import numpy as np
 
 from . import _axis_matching as matching
+from . import _axis_overlap
 from ._axis_matching import Array, Match, Pair
 
 SAMPLES = 1440  # of a turn
@@ -162,8 +163,9 @@ def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Matc
     guess = guess or _rough_match(harmonics, whole)
     if guess is None:
         return matching.best(still)
-    mirror = round(guess.mirror)
-    if whole and 8 <= min(mirror, 2 * harmonics.shape[2] - 2 - mirror) < _SHORT_OVERLAP:
+    mirror, cols = round(guess.mirror), harmonics.shape[2]
+    is_half_acquisition = whole and 8 <= min(mirror, 2 * cols - 2 - mirror) < _SHORT_OVERLAP
+    if is_half_acquisition:
         mirror = _least_different(harmonics, mirror)
     for _ in range(2):
         fan = _fitted_fan(harmonics, mirror) if whole else 0.0
@@ -172,6 +174,10 @@ def mirror_from_turn(sinograms: Array, angles: Array, paired: Array, guess: Matc
         if abs(found.mirror - mirror) <= 1:
             break
         mirror = int(np.clip(round(found.mirror), 2, 2 * harmonics.shape[2] - 4))
+    if is_half_acquisition:
+        turns = np.arange(len(harmonics))[:, None, None] * np.arctan(fan * (np.arange(cols) - found.mirror / 2) / cols)
+        spread = _axis_overlap.spread(harmonics * np.exp(-1j * turns), found.mirror, _noise(harmonics))
+        found = found._replace(spread=max(found.spread, spread))
     witness = matching.best(still) if guess.rival else None  # Where little moves, the mean view may bear it out.
     if witness is not None and abs(witness.mirror - found.mirror) <= 2:
         return found._replace(rival=min(guess.rival, witness.rival))
