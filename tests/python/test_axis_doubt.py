@@ -106,8 +106,10 @@ def test_trial_slices_do_not_overturn_a_sure_full_turn():
     assert rs.find_axis(sinogram, angles) == pytest.approx(column, abs=0.3)
 
 
-def test_the_last_miss_of_the_table_is_doubted():
-    assert_found_or_doubted(*case([77, 22], "half", "wide", faults=FAULTS), within=0.5)
+def test_a_seam_that_is_clearer_without_its_stripes():
+    sinogram, angles, column = case([77, 22], "half", "wide", faults=FAULTS)
+    with pytest.warns(rs.ReconstructionWarning, match="in doubt"):
+        assert rs.find_axis(sinogram, angles) == pytest.approx(column, abs=0.5)
 
 
 def test_strong_rings_in_the_tooth_do_not_pass_for_its_axis():

@@ -134,7 +134,7 @@ def test_more_rows_settle_a_doubt(tmp_path):
         rs.find_axis(stack[:, :4], angles)
     assert_found(stack, angles, column)
     np.save(tmp_path / "scan.npy", stack)
-    options = {"angles": angles, "angle_unit": "radians", "quantity": "line integrals", "rows": 0}
+    options = {"angles": angles, "angle_unit": "radians", "quantity": "line integrals", "rows": 0, "padding": 0}
     report = rs.reconstruct_file(tmp_path / "scan.npy", tmp_path / "x.npy", **options)
     assert report.axis_column == pytest.approx(column, abs=0.5)
 

@@ -95,7 +95,7 @@ def _unstated(file: ScanFile, sample: Sample, watch: Watch, sweeping: bool) -> f
         hint = None
     if sample.shows_nothing():
         column, origin = (last / 2, "the middle") if hint is None else (hint, "as the file suggests")
-        note = "The images show no object, so the axis makes no difference; axis_column= sets it."
+        note = "The rows show no object that can be told from noise, so nothing places the axis; axis_column= sets it."
     elif hint is not None and (
         found.column is None or abs(hint - found.column) <= (2.5 * found.spread if np.isfinite(found.spread) else 2)
     ):

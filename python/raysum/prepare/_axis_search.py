@@ -52,10 +52,12 @@ def _seam_match(sinograms: Array, coverage: Coverage) -> Match | None:
     is_weak = match.rival > _CLEAR_RIVAL  # Then stripes may account for all that makes it seem precise.
     if second is None or (second.rival > 0.9 and not is_weak):
         return match
+    if is_weak and second.rival < match.rival:
+        match, second = second, match
     distance = abs(second.mirror - match.mirror)
     if distance > SAME_PEAK:
         return Match(match.mirror, max(match.spread, SAME_PEAK * is_weak), max(match.rival, 1))
-    return match._replace(spread=max(match.spread, distance - second.spread, second.spread * is_weak))
+    return match._replace(spread=max(match.spread, distance - second.spread, second.spread / (1 if is_weak else 2)))
 
 
 def _match(sinograms: Array, coverage: Coverage) -> Match | None:
