@@ -63,14 +63,23 @@ def cylinders(*parts):
     ]
 
 
+@pytest.mark.parametrize("options", [{}, {"method": "sart", "iterations": 4}], ids=["fbp", "sart"])
+@pytest.mark.parametrize(("sides", "turn"), [((48, 48), 0), ((72, 40), 0.5)])
+def test_a_wide_block_has_its_density(sides, turn, options, tmp_path):
+    block = rs.Projector(rs.Grid((1, *sides)), STACK.rotated(turn), device="cpu")(np.full((1, *sides), DENSITY))
+    _, volume = run(tmp_path, STACK, block, **options)
+    assert distance(volume[0, 8:24, 8:24], np.full((16, 16), DENSITY)) < 0.03
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "sart", "iterations": 4}], ids=["fbp", "sart"])
 @pytest.mark.parametrize("scan", [STACK, cone()], ids=["stack", "cone"])
 @pytest.mark.parametrize(
     "parts",
     [[(1.5, 0, 4), (1.3, 0, -3)], [(1.2, 0, 3), (1.1, 0, -2)], [(1.5, 0, 1), (0.4, 0.9, 0.5)]],
     ids=["tube", "thin tube", "inclusion across the edge"],
 )
-def test_a_wall_or_an_inclusion_outside_the_field_of_view_keeps_the_level(parts, scan, tmp_path):
-    assert error(tmp_path, scan, cylinders(*parts), 0.45 * RADIUS, method="sart", iterations=4) < 0.05
+def test_a_wall_or_an_inclusion_outside_the_field_of_view_keeps_the_level(parts, scan, options, tmp_path):
+    assert error(tmp_path, scan, cylinders(*parts), 0.45 * RADIUS, **options) < 0.05
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "sirt", "iterations": 1}], ids=["fbp", "sirt"])

@@ -11,7 +11,7 @@ from .._projector import Projector
 from .._scan import Scan
 from . import levels, slabs, solving, trial
 from .conveyor import as_slice
-from .fitting import Fit
+from .fitting import Fit, name_of
 from .job import Job, sizes_text
 from .methods import Method
 from .model import Model
@@ -79,7 +79,7 @@ class Modelling:
         return model
 
     def _padded(self) -> Model:
-        """`fbp` pads to where the object's outline ends. It sees by itself to edges that show little."""
+        """`fbp` pads as the object's outline asks. It sees by itself to edges that show little."""
         model, rays, sample = Model(self.volume, self.volume), Rays(self.unbinned), self.sample
         if "padding" in self.method.given or rays.cols < 4 or not rays.circle_the_axis():
             return model
@@ -87,20 +87,18 @@ class Modelling:
         images = sample.values[as_slice(views)] if rays.is_level else sample.read(views, range(self.unbinned.shape[1]))
         cells, cols = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
         ends = [end for end in (0, -1) if outer_cells(rays, cols)[end]]
-        edges = cells[:, 0, ends]
-        if edges.mean() <= LEAST_EDGE * thickest(cells):
+        if cells[:, 0, ends].mean() <= LEAST_EDGE * thickest(cells):
             return model
         lines = rays.lines((rays.rows - 1) / 2, cols, as_slice(views))
         fit, pixel = Fit(cells[:, 0], lines, rays.widest), np.ptp(lines.offset, axis=1).mean() / np.ptp(cols)
-        # One number serves all views, and matters most where the edge is thickest.
-        overhang = np.average(fit.solid.overhangs(lines)[:, ends], weights=abs(edges))
-        padding = max(round((overhang / pixel - cols[0] - 0.5) / self.source.factors[1]), 1)
+        outlines = fit.best()
+        padding = max(round((fit.overhang(outlines, ends) / pixel - cols[0] - 0.5) / self.source.factors[1]), 1)
         model.options["padding"] = padding
         model.notes.append(
             f"The edges of the images are not air, so they are padded by {padding} pixels; padding= sets that."
         )
-        if fit.leaves_doubt([fit.solid]):
-            model.warnings.append(f"{_DOUBT} A solver, chosen with method=, may come closer.")
+        if fit.leaves_doubt(outlines):
+            model.warnings.append(_DOUBT)
         return model
 
     def _of_tilt_series(self) -> Model | None:
@@ -161,7 +159,7 @@ class Modelling:
         if is_wide and self.method.name == "tv":
             model = replace(model, steps=np.where(rays.sees(grid), np.float32(1), np.float32(_RIM_STEP)))
         if outlines := overhang.outlines():
-            shape = "a solid cylinder" if len(outlines) == 1 else "a cylinder with a bore or an inclusion"
+            shape = name_of(outlines)
             model.notes.append(f"Beyond the field of view, the object is taken for {shape} that fits the images.")
         if overhang.leaves_doubt():
             model.warnings.append(_DOUBT)

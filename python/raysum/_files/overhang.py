@@ -107,10 +107,10 @@ class Overhang:
         return Fit(self._cells[:, as_slice(run)].mean(axis=1), lines, self._rays.widest)
 
     def _outlines_of(self, run: range) -> list[Outline]:
-        """A pair is slow to find, so only the rows that are thickest at the edges get a search. Others follow them."""
+        """A tube or a block is slow to find, so all rows follow those that are thickest at the edges."""
         if run not in self._outlines:
             fit, start = self._fit(run), None if run == self._thickest else self.outlines()
-            self._outlines[run] = fit.best(start) if start is None or len(start) > 1 else [fit.solid]
+            self._outlines[run] = [fit.solid] if start and fitting.is_solid(start) else fit.best(start)
         return self._outlines[run]
 
     def outlines(self) -> list[Outline]:
