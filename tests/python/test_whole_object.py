@@ -168,6 +168,15 @@ def test_each_slice_has_its_own_outline_whatever_its_slab(backend, monkeypatch, 
     assert distance(run(tmp_path, scan, values, rows="1:5", **options)[1], whole[1:5]) < 2e-3
 
 
+def test_the_air_around_the_pin_has_one_level_in_all_slices(tmp_path):
+    pytest.importorskip("tifffile")
+    path, options = shared("data", "dls_pin_tiffs"), {"method": "sart", "iterations": 2, "binning": 2}
+    rs.reconstruct_file(path, tmp_path / "x.npy", angles=f"{path}/angles.txt[10:101]", **options)
+    radii = np.hypot(*(np.indices((80, 80)) - 39.5))
+    air = np.load(tmp_path / "x.npy")[:, (radii > 31) & (radii < 36)].mean(axis=1)
+    assert abs(air).max() < 3e-4  # The pin has 0.1.
+
+
 def test_tv_keeps_the_level_of_slices_that_differ_in_width(tmp_path):
     values = np.stack([rs.phantoms.project(rod(widths), STACK)[:, 0] for widths in (1.2, 1.5, 2, 3)], axis=1)
     _, volume = run(tmp_path, rs.parallel_beam(half_turn(40), (4, COLS)), values, method="tv", weight=0.01)

@@ -42,7 +42,7 @@ def _circle(radius: float, x: float = 0, y: float = 0) -> Ellipse:
     return Ellipse(x, y, radius**2, 0, 0)
 
 
-def is_solid(outlines: Sequence[Outline]) -> bool:
+def _is_solid(outlines: Sequence[Outline]) -> bool:
     """Whether they are one cylinder."""
     return len(outlines) == 1 and isinstance(outlines[0], Ellipse)
 
@@ -50,7 +50,7 @@ def is_solid(outlines: Sequence[Outline]) -> bool:
 def name_of(outlines: Sequence[Outline]) -> str:
     if len(outlines) > 1:
         return "a cylinder with a bore or an inclusion"
-    return "a solid cylinder" if is_solid(outlines) else "a block"
+    return "a solid cylinder" if _is_solid(outlines) else "a block"
 
 
 class Fit:
@@ -66,19 +66,32 @@ class Fit:
         angles = np.arctan2(lines.sin, lines.cos)[:, 0]
         self._sectors = np.array_split(np.argsort(angles), min(_SECTORS, len(angles)))
         (self.solid,) = self._refined([_circle(1.5)])
-        if self.solid.radius > 0.99 * widest and self._is_missed([self.solid]):
-            (self.solid,) = self._refined([_circle(1.5)], _USUAL)
 
     def errors(self, outlines: Sequence[Outline]) -> Reals:
         return np.asarray(self._values - sum(each.integrals(self._lines) for each in outlines))
 
-    def best(self, start: Sequence[Outline] | None = None) -> list[Outline]:
-        """`solid`, unless a pair or a block is far better. That is sought near `start`, or from several guesses."""
-        most = self._miss([self.solid]) / _GAIN
-        if most < max(self._noise(), 0.05 * _EXACT * self._peak):
+    def best(self) -> list[Outline]:
+        """`solid`, unless a pair or a block is far better."""
+        if self._is_plainly_solid():
             return [self.solid]
-        other = min(map(self._refined, [start] if start else self._guesses()), key=self._miss)
-        return other if self._miss(other) < most else [self.solid]
+        other = min(map(self._refined, self._guesses()), key=self._miss)
+        if _GAIN * self._miss(other) < self._miss([self.solid]):
+            return other
+        return self._held_back() if self._is_missed([self.solid]) else [self.solid]
+
+    def like(self, outlines: Sequence[Outline]) -> list[Outline]:
+        """The best of the same kind as those of other rows, so that the level does not jump between slices."""
+        if self._is_plainly_solid():
+            return [self.solid]
+        if _is_solid(outlines):
+            return [self.solid] if outlines[0].radius > 1.01 * _USUAL else self._held_back()
+        return min(self._refined(outlines), [self.solid], key=self._miss)
+
+    def _is_plainly_solid(self) -> bool:
+        return self._miss([self.solid]) < _GAIN * max(self._noise(), 0.05 * _EXACT * self._peak)
+
+    def _held_back(self) -> list[Outline]:
+        return self._refined([_circle(1.5)], _USUAL) if self.solid.radius > 0.99 * self._widest else [self.solid]
 
     def overhang(self, outlines: Sequence[Outline], ends: list[int]) -> float:
         """That beyond the cells `ends` of a centred cylinder which gives `fbp` the same level as the outlines.

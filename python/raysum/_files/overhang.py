@@ -109,8 +109,8 @@ class Overhang:
     def _outlines_of(self, run: range) -> list[Outline]:
         """A tube or a block is slow to find, so all rows follow those that are thickest at the edges."""
         if run not in self._outlines:
-            fit, start = self._fit(run), None if run == self._thickest else self.outlines()
-            self._outlines[run] = [fit.solid] if start and fitting.is_solid(start) else fit.best(start)
+            fit = self._fit(run)
+            self._outlines[run] = fit.best() if run == self._thickest else fit.like(self.outlines())
         return self._outlines[run]
 
     def outlines(self) -> list[Outline]:
