@@ -121,3 +121,11 @@ def test_strong_rings_in_the_tooth_do_not_pass_for_its_axis():
         rng = np.random.default_rng(seed)
         rings = np.convolve(rng.normal(0, 0.15, 720) * (rng.random(720) < 0.04), np.ones(4), "same")
         assert_found_or_doubted(sinogram + rings + rng.normal(0, 0.1, sinogram.shape), file.angles, 319.2, within=1.5)
+
+
+@pytest.mark.parametrize("angles", [half_turn(90), full_turn(90)], ids=["half", "full"])
+@pytest.mark.parametrize("sigma", [0, 0.02])
+def test_a_thin_pin_on_the_axis_is_no_stripe(sigma, angles):
+    scan = rs.parallel_beam(angles, 64, axis_column=27.5)
+    sinogram = rs.phantoms.project(rs.phantoms.Ellipsoid((1.5, 1.5)), scan) / 3 + sigma * noise(scan.shape)
+    assert rs.find_axis(sinogram, angles) == pytest.approx(27.5, abs=0.2)

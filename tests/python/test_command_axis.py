@@ -227,3 +227,10 @@ def test_specks_do_not_move_a_saved_axis(seed):
     scan, volume = rs.parallel_beam(half_turn(36), (1, 32 + seed % 2 * 16)), np.zeros((1, 32, 32), np.float32)
     volume.flat[np.random.default_rng(seed).integers(0, volume.size, 4)] = 1
     assert run(rs.Projector(rs.Grid(volume.shape), scan)(volume), scan=scan, size=8).scan == scan
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_faint_rod_in_noise_does_not_refute_a_full_turn(seed):
+    parts = [rs.phantoms.Ellipsoid((72, 72, 99)), rs.phantoms.Ellipsoid((7, 7, 99), (15, 8, 0))]
+    values = project(scan_over(360, **CONE), parts) / 150 + np.random.default_rng(seed).normal(0, 0.02, (90, *SHAPE))
+    assert run(values, angles="0:360", size=8, **CONE).axis_column == pytest.approx(COLUMN, abs=0.5)

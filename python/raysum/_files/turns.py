@@ -19,7 +19,7 @@ _MOST_VIEWS, _MOST_COLUMNS = 180, 256  # More are merged.
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 24, 24
 _WHOLE_SPANS = [360, 720]  # in degrees
 #: These have few opposite rays, which may match by chance. They count only where the given angles have many that fail.
-_SHORT_SPANS = [180, *range(190, 360, 10)]
+_ODD_SPANS = list(range(190, 360, 10))
 #: Misfits, which are 0 for mirror images and 1 for unrelated views.
 _EXACT, _FITS, _FAILS = 0.02, 0.12, 0.3
 #: Shares of the power of all slopes. Under the first, what moves may be only a drift, under the second nothing.
@@ -163,12 +163,15 @@ def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
     """If the views plainly show another than that of the angles, which reach over `extent` degrees in these steps."""
     given = fit.misfit if (fit := _fit(views, 1, 0.02)) else None
     has_pairs = extent > 200 + float(np.degrees(np.ptp(views.fan)))
-    if has_pairs and given is not None and given < _FITS:
+    # Where little moves above the noise, even the right angles may seem to fail.
+    if has_pairs and (views.motion < 2 * views.noise or (given is not None and given < _FITS)):
         return None
     # A full turn must also end where it began, so less of a misfit is enough to question it.
     failing = _FITS if abs(extent + step - 360) < 2 * step else _FAILS
     fails = given is not None and given > failing
-    sizes = [size for size in _WHOLE_SPANS + _SHORT_SPANS * (has_pairs and fails) if abs(size / extent - 1) > 0.1]
+    is_plainly_wrong = given is not None and given > _FAILS and not views.is_faint
+    shorter = [180, *_ODD_SPANS * is_plainly_wrong] if has_pairs and fails else []
+    sizes = [size for size in _WHOLE_SPANS + shorter if abs(size / extent - 1) > 0.1]
     if views.fan.any():  # A fan also tells which way it turned.
         sizes += [-size for size in sizes]
     stretches = {

@@ -46,8 +46,16 @@ def cleaned(rows: Array) -> Array:
     medians = np.sort(sinograms[view[:, None], row[:, None], around], axis=1)[:, 2]
     sinograms[view, row, col] = np.where(np.isfinite(medians), medians, 0)
     if len(sinograms) >= 16:
-        sinograms -= stripes(sinograms.mean(axis=0), _STRIPES)
+        rest = sinograms - stripes(sinograms.mean(axis=0), _STRIPES)
+        if rest.var() > 0.1 * sinograms.var() or _has_detail(rest):  # Or they are the object, a thin pin on the axis.
+            return np.asarray(rest, np.float32)
     return sinograms
+
+
+def _has_detail(sinograms: Array) -> bool:
+    """Whether neighbouring columns have more in common than those of noise."""
+    values = sinograms - sinograms.mean(axis=2, keepdims=True)
+    return bool(np.mean(values[..., 1:] * values[..., :-1]) > 0.1 * np.mean(values**2) + 1e-12)
 
 
 def band_means(read: Callable[[range], Array], rows: Iterable[int], count: int) -> Array:
