@@ -177,6 +177,26 @@ def test_the_air_around_the_pin_has_one_level_in_all_slices(tmp_path):
     assert abs(air).max() < 3e-4  # The pin has 0.1.
 
 
+@pytest.mark.parametrize(
+    ("scan", "cause"),
+    [
+        (rs.parallel_beam(full_turn(60), (1, COLS), axis_column=1), "half acquisition"),
+        (rs.parallel_beam(full_turn(60), (1, COLS), axis_column=np.linspace(3, 28, 60)), "moves so far"),
+        (rs.parallel_beam(2 * full_turn(60), (8, COLS)).corrected(0, np.linspace(-6, 6, 60)), "along the axis"),
+    ],
+    ids=["small overlap", "moving detector", "helix"],
+)
+def test_the_default_stops_where_only_a_solver_is_right(scan, cause, tmp_path):
+    values = rs.phantoms.project(rod(0.7), scan)
+    with pytest.raises(ValueError, match=f"{cause}.*method="):
+        run(tmp_path, scan, values)
+    with pytest.warns(rs.ReconstructionWarning, match=cause):
+        run(tmp_path, scan, values, method="fbp")
+    report, volume = run(tmp_path, scan, values, method="cgls")
+    errors = (volume - rs.phantoms.sample(rod(0.7), report.grid, supersampling=2))[len(volume) // 2]
+    assert np.sqrt(np.mean(errors**2)) < 0.1 * DENSITY
+
+
 def test_tv_keeps_the_level_of_slices_that_differ_in_width(tmp_path):
     values = np.stack([rs.phantoms.project(rod(widths), STACK)[:, 0] for widths in (1.2, 1.5, 2, 3)], axis=1)
     _, volume = run(tmp_path, rs.parallel_beam(half_turn(40), (4, COLS)), values, method="tv", weight=0.01)

@@ -22,7 +22,7 @@ def reconstruct_file(
     screening: bool = True,
     size: int | None = None,
     thickness: int | None = None,
-    method: str = "fbp",
+    method: str | None = None,
     filter: str | None = None,
     cutoff: float | None = None,
     padding: int | None = None,
@@ -55,7 +55,8 @@ def reconstruct_file(
         size: The width of a slice in pixels, before binning. By default the detector's. Solvers work on the whole
             object, and their result is cropped.
         thickness: Likewise its extent along the beam at angle 0, for a flat specimen. By default ``size``.
-        method: "fbp", "sirt", "sart", "cgls", "osem" or "tv".
+        method: "fbp", "sirt", "sart", "cgls", "osem" or "tv". By default "fbp", unless only a solver gets the
+            scan right, which raises ValueError.
         filter: That of `fbp`, like ``cutoff``.
         padding: That of `fbp`, in binned pixels. By default it is estimated from the edges of the images.
         iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`. For a tilt series, a trial

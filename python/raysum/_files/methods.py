@@ -22,7 +22,8 @@ METHODS: dict[str, Callable[..., Any]] = {
 class Method:
     """A function of `METHODS` with its options, which are checked before any file is read."""
 
-    def __init__(self, name: str, given: dict[str, Any]) -> None:
+    def __init__(self, name: str | None, given: dict[str, Any]) -> None:
+        self.is_default, name = name is None, "fbp" if name is None else name
         _arguments.choice("method", name, list(METHODS))
         self.name, self._function = name, METHODS[name]
         parameters = inspect.signature(self._function).parameters

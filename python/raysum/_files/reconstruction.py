@@ -14,7 +14,7 @@ from .._scan import Scan
 from ..io import _inputs, _settings
 from ..io._images import checked_column
 from ..io._writing_formats import format_of
-from . import axis, blanks, geometry, memory, slabs, survey
+from . import axis, blanks, geometry, memory, slabs, solving, survey
 from .conveyor import Array, finish, pool
 from .job import Job, grid_text, scan_text
 from .methods import Method
@@ -164,13 +164,10 @@ class Reconstruction:
     def _volume(self, column: float) -> FileReport:
         job, file, choices = self._job, self._file, self._choices
         scan = self._scan(column)
-        if self._method.name == "fbp" and slabs.is_parallel_helix(scan):
-            raise ValueError(
-                "The sample rises by over half the rows, as on a helix, but fbp needs each slice in all views. "
-                "Choose a solver, such as method=cgls."
-            )
         whole, slices = self._grid(scan)
         grid = slabs.slab_of(whole, slices)
+        if self._method.is_default and (fault := solving.fault_of_fbp(grid, scan)):
+            raise ValueError(f"{fault} Choose one with method=, or accept the errors with method=fbp.")
         job.watch.say("Volume", grid_text(grid, file.length_unit))
         model = self._model(column, whole)
         job.watch.say("Method", str(self._method))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _maps
 from .._fbp import fbp
 from .._filtering import ReconstructionWarning
 from .._grid import Grid
@@ -51,16 +52,25 @@ def solve(method: Method, model: Model, projector: Projector, data: Array, out: 
             np.clip(out, method.options.get("min"), method.options.get("max"), out=out)
 
 
+def _fbp_map(grid: Grid, scan: Scan) -> _maps.LinearMap:
+    return Projector(grid, scan, device="cpu", supersampling=1, threads=1)._maps["fbp", "ramp", 1.0, None, "auto"]
+
+
 def objection_of_fbp(grid: Grid, scan: Scan) -> str | None:
     """Why it refuses this orbit, if it does. Ranks must know beforehand, as an error in a shared call ends the job."""
-    point = Projector(Grid((1, 1, 1), grid.voxel_size, grid.center), scan, device="cpu", threads=1)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ReconstructionWarning)
-            fbp(point, np.empty((0, *scan.shape), np.float32))
+        _fbp_map(Grid((1, 1, 1), grid.voxel_size, grid.center), scan)
     except ValueError as error:
         return str(error)
     return None
+
+
+def fault_of_fbp(grid: Grid, scan: Scan) -> str | None:
+    """Why it would give wrong values in `grid` that a solver gets right, if it would."""
+    if objection_of_fbp(grid, scan):
+        return None  # It gives none at all.
+    linear_map = _fbp_map(grid, scan)
+    return linear_map.warnings[0] if linear_map.native.needs_solver() else None
 
 
 def add_fbp(
