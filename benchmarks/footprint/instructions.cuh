@@ -95,11 +95,8 @@ __device__ __forceinline__ void await(unsigned barrier, unsigned parity) {
   } while (!done);
 }
 
-// One lane arrives for its warp, after what all lanes have read.
 __device__ __forceinline__ void arrive(unsigned barrier) {
-  __syncwarp();
-  asm volatile("{.reg .pred p; elect.sync _|p,-1; @p mbarrier.arrive.shared::cta.b64 _,[%0];}" ::"r"(barrier)
-               : "memory");
+  asm volatile("mbarrier.arrive.shared::cta.b64 _,[%0];" ::"r"(barrier) : "memory");
 }
 
 // Four copies of byte `index % 4` of `table`.

@@ -127,8 +127,9 @@ __device__ __forceinline__ void stage(const Work& work, const Maps& maps, int fi
     reinterpret_cast<uint2*>(step.rows)[tile] = {addresses[0], addresses[1]};
     step.chains[tile] = addresses[0];
     step.columns[tile] = 2 * column;
-    __syncwarp();
-    if (lane == 0) {
+    if (lane != 0) {
+      arrive(shared_address(&slot.full));
+    } else {
       const int height = max(rows - kLeastRows + 7, 0) / 8;
       ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &slot.full,
                                      rows > 0 ? (kLeastRows + 8 * height) * D::kPitch : 0);
@@ -207,8 +208,8 @@ __global__ __launch_bounds__(kThreads, 1) void footprints(const __grid_constant_
             .z = box.z + static_cast<int>(blockIdx.x) * kSide};
   if (work.y >= box.y_end || work.z >= box.z_end) return;
   if (threadIdx.x < kSlots) {
-    cuda::ptx::mbarrier_init(&slots[threadIdx.x].full, 1);
-    cuda::ptx::mbarrier_init(&slots[threadIdx.x].empty, kImages);
+    cuda::ptx::mbarrier_init(&slots[threadIdx.x].full, 32);
+    cuda::ptx::mbarrier_init(&slots[threadIdx.x].empty, 32 * kImages);
   }
   for (int i = threadIdx.x; i < D::kSharedBytes / 16; i += kThreads) reinterpret_cast<int4*>(windows)[i] = {};
   cuda::ptx::fence_proxy_async();
