@@ -70,6 +70,11 @@ def test_an_mrc_over_a_short_arc_keeps_its_middle(values):
     assert any("aligned tilt series" in note for note in report.notes)
 
 
+def test_an_mrc_whose_angles_are_no_tilts_is_searched():
+    pytest.importorskip("mrcfile").write("scan.mrc", project(scan_over(150)))
+    assert rs.reconstruct_file("scan.mrc", "x.npy", angles="0:150").axis_column == pytest.approx(COLUMN, abs=0.3)
+
+
 @pytest.mark.parametrize("angles", ["0:120", "0:180", "0:360"])
 @pytest.mark.parametrize("sigma", [0, 0.1])
 def test_without_an_object_the_axis_makes_no_difference(sigma, angles):

@@ -177,3 +177,11 @@ def test_several_ranges_of_air_are_all_used(tmp_path):
     counts[..., -4:] = 200
     with rs.io.open_scan(saved(tmp_path, counts), flats=["0:4", "-4:"]) as file:
         np.testing.assert_array_equal(file.flats.read(), 150)
+
+
+@pytest.mark.parametrize("with_tilts", [False, True])
+def test_a_tilt_series_of_a_wide_body_gets_its_logarithm(with_tilts, tmp_path):
+    chords = np.sqrt(1 - np.linspace(-0.67, 0.67, COLS) ** 2)
+    values = np.broadcast_to(chords, (len(TILTS), ROWS, COLS))
+    found = prepared(saved_mrc(tmp_path, exposed(values, dark=0), with_tilts), TILTS)
+    assert np.std(found.values - values) < 0.015

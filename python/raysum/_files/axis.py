@@ -19,7 +19,7 @@ _INSIST = "trust_geometry=True keeps the stated one."
 _DEVIATIONS, _LEAST_ERROR = 4, 0.75
 #: A flag may have been chosen for other rows or by eye. So it stands within this share of the width, or 3 pixels.
 _LEEWAY = 0.02
-#: An electron microscope tilts over no more than this.
+#: An electron microscope tilts over no more than this, and to both sides of zero.
 _WIDEST_TILTS = np.radians(160)
 
 
@@ -37,7 +37,8 @@ def settle(
         turns.check(sample.values, sample.scan, file.angles, is_saved=file.has_own_geometry)
     is_short = not has_opposite_views(file.angles)
     arc = 2 * np.pi - slabs.largest_gap(file.angles)
-    is_tilt_series = is_short and (file._is_tilt_series or (file.format == "MRC" and arc <= _WIDEST_TILTS))
+    are_tilts = arc <= _WIDEST_TILTS and bool((np.cos(file.angles) > 0).all())
+    is_tilt_series = is_short and (file._is_tilt_series or (file.format == "MRC" and are_tilts))
     if stated is None and is_tilt_series:
         middle = (sample.scan.shape[2] - 1) / 2
         watch.say("Axis", f"column {middle:g}, the middle")

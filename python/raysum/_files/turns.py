@@ -181,14 +181,20 @@ def _true_span(views: _Views, extent: float, step: float) -> _Span | None:
     }
     if views.fan.any() and has_pairs:
         stretches[_Span(0, inclusive=False)] = -1
+    fits = {
+        span: _fit(views, stretch, 0.15 if abs(span.degrees) >= 360 and abs(stretch) < 3 else 0.5)
+        for span, stretch in stretches.items()
+    }
+    # Views that repeat without a mirror are those of a symmetric object, even if they differ one step further on.
+    repeating = {span.degrees for span, fit in fits.items() if fit is not None and not fit.is_lopsided}
     fitting = {}
     for span, stretch in stretches.items():
-        fit = _fit(views, stretch, 0.15 if abs(span.degrees) >= 360 and abs(stretch) < 3 else 0.5)
+        fit = fits[span]
         if fit is None or (misfit := fit.misfit) > (_FAILS if has_pairs and span.degrees % 180 == 0 else _FITS):
             continue
         beats_given = given is not None and given > max(failing, 2.5 * misfit)
         # An object with 3, 5 or 7 equal sides is mirrored after that share of half a turn.
-        may_be_symmetry = abs(abs(stretch) % 2 - 1) < 0.1
+        may_be_symmetry = abs(abs(stretch) % 2 - 1) < 0.1 or span.degrees in repeating
         if fit.is_lopsided:
             is_shown = beats_given or (misfit < _EXACT and extent > 150 and not (has_pairs or may_be_symmetry))
         else:

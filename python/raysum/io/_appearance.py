@@ -76,8 +76,10 @@ class Appearance:
         self._sample, self._places = sample[shown], views[shown] / max(count - 1, 1)
         self._blocks = blocks(self._sample)
         self.low, self.high = map(float, np.percentile(self._blocks, [1, 99.5]))
-        one_row = projections.read([int(views[shown][0])], slice(rows // 2, rows // 2 + 1))
-        self.whole_numbers = projections.dtype.kind != "f" or bool(self.high > 2 and (one_row == one_row.round()).all())
+        # Rays along the axes of a simulated volume sum whole voxels, so one view does not tell.
+        lines = (projections.read([int(view)], slice(rows // 2, rows // 2 + 1)) for view in views[shown][:3])
+        is_rounded = (bool((line == line.round()).all()) for line in lines)
+        self.whole_numbers = projections.dtype.kind != "f" or (self.high > 2 and all(is_rounded))
         #: Whether the values have the size of measured line integrals and transmissions.
         self.small = not self.whole_numbers and self.high < _THICKEST
         # A simulation may count its lengths in pixels.
@@ -147,6 +149,9 @@ class Appearance:
         certain = self._cols < 16  # So few columns cannot show air.
         if trend < 0:
             return Verdict(self.high, "they darken with the tilt", certain)
+        # The bright rim of a wide body would pass for bright features.
+        if not self._may_be_lengths and self._is_hollow():
+            return Verdict(self.high, "they are darkest in the middle", certain)
         if (skew > 0.5 or (trend > 0 and skew > -0.5)) and (tilted or not self.whole_numbers):
             return Verdict(None, "their features are bright, or they brighten with the tilt", certain)
         return Verdict(self.high, f"they lie around {np.median(self._blocks):.4g}", certain)
@@ -167,6 +172,11 @@ class Appearance:
             if _ROD_BETTER * rod < tube:
                 return Verdict(1.0, "they rise towards their sides as a rod's transmissions do")
         return Verdict(None, f"they only reach {self.high:.3g}", certain=False)
+
+    def _is_hollow(self) -> bool:
+        """Whether most of the contrast is a rise from the middle to both sides."""
+        profile = blocks(self._profile, 16)
+        return bool(min(profile[0], profile[-1]) - profile.min() > 0.5 * (self.high - self.low))
 
     def _trend(self) -> int:
         """1 if the images brighten as a slab's path grows, -1 if they darken, and else 0.

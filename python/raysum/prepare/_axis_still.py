@@ -9,6 +9,8 @@ from ._binning import binned
 _GROUPS = 32
 #: A misfit that only noise leaves, in the mean of many views.
 EXACTLY_EVEN = 1e-3
+#: Changes under this share of the mean view's variance may be only a rough surface, such as the steps of voxels.
+_ROUGHNESS = 0.003
 _STEEPEST_AIR = 1.5  # across the detector, as a share of the values' range
 
 
@@ -23,6 +25,8 @@ def _changes(sinograms: Array, angles: Array) -> Array:
 def is_plain(sinograms: Array, angles: Array) -> bool:
     """Whether the views change in hardly more than one way, as those of a cylinder do, which only shift."""
     changes = _changes(sinograms, angles)
+    if np.mean(changes**2) < _ROUGHNESS * sinograms.mean(axis=0).var(axis=1).mean():
+        return True
     width = max(changes.shape[2] // 32, 2)
     coarse = binned(changes, (1, width)).reshape(len(changes), -1)
     powers = np.linalg.svd(coarse, compute_uv=False) ** 2 / coarse.size
