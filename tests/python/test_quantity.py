@@ -185,3 +185,27 @@ def test_a_tilt_series_of_a_wide_body_gets_its_logarithm(with_tilts, tmp_path):
     values = np.broadcast_to(chords, (len(TILTS), ROWS, COLS))
     found = prepared(saved_mrc(tmp_path, exposed(values, dark=0), with_tilts), TILTS)
     assert np.std(found.values - values) < 0.015
+
+
+def test_a_wide_tube_in_pixels_is_told_from_the_few_counts_of_a_rod(tmp_path):
+    def chords(radius):
+        half = np.sqrt(np.maximum(radius**2 - (np.arange(COLS) - (COLS - 1) / 2) ** 2, 0))
+        return np.broadcast_to(2 * half, (90, ROWS, COLS)).astype("f4")
+
+    def reconstructed(values):
+        np.save(tmp_path / "scan.npy", values)
+        rs.reconstruct_file(tmp_path / "scan.npy", tmp_path / "x.npy", angles="0:180", preview=False, force=True)
+        return np.load(tmp_path / "x.npy")
+
+    volume = reconstructed(chords(0.55 * COLS) - chords(0.49 * COLS))
+    assert abs(volume[:, COLS // 2, COLS // 2]).max() < 0.1
+    refusal(reconstructed, 200 * np.exp(-chords(0.75 * COLS) / COLS), cause="no air")
+
+
+def test_the_level_of_a_slab_outweighs_chance_shapes_at_the_sides(tmp_path):
+    x = np.linspace(-1, 1, COLS)
+    slab = 1 / np.cos(np.radians(TILTS))[:, None, None] + np.zeros((ROWS, COLS))
+    values = 0.3 * slab + 0.15 * x**2
+    assert np.std(prepared(saved_mrc(tmp_path, np.exp(-values), False), TILTS).values - values) < 1e-3
+    images = (1000 + 30 * slab + 15 * (abs(x) > 0.6)).astype("f4")
+    np.testing.assert_array_equal(prepared(saved_mrc(tmp_path, images, False), TILTS).values, images)

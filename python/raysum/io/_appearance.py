@@ -16,6 +16,9 @@ _CLEAREST = 1.5
 _TUBE_BETTER, _ROD_BETTER = 2, 4
 #: Where they are fitted, in half widths. The outermost columns may cut a wall, and inner ones the contents.
 _ZONES = (0.5, 1), (0.5, 0.9), (0.72, 1), (0.72, 0.95)
+#: The open beams that are tried where none is known, as multiples of the brightest value.
+_BEAMS = np.exp(np.geomspace(0.01, 5, 24))
+_TUBE = "they rise towards their sides as a tube's do"
 _BANDS, _BAND_ROWS = 16, 4
 _DECODED_PIXELS = 2**25
 
@@ -115,7 +118,11 @@ class Appearance:
             return Verdict(None, "they hold negative values" if self.low < 0 else "they hold zeros")
         if self.high == self.low == self._blocks.min():
             return Verdict(None if self.small else self.high, "they hold one value")
-        return self._by_air() or self._without_air(tilted)
+        by_air = self._by_air()
+        # Air would be as bright in all views, and a slab's counts would not brighten with the tilt.
+        if by_air is None or (tilted and by_air.air is not None and self._slab_trend() > 0):
+            return self._without_air(tilted)
+        return by_air
 
     def _by_air(self) -> Verdict | None:
         """A level stretch on one side only may be the middle of an object, as in a half acquisition."""
@@ -138,7 +145,7 @@ class Appearance:
         return Verdict(None, "their sides show dark air") if self.small or dark < 0.25 * self.high else None
 
     def _without_air(self, tilted: bool) -> Verdict:
-        if self._may_be_lengths and self._bulge > 0:
+        if self._may_be_lengths and self._bulge > 0 and not (tilted and self._slab_trend() < 0):
             return Verdict(None, "they fall towards their sides")
         trend, skew = self._trend(), self._skew()
         if self.small and not (tilted and (trend < 0 or (trend == 0 and skew < -0.5 and self._bulge == 0))):
@@ -146,6 +153,8 @@ class Appearance:
             if self.high > _CLEAREST or self._bulge >= 0:
                 return Verdict(None, f"they only reach {self.high:.3g}")
             return self._tube_or_rod()
+        if self._may_be_lengths and not self.small and self._bulge < 0 and self._is_tube_in_pixels():
+            return Verdict(None, _TUBE)
         certain = self._cols < 16  # So few columns cannot show air.
         if trend < 0:
             return Verdict(self.high, "they darken with the tilt", certain)
@@ -156,10 +165,26 @@ class Appearance:
             return Verdict(None, "their features are bright, or they brighten with the tilt", certain)
         return Verdict(self.high, f"they lie around {np.median(self._blocks):.4g}", certain)
 
+    def _median_profile(self) -> Reals:
+        return np.asarray(np.maximum(blocks(np.median(self._sample.mean(axis=1), axis=0), 128), 1e-6))
+
+    def _is_tube_in_pixels(self) -> bool:
+        """Whether large fractions fit a tube's line integrals far better than a rod's counts from any beam."""
+        profile = self._median_profile()
+        profile /= profile.max()
+        x = np.linspace(-1, 1, len(profile))
+        for inner, reach in _ZONES if len(x) >= 32 else ():
+            outer = (abs(x) > inner) & (abs(x) <= reach)
+            tube, rod = np.min([beam * np.array(_misfits(x[outer], profile[outer] / beam)) for beam in _BEAMS], axis=0)
+            # The true beam lies between those that are tried, so a rod does not fit exactly either.
+            if _TUBE_BETTER * tube + 0.001 * np.ptp(profile) < rod:
+                return True
+        return False
+
     def _tube_or_rod(self) -> Verdict:
         """For fractions that rise towards a side. Only the outer columns count, since the contents lie further in."""
-        profile = np.maximum(blocks(np.median(self._sample.mean(axis=1), axis=0), 128), 1e-6)
-        x, is_tube = np.linspace(-1, 1, len(profile)), Verdict(None, "they rise towards their sides as a tube's do")
+        profile = self._median_profile()
+        x, is_tube = np.linspace(-1, 1, len(profile)), Verdict(None, _TUBE)
         # A rod transmits less than air does, and more and more up to the sides.
         fall = max(end.max() - end[0] for end in (profile[x < -0.5], profile[x > 0.5][::-1]))
         if self.high > 1.05 + 3 * noise(self._blocks) or fall > max(0.05 * np.ptp(profile), 5 * noise(profile)):
@@ -188,6 +213,10 @@ class Appearance:
             return 0
         best = max((np.corrcoef(levels, path**2)[0, 1] for path in (self._places - 0.5, self._places)), key=abs)
         return int(np.sign(best)) if abs(best) > 0.7 else 0
+
+    def _slab_trend(self) -> int:
+        """The trend, if the images' levels change by more than their mean profile does, and else 0."""
+        return self._trend() if np.ptp(np.median(self._blocks, axis=(1, 2))) > np.ptp(blocks(self._profile)) else 0
 
     def _skew(self) -> float:
         """Positive if what stands out of the images is bright. Slow changes along a row are left out."""
