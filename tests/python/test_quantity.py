@@ -209,3 +209,14 @@ def test_the_level_of_a_slab_outweighs_chance_shapes_at_the_sides(tmp_path):
     assert np.std(prepared(saved_mrc(tmp_path, np.exp(-values), False), TILTS).values - values) < 1e-3
     images = (1000 + 30 * slab + 15 * (abs(x) > 0.6)).astype("f4")
     np.testing.assert_array_equal(prepared(saved_mrc(tmp_path, images, False), TILTS).values, images)
+
+
+@pytest.mark.parametrize("name", ["run7ff2", "41dc9", "tmp2io20"])
+def test_a_serial_number_names_no_flats_or_darks(name, tmp_path):
+    counts = exposed(integrals("small"), dark=0)
+    (tmp_path / name).mkdir()
+    for path in (tmp_path / "scan.npy", tmp_path / name / "other.npy"):
+        np.save(path, counts)
+    with rs.io.open_scan(tmp_path / "scan.npy", angles="0:180") as file:
+        assert file.darks is None
+        assert not any(name in note for note in file.notes)

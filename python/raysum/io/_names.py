@@ -50,6 +50,8 @@ def natural(paths: Iterable[Path]) -> list[Path]:
 
 def words(name: str) -> set[str]:
     spaced = re.sub("([a-z])([A-Z])", r"\1 \2", name).lower().replace("_", " ")
+    # Two letters between digits are part of a serial number, as in 7ff2 and 41dc9.
+    spaced = re.sub("(?<=[0-9])[a-z]{2}(?=[0-9])", " ", spaced)
     return set(re.findall(r"\bi0(?![0-9])|[a-z]+", _JOINT.sub(r"\1\2 ", spaced)))
 
 
