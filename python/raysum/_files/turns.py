@@ -84,15 +84,18 @@ def _prepared(values: Array, angles: Array, fan: Array) -> _Views | None:
     starts = np.arange(0, views, -(-views // _MOST_VIEWS))
     counts, factor = np.diff(starts, append=views), -(-cols // _MOST_COLUMNS)
     merged = np.add.reduceat(binned(cleaned(values), (1, factor))[order], starts) / counts[:, None, None]
-    lag = max(merged.shape[2] // min(len(merged) // 4, 32), 1)  # about as far as an edge moves between two views
+    least = max(merged.shape[2] // min(len(merged) // 4, 32), 1)  # about as far as an edge moves between two views
     sums = np.cumsum(merged, axis=2)
-    slopes = sums[..., 2 * lag :] - 2 * sums[..., lag:-lag] + sums[..., : -2 * lag]
     # Unlike the object's motion, noise changes at random both from view to view and from column to column.
-    noise = float((np.median(abs(np.diff(np.diff(merged, 2, axis=0), 2))) / 0.6745) ** 2 / 36 * 2 * lag)
-    is_faint = bool(slopes.var(axis=0).mean() - noise < _FAINT * np.mean(slopes**2))
-    if is_faint:
-        slopes = _without_drift(slopes)
-    motion = float(slopes.var(axis=0).mean() - noise)
+    grain = float((np.median(abs(np.diff(np.diff(merged, 2, axis=0), 2))) / 0.6745) ** 2 / 36)
+    for lag in (least, 2 * least):  # Longer slopes rise further above the noise.
+        slopes, noise = sums[..., 2 * lag :] - 2 * sums[..., lag:-lag] + sums[..., : -2 * lag], 2 * lag * grain
+        is_faint = bool(slopes.var(axis=0).mean() - noise < _FAINT * np.mean(slopes**2))
+        if is_faint:
+            slopes = _without_drift(slopes)
+        motion = float(slopes.var(axis=0).mean() - noise)
+        if motion > 2 * noise or 16 * lag > merged.shape[2]:
+            break
     if not motion > max(_LEAST_MOTION * np.mean(slopes**2), 0.6 * noise, 1e-10):
         return None
     if np.mean(np.diff(slopes, axis=0) ** 2) / 2 - noise > _FAILS * motion:  # It moves too far between two views.

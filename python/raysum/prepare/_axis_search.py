@@ -160,6 +160,14 @@ def _from_still_views(sinograms: Array, coverage: Coverage) -> Finding | None:
     return _finding(match, _SYMMETRY)
 
 
+def _from_rough_cylinder(sinograms: Array, coverage: Coverage) -> Finding | None:
+    """None unless the views are symmetric, and alike but for a rough surface."""
+    if coverage.miss > np.pi - _LEAST_ARC or not _axis_still.stays_in_place(sinograms, coverage.angles):
+        return None
+    summit = _axis_still.summit(sinograms.mean(axis=0, dtype=np.float64), None, _axis_still.EXACTLY_EVEN)
+    return None if summit is None else _summit(summit, sinograms.shape[2])
+
+
 def is_as_likely(sinograms: Array, angles: ArrayLike, column: float, found: float) -> bool:
     """Whether the plain mean of opposite views speaks for `column` against the one that was `found`."""
     coverage = coverage_of(angles)
@@ -188,4 +196,5 @@ def search(sinograms: Array, angles: ArrayLike, more: Callable[[], Array] | None
                 sinograms, match = others, second
         if coverage.has_pairs or coverage.has_seam:
             return _from_opposite_views(sinograms, coverage, match)
-        return _from_short_arc(coverage, match or mirror_from_snug(raw, coverage.angles), cols)
+        found = _from_short_arc(coverage, match or mirror_from_snug(raw, coverage.angles), cols)
+        return (found.doubt and _from_rough_cylinder(sinograms, coverage)) or found

@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import _axis_matching as matching
+from ._axis_arc import leverage
 from ._axis_matching import MOST_RIVAL, Array, Match
 from ._binning import binned
 
@@ -43,6 +44,14 @@ def is_still(sinograms: Array, angles: Array) -> bool:
     noise = np.mean(np.diff(changes) ** 2) / 2
     widths = 4, max(changes.shape[2] // 16, 4)  # The variance of noise falls with the width over which it is averaged.
     return all(np.mean(binned(changes, (1, width)) ** 2) <= 1.4 * noise / width + 1e-12 for width in widths)
+
+
+def stays_in_place(sinograms: Array, angles: Array) -> bool:
+    """Whether the views differ only as those of a rough cylinder do that lies within half a pixel of the axis."""
+    changes, mean = _changes(sinograms, angles), sinograms.mean(axis=0)
+    slopes = np.gradient(mean, axis=1)
+    shifts = np.tensordot(changes, slopes) / np.sum(slopes**2)
+    return bool(np.mean(changes**2) < _ROUGHNESS * mean.var(axis=1).mean() and shifts.std() < leverage(angles) / 2)
 
 
 def _misfit(profiles: Array, mirror: float, degree: int, scale: float | None = None) -> float:
