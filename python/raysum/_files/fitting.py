@@ -88,7 +88,9 @@ class Fit:
         return min(self._refined(outlines), [self.solid], key=self._miss)
 
     def _is_plainly_solid(self) -> bool:
-        return self._miss([self.solid]) < _GAIN * max(self._noise(), 0.05 * _EXACT * self._peak)
+        """Between views that lie far apart, a block's own changes pass for noise. Those along the rows do not."""
+        noise = min(self._noise(), self._noise(axis=1))
+        return self._miss([self.solid]) < _GAIN * max(noise, 0.05 * _EXACT * self._peak)
 
     def _held_back(self) -> list[Outline]:
         return self._refined([_circle(1.5)], _USUAL) if self.solid.radius > 0.99 * self._widest else [self.solid]
@@ -120,9 +122,9 @@ class Fit:
             errors[sector] = errors[sector].mean(axis=0)
         return self._lines.typical(errors)
 
-    def _noise(self) -> float:
-        """What noise alone adds to `_miss`, from second differences between neighbouring views."""
-        bends = np.diff(self.errors([self.solid])[np.concatenate(self._sectors)], 2, axis=0)
+    def _noise(self, axis: int = 0) -> float:
+        """What noise alone adds to `_miss`, from second differences between neighbouring views, or cells."""
+        bends = np.diff(self.errors([self.solid])[np.concatenate(self._sectors)], 2, axis=axis)
         return float(np.median(abs(bends)) / math.sqrt(6 * len(self._sectors[0]))) if bends.size else math.inf
 
     def _guesses(self) -> list[list[Outline]]:
