@@ -41,3 +41,16 @@ def test_a_wide_disc_on_the_axis_shows_it_over_a_short_arc(span, column, tmp_pat
 def test_a_wide_disc_beside_the_axis_is_not_taken_for_it(tmp_path, capsys):
     assert run(tmp_path, disc(46, 2, 2), 120, 120) != 0
     assert "--axis-column" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", [5, 10])
+def test_the_edges_of_a_wide_disc_in_a_fan_do_not_pass_for_air(seed, tmp_path, capsys):
+    angles, image = np.radians(np.arange(90) * 165 / 90), disc(48) + disc(7.2, 12, 4.8) - disc(4.8, -9.6, -14.4) / 2
+    scan = rs.cone_beam(angles, (4, 64), 2, source_distance=150, detector_distance=150, axis_column=34)
+    values = rs.Projector(rs.Grid((8, 100, 100)), scan, device="cpu")(np.array([image] * 8, "f4"))
+    values += 0.02 * values.max() * np.random.default_rng(seed).normal(size=values.shape)
+    np.save(tmp_path / "scan.npy", values)
+    paths = str(tmp_path / "scan.npy"), "-o", str(tmp_path / "x.npy")
+    geometry = "--angles", "0:165", "--source-distance", "150", "--detector-distance", "150", "--pixel-size", "2"
+    assert _command.main(["reconstruct", *paths, *geometry]) != 0
+    assert "--axis-column" in capsys.readouterr().err

@@ -95,7 +95,9 @@ def as_parallel(sample: Array, scan: Scan) -> tuple[Array, _pixels.Reals]:
 def evenly_spaced(sinograms: Array, scan: Scan, column: float) -> Array:
     """What `as_parallel` gave, with equal distances between the rays. `column` is the axis of `scan`, and stays."""
     distances, columns = np.sin(fan_angles(scan)), np.arange(scan.shape[2])
-    places = column + distances / np.interp(column, columns, np.gradient(distances))
+    offsets = distances / np.interp(column, columns, np.gradient(distances))
+    # They are to fill the detector, since a repeated edge would pass for air beside a wide object.
+    places = column + offsets * np.clip(((columns - column)[[0, -1]] / offsets[[0, -1]]).max(), 1, 1.2)
     return np.apply_along_axis(lambda row: np.interp(columns, places, row), 2, sinograms).astype(np.float32)
 
 
