@@ -102,6 +102,8 @@ def _screen_fields(file: ScreenedFile, glance: Glance, watch: Watch) -> None:
     beams, views = blocks(glance.rows_of(file.flats)) - offset, blocks(glance.raw) - offset
     before = drift.flats_in_time(beams, views) if before is None else before
     sound = _frames.sound_flats(flats, dark, before)
+    if before is None and sound.any() and not sound.all():
+        sound |= drift.average_to_the_air(beams, views, sound)
     if before is not None and sound.any():
         sound[sound] = ~drift.saw_the_object(beams[sound], views, before[sound])
     if not sound.any() or flats[sound].mean() < 1.02 * dark.mean():

@@ -58,8 +58,8 @@ def dark(parts: Reals) -> Mask:
     gaps = gaps[ordered[gaps] >= usual]
     found = clearest > (min(ordered[gaps[0]], usual + _BLACK) if len(gaps) else usual + _BLACK)
     sums = parts.mean(axis=(1, 2))
-    if found.mean() > 0.5 and np.median(clearest[found]) < _BLACK and abs(parts[~found]).mean() < _NOTHING:
-        return np.asarray(~found)  # These few missed the object, which is dense and wider than the detector.
+    if found.mean() > 0.5 and np.median(clearest[found]) < _BLACK and parts[~found].clip(0).mean() < _NOTHING:
+        return np.asarray(~found)  # These few are saturated, or missed a dense object that is wider than the detector.
     # A dense plate may cover the whole detector in some views, but they do not hold more than the others.
     return np.asarray(found & (sums > np.percentile(sums[~found], 90) + _DARKER / 2))
 

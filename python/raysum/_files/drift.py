@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io._air import Reals, blocks, level_stretch, noise
+from ..io._air import Reals, blocks, bright_air, level_stretch, noise
 
 #: Less is left alone: a line integral, and a share of the object's contrast.
 _LEAST, _LEAST_SHARE = 0.02, 0.05
@@ -61,6 +61,19 @@ def saw_the_object(flats: Reals, views: Reals, before: NDArray[np.int64]) -> NDA
     # The views of an aborted scan look like no flat, so only the dimmer sets are suspect.
     levels = np.array([flats[sets == k].mean() for k in range(len(times))])
     return np.asarray(structure < _FAINTER * structure[levels.argmax()])[sets]
+
+
+def average_to_the_air(flats: Reals, views: Reals, sound: NDArray[np.bool_]) -> bool:
+    """Whether the mean of all flats is the air beside the object, and that of the `sound` ones is plainly not.
+
+    The arrays are those of `flats_in_time`.
+    """
+    flats, views = _positive(flats, views)
+    ratios = np.log(flats / flats[sound].mean(axis=0))
+    if ratios.std(axis=(1, 2)).max() > max(_LEAST, 2 * noise(ratios)):
+        return False  # They differ by more than their levels.
+    air = bright_air(views / flats.mean(axis=0))
+    return air is not None and abs(air.level - 1) < _LEAST < abs(np.log(flats.mean() / flats[sound].mean())) / 4
 
 
 def air_in_views(values: NDArray[Any]) -> Reals | None:

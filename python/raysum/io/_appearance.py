@@ -94,6 +94,17 @@ class Appearance:
         sides = np.concatenate([self._sample[..., :width], self._sample[..., -width:]], axis=2)
         return self.high > 0 and bool(np.percentile(sides, 25) <= 0 and np.percentile(sides, 75) < 0.1 * self.high)
 
+    def may_be_wide_lengths(self, beam: float) -> bool:
+        """Whether they look like a wide body's line integrals in pixels, more than like a rod's counts from `beam`."""
+        if not self._may_be_lengths or self._bulge >= 0:
+            return self._may_be_lengths and self._bulge > 0
+        profile = self._median_profile() / beam
+        x = np.linspace(-1, 1, len(profile))
+        if len(x) < 32:
+            return False
+        tube, rod = _misfits(x[abs(x) > 0.5], profile[abs(x) > 0.5])
+        return _TUBE_BETTER * tube < rod
+
     @cached_property
     def _profile(self) -> Reals:
         return np.asarray(self._sample.mean(axis=(0, 1)))

@@ -88,13 +88,18 @@ def _misfit(projections: Images, flats: Images, stated: str | None) -> str | Dou
     appearance = Appearance(projections, _FEW_VIEWS)
     beam = bands(flats, spaced(len(flats), 3)).max(axis=(0, 1))
     bright = float(np.percentile(beam, 90))
-    if appearance.small and appearance.high > 0 and bright > max(16, 8 * appearance.high):
-        return f"The images only reach {appearance.high:.3g} where the flats give {bright:.4g}"
+    is_far_darker = appearance.high > 0 and bright > max(16, 8 * appearance.high)
+    darker = f"The images only reach {appearance.high:.3g} where the flats give {bright:.4g}"
+    remedy = "Give quantity=line-integrals if they are corrected already, or else quantity=counts."
+    if is_far_darker and appearance.small:
+        return darker
     if stated is None and appearance.sides_are_zero and min(beam[0], beam[-1]) > bright / 4:
         if not appearance.whole_numbers:
             return "The images are zero at their sides, where the flats are bright"
-        remedy = "Give quantity=line-integrals if they are corrected already, or else quantity=counts."
         return Doubt(f"The images are zero at their sides, where the flats are bright. {remedy}")
+    is_level = min(beam[0], beam[-1]) > 0.9 * bright
+    if stated is None and is_far_darker and is_level and appearance.may_be_wide_lengths(bright):
+        return Doubt(f"{darker}, and have the shape of line integrals. {remedy}")
     return None
 
 
