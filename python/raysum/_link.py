@@ -89,7 +89,7 @@ class Link:
             try:
                 tell(error)
             finally:
-                MPI.COMM_WORLD.Abort(1)
+                _end_job()
         _abort(traceback.format_exc())
 
     @contextlib.contextmanager
@@ -175,7 +175,16 @@ def _abort(cause: str, failed: int | None = None) -> None:
         sys.stderr.flush()
         sys.stdout.flush()
     finally:
-        MPI.COMM_WORLD.Abort(1)
+        _end_job()
+
+
+def _end_job() -> None:
+    """Open MPI's mpirun can hang in MPI_Abort while other ranks wait in MPI_Finalize. It ends the job as well when a
+    rank exits without finalizing, which other launchers need not do. Only that mpirun sets the variable.
+    """
+    if "OMPI_COMM_WORLD_SIZE" in os.environ:
+        os._exit(1)
+    MPI.COMM_WORLD.Abort(1)
 
 
 def _is_running() -> bool:
