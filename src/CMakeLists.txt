@@ -1,21 +1,21 @@
 set(cpu_sources
   cpu/backend.cpp
   cpu/bricks.cpp
-  cpu/fan_kernel.cpp
+  cpu/upright/fan_kernel.cpp
   cpu/filter.cpp
-  cpu/general_rays.cpp
-  cpu/general_voxels.cpp
+  cpu/general/rays.cpp
+  cpu/general/voxels.cpp
   cpu/instruction_set.cpp
   cpu/landings.cpp
-  cpu/line_sums.cpp
+  cpu/slice_sharing/line_sums.cpp
   cpu/machine.cpp
-  cpu/row_norms.cpp
-  cpu/sheets.cpp
-  cpu/slice_groups.cpp
-  cpu/spreading.cpp
-  cpu/stack_back.cpp
-  cpu/stack_forward.cpp
-  cpu/upright_kernel.cpp
+  cpu/direct/row_norms.cpp
+  cpu/upright/sheets.cpp
+  cpu/slice_sharing/slice_groups.cpp
+  cpu/direct/spreading.cpp
+  cpu/slice_sharing/back.cpp
+  cpu/slice_sharing/forward.cpp
+  cpu/upright/upright_kernel.cpp
   cpu/vector_step.cpp
   cpu/view_sums.cpp)
 
@@ -53,28 +53,28 @@ add_library(raysum_core OBJECT
   operators/projector.cpp
   operators/workbench.cpp
   solvers/cgls.cpp
-  solvers/continuation.cpp
-  solvers/detector_line.cpp
-  solvers/fbp.cpp
-  solvers/fbp_setup.cpp
-  solvers/filter_taps.cpp
-  solvers/orbit.cpp
+  fbp/continuation.cpp
+  fbp/detector_line.cpp
+  fbp/fbp.cpp
+  fbp/setup.cpp
+  fbp/filter_taps.cpp
+  fbp/orbit.cpp
   solvers/problem.cpp
-  solvers/redundancy.cpp
+  fbp/redundancy.cpp
   solvers/solve.cpp
   solvers/spectral_norm.cpp
   solvers/subsets.cpp
   solvers/tv.cpp
-  solvers/view_weights.cpp
-  splitting/conveyor.cpp
-  splitting/cut.cpp
-  splitting/exchange.cpp
-  splitting/layers.cpp
-  splitting/mapping.cpp
-  splitting/pausing.cpp
-  splitting/reach.cpp
-  splitting/site.cpp
-  splitting/team.cpp
+  fbp/view_weights.cpp
+  streaming/conveyor.cpp
+  streaming/cut.cpp
+  distributed/exchange.cpp
+  streaming/layers.cpp
+  streaming/mapping.cpp
+  streaming/pausing.cpp
+  streaming/reach.cpp
+  streaming/site.cpp
+  distributed/team.cpp
   support/fourier.cpp
   support/host_memory.cpp
   support/last_error.cpp

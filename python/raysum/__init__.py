@@ -13,19 +13,20 @@ volume = rs.fbp(A, projections)
 import importlib as _importlib
 import typing as _typing
 
-from . import _core, _departure, phantoms, prepare  # noqa: F401  _departure acts at exit.
-from ._beams import cone_beam, parallel_beam
+from . import _core, phantoms, prepare
 from ._core import DeviceError
-from ._devices import GpuInfo, gpus, release_cached_memory
-from ._fbp import fbp
-from ._files import FileReport, project_file, reconstruct_file
-from ._filtering import ReconstructionWarning
-from ._grid import Grid
-from ._plot import plot
-from ._projector import Projector
-from ._scan import Scan, cone_vectors, join_scans, parallel_vectors
-from ._solver_state import SolverState
-from ._solvers import cgls, osem, sart, sirt, tv
+from ._distributed import departure  # noqa: F401  _departure acts at exit.
+from ._geometry.beams import cone_beam, parallel_beam
+from ._geometry.grid import Grid
+from ._geometry.plot import plot
+from ._geometry.scan import Scan, cone_vectors, join_scans, parallel_vectors
+from ._operator.devices import GpuInfo, gpus, release_cached_memory
+from ._operator.projector import Projector
+from ._pipeline import FileReport, project_file, reconstruct_file
+from ._reconstruct.fbp import fbp
+from ._reconstruct.filtering import ReconstructionWarning
+from ._reconstruct.solver_state import SolverState
+from ._reconstruct.solvers import cgls, osem, sart, sirt, tv
 from .prepare import find_axis
 
 if _typing.TYPE_CHECKING:

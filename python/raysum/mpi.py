@@ -8,10 +8,10 @@
 Every rank must import this module. From then on, an uncaught exception on one rank ends the whole job.
 """
 
-from . import _link
-from ._shared_projector import Projector
+from ._distributed import link
+from ._distributed.shared_projector import Projector
 
 __all__ = ["Projector"]
 
 Projector.__module__ = __name__
-_link.link_for(None)  # Now, since a rank may leave before its first projector.
+link.link_for(None)  # Now, since a rank may leave before its first projector.

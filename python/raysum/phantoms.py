@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _arguments, _pixels
-from ._grid import Grid
-from ._pixels import Reals as _Reals
-from ._scan import Scan
+from . import _arguments
+from ._geometry import pixels as _pixels
+from ._geometry.grid import Grid
+from ._geometry.pixels import Reals as _Reals
+from ._geometry.scan import Scan
 
 __all__ = ["Ellipsoid", "project", "sample", "shepp_logan"]
 

@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _arguments, _beams, _eager, _torch_operator  # noqa: F401  Loading a saved graph needs the operator.
-from ._scan import Scan
-from ._torch_geometry import check_vectors, scan_with
+from . import _arguments
+from ._frameworks import eager, torch_operator  # noqa: F401  Loading a saved graph needs the operator.
+from ._frameworks.torch_geometry import check_vectors, scan_with
+from ._geometry import beams
+from ._geometry.scan import Scan
 
 __all__ = ["cone_beam", "corrected", "parallel_beam", "shifted", "vectors_of"]
 
 
-@_eager.untraced
+@eager.untraced
 def vectors_of(scan: Scan) -> torch.Tensor:
     """A scan's own vectors, in a new tensor on the host."""
     _arguments.instance("scan", scan, Scan)
@@ -30,7 +32,7 @@ def vectors_of(scan: Scan) -> torch.Tensor:
     return torch.from_numpy(np.stack([array for array in vectors if array is not None], axis=1))
 
 
-@_eager.untraced
+@eager.untraced
 def parallel_beam(
     angles: Any,
     detector: int | Sequence[int],
@@ -43,14 +45,14 @@ def parallel_beam(
 ) -> torch.Tensor:
     """The vectors of `raysum.parallel_beam`."""
     given = {"angles": angles, "pixel_size": pixel_size, "axis_column": axis_column, "axis_row": axis_row, "tilt": tilt}
-    turn = _Turn(_beams.parallel_beam(detector=detector, check_angles=check_angles, **_values(given)), given)
+    turn = _Turn(beams.parallel_beam(detector=detector, check_angles=check_angles, **_values(given)), given)
     sin, cos = turn.tensors["tilt"].sin(), turn.tensors["tilt"].cos()
     u = turn.du * turn.across
     v = turn.dv * (sin * turn.ahead + cos * turn.up)
     return _stack(turn.scan, sin * turn.up - cos * turn.ahead, turn.columns_aside * u + turn.rows_aside * v, u, v)
 
 
-@_eager.untraced
+@eager.untraced
 def cone_beam(
     angles: Any,
     detector: int | Sequence[int],
@@ -74,7 +76,7 @@ def cone_beam(
         "axis_row": axis_row,
         "rise_per_turn": rise_per_turn,
     }
-    turn = _Turn(_beams.cone_beam(detector=detector, curved=curved, check_angles=check_angles, **_values(given)), given)
+    turn = _Turn(beams.cone_beam(detector=detector, curved=curved, check_angles=check_angles, **_values(given)), given)
     to_source, to_detector = (_per_view(turn.tensors[name]) for name in ("source_distance", "detector_distance"))
     lift = turn.tensors["rise_per_turn"] * _per_view(turn.tensors["angles"]) / (2 * math.pi) * turn.up
     center, u, v = lift + to_detector * turn.ahead, turn.du * turn.across, turn.dv * turn.up
@@ -85,7 +87,7 @@ def cone_beam(
     return _stack(turn.scan, lift - to_source * turn.ahead, center + turn.rows_aside * v, u, v)
 
 
-@_eager.untraced
+@eager.untraced
 def corrected(
     scan: Scan,
     shift_u: Any = 0.0,
@@ -115,7 +117,7 @@ def corrected(
     return _stack(scan, beam, center + rows * v, u, v)
 
 
-@_eager.untraced
+@eager.untraced
 def shifted(scan: Scan, offset: Any, *, vectors: torch.Tensor | None = None) -> torch.Tensor:
     """The vectors of `Scan.shifted`: ``offset`` is (x, y, z) in world units, or one per view. (x, y) in 2D.
 

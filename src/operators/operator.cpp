@@ -3,10 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "src/distributed/exchange.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/operators/placement.hpp"
-#include "src/splitting/exchange.hpp"
 
 namespace raysum::detail {
 namespace {

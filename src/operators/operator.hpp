@@ -10,10 +10,10 @@
 #include "raysum/error.hpp"
 #include "raysum/projector.hpp"
 #include "src/backend/backend.hpp"
+#include "src/distributed/team.hpp"
 #include "src/operators/arguments.hpp"
 #include "src/operators/backends.hpp"
 #include "src/operators/memo.hpp"
-#include "src/splitting/team.hpp"
 
 namespace raysum::detail {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "src/operators/backends.hpp"
-#include "src/splitting/site.hpp"
+#include "src/streaming/site.hpp"
 
 namespace raysum::detail {
 

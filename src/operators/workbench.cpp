@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/splitting/pausing.hpp"
+#include "src/streaming/pausing.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {

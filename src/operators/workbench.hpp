@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "src/distributed/exchange.hpp"
 #include "src/operators/operator.hpp"
 #include "src/operators/placement.hpp"
-#include "src/splitting/exchange.hpp"
 #include "src/support/scratch.hpp"
 
 namespace raysum::detail {

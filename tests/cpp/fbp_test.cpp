@@ -5,9 +5,9 @@
 #include <optional>
 #include <random>
 
+#include "src/fbp/redundancy.hpp"
+#include "src/fbp/rising.hpp"
 #include "src/geometry/vec3.hpp"
-#include "src/solvers/redundancy.hpp"
-#include "src/solvers/rising.hpp"
 #include "tests/cpp/support.hpp"
 
 namespace raysum::testing {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "src/operators/operator.hpp"
-#include "src/splitting/pausing.hpp"
+#include "src/streaming/pausing.hpp"
 #include "tests/cpp/oracle.hpp"
 #include "tests/cpp/solvers.hpp"
 #include "tests/kernels/emulator.hpp"

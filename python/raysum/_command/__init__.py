@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core import DeviceError
-from .._files import project_file, reconstruct_file
-from .._files.ranks import launched_world
-from .._files.watch import wording
+from .._distributed.ranks import launched_world
+from .._pipeline import project_file, reconstruct_file
+from .._pipeline.watch import wording
 from . import parser
 
 _CAUSED_BY_USERS = ValueError, TypeError, OSError, MemoryError, ImportError, DeviceError
@@ -49,7 +49,7 @@ def _say(kind: str, text: object) -> None:
 
 def _last_words(rank: int, error: BaseException) -> None:
     """Inside a solver that ranks share, the others cannot be told. The job is aborted next, so nothing unwinds."""
-    from ..io._writing_drafts import remove_all
+    from ..io.writers.drafts import remove_all
 
     remove_all()
     time.sleep(min(rank, 1))  # If all ranks have failed, the first speaks for them.
@@ -85,9 +85,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = options.pop("command")
         world = launched_world() if command in ("reconstruct", "project") else None
         if world is not None and os.environ.get("RAYSUM_TRACEBACK") != "1":
-            from .. import _link
+            from .._distributed import link
 
-            _link.last_words.set(functools.partial(_last_words, world.Get_rank()))
+            link.last_words.set(functools.partial(_last_words, world.Get_rank()))
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)
             _run(command, options, world)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import raysum as rs
 
-from ..io._writing_drafts import check_target, write_whole
+from ..io.writers.drafts import check_target, write_whole
 
 Array = NDArray[np.float32]
 

@@ -3,10 +3,10 @@
 import importlib.metadata
 
 from .. import _core, io
-from .._beams import parallel_beam
-from .._devices import gpus
-from .._grid import Grid
-from .._projector import Projector
+from .._geometry.beams import parallel_beam
+from .._geometry.grid import Grid
+from .._operator.devices import gpus
+from .._operator.projector import Projector
 
 _OPTIONAL = "h5py", "tifffile", "mrcfile", "imagecodecs", "matplotlib", "tqdm", "mpi4py"
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import _core
-from .._filtering import _FILTERS
+from .._reconstruct.filtering import _FILTERS
 
 _EXAMPLES = """examples:
   raysum reconstruct scan.h5 -o volume.tif

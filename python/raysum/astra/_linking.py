@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _libraries
+from .. import _core
+from .._arrays import libraries
 from ._copies import Floats
 from .pythonutils import GPULink
 
@@ -53,7 +54,7 @@ def _export(array: Any) -> object:
 
     if array.__dlpack_device__()[0] in _HOST:
         return export()
-    with _libraries.current_stream(array):
+    with libraries.current_stream(array):
         return export(stream=1)
 
 

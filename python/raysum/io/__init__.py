@@ -6,7 +6,7 @@ from ._images import Images
 from ._open_scan import open_scan
 from ._scan_file import ScanFile
 from ._volume_file import VolumeFile, open_volume
-from ._writing import Writer, create, write_volume
+from .writers.writer import Writer, create, write_volume
 
 __all__ = [
     "Images",

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from . import _angle_table, _angle_unit, _imod, _inputs, _npy, _text
+from . import _angle_table, _angle_unit, _inputs, _text
 from ._images import MOST_PER_AXIS, Images
+from .readers import imod, npy
 
 AngleSource = str | os.PathLike[str] | ArrayLike
 
@@ -140,10 +141,10 @@ def from_file(path: Path, column: int | None = None) -> Angles:
     if column and suffix in (".mdoc", ".npy"):
         raise ValueError(f"{path} is one list, so angles= cannot choose column {column}.")
     if suffix == ".mdoc":
-        return Angles(_imod.Mdoc(path).angles(), name, "degrees", True, name)
+        return Angles(imod.Mdoc(path).angles(), name, "degrees", True, name)
     if suffix == ".npy":
         _inputs.add(path)
-        return Angles(_npy.vector(path), name, selectable=name)
+        return Angles(npy.vector(path), name, selectable=name)
     return _from_text(path, column)
 
 

@@ -14,7 +14,7 @@ from ._angles import Angles
 from ._images import BadFile, Images
 
 if TYPE_CHECKING:
-    from ._nikon import Bench
+    from .readers.nikon import Bench
 
 
 def _nothing() -> None:

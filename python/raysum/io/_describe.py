@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from .. import _storage
-from .._scan import Scan
-from . import _angles, _formats, _imod, _nikon, _npy, _settings
+from .._geometry.scan import Scan
+from . import _angles, _settings
 from ._contents import Contents, Placement, Request
 from ._images import Images, size_text
 from ._scan_file import as_projections
+from .readers import formats, imod, nikon, npy
 
 _Lines = Iterator[tuple[str, str]]
 
@@ -87,7 +88,7 @@ def _images(contents: Contents) -> _Lines:
 
 
 def _xtekct(path: Path) -> _Lines:
-    header = _nikon.Xtekct(path)
+    header = nikon.Xtekct(path)
     try:
         yield from _images(header.contents())
     except FileNotFoundError as error:
@@ -101,9 +102,9 @@ def _xtekct(path: Path) -> _Lines:
 
 
 def _mdoc(path: Path) -> _Lines:
-    mdoc = _imod.Mdoc(path)
+    mdoc = imod.Mdoc(path)
     yield "Format", "metadata of a tilt series"
-    yield "Images", _or_cause(lambda: str(_formats.stack_of(path)))
+    yield "Images", _or_cause(lambda: str(formats.stack_of(path)))
     yield "Angles", _angle_text(_angles.from_file(path))
     if size := mdoc.pixel_size():
         yield "Pixel size", _lengths([size], "angstrom")
@@ -112,7 +113,7 @@ def _mdoc(path: Path) -> _Lines:
 
 
 def _xf(path: Path) -> _Lines:
-    a11, a12, a21, a22, dx, dy = _imod.transforms(path).T
+    a11, a12, a21, a22, dx, dy = imod.transforms(path).T
     yield "Format", f"IMOD alignment of {len(dx)} images"
     yield (
         "Tilt axis",
@@ -122,7 +123,7 @@ def _xf(path: Path) -> _Lines:
 
 
 def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
-    kind, suffix = _formats.kind(path) if path.is_file() else "several files", path.suffix.lower()
+    kind, suffix = formats.kind(path) if path.is_file() else "several files", path.suffix.lower()
     if kind == "xtekct":
         yield from _xtekct(path)
     elif kind == "mdoc":
@@ -132,11 +133,11 @@ def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
     elif kind is None and suffix == ".json":
         yield "Format", "saved scan"
         yield "Geometry", repr(Scan.load(path)).strip("<>")
-    elif (kind is None and suffix in _angles.SUFFIXES) or (kind == "npy" and len(_npy.shape(path)) == 1):
+    elif (kind is None and suffix in _angles.SUFFIXES) or (kind == "npy" and len(npy.shape(path)) == 1):
         yield "Format", "list of angles"
         yield "Angles", _angle_text(_angles.from_file(path))
     else:
-        yield from _images(_formats.read(path, Request(resources, dataset)))
+        yield from _images(formats.read(path, Request(resources, dataset)))
 
 
 def describe(path: str | os.PathLike[str], *, dataset: str | None = None) -> str:

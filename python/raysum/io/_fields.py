@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arguments
-from . import _formats, _text
+from . import _text
 from ._appearance import spaced
 from ._contents import Request
 from ._images import Images, InMemory, Sinogram, level, size_text
+from .readers import formats
 
 FieldSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range | slice | Images | ArrayLike
 
@@ -68,7 +69,7 @@ def given(source: FieldSource, projections: Images, request: Request) -> Images 
             raise ValueError("darks= is a range of columns, but must be files, a folder, an array or a number.")
         return _air_columns(projections, items)
     if all(isinstance(item, str | os.PathLike) for item in items):
-        return _formats.fields([Path(item) for item in items], request, projections)
+        return formats.fields([Path(item) for item in items], request, projections)
     if len(items) > 1:
         raise ValueError(
             f"{request.role}= is given {len(items)} times, which only works for files, or for ranges of columns. "

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import _inputs, _names, _tiff
+from . import _inputs, _names
+from .readers import tiff
 
 
 def visible(folder: Path) -> list[Path]:
@@ -28,7 +29,7 @@ def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
 
 
 def tiffs(folder: Path) -> list[Path]:
-    return with_suffix(visible(folder), _tiff.SUFFIXES)
+    return with_suffix(visible(folder), tiff.SUFFIXES)
 
 
 class Folder:

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._pixels import Reals
-from .._scan import Scan
+from .._geometry.pixels import Reals
+from .._geometry.scan import Scan
 from . import _units
 from ._contents import Placement, Translation
 from ._images import Images, Indices

@@ -9,12 +9,13 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _storage
-from .._scan import Scan, _parse
-from . import _angles, _fields, _formats, _inputs, _pairing, _quantity, _scan_geometry, _settings, _units
+from .._geometry.scan import Scan, _parse
+from . import _angles, _fields, _inputs, _pairing, _quantity, _scan_geometry, _settings, _units
 from ._contents import Contents, Placement, Request
 from ._images import Flipped, Indices, Selected, checked_column
 from ._quantity import Quantity
 from ._scan_file import ScanFile, as_projections, check_whole, positive_sizes
+from .readers import formats
 
 
 def _take_pixel_size(file: ScanFile, contents: Contents, size: ArrayLike | None, unit: str | None, path: Path) -> None:
@@ -124,7 +125,7 @@ def open_scan(
         raise ValueError(f"scan= fixes the whole geometry, so {stated[0]}= must be left out.")
     file = ScanFile()
     with ExitStack() as resources:
-        contents = _formats.read(location, Request(resources, dataset))
+        contents = formats.read(location, Request(resources, dataset))
         check_whole(contents, location)
         if _inputs.are_recorded():
             _record_side_files(contents)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._scan import Scan
-from . import _angles, _names, _nikon_lists
+from .._geometry.scan import Scan
+from . import _angles, _names
 from ._contents import Contents
 from ._images import Images, Indices
 from ._likeness import plainly_smoother
-from ._series import Series
+from .readers import nikon_lists
+from .readers.series import Series
 
 Degrees = NDArray[np.float64]
 
@@ -185,7 +186,7 @@ def angles_of(
     if found is None:
         return None
     if found.nikon and contents.bench and not reverse and (steps := contents.angles()):
-        found = _nikon_lists.turning_like(steps, found, count)
+        found = nikon_lists.turning_like(steps, found, count)
     _angles.check_count(found, count)
     if contents.gap and found.even:
         raise ValueError(f"Even angles do not fit, as {contents.gap}. Give angles= a file with one for each image.")

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from .._scan import Scan
-from . import _imod
+from .._geometry.scan import Scan
 from ._contents import Contents
 from ._images import Images, Selected, Sinogram, is_length
 from ._quantity import Doubt, Quantity
+from .readers import imod
 
 _Self = TypeVar("_Self", bound="OpenFile")
 
@@ -63,7 +63,7 @@ class ScanFile(OpenFile):
     has_own_geometry: bool = False
     notes: list[str]
     _geometry: Callable[[float | None], Scan]
-    _alignment: _imod.Alignment | None = None
+    _alignment: imod.Alignment | None = None
     #: A column that the file suggests for the axis, but that the data must bear out.
     _axis_hint: float | None = None
     _is_tilt_series: bool = False

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._beams import cone_beam, parallel_beam
-from .._scan import Scan, cone_vectors, parallel_vectors
-from . import _angles, _imod, _motion, _units
+from .._geometry.beams import cone_beam, parallel_beam
+from .._geometry.scan import Scan, cone_vectors, parallel_vectors
+from . import _angles, _motion, _units
 from ._contents import Contents, Placement
 from ._images import is_length
 from ._scan_file import ScanFile
+from .readers import imod
 
 #: The scan for an axis column.
 _Rays = Callable[[float | None], Scan]
@@ -96,9 +97,9 @@ def _transforms(
 ) -> NDArray[np.float64] | None:
     count = len(file.projections)
     if alignment is not None:
-        transforms = None if str(alignment).lower() == "none" else _imod.transforms(Path(alignment))
+        transforms = None if str(alignment).lower() == "none" else imod.transforms(Path(alignment))
     elif (transforms := contents.alignment()) is None and (angle := contents.tilt_axis_angle):
-        transforms = _imod.upright(angle, count)
+        transforms = imod.upright(angle, count)
         file.notes.append(
             f"The tilt axis is turned by {angle:g} degrees, as a label of {path} says; alignment=none leaves that out."
         )
@@ -161,15 +162,15 @@ def _take_motion(
 
     if np.ptp(down) > rows / 2 and first + last < rows and not is_cone:
         kept = rows - first - last, cols
-        file._alignment = _imod.Alignment(_imod.shifting_back(down + (first - last) / 2, across), kept, orbit(kept))
+        file._alignment = imod.Alignment(imod.shifting_back(down + (first - last) / 2, across), kept, orbit(kept))
         file.notes.append(f"The command keeps the {kept[0]} slices that all views see, from that of row {first}.")
     elif np.ptp(down) <= max(rows / 2, 4):
-        transforms = _imod.shifting_back(down, across)
-        file._alignment = _imod.Alignment(transforms, (rows, cols), lambda column: motion.shifted_back(still(column)))
+        transforms = imod.shifting_back(down, across)
+        file._alignment = imod.Alignment(transforms, (rows, cols), lambda column: motion.shifted_back(still(column)))
         if first or last:
             file.notes.append(f"The first {first} and the last {last} slices lie outside some of the views.")
     elif file.axis_column is None:
-        file._alignment = _imod.Alignment(_imod.shifting_back(down, across), (rows, cols), helix)
+        file._alignment = imod.Alignment(imod.shifting_back(down, across), (rows, cols), helix)
 
 
 def take_orbit(
@@ -190,8 +191,8 @@ def take_orbit(
         file._geometry = orbit(raw)
         _take_motion(file, placement, magnification, distances is not None, orbit)
     else:
-        detector = _imod.aligned_detector(raw, transforms)
+        detector = imod.aligned_detector(raw, transforms)
         file.axis_column, file.has_own_geometry = (detector[1] - 1) / 2, True
         aligned = orbit(detector)
-        file._alignment = _imod.Alignment(transforms, detector, aligned)
-        file._geometry = lambda column: _imod.before_alignment(aligned(column), transforms, raw)
+        file._alignment = imod.Alignment(transforms, detector, aligned)
+        file._geometry = lambda column: imod.before_alignment(aligned(column), transforms, raw)

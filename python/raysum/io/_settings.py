@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import _arguments, _storage
-from . import _inputs, _npy
+from . import _inputs
 from ._images import checked_shape
+from .readers import npy
 
 _FORMAT, _VERSION = "raysum.settings", 1
 _OPENING = f'{{\n  "format": "{_FORMAT}"'
@@ -101,6 +102,6 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any] | None:
     _check(file, fields, "shape", _three_positive(fields.get("shape"), int), "three positive integers")
     _check(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
     _check(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
-    if reader is _from_npy and fields["shape"] != list(_npy.shape(file)):
+    if reader is _from_npy and fields["shape"] != list(npy.shape(file)):
         return None  # Another array has taken the name since.
     return fields

@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import _storage
-from . import _formats
 from ._contents import Request
 from ._images import Images
 from ._scan_file import OpenFile, check_whole, positive_sizes
+from .readers import formats
 
 
 class VolumeFile(OpenFile):
@@ -48,7 +48,7 @@ def open_volume(
     """
     file = VolumeFile()
     with ExitStack() as resources:
-        contents = _formats.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
+        contents = formats.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
         if contents.is_scan:
             raise ValueError(f"{path} is a scan ({contents.format}), but a volume is needed.")
         check_whole(contents, path)

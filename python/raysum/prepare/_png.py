@@ -51,16 +51,16 @@ def sheet(pictures: Sequence[Picture], labels: Sequence[str], across: int) -> Pi
 
 
 def check_target(path: object, force: object) -> None:
-    from ..io import _writing_drafts
+    from ..io.writers import drafts
 
     file = _storage.checked_path(path)
     if file.suffix.lower() != ".png":
         raise ValueError(f"{file} is to hold a picture, so its name must end in .png.")
-    _writing_drafts.check_target(file, _arguments.flag("force", force))
+    drafts.check_target(file, _arguments.flag("force", force))
 
 
 def save(path: object, picture: Picture, force: bool) -> None:
-    from ..io import _writing_drafts
+    from ..io.writers import drafts
 
     def chunk(kind: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
@@ -68,4 +68,4 @@ def save(path: object, picture: Picture, force: bool) -> None:
     header = struct.pack(">IIBBBBB", picture.shape[1], picture.shape[0], 8, 0, 0, 0, 0)  # 8 bits of grey
     lines = zlib.compress(np.pad(picture, [(0, 0), (1, 0)]).tobytes(), 1)  # Each starts with its filter: none.
     content = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", lines) + chunk(b"IEND", b"")
-    _writing_drafts.write_whole(_storage.checked_path(path), content, force)
+    drafts.write_whole(_storage.checked_path(path), content, force)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from .._grid import Grid
+from .._geometry.grid import Grid
 from . import _png
 from ._inputs import real_array
 

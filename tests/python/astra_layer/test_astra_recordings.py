@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import raysum.astra as astra
+from astra_cases import CASES
 from astra_support import Run, data_module
 from support import distance, shared
-from test_astra import CASES
 
 
 def recorded(case):

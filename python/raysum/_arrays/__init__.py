@@ -1,0 +1,1 @@
+"""Arrays of any library, on the host, on a device or in a file."""

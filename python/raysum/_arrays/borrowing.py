@@ -1,0 +1,198 @@
+"""Lending arrays to the C++ library for one call, and making its result."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments, _core
+from .._frameworks import eager
+from . import conversion, libraries
+
+# DLPack's device types.
+_HOST = (1, 3)  # pageable, pinned
+_CUDA = (2, 13)  # device, managed
+
+
+def _is_foreign(array: Any) -> bool:
+    """Whether the array comes through DLPack. NumPy's buffers say more, on every version."""
+    return hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
+
+
+def _is_on_device(name: str, array: Any) -> bool:
+    if not _is_foreign(array):
+        return False
+    if libraries.is_transformed(array):
+        raise ValueError(
+            f"{name} is being traced, mapped or differentiated, but this call needs plain values and has no "
+            "derivative. Make the call outside the transformation."
+        )
+    device_type = int(array.__dlpack_device__()[0])
+    if device_type not in _HOST + _CUDA:
+        raise ValueError(f"{name} lies on DLPack device type {device_type}, but must be in host or CUDA memory.")
+    return device_type in _CUDA
+
+
+def _borrow(name: str, array: Any, stream: int) -> _core.Borrowed:
+    """Borrows a DLPack array. Its producer makes `stream` wait for its contents."""
+    if getattr(array, "requires_grad", False):
+        raise ValueError(f"{name} requires grad, but this call records none. Pass {name}.detach().")
+    if libraries.library(array) == "torch" and array.is_neg():  # DLPack would drop the sign.
+        raise ValueError(f"{name} is a lazily negated view, but must hold its values. Pass {name}.resolve_neg().")
+    order = {"stream": stream or 1} if _is_on_device(name, array) else {}  # DLPack calls the default stream 1.
+    try:
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0), **order)
+        except TypeError:  # A producer from before DLPack 1.0.
+            capsule = array.__dlpack__(**order)
+        return _core.borrow_capsule(capsule)
+    except BufferError as error:
+        raise ValueError(f"{name} cannot be shared through DLPack: {error}") from error
+
+
+def _wrong_dtype(name: str, array: Any, expected: str) -> TypeError:
+    got = f"dtype {array.dtype}" if hasattr(array, "dtype") else "another dtype"
+    return TypeError(f"{name} has {got}, but must hold {expected}.")
+
+
+def _borrow_host_input(name: str, array: Any, scratch: str | None) -> _core.Borrowed:
+    _arguments.unmasked(name, array)
+    try:
+        values = np.asarray(array)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} has type {type(array).__name__}, but must be a regular array: {error}") from error
+    if values.dtype.kind not in "biuf":
+        if values is not array and values.ndim == 0:
+            raise TypeError(f"{name} has type {type(array).__name__}, but must be a NumPy or DLPack array.")
+        raise _wrong_dtype(name, values, "real numbers")
+    if values.dtype != np.float32 or not values.flags.aligned:
+        values = conversion.as_float32(name, values, scratch)
+    return _core.borrow_buffer(values)
+
+
+def _borrow_input(name: str, array: Any, stream: int, scratch: str | None = None) -> _core.Borrowed:
+    """Borrows the array itself if it is aligned float32, and else a converted copy."""
+    if not _is_foreign(array):
+        return _borrow_host_input(name, array, scratch)
+    if libraries.is_array_of("torch", "Tensor", array) and not libraries.namespace(array).is_grad_enabled():
+        array = array.detach()
+    borrowed = _borrow(name, array, stream)
+    if borrowed.is_complex:
+        raise _wrong_dtype(name, array, "real numbers")
+    if not borrowed.is_float32 and (module := libraries.namespace(array)) is not None:
+        placement = {"device": array.device} if libraries.library(array) == "torch" else {}
+        borrowed = _borrow(name, module.asarray(array, dtype=module.float32, **placement), stream)
+    if borrowed.is_float32 and borrowed.is_aligned:
+        return borrowed
+    if _is_on_device(name, array):
+        raise _wrong_dtype(name, array, "float32 aligned to 4 bytes: Raysum cannot convert this kind of device array")
+    return _borrow_host_input(name, np.from_dlpack(array), scratch)
+
+
+def _borrow_output(out: Any, stream: int) -> _core.Borrowed:
+    if _is_foreign(out):
+        borrowed = _borrow("out", out, stream)
+        aligned = borrowed.is_aligned
+    elif not isinstance(out, np.ndarray):
+        raise TypeError(f"out has type {type(out).__name__}, but must be a NumPy or DLPack array.")
+    elif out.dtype != np.float32:
+        raise _wrong_dtype("out", out, "float32 in native byte order")
+    else:
+        _arguments.unmasked("out", out)
+        borrowed = _core.borrow_buffer(out)
+        aligned = out.flags.aligned
+    if not aligned:
+        raise ValueError("out is misaligned, but its elements must lie at multiples of 4 bytes.")
+    if not borrowed.is_float32:
+        raise _wrong_dtype("out", out, "float32")
+    if borrowed.is_copy:
+        raise ValueError("out was exported as a copy, which would take the result instead. It must share its memory.")
+    return borrowed
+
+
+def _empty(name: str, like: Any, shape: tuple[int, ...]) -> Any:
+    if not _is_on_device(name, like):
+        try:
+            return np.empty(shape, np.float32)
+        except ValueError as error:
+            raise MemoryError(f"A result of shape {shape} is larger than any array can be.") from error
+    if libraries.namespace(like) is None:
+        raise TypeError(
+            f"{name} is a device array of a kind that Raysum cannot make ({type(like).__name__}). Pass out=."
+        )
+    return libraries.empty_on_device(like, shape)
+
+
+def read(operation: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+    """Returns ``operation(*inputs, stream)``, which must have finished with the inputs by then."""
+    on_device = [array for name, array in inputs.items() if _is_on_device(name, array)]
+    with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
+        return operation(*(_borrow_input(name, array, current or 0) for name, array in inputs.items()), current or 0)
+
+
+@eager.untraced
+def call(
+    projector: _core.Projector,
+    operation: Callable[..., None],
+    inputs: dict[str, tuple[Any, tuple[int, ...]]],
+    shape: tuple[int, ...],
+    out: Any,
+    scratch: str | None = None,
+) -> Any:
+    """Runs ``operation(*inputs, out, stream)`` and returns `out`.
+
+    Each input comes with the shape that it needs after its batch axes, which is () if it may broadcast. Without `out`,
+    the result is an array like the first input, of `shape` after that input's batch axes. Converted inputs that
+    are too large for the memory go to the folder `scratch`.
+    """
+    try:
+        return _call(projector, operation, inputs, shape, out, scratch)
+    except BaseException:
+        tell_ranks(projector)
+        raise
+
+
+@eager.untraced
+def tell_ranks(projector: _core.Projector) -> None:
+    """For a call that is failing. If ranks share it, the job ends: they would pair it with this rank's next one."""
+    if (link := _core.link_of(projector)) is not None:
+        link.fail()
+
+
+def _call(
+    projector: _core.Projector,
+    operation: Callable[..., None],
+    inputs: dict[str, tuple[Any, tuple[int, ...]]],
+    shape: tuple[int, ...],
+    out: Any,
+    scratch: str | None,
+) -> Any:
+    arrays = {name: array for name, (array, _) in inputs.items()}
+    on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
+    with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
+        stream = current or 0
+        borrowed = [_borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
+        name, like = next(iter(arrays.items()), ("", None))
+        needed = (*borrowed[0].shape[: -len(shape)], *shape) if borrowed else shape
+        pairs = zip(borrowed, inputs.values(), strict=True)
+        inputs_fit = all(tuple(got.shape[-len(need) :]) == need for got, (_, need) in pairs if need)
+        result = out
+        if out is None:  # The library will refuse an unfit input, whose leading axes could ask for any memory.
+            result = _empty(name, like, needed) if inputs_fit else np.empty((0, *shape), np.float32)
+        target = _borrow_output(result, stream)
+        if out is not None and (target.is_read_only or libraries.is_immutable(out)):
+            raise ValueError("out is read-only, but must be writable. Leave it out to get a new array.")
+        if borrowed and inputs_fit and tuple(target.shape) != needed:
+            raise ValueError(f"out has shape {tuple(target.shape)}, but the result has {needed}.")
+        operation(*borrowed, target, stream)
+        if out is not None:
+            libraries.mark_written(out)
+        # Only one library's own stream orders both the use of the result and the reuse of the memory.
+        if on_device and (current is None or len(set(map(libraries.library, on_device))) > 1):
+            projector.synchronize()
+        elif on_device:
+            libraries.keep_for_stream(on_device, stream)
+    if out is None and _is_foreign(like) and not _is_on_device(name, like):
+        return libraries.from_numpy(like, result)
+    return result

@@ -1,0 +1,50 @@
+"""Errors that carry the name of their argument, and how messages spell an option."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+
+#: Those of the command, while it runs. All its threads write messages, so this is no context variable.
+_flags: Collection[str] = ()
+
+
+@contextlib.contextmanager
+def spelt_as(flags: Collection[str]) -> Iterator[None]:
+    """Within it, messages name an option by its flag, if that is one of these."""
+    global _flags
+    earlier, _flags = _flags, flags
+    try:
+        yield
+    finally:
+        _flags = earlier
+
+
+def _flag(name: str) -> str | None:
+    flag = "--" + name.replace("_", "-")
+    return flag if flag in _flags else None
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as its user types it: ``rows=``, ``force=True`` and ``method=fbp``, or the command's flags."""
+    flag = _flag(f"no_{name}" if value is False else name)
+    if flag is None:
+        return f"{name}={'' if value is None else value}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
+
+
+class _AboutArgument(Exception):
+    """The message is the name of `argument`, followed by `complaint`: "rows", "is 9, but there are only 8."."""
+
+    def __init__(self, argument: str, complaint: str) -> None:
+        super().__init__(argument, complaint)
+        self.argument, self.complaint = argument, complaint
+
+    def __str__(self) -> str:
+        return f"{_flag(self.argument) or self.argument} {self.complaint}"
+
+
+class ArgumentError(_AboutArgument, ValueError):
+    """An argument has a value that cannot be meant."""
+
+
+class ArgumentTypeError(_AboutArgument, TypeError):
+    """An argument has the wrong type."""

@@ -1,0 +1,1 @@
+"""Calls on the arrays of PyTorch, JAX and CuPy."""

@@ -1,0 +1,1 @@
+"""Grids and scans as values, and their pictures."""

@@ -1,0 +1,233 @@
+"""The projection operator."""
+
+import sys
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from .. import _arguments, _core, _pickling
+from .._arrays import borrowing, lifetimes
+from .._frameworks import dispatch, torch_keys
+from .._geometry.grid import Grid
+from .._geometry.scan import Scan, _wrap
+from . import maps, matrices, products
+from .devices import device_name, parse_devices
+
+
+def _with_vectors(projector: "Projector", volume: Any, vectors: Any, out: Any) -> Any:
+    if "torch" not in sys.modules:
+        raise TypeError(f"vectors has type {type(vectors).__name__}, but must be a PyTorch tensor.")
+    from .._frameworks.torch_geometry import project
+
+    return project(projector, volume, vectors, out)
+
+
+def _checked_supersampling(value: Any, scan: Scan) -> int | tuple[int, int] | None:
+    if isinstance(value, list | tuple) and len(value) == 2 and scan.ndim == 3:
+        return _arguments.count("supersampling", value[0]), _arguments.count("supersampling", value[1])
+    return None if value is None else _arguments.count("supersampling", value)
+
+
+class Projector:
+    """The projection of one grid along one scan, prepared for many calls: ``y = A(x)`` and ``x = A.T(y)``.
+
+    Calls take NumPy arrays and any DLPack array, on the host or a CUDA device. Leading axes are a batch. A result is
+    float32, and the same kind of array on the same device as the input; with ``out`` it is written there instead.
+    Device arrays of PyTorch, JAX and CuPy are processed on their library's stream, without waiting. Calls on those of
+    PyTorch and JAX are differentiable, and can be compiled and mapped. Concurrent calls are safe.
+
+    Args:
+        grid: The voxels.
+        scan: The rays.
+        device: "cpu", "cuda", "cuda:N" or "auto". "auto" follows a device array; for host arrays it takes a GPU if
+            one is usable, and else the CPU. A list of "cuda:N" spreads the work on host arrays over those GPUs.
+            The ``device`` of an array of PyTorch, JAX, CuPy or NumPy stands for its name.
+        precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
+            with at most 3e-5.
+        supersampling: Averages n x n evenly spaced rays per pixel, or (rows, cols) rays, or n in 2D. By default one,
+            and more where voxels inside the beam would fall between the rays.
+        voxel_supersampling: The interpolating back projection, and so `fbp`, averages n points along each axis of a
+            voxel.
+        memory_limit: The most bytes that a call holds on each device. Host arrays and memory maps that do not fit pass
+            through in pieces. By default what is free at the time of the call.
+        threads: The number of CPU threads. By default every core that the process may use.
+        streams: The most CUDA streams to spread a call over. By default Raysum chooses.
+    """
+
+    __slots__ = ("__weakref__", "_grid", "_key", "_maps", "_native", "_options", "_scan", "_shapes")
+    __array_ufunc__ = None  # NumPy would take a projector for an array of one object.
+    _is_operator = True
+    _is_shared = False
+
+    def __init__(
+        self,
+        grid: Grid,
+        scan: Scan,
+        *,
+        device: Any = "auto",
+        precision: Literal["fast", "exact"] = "fast",
+        supersampling: int | tuple[int, int] | None = None,
+        voxel_supersampling: int = 1,
+        memory_limit: float | None = None,
+        threads: int | None = None,
+        streams: int | None = None,
+    ) -> None:
+        _arguments.instance("grid", grid, Grid)
+        _arguments.instance("scan", scan, Scan)
+        _arguments.choice("precision", precision, ["fast", "exact"])
+        supersampling = _checked_supersampling(supersampling, scan)
+        voxel_supersampling = _arguments.count("voxel_supersampling", voxel_supersampling)
+        threads = None if threads is None else _arguments.count("threads", threads)
+        streams = None if streams is None else _arguments.count("streams", streams)
+        memory_limit = None if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit)
+        one, several = parse_devices(device)
+        native = _core.Projector(
+            grid._native,
+            scan._native,
+            one,
+            precision == "exact",
+            supersampling,
+            threads or 0,
+            streams or 0,
+            memory_limit or 0,
+            several,
+            voxel_supersampling,
+        )
+        options = {
+            "device": [device_name(each) for each in device] if several else device_name(device),
+            "precision": str(precision),
+            "supersampling": native.supersampling(),
+            "voxel_supersampling": voxel_supersampling,
+            "memory_limit": memory_limit,
+            "threads": threads,
+            "streams": streams,
+        }
+        self._adopt(native, grid, scan, options)
+
+    def _adopt(self, native: _core.Projector, grid: Grid, scan: Scan, options: dict[str, Any]) -> None:
+        self._native, self._grid, self._scan, self._options = native, grid, scan, options
+        volume, projections = native.shapes()
+        self._shapes = tuple(volume), tuple(projections)
+        self._maps = maps.Maps(native, self._shapes)
+        self._key = torch_keys.Key(self._maps, grid, scan, None if self._is_shared else options)
+
+    @property
+    def _leads(self) -> bool:
+        """Whether this process speaks for all that share the projector."""
+        return True
+
+    @property
+    def grid(self) -> Grid:
+        """The voxels. A volume has shape ``(..., *grid.shape)``."""
+        return self._grid
+
+    @property
+    def scan(self) -> Scan:
+        """The rays. Projections have shape ``(..., *scan.shape)``."""
+        return self._scan
+
+    @property
+    def supersampling(self) -> int | tuple[int, int]:
+        """The rays across a pixel, as given or chosen: one number, or (rows, cols) where those differ."""
+        return self._native.supersampling()
+
+    @property
+    def workspace_bytes(self) -> int:
+        """The bytes of device memory for tables and workspace, shared with a parent and with subsets."""
+        return self._native.workspace_bytes()
+
+    def __getitem__(self, views: slice | ArrayLike) -> "Projector":
+        """The projector of ``scan[views]``, made without preparing the scan again.
+
+        It shares this one's streams and workspace, so calls on the two run in turn on a GPU. Either may outlive the
+        other.
+        """
+        subset = object.__new__(type(self))
+        native = self._native.subset(_arguments.views(views, self._scan.views))
+        subset._adopt(native, self._grid, _wrap(native.scan()), self._options)
+        return subset
+
+    def _project(self, back: bool, array: Any, out: Any, accumulate: bool = False, interpolate: bool = False) -> Any:
+        try:
+            interpolates = interpolate is not False and _arguments.flag("interpolate", interpolate)
+            recipe = maps.INTERPOLATING if interpolates else maps.JOSEPH
+            return dispatch.apply(self, recipe, back, array, out, accumulate)
+        except BaseException:
+            borrowing.tell_ranks(self._native)
+            raise
+
+    def forward_project(self, volume: Any, *, out: Any = None, accumulate: bool = False) -> Any:
+        """Line integrals in world units, by Joseph's method. With ``accumulate`` they are added to ``out``."""
+        return self._project(False, volume, out, accumulate)
+
+    def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
+        """The same as `forward_project`.
+
+        ``vectors`` is a PyTorch tensor that takes the place of the scan's vectors; see `raysum.torch`. The result is
+        then differentiable with respect to it and to the volume. The call reads the tensor back to the host.
+        """
+        if vectors is not None:
+            return _with_vectors(self, volume, vectors, out)
+        return self.forward_project(volume, out=out)
+
+    def back_project(
+        self, projections: Any, *, interpolate: bool = False, out: Any = None, accumulate: bool = False
+    ) -> Any:
+        """The exact transpose of `forward_project`. With ``accumulate`` it is added to ``out``.
+
+        With ``interpolate``, the back projection that FBP uses instead: each voxel centre is projected, the detector
+        is interpolated linearly, and each view is weighted by voxel volume over pixel area, times the square of the
+        magnification at the voxel (in 2D, times the magnification).
+        """
+        return self._project(True, projections, out, accumulate, interpolate)
+
+    @property
+    def T(self) -> products.Transpose:
+        """The exact transpose of `forward_project`: ``A.T(y, out=None)`` or ``A.T @ y``."""
+        return products.Transpose(self)
+
+    def __matmul__(self, volume: Any) -> Any:
+        """``A(volume)``. As with a matrix, a flat vector of all voxels gives a flat vector."""
+        return products.product(self, self._shapes[0], volume)
+
+    def squared_row_norms(self, *, out: Any = None) -> Any:
+        """The diagonal of A A': for each pixel, the sum of its squared weights. A NumPy array without ``out``."""
+        return borrowing.call(self._native, self._native.squared_row_norms, {}, self._shapes[1], out)
+
+    def norm(self, *, tolerance: float = 1e-5) -> float:
+        """The spectral norm: the largest singular value, by the Lanczos method. Each call works it out anew.
+
+        The estimate rises, and is returned once a step adds less than the share ``tolerance``.
+        """
+        return _core.spectral_norm(self._native, _arguments.number("tolerance", tolerance))
+
+    def as_scipy(self) -> Any:
+        """This operator as a float32 ``scipy.sparse.linalg.LinearOperator``, measurements x voxels.
+
+        Its vectors are NumPy arrays, flattened in C order. The columns of a matrix are projected as one batch.
+        """
+        return matrices.linear_operator(self)
+
+    def as_sparse(self) -> Any:
+        """The weights as a float32 ``scipy.sparse.csr_matrix``: measurements x voxels, both flattened in C order."""
+        return matrices.sparse_matrix(self._native)
+
+    def synchronize(self) -> None:
+        """Waits for this projector's own work, and raises `DeviceError` if it has failed."""
+        self._native.synchronize()
+        lifetimes.release_finished()
+
+    def describe(self) -> str:
+        """For people and logs: the device and the kernels that a call on host arrays uses. The wording may change."""
+        return self._native.describe()
+
+    def __repr__(self) -> str:
+        shown = (each for each in self._options.items() if each[1] is not None and each != ("voxel_supersampling", 1))
+        options = "".join(f", {name}={value!r}" for name, value in shown)
+        return f"Projector({self._grid!r}, {self._scan!r}{options})"
+
+    def __getstate__(self) -> _pickling.State:
+        return _pickling.pack(grid=self._grid, scan=self._scan, **self._options)
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        Projector.__init__(self, **_pickling.unpack(state))

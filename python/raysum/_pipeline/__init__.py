@@ -1,0 +1,134 @@
+"""From file to file. The modules that do the work are imported at the first call."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from .._geometry.scan import Scan
+from .report import FileReport
+
+__all__ = ["FileReport", "project_file", "reconstruct_file"]
+
+_Path = str | os.PathLike[str]
+
+
+def reconstruct_file(
+    path: _Path,
+    out: _Path,
+    *,
+    rows: int | slice | range | str | None = None,
+    binning: int = 1,
+    remove_rings: bool = False,
+    screening: bool = True,
+    size: int | None = None,
+    thickness: int | None = None,
+    method: str | None = None,
+    filter: str | None = None,
+    cutoff: float | None = None,
+    padding: int | None = None,
+    iterations: int | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    weight: float | None = None,
+    sweep: bool | str | Sequence[float] | None = None,
+    trust_geometry: bool = False,
+    preview: bool = True,
+    force: bool = False,
+    device: str | Sequence[str] = "auto",
+    memory_limit: float | None = None,
+    threads: int | None = None,
+    scratch: _Path | None = None,
+    comm: Any = None,
+    verbose: bool = False,
+    **reading: Any,
+) -> FileReport:
+    """Reconstructs a scan file of any size into a volume file, which appears whole or not at all.
+
+    Args:
+        path: A file or folder that `raysum.io.open_scan` reads.
+        out: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
+        rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.
+        binning: Merges this many pixels along each side.
+        remove_rings: Whether to take the stripes out of the sinograms.
+        screening: Whether to leave out odd views, flats and darks, and to follow a beam that changes. Without it all
+            views are used as they are, with the mean of all flats and of all darks.
+        size: The width of a slice in pixels, before binning. By default the detector's. Solvers work on the whole
+            object, and their result is cropped.
+        thickness: Likewise its extent along the beam at angle 0, for a flat specimen. By default ``size``.
+        method: "fbp", "sirt", "sart", "cgls", "osem" or "tv". By default "fbp", unless only a solver gets the
+            scan right, which raises ValueError.
+        filter: That of `fbp`, like ``cutoff``.
+        padding: That of `fbp`, in binned pixels. By default it is estimated from the edges of the images.
+        iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`. For a tilt series, a trial
+            chooses it by default.
+        sweep: Makes ``out`` a PNG of one slice for several axis columns, instead of a volume: True for those near the
+            axis, a list, or "FIRST:LAST:STEP".
+        trust_geometry: Whether to use the angles and a stated axis as they are, even if the views contradict them.
+        preview: Whether to write a picture of three cuts too. Its name is that of ``out`` with ``.png`` added.
+            Without it, ``force`` removes the picture of the volume that is replaced.
+        force: Whether to replace existing files.
+        device: That of `Projector`, like ``threads``.
+        memory_limit: The most bytes on each device, and in the host's buffers.
+        scratch: A folder for work arrays that do not fit the memory. By default that of ``out``.
+        comm: A communicator of mpi4py, whose ranks all make this call and share the work. An error on one is raised
+            on all.
+        verbose: Whether to print what the command does, and show progress.
+        **reading: Options of `raysum.io.open_scan`, such as ``angles``, ``axis_column``, ``flats`` and ``darks``.
+    """
+    from .job import Job
+
+    running = {"device": device, "memory_limit": memory_limit, "threads": threads}
+    with Job(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running) as job:
+        from .methods import Method
+        from .reconstruction import Choices, Reconstruction
+
+        options = {"filter": filter, "cutoff": cutoff, "padding": padding, "iterations": iterations}
+        chosen = Method(method, options | {"min": min, "max": max, "weight": weight})
+        choices = Choices(rows, binning, remove_rings, screening, size, thickness, preview, sweep, trust_geometry)
+        return Reconstruction(job, chosen, choices, {"scan": None, "axis_column": None} | reading).run()
+
+
+def project_file(
+    path: _Path,
+    out: _Path,
+    *,
+    dataset: str | None = None,
+    voxel_size: float | Sequence[float] | None = None,
+    views: int | None = None,
+    angles: Any = None,
+    angle_unit: str | None = None,
+    axis_column: float | None = None,
+    source_distance: float | None = None,
+    detector_distance: float | None = None,
+    scan: Scan | _Path | None = None,
+    force: bool = False,
+    device: str | Sequence[str] = "auto",
+    memory_limit: float | None = None,
+    threads: int | None = None,
+    scratch: _Path | None = None,
+    comm: Any = None,
+    verbose: bool = False,
+) -> FileReport:
+    """Projects a volume file into a file of line integrals, which `reconstruct_file` reads with no option.
+
+    By default the beam is parallel and makes half a turn, and the detector sees the whole volume. The options that
+    are not listed here are those of `reconstruct_file`.
+
+    Args:
+        path: A file or folder that `raysum.io.open_volume` reads.
+        dataset: The volume within an HDF5 file that holds several.
+        voxel_size: One number, or (hz, hy, hx). By default the file's, or 1.
+        views: How many, evenly spaced. By default as many as the volume's width needs.
+        angles: In place of ``views``, as `raysum.io.open_scan` takes them, like ``angle_unit``.
+        axis_column: Where the axis lands. The middle by default.
+        source_distance: From the axis, like ``detector_distance``. They make a cone beam, over a full turn.
+        scan: A `Scan` or its file, in place of all of those.
+    """
+    from . import projection
+    from .job import Job
+
+    running = {"device": device, "memory_limit": memory_limit, "threads": threads}
+    beam = {"views": views, "angles": angles, "angle_unit": angle_unit, "axis_column": axis_column}
+    distances = {"source_distance": source_distance, "detector_distance": detector_distance}
+    with Job(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running) as job:
+        return projection.run(job, dataset=dataset, voxel_size=voxel_size, scan=scan, **beam, **distances)

@@ -1,0 +1,1 @@
+"""The stage that settles the geometry."""

@@ -1,0 +1,1 @@
+"""The stage that makes sound line integrals of them."""

@@ -1,0 +1,130 @@
+"""The steps from a volume file to a scan file."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments, _core, io
+from .._geometry.beams import cone_beam, parallel_beam
+from .._geometry.grid import Grid
+from .._geometry.scan import Scan
+from .._operator.projector import Projector
+from ..io import _inputs
+from ..io._images import checked_column
+from ..io.writers.formats import format_of
+from . import memory
+from .conveyor import OUTPUTS, Array, Piece, convey, finish, parts, pool, tasks_of
+from .job import Job, grid_text, scan_text
+from .report import FileReport
+
+#: Of the views that are projected at a time. Each such call takes the whole volume through the device.
+_PIECE_BYTES = 1 << 30
+
+
+def _scan_for(
+    grid: Grid,
+    *,
+    angles: Any,
+    angle_unit: str | None,
+    views: int | None,
+    axis_column: float | None,
+    source_distance: float | None,
+    detector_distance: float | None,
+) -> Scan:
+    """Its detector sees the whole grid in every view, with pixels that are as large as the voxels on the axis."""
+    (nz, ny, nx), (hz, hy, hx) = grid.shape, grid.voxel_size
+    radius, step = math.hypot(ny * hy, nx * hx) / 2, min(hy, hx)
+    if (source_distance is None) != (detector_distance is None):
+        raise ValueError("A cone beam needs both source_distance= and detector_distance=.")
+    if angles is not None and views is not None:
+        raise ValueError("angles= and views= are both given, but one of them is enough.")
+    if axis_column is not None:
+        axis_column = checked_column("axis_column", axis_column)
+    turn = np.pi if source_distance is None else 2 * np.pi
+    if angles is None:
+        views = math.ceil(turn * max(ny, nx) / 2) if views is None else _arguments.count("views", views)
+        angles = np.arange(views) * turn / views
+    else:
+        angles = io.read_angles(angles, angle_unit=angle_unit)
+    common: dict[str, Any] = {"axis_column": axis_column, "check_angles": False}  # They are radians by now.
+    if source_distance is None or detector_distance is None:
+        return parallel_beam(angles, (nz, _at_least(2 * radius / step, nx)), (hz, step), **common)
+    source, detector = (
+        _arguments.number("source_distance", source_distance),
+        _arguments.number("detector_distance", detector_distance),
+    )
+    if not 1.1 * radius <= source < math.inf:
+        raise ValueError(f"source_distance= is {source:g}, but must be at least {1.1 * radius:g} to clear the volume.")
+    if not 0 <= detector < math.inf:
+        raise ValueError(f"detector_distance= is {detector:g}, but must be at least 0.")
+    magnification = (source + detector) / source
+    shape = (
+        _at_least(nz * source / (source - radius), nz),
+        _at_least(2 * source * math.tan(math.asin(radius / source)) / step, nx),
+    )
+    distances: dict[str, Any] = {"source_distance": source, "detector_distance": detector}
+    return cone_beam(angles, shape, (hz * magnification, step * magnification), **common, **distances)
+
+
+def _at_least(pixels: float, voxels: int) -> int:
+    """Even or odd like the voxels, so that their centres meet."""
+    return voxels + 2 * math.ceil((pixels - voxels) / 2)
+
+
+def _load(job: Job, images: io.Images) -> Array:
+    volume = memory.allocate(images.shape, job.budget // 2, job.scratch)
+
+    def read(slices: slice) -> None:
+        volume[slices] = images.read(slices)
+        if not np.isfinite(volume[slices]).all():
+            where = np.argwhere(~np.isfinite(volume[slices]))[0] + [slices.start, 0, 0]
+            raise ValueError(f"{job.path} holds {volume[tuple(where)]} at {tuple(where.tolist())}, but must be finite.")
+
+    with pool(job.readers) as threads, job.watch.timing("waiting for reading"):
+        finish([threads.submit(read, slices) for slices in tasks_of(len(volume), volume[0].nbytes)])
+    return volume
+
+
+def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: Any) -> FileReport:
+    """Every rank holds the whole volume, and projects some of the views."""
+    with job.ranks.together():
+        format_of(job.out)
+        job.check_target(job.out, scan, beam["angles"])
+        if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
+            raise ValueError(f"scan= holds the whole geometry, so {given[0]}= cannot be given with it.")
+        with _inputs.recorded() as inputs, io.open_volume(job.path, voxel_size=voxel_size, dataset=dataset) as file:
+            grid, unit = Grid(file.images.shape, file.voxel_size or 1.0), file.length_unit
+            settings: dict[str, Any] = {"raysum": _core.version, "quantity": "line integrals"}
+            if scan is None:
+                scan = _scan_for(grid, **beam)
+                if grid.voxel_size[1] == grid.voxel_size[2]:
+                    settings["volume_shape"] = grid.shape
+            elif not isinstance(scan, Scan):
+                scan = Scan.load(scan)
+            job.check_target(job.out, *inputs)
+            if scan.ndim != 3:
+                raise ValueError("scan= is 2D, but must be 3D. For one slice, give its detector one row.")
+            job.watch.say("Volume", f"{job.path}: {grid_text(grid, unit)}")
+            for note in file.notes:
+                job.watch.note(note)
+            job.watch.say("Scan", scan_text(scan))
+            volume = _load(job, file.images)
+    if job.watch.notes:
+        settings["notes"] = job.watch.notes
+    settings["scan"] = json.loads(scan.to_json())
+    each = max(min(_PIECE_BYTES, job.budget // (2 * OUTPUTS)) // (4 * math.prod(scan.detector)), 1)
+    pieces = [Piece(views, range(0)) for views in parts(job.ranks.share_of(range(scan.views)), each)]
+    with job.writing(scan.shape, None, unit, settings) as writer, job.ranks.together():
+        projector = Projector(grid, scan, **job.options)
+        with job.watch.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
+            convey(
+                pieces,
+                scan.detector,
+                job,
+                load=lambda _: (volume, []),
+                compute=lambda piece, data, out: projector[piece.layers](data, out=out),
+                store=writer.write,
+            )
+    return job.report(grid, scan, beam["axis_column"], projector.describe(), job.out)

@@ -1,0 +1,27 @@
+"""What a run on files returns."""
+
+from dataclasses import dataclass
+
+from .._geometry.grid import Grid
+from .._geometry.scan import Scan
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """What `reconstruct_file` or `project_file` has done.
+
+    Attributes:
+        grid: The voxels of the volume.
+        scan: The rays, after alignment and binning.
+        axis_column: On the detector before binning. From `project_file`, only one that was given.
+        device: As `Projector.describe` words it.
+        notes: What was assumed, for people.
+        seconds: Under "total", and for each step. The steps' names may change.
+    """
+
+    grid: Grid
+    scan: Scan
+    axis_column: float | None
+    device: str
+    notes: tuple[str, ...]
+    seconds: dict[str, float]

@@ -1,0 +1,1 @@
+"""Filtered back projection and the solvers, on arrays."""

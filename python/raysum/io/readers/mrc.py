@@ -1,0 +1,109 @@
+"""MRC stacks and maps."""
+
+import bz2
+import gzip
+import math
+import os
+import re
+import struct
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _inputs
+from .._contents import Contents, Placement, Request, decoding, library
+from .._images import BadFile, Images, check_length, checked_shape, contiguous, is_length, surplus
+
+SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".preali", ".rec")
+PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+
+_IMOD_STAMP = 1146047817
+
+
+def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
+    """The byte order is that in which the mode, or else the sizes, are smaller: old files have no machine stamp."""
+    check_length(path, len(data), 1024)
+    order = min("<>", key=lambda order: struct.unpack_from(f"{order}4I", data)[::-1])
+    header = np.frombuffer(data, library("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[0]
+    try:
+        dtype = library("mrcfile.utils", "MRC files").dtype_from_mode(header["mode"]).newbyteorder(order)
+    except ValueError:
+        raise BadFile(f"{path} has MRC mode {header['mode']}, but must have mode 0, 1, 2, 6 or 12.") from None
+    if header["nsymbt"] < 0:
+        raise BadFile(f"{path} claims an extended header of {header['nsymbt']} bytes. Its header is damaged.")
+    return header, dtype
+
+
+def _imod_flags(header: Any) -> int | None:
+    """None unless IMOD or SerialEM wrote the file."""
+    stamp, flags = np.frombuffer(header.tobytes(), header.dtype["mode"], 2, 152).tolist()
+    return flags if stamp == _IMOD_STAMP else None
+
+
+def _bytes_are_signed(header: Any, stack: Images, notes: list[str]) -> bool:
+    """MRC2014 made them signed. Most older programs wrote unsigned ones, which the header's range gives away."""
+    if (flags := _imod_flags(header)) is not None:
+        return bool(flags & 1)
+    least, most, is_2014 = float(header["dmin"]), float(header["dmax"]), 20140 <= header["nversion"] < 21000
+    if (is_2014 and most < 128) or (least < 0 and least <= most < 128 - least):
+        return True
+    if is_2014 or most < 128:
+        # The header does not settle it. Read the wrong way, values jump by 255 where they pass the range's end.
+        sample = stack.read([len(stack) // 2], slice(None, None, max(stack.shape[1] // 64, 1))).view(np.uint8)
+        unsigned, signed = (np.square(np.diff(each.astype(float))).sum() for each in (sample, sample.view(np.int8)))
+        if signed < unsigned / 2 or (is_2014 and signed <= 2 * unsigned):
+            return True
+    notes.append("The bytes were taken as unsigned, as programs before MRC2014 wrote them.")
+    return False
+
+
+def _is_upside_down(header: Any) -> bool:
+    """As IMOD decides it, whose .xf files and tilt axis angles hold for the images once they are turned over."""
+    from_fei = header["exttyp"].startswith(b"FEI") and header["nversion"] == 20140
+    return _imod_flags(header) is None and bool(from_fei or header["mapr"] == -2)
+
+
+def _tilt_axis_angle(path: Path, header: Any) -> float | None:
+    """SerialEM puts it in a label. The stacks that are made from a raw one keep that, and add their own."""
+    labels = b" ".join(header["label"][: max(header["nlabl"], 0)].tolist()).decode(errors="replace").lower()
+    found = re.search(r"tilt axis angle\s*=\s*(-?[0-9]+(\.[0-9]*)?)", labels)
+    is_derived = "transformed" in labels or re.search(r"[._]ali([._]|$)", path.name.lower())
+    return float(found[1]) if found and ("preali" in path.name.lower() or not is_derived) else None
+
+
+def read(path: Path, request: Request) -> Contents:
+    _inputs.add(path)
+    unpack = PACKERS.get(path.suffix.lower())
+    stored = path
+    with decoding(path, "MRC"), (unpack or open)(path, "rb") as file:
+        header, dtype = _header(path, file.read(1024))
+        shape = checked_shape(path, [header[name] for name in ("nz", "ny", "nx")])
+        offset = 1024 + int(header["nsymbt"])
+        needed, length = offset + math.prod(shape) * dtype.itemsize, path.stat().st_size
+        if unpack:
+            stored = Path(request.resources.enter_context(tempfile.TemporaryDirectory()), path.stem)
+            file.seek(0)
+            with stored.open("wb") as copy:
+                while block := file.read(min(needed - copy.tell(), 1 << 22)):
+                    copy.write(block)
+            length = file.seek(0, os.SEEK_END)  # The checksum is at the end.
+        check_length(path, length, needed)
+    order = [int(header[name]) for name in ("maps", "mapr", "mapc")]  # 3 is z and 1 is x
+    axes = [order.index(axis) for axis in (3, 2, 1)] if sorted(order) == [1, 2, 3] else [0, 1, 2]
+    contents = Contents("MRC", contiguous(stored, shape, dtype, offset, axes), notes=surplus(path, length, needed))
+    if dtype == np.int8 and not _bytes_are_signed(header, contents.images, contents.notes):
+        contents.images = contiguous(stored, shape, np.dtype(np.uint8), offset, axes)
+    contents.placement = lambda _: Placement(reversed_rows=_is_upside_down(header))
+    contents.tilt_axis_angle = _tilt_axis_angle(path, header)
+    if axes != [0, 1, 2]:
+        contents.notes.append(f"The axes are stored in the order {tuple(order[::-1])}, and are read as (z, y, x).")
+    if any(angle and not abs(angle - 90) < 0.01 for angle in header["cellb"].tolist()):
+        angles = ", ".join(f"{angle:g}" for angle in header["cellb"].tolist())
+        contents.notes.append(f"The cell's angles are {angles} degrees, but its axes are taken as perpendicular.")
+    samples = {axis: int(header[f"m{axis}"]) for axis in "zyx"}
+    z, y, x = (float(header["cella"][axis]) / count if count > 0 else 0 for axis, count in samples.items())
+    if is_length(y) and is_length(x):
+        contents.spacing, contents.length_unit = (z if is_length(z) else None, y, x), "angstrom"
+    return contents

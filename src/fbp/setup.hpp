@@ -1,0 +1,23 @@
+#pragma once
+
+#include "raysum/fbp.hpp"
+#include "src/operators/operator.hpp"
+#include "src/streaming/mapping.hpp"
+
+namespace raysum::detail {
+
+/// All that filtered back projection works out before it sees data.
+struct FbpSetup {
+  /// The options have been checked.
+  FbpSetup(const Operator& a, FbpOptions checked);
+
+  FbpOptions options;
+
+  /// Their geometry is that of the filtered projections, whose detector may be larger than the scan's.
+  Mapping back{};
+  Mapping adjoint{};
+
+  FbpReport report;
+};
+
+}  // namespace raysum::detail

@@ -1,0 +1,35 @@
+// The angles that the views of an orbit stand for. They are continuous in the views' own angles.
+#pragma once
+
+#include <vector>
+
+#include "src/fbp/orbit.hpp"
+
+namespace raysum::detail {
+
+/// For a parallel beam, whose opposite views share. The sum is pi for a complete scan, and less for a limited arc.
+/// Repeated views share theirs, and the neighbours of a few dropped frames take those over.
+std::vector<double> view_weights(const Orbit& orbit);
+
+/// An arc of the full turn that no view stands for.
+struct Gap {
+  double middle, half_width;
+
+  /// Negative inside.
+  [[nodiscard]] double distance(double angle) const;
+};
+
+/// One way to read the full turn, in which each step between two views either is a gap or is shared by them.
+struct Coverage {
+  double share = 0;           ///< Of this reading among all.
+  std::vector<double> cells;  ///< The angle that each view stands for. With the gaps, they make 2 pi.
+  std::vector<Gap> gaps;
+
+  /// From an angle to the nearest gap: 0 inside one, and pi without any.
+  [[nodiscard]] double depth(double angle) const;
+};
+
+/// There is a single reading, unless a step is too long for dropped frames and too short for a gap.
+std::vector<Coverage> coverages(const Orbit& orbit);
+
+}  // namespace raysum::detail

@@ -1,0 +1,152 @@
+#include "src/streaming/mapping.hpp"
+
+#include <algorithm>
+
+#include "src/geometry/crop.hpp"
+
+namespace raysum::detail {
+namespace {
+
+// Copies a profile to another table, unless the view before had the same.
+Profile moved(Profile profile, const Profile* before, Profile moved_before, const RowFilter& from, RowFilter& to) {
+  if (before != nullptr && before->first == profile.first) return moved_before;
+  const auto first = from.profiles.begin() + profile.first;
+  to.profiles.insert(to.profiles.end(), first, first + profile.last + 1);
+  return {std::ssize(to.profiles) - profile.last - 1, profile.last};
+}
+
+RowFilter cropped(const RowFilter& whole, const Region& pixels) {
+  const int axis = whole.layout.transposed ? 3 : 2;
+  RowFilter part{whole.layout, {}, {}, {}};
+  part.layout.rows = static_cast<int>(pixels.length(axis));
+  part.layout.half_rows_off += static_cast<int>(pixels.begin[axis] + pixels.end[axis] - whole.layout.rows);
+  ViewFactors last{};
+  for (Index index = pixels.begin[1]; index < pixels.end[1]; ++index) {
+    const ViewFactors* const before = index > pixels.begin[1] ? &whole.views[index - 1] : nullptr;
+    ViewFactors view = whole.views[index];
+    view.before = moved(view.before, before != nullptr ? &before->before : nullptr, last.before, whole, part);
+    view.after = moved(view.after, before != nullptr ? &before->after : nullptr, last.after, whole, part);
+    if (whole.layout.padded)
+      view.padding = moved(view.padding, before != nullptr ? &before->padding : nullptr, last.padding, whole, part);
+    last = part.views.emplace_back(view);
+    if (whole.taps.size() > 1 || part.taps.empty()) part.taps.push_back(whole.taps[index % whole.taps.size()]);
+  }
+  return part;
+}
+
+void project(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate) {
+  const Geometry& geometry = *mapping.geometry;
+  if (geometry.subvoxels == 1 || !interpolates(mapping.operation))
+    return job.apply(mapping.geometry, mapping.operation, input, output, accumulate);
+  for (int point = 0; point < geometry.points_per_voxel(); ++point) {
+    job.apply(std::make_shared<const Geometry>(for_point(geometry, point)), mapping.operation, input, output,
+              accumulate || point > 0);
+  }
+}
+
+// From the detector's order to the filter's, or back.
+template <class T>
+Strided<T> swapped_for(const RowFilter& filter, const Strided<T>& array) {
+  return filter.layout.transposed ? array.permuted(1, 3, 2) : array;
+}
+
+// Lines `first` to `first + count - 1` of every image, in the filter's order.
+Output some_lines(const Output& lines, Index first, Index count) {
+  return Region::all(extents_of(lines)).with(2, first, first + count).of(lines);
+}
+
+// Copies line `from` to `count` lines from `first` on.
+void repeat_line(Job& job, const Output& lines, Index from, Index first, Index count) {
+  if (count == 0) return;
+  Output line = some_lines(lines, from, 1);
+  line.stride[2] = 0;
+  line.shape[2] = count;
+  job.run(Combine{some_lines(lines, first, count), line}, {{1}});
+}
+
+// The transpose of that. It folds the copies in half until one is left.
+void add_repeats(Job& job, const Output& lines, Index to, Index first, Index count) {
+  if (count == 0) return;
+  const auto add = [&](const Output& sums, const Output& terms) { job.run(Combine{sums, sums, terms}, {{1, 1}}); };
+  for (; count > 1; count -= count / 2)
+    add(some_lines(lines, first, count / 2), some_lines(lines, first + count - count / 2, count / 2));
+  add(some_lines(lines, to, 1), some_lines(lines, first, 1));
+}
+
+}  // namespace
+
+Extents Mapping::volume(Index members) const {
+  return {members, geometry->size[2], geometry->size[1], geometry->size[0]};
+}
+
+Extents Mapping::projections(Index members) const {
+  Extents extents{members, geometry->views(), geometry->rows, geometry->cols};
+  if (!filter) return extents;
+  extents[line_axis()] = filter->layout.measured.size();
+  extents[stack_axis()] = filter->layout.rows;
+  return extents;
+}
+
+double Mapping::updates(Index members) const {
+  const int samples = interpolates(operation) ? geometry->points_per_voxel() : geometry->subrows * geometry->subcols;
+  return static_cast<double>(size_of(volume(members))) * samples * geometry->views();
+}
+
+Region Mapping::filtered(const Region& pixels) const {
+  if (!filter) return pixels;
+  const int axis = stack_axis();
+  return pixels.with(line_axis(), 0, filter->layout.filtered.size())
+      .with(axis, pixels.begin[axis] == 0 ? 0 : pixels.begin[axis] + repeats[0],
+            pixels.end[axis] + repeats[0] + (pixels.end[axis] == filter->layout.rows ? repeats[1] : 0));
+}
+
+Region Mapping::measured(const Region& lines) const {
+  if (!filter || lines.size() == 0) return lines;
+  const int axis = stack_axis();
+  const auto source = [&](Index line) { return std::clamp<Index>(line - repeats[0], 0, filter->layout.rows - 1); };
+  return lines.with(line_axis(), 0, filter->layout.measured.size())
+      .with(axis, source(lines.begin[axis]), source(lines.end[axis] - 1) + 1);
+}
+
+Index Mapping::filtered_size(Index elements, Index images) const {
+  if (!filter) return 0;
+  const Index lines = elements / filter->layout.measured.size() + images * (repeats[0] + repeats[1]);
+  return lines * filter->layout.filtered.size();
+}
+
+Mapping Mapping::piece(const Region& voxels, const Region& pixels) const {
+  const bool has_all_pixels = pixels.extents() == projections(pixels.length(0));
+  if (has_all_pixels && voxels.extents() == volume(voxels.length(0))) return *this;
+  Mapping part = *this;
+  part.geometry = std::make_shared<const Geometry>(cropped(*geometry, voxels, filtered(pixels)));
+  if (!filter || has_all_pixels) return part;
+  part.filter = std::make_shared<const RowFilter>(cropped(*filter, pixels));
+  if (pixels.begin[stack_axis()] > 0) part.repeats[0] = 0;
+  if (pixels.end[stack_axis()] < filter->layout.rows) part.repeats[1] = 0;
+  return part;
+}
+
+void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
+                   float* filtered, Turn turn) {
+  const bool adds = accumulate || !turn.is_first;
+  if (!mapping.filter) return project(job, mapping, input, output, adds);
+  const RowFilter& filter = *mapping.filter;
+  const auto [before, after] = mapping.repeats;
+  const Index end = before + filter.layout.rows;
+  const Output lines =
+      contiguous(filtered, {output.shape[0], mapping.geometry->views(), end + after, filter.layout.filtered.size()});
+  const Output own_lines = some_lines(lines, before, filter.layout.rows);
+  if (mapping.is_back()) {
+    job.filter_rows(mapping.filter, swapped_for(filter, input), own_lines);
+    repeat_line(job, lines, before, 0, before);
+    repeat_line(job, lines, end - 1, end, after);
+    return project(job, mapping, swapped_for(filter, lines.read_only()), output, adds);
+  }
+  project(job, mapping, input, swapped_for(filter, lines), adds);
+  if (!turn.is_last) return;
+  add_repeats(job, lines, before, 0, before);
+  add_repeats(job, lines, end - 1, end, after);
+  job.filter_rows(mapping.filter, own_lines.read_only(), swapped_for(filter, output));
+}
+
+}  // namespace raysum::detail

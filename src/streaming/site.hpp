@@ -1,0 +1,46 @@
+// A mapping on the caller's arrays: whole or in pieces, on one device or several.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "src/streaming/cut.hpp"
+
+namespace raysum::detail {
+
+/// Where a call runs.
+struct Site {
+  std::span<Backend* const> backends;
+  bool is_gpu = false;
+  bool stages_input = false;  ///< Whether that array lies on the host while the work is on GPUs.
+  bool stages_output = false;
+  const Stream* stream = nullptr;  ///< As in `Backend::begin`.
+  Index limit = kNoLimit;          ///< The caller's, for each device.
+  int sharers = 1;                 ///< The most back ends on one device.
+  std::function<void()> poll{};
+
+  /// What each back end may use now, for a call on arrays of that many bytes.
+  [[nodiscard]] Index usable_bytes(Index array_bytes) const;
+
+  [[nodiscard]] Cutter cutter(const Mapping& mapping, Index members) const;
+
+  /// Throws for a call that needs `least` bytes for each back end and may have `usable`.
+  [[noreturn]] void refuse_memory(Index usable, Index least) const;
+
+  /// Refuses now what `apply` would refuse for any of these. `enough` is a limit that the caller knows to suffice.
+  void require_room(const std::vector<Mapping>& mappings, Index members, Index array_bytes,
+                    Index enough = kNoLimit) const;
+
+  /// With an array on the host, the result is complete on return.
+  void apply(const Mapping& mapping, const Input& input, const Output& output, bool accumulate) const;
+
+  /// The result refers to this object.
+  [[nodiscard]] Apply prepare(const Mapping& mapping) const {
+    return [this, mapping](const Input& input, const Output& output, bool accumulate) {
+      apply(mapping, input, output, accumulate);
+    };
+  }
+};
+
+}  // namespace raysum::detail
