@@ -8,10 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._errors import ArgumentError, ArgumentTypeError
+
 
 def complaint(name: str, value: object, expected: str) -> str:
     """The sentence that refuses an argument."""
     return f"{name} is {reprlib.repr(value)}, but must be {expected}."
+
+
+def refusal(name: str, value: object, expected: str) -> ArgumentError:
+    return ArgumentError(name, f"is {reprlib.repr(value)}, but must be {expected}.")
+
+
+def wrong_type(name: str, value: object, expected: str) -> ArgumentTypeError:
+    return ArgumentTypeError(name, f"is {reprlib.repr(value)}, but must be {expected}.")
 
 
 def instance(name: str, value: object, kind: type) -> None:
@@ -60,12 +70,12 @@ def count(name: str, value: object, least: int = 1, bits: int = 31) -> int:
 
 def byte_count(name: str, value: object) -> int:
     """A positive integer, or a float such as 8e9."""
-    refusal = complaint(name, value, "a whole number of bytes")
+    text = complaint(name, value, "a whole number of bytes")
     if not isinstance(value, int | float | np.integer | np.floating):
-        raise TypeError(refusal)
+        raise TypeError(text)
     if isinstance(value, float | np.floating):
         if not 1 <= value < np.inf:
-            raise ValueError(refusal)
+            raise ValueError(text)
         value = int(value)
     return count(name, value, bits=62)
 
