@@ -1,4 +1,4 @@
-# A user's project, against an installed Raysum. EXAMPLES is the folder to which .ci/check_packages writes those of docs/.
+# A user's project, against an installed Raysum. EXAMPLES is the folder to which .ci/check_install writes those of docs/.
 cmake_minimum_required(VERSION 3.25)
 project(app LANGUAGES CXX)
 

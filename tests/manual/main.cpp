@@ -1,4 +1,4 @@
-// The C++ examples of docs/, with the variables that they take for granted. .ci/check_packages writes example N of a
+// The C++ examples of docs/, with the variables that they take for granted. .ci/check_install writes example N of a
 // page to PAGE.N.cpp, and builds this file against an installed Raysum.
 #include <cmath>
 #include <cstdio>

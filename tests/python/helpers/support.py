@@ -149,6 +149,8 @@ def shared(*parts):
     """A path in the data that is not part of the project; skips the test where it is absent."""
     path = Path(os.environ.get("RAYSUM_SHARED", Path(__file__).resolve().parents[4] / "shared"), *parts)
     if not path.exists():
+        if os.environ.get("RAYSUM_REQUIRE_SHARED") == "1":
+            pytest.fail(f"RAYSUM_REQUIRE_SHARED is set, but {path} is absent")
         pytest.skip(f"{Path(*parts)} is absent; set RAYSUM_SHARED to the folder that holds it")
     return path
 

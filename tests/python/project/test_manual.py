@@ -1,6 +1,6 @@
 """The manual's examples, from its own text and on the CPU.
 
-Those in C++ and CMake run in .ci/check_packages, and those in MATLAB in test_matlab.py.
+Those in C++ and CMake run in .ci/check_install, and those in MATLAB in test_matlab.py.
 """
 
 import os
