@@ -13,9 +13,9 @@ volume = rs.fbp(A, projections)
 import importlib as _importlib
 import typing as _typing
 
-from . import _core, phantoms, prepare
+from . import _core, _pickling, _released_pickles, phantoms, prepare  # noqa: F401  _released_pickles acts at import.
 from ._core import DeviceError
-from ._distributed import departure  # noqa: F401  _departure acts at exit.
+from ._distributed import departure as _departure  # noqa: F401  It acts at exit.
 from ._geometry.beams import cone_beam, parallel_beam
 from ._geometry.grid import Grid
 from ._geometry.plot import plot
@@ -72,6 +72,4 @@ __all__ = [
     "tv",
 ]
 
-# Pickles name a class by its module, and only this one is public.
-GpuInfo.__module__ = Grid.__module__ = Projector.__module__ = Scan.__module__ = SolverState.__module__ = __name__
-FileReport.__module__ = __name__
+_pickling.publish(globals())

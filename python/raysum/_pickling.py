@@ -18,3 +18,10 @@ def unpack(state: State) -> dict[str, Any]:
             f"This pickle has format {version}, but this version of Raysum reads {FORMAT}. Upgrade Raysum."
         )
     return fields
+
+
+def publish(module: dict[str, Any]) -> None:
+    """Gives the functions and classes in a public module's ``__all__`` that module's name, which pickles then store."""
+    for value in map(module.get, module["__all__"]):
+        if callable(value) and "._" in value.__module__:
+            value.__module__ = module["__name__"]

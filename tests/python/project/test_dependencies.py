@@ -1,10 +1,13 @@
-"""Includes and imports point one way, as docs/architecture.md draws it."""
+"""Includes and imports point one way, as docs/architecture.md draws it. Imports inside functions count too."""
 
 import ast
 import re
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[3]
 
@@ -15,19 +18,33 @@ FOLDERS = {
     "src/geometry": ["src/support"],
     "src/backend": ["src/geometry"],
     "src/cpu": ["src/backend"],
-    "src/splitting": ["src/backend"],
-    "src/operators": ["src/splitting"],
+    "src/streaming": ["src/backend"],
+    "src/distributed": ["src/streaming"],
+    "src/operators": ["src/distributed"],
+    "src/fbp": ["src/operators"],
     "src/solvers": ["src/operators"],
     "cuda/kernels": ["src/backend"],
     "cuda/dispatch": ["cuda/kernels"],
     "cuda/runtime": ["cuda/dispatch"],
     "cuda/backend": ["cuda/runtime"],
-    "python/glue": ["src/solvers"],
+    "python/glue": ["src/fbp", "src/solvers"],
     "matlab/gateway": ["include/raysum"],
 }
 
-#: Likewise in Python, where "" stands for the modules that lie in the package itself.
-PACKAGES = {"": [], "io": [""], "prepare": ["io"], "_files": ["prepare"], "_command": ["_files"], "astra": [""]}
+#: Likewise for the folders of the Python package. All may import the private modules at its top.
+PACKAGES = {
+    "_arrays": [],
+    "_geometry": [],
+    "_frameworks": ["_arrays", "_geometry"],
+    "_operator": ["_frameworks"],
+    "_reconstruct": ["_operator"],
+    "_distributed": ["_reconstruct"],
+    "io": ["_distributed"],
+    "prepare": ["io"],
+    "_pipeline": ["prepare"],
+    "_command": ["_pipeline"],
+    "astra": ["_reconstruct"],
+}
 
 
 def reach(layers, name):
@@ -35,20 +52,24 @@ def reach(layers, name):
 
 
 def test_includes_point_down():
+    def folder(path):
+        return "/".join(Path(path).parts[:2])
+
     files = [file for top in {name.split("/")[0] for name in FOLDERS} for file in (ROOT / top).rglob("*.[ch][pu]*")]
     upwards = {
         (str(file.relative_to(ROOT)), header)
         for file in files
         if file.suffix in (".cpp", ".hpp", ".cu", ".cuh")
         for header in re.findall(r'^#include "(.+)"', file.read_text().replace('"raysum/', '"include/raysum/'), re.M)
-        if str(Path(header).parent) not in reach(FOLDERS, str(file.parent.relative_to(ROOT)))
+        if folder(header) not in reach(FOLDERS, folder(file.relative_to(ROOT)))
     }
     # The pitched entry points stand beside Projector, and check their arguments as it does.
     assert upwards == {("cuda/backend/pitched.cpp", "src/operators/array_checks.hpp")}
 
 
-def imports(nodes):
-    """For each module, those of the package that it imports in `nodes(tree)`."""
+@pytest.fixture(scope="module")
+def imports():
+    """For each module, those of the package that it imports anywhere."""
     files = {
         ".".join(file.relative_to(ROOT / "python").with_suffix("").parts).removesuffix(".__init__"): file
         for file in (ROOT / "python" / "raysum").rglob("*.py")
@@ -56,7 +77,7 @@ def imports(nodes):
     graph = {}
     for module, file in files.items():
         package, found = ".".join(file.parent.relative_to(ROOT / "python").parts), set()
-        for node in nodes(ast.parse(file.read_text())):
+        for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 found |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
@@ -67,19 +88,32 @@ def imports(nodes):
     return graph
 
 
-def test_imports_point_down():
-    def package(module):
-        name = module.removeprefix("raysum.").partition(".")[0]
-        return name if (ROOT / "python" / "raysum" / name).is_dir() else ""
+def part(module, depth):
+    return ".".join(module.split(".")[1 : depth + 1])
 
+
+def test_imports_point_down(imports):
     upwards = {
-        module
-        for module, others in imports(ast.walk).items()
-        if not set(map(package, others)) <= reach(PACKAGES, package(module))
+        (module, other)
+        for module, others in imports.items()
+        for other in others
+        if part(other, 1) in PACKAGES
+        and part(other, 1) not in (reach(PACKAGES, part(module, 1)) if part(module, 1) in PACKAGES else ())
     }
-    assert upwards == {"raysum", "raysum.__main__"}  # These only gather the public names, and start the command.
+    public = {"raysum", "raysum.__main__", "raysum.mpi", "raysum.phantoms", "raysum.torch"}
+    assert {module for module, _ in upwards} == public, upwards
 
 
-def test_no_module_needs_itself_to_load():
-    order = list(TopologicalSorter(imports(lambda tree: tree.body)).static_order())
-    assert order.index("raysum._geometry.scan") < order.index("raysum._operator.projector") < order.index("raysum")
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+def test_there_is_no_circle_among_folders_or_modules(imports, depth):
+    graph = defaultdict(set)
+    for module, others in imports.items():
+        graph[part(module, depth)] |= {part(other, depth) for other in others} - {part(module, depth)}
+    order = list(TopologicalSorter(graph).static_order())
+    assert order.index(part("raysum._geometry.scan", depth)) < order.index(part("raysum._operator.projector", depth))
+
+
+def test_the_top_of_the_package_is_small():
+    top = ROOT / "python" / "raysum"
+    assert len([*top.glob("*.py"), *top.glob("*.pyi")]) <= 12
+    assert {file.parent.name for file in top.glob("*/__init__.py")} == PACKAGES.keys()
