@@ -1,0 +1,101 @@
+"""Reading the next piece and writing the last ones while one is computed, through a few buffers."""
+
+import collections
+import math
+import mmap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .job import Job
+from .tasks import Array, Tasks, task_slices, thread_pool, wait_for
+
+#: Besides the buffers in use, one input is being filled and two outputs are being written.
+INPUT_BUFFERS, OUTPUT_BUFFERS = 2, 3
+#: The bytes that one task writes.
+_WRITE_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of the work: some layers of the output (slices or views), and the detector rows that they need."""
+
+    layers: range
+    rows: range
+
+
+#: Starts to read a piece. Returns its input, and the tasks that fill it.
+Load = Callable[[Piece], tuple[Array, Tasks]]
+#: Takes the index of a layer, and the layers from there on. Several threads call it at once.
+Store = Callable[[int, Array], None]
+
+
+class BufferRing:
+    """Arrays that are used in turn, since the page faults of a fresh array cost more than the work on it."""
+
+    def __init__(self, count: int) -> None:
+        self._buffers = collections.deque(np.empty(0, np.float32) for _ in range(count))
+
+    def take(self, shape: Sequence[int], capacity: int = 0) -> Array:
+        """The buffer that was taken longest ago. If it must grow, it gets room for at least `capacity` elements."""
+        buffer, size = self._buffers.popleft(), math.prod(shape)
+        if buffer.size < size:
+            buffer = np.empty(max(size, capacity), np.float32)
+        self._buffers.append(buffer)
+        return buffer[:size].reshape(shape)
+
+
+def _touch_pages(array: Array) -> None:
+    array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize] = 0
+
+
+def process_pieces(
+    pieces: Sequence[Piece],
+    layer_shape: Sequence[int],
+    job: Job,
+    *,
+    load: Load,
+    compute: Callable[[Piece, Array, Array], object],
+    store: Store,
+) -> None:
+    """Loads, computes and stores each piece. It computes on the calling thread, which is the one that Ctrl-C reaches.
+
+    Args:
+        pieces: In the order of the work. None is larger than the first.
+        layer_shape: The shape of one layer of the output.
+        job: Gives the number of writing threads, and is told of the time and the progress.
+        load: Is called up to `INPUT_BUFFERS` pieces ahead.
+        compute: Takes a piece, its input and the array for its output.
+        store: Gets each output in several parts.
+    """
+    if not pieces:
+        return
+    watch, layer_bytes = job.watch, 4 * math.prod(layer_shape)
+    count = min(OUTPUT_BUFFERS, len(pieces))
+    buffers = BufferRing(count)
+    with thread_pool(job.writers) as writers:
+        loading = collections.deque(load(piece) for piece in pieces[:INPUT_BUFFERS])
+        # The writers are idle at first, so they take the page faults.
+        fresh = [buffers.take((len(pieces[0].layers), *layer_shape)) for _ in range(count)]
+        storing = collections.deque(
+            [writers.submit(_touch_pages, each[part]) for part in task_slices(len(each), layer_bytes)] for each in fresh
+        )
+        job.wait_for_device()
+        for index, piece in enumerate(pieces):
+            data, tasks = loading.popleft()
+            with watch.timing("waiting for reading"):
+                wait_for(tasks)
+            with watch.timing("waiting for writing"):
+                wait_for(storing.popleft())
+            result = buffers.take((len(piece.layers), *layer_shape))
+            with watch.timing("computing"):
+                compute(piece, data, result)
+            parts = task_slices(len(result), layer_bytes, _WRITE_BYTES)
+            storing.append([writers.submit(store, piece.layers[part.start], result[part]) for part in parts])
+            if index + INPUT_BUFFERS < len(pieces):
+                loading.append(load(pieces[index + INPUT_BUFFERS]))
+            watch.advance(len(result))
+        with watch.timing("waiting for writing"):
+            for tasks in storing:
+                wait_for(tasks)
