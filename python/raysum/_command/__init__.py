@@ -10,10 +10,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .. import _errors
 from .._core import DeviceError
 from .._distributed.ranks import launched_world
 from .._pipeline import project_file, reconstruct_file
-from .._pipeline.watch import wording
+from .._pipeline.run_log import wording
 from . import parser
 
 _CAUSED_BY_USERS = ValueError, TypeError, OSError, MemoryError, ImportError, DeviceError
@@ -73,6 +74,11 @@ def _run(command: str, options: dict[str, Any], world: Any) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 after a failure, and 2 for wrong usage."""
     top, flags = parser.make()
+    with _errors.spelt_as(flags):
+        return _main(top, flags, arguments)
+
+
+def _main(top: Any, flags: set[str], arguments: Sequence[str] | None) -> int:
     world = None
 
     def complain(kind: str, text: object) -> None:

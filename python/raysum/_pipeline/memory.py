@@ -7,38 +7,40 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays import scratch
-from .conveyor import Array
+from .._errors import option
 
 
-def budget(memory_limit: int | None, neighbours: int) -> int:
+def budget(memory_limit: int | None, ranks_on_machine: int) -> int:
     """The bytes for this process's buffers: at most its share of a third of the memory."""
     total = _core.host_memory_bytes()
-    return min(total // (3 * neighbours), memory_limit or total)
+    return min(total // (3 * ranks_on_machine), memory_limit or total)
 
 
 @contextlib.contextmanager
-def _blaming(folder: Path, size: int) -> Iterator[None]:
+def _explaining_os_errors(folder: Path, size: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise OSError(
             f"A work array of {size / 1e9:.3g} GB cannot be kept in {str(folder)!r}: {error.strerror}. "
-            "Name another folder with scratch=."
+            f"Name another folder with {option('scratch')}."
         ) from None
 
 
 def scratch_file(size: int, folder: Path) -> BinaryIO:
-    with _blaming(folder, size):
+    """A file of `size` bytes that has no name, so that it cannot outlast the process."""
+    with _explaining_os_errors(folder, size):
         return scratch.file(size, folder)
 
 
-def allocate(shape: Sequence[int], most_bytes: int, folder: Path) -> Array:
-    """In memory if it takes at most `most_bytes`, and else in a file."""
+def allocate(shape: Sequence[int], most_bytes: int, folder: Path) -> NDArray[np.float32]:
+    """An array in memory if it takes at most `most_bytes`, and else one that maps a scratch file in `folder`."""
     size = 4 * math.prod(shape)
     if size <= most_bytes:
         return np.empty(shape, np.float32)
-    with _blaming(folder, size):
+    with _explaining_os_errors(folder, size):
         return scratch.array(shape, folder)

@@ -16,7 +16,7 @@ from ..io._images import checked_column
 from ..io.writers.formats import format_of
 from . import memory
 from .conveyor import OUTPUTS, Array, Piece, convey, finish, parts, pool, tasks_of
-from .job import Job, grid_text, scan_text
+from .file_run import FileRun, grid_text, scan_text
 from .report import FileReport
 
 #: Of the views that are projected at a time. Each such call takes the whole volume through the device.
@@ -73,28 +73,28 @@ def _at_least(pixels: float, voxels: int) -> int:
     return voxels + 2 * math.ceil((pixels - voxels) / 2)
 
 
-def _load(job: Job, images: io.Images) -> Array:
-    volume = memory.allocate(images.shape, job.budget // 2, job.scratch)
+def _load(run: FileRun, images: io.Images) -> Array:
+    volume = memory.allocate(images.shape, run.budget // 2, run.scratch)
 
     def read(slices: slice) -> None:
         volume[slices] = images.read(slices)
         if not np.isfinite(volume[slices]).all():
             where = np.argwhere(~np.isfinite(volume[slices]))[0] + [slices.start, 0, 0]
-            raise ValueError(f"{job.path} holds {volume[tuple(where)]} at {tuple(where.tolist())}, but must be finite.")
+            raise ValueError(f"{run.path} holds {volume[tuple(where)]} at {tuple(where.tolist())}, but must be finite.")
 
-    with pool(job.readers) as threads, job.watch.timing("waiting for reading"):
+    with pool(run.readers) as threads, run.log.timing("waiting for reading"):
         finish([threads.submit(read, slices) for slices in tasks_of(len(volume), volume[0].nbytes)])
     return volume
 
 
-def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: Any) -> FileReport:
+def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: Any) -> FileReport:
     """Every rank holds the whole volume, and projects some of the views."""
-    with job.ranks.together():
-        format_of(job.out)
-        job.check_target(job.out, scan, beam["angles"])
+    with run.ranks.together():
+        format_of(run.out)
+        run.check_target(run.out, scan, beam["angles"])
         if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
             raise ValueError(f"scan= holds the whole geometry, so {given[0]}= cannot be given with it.")
-        with _inputs.recorded() as inputs, io.open_volume(job.path, voxel_size=voxel_size, dataset=dataset) as file:
+        with _inputs.recorded() as inputs, io.open_volume(run.path, voxel_size=voxel_size, dataset=dataset) as file:
             grid, unit = Grid(file.images.shape, file.voxel_size or 1.0), file.length_unit
             settings: dict[str, Any] = {"raysum": _core.version, "quantity": "line integrals"}
             if scan is None:
@@ -103,28 +103,31 @@ def run(job: Job, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: An
                     settings["volume_shape"] = grid.shape
             elif not isinstance(scan, Scan):
                 scan = Scan.load(scan)
-            job.check_target(job.out, *inputs)
+            run.check_target(run.out, *inputs)
             if scan.ndim != 3:
                 raise ValueError("scan= is 2D, but must be 3D. For one slice, give its detector one row.")
-            job.watch.say("Volume", f"{job.path}: {grid_text(grid, unit)}")
+            run.log.say("Volume", f"{run.path}: {grid_text(grid, unit)}")
             for note in file.notes:
-                job.watch.note(note)
-            job.watch.say("Scan", scan_text(scan))
-            volume = _load(job, file.images)
-    if job.watch.notes:
-        settings["notes"] = job.watch.notes
+                run.log.note(note)
+            run.log.say("Scan", scan_text(scan))
+            volume = _load(run, file.images)
+    if run.log.notes:
+        settings["notes"] = run.log.notes
     settings["scan"] = json.loads(scan.to_json())
-    each = max(min(_PIECE_BYTES, job.budget // (2 * OUTPUTS)) // (4 * math.prod(scan.detector)), 1)
-    pieces = [Piece(views, range(0)) for views in parts(job.ranks.share_of(range(scan.views)), each)]
-    with job.writing(scan.shape, None, unit, settings) as writer, job.ranks.together():
-        projector = Projector(grid, scan, **job.options)
-        with job.watch.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
+    each = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUTS)) // (4 * math.prod(scan.detector)), 1)
+    pieces = [Piece(views, range(0)) for views in parts(run.ranks.share_of(range(scan.views)), each)]
+    with run.writing(scan.shape, None, unit, settings) as writer, run.ranks.together():
+        projector = Projector(grid, scan, **run.options)
+        with run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
             convey(
                 pieces,
                 scan.detector,
-                job,
+                run,
                 load=lambda _: (volume, []),
                 compute=lambda piece, data, out: projector[piece.layers](data, out=out),
                 store=writer.write,
             )
-    return job.report(grid, scan, beam["axis_column"], projector.describe(), job.out)
+    return run.report(grid, scan, beam["axis_column"], projector.describe(), run.out)
+
+
+run = project

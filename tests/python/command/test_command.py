@@ -317,7 +317,7 @@ def test_a_file_that_cannot_grow_leaves_nothing(values, tmp_path):
 
 
 def test_a_long_run_shows_progress(raysum, values, monkeypatch):
-    monkeypatch.setattr("raysum._pipeline.watch._LOG_SECONDS", 0)
+    monkeypatch.setattr("raysum._pipeline.run_log._LOG_SECONDS", 0)
     raysum("reconstruct", "scan.h5", "-o", "x.npy")
     assert "12/12 slices" in raysum.errors
     raysum("reconstruct", "scan.h5", "-o", "y.npy", "--method", "sirt", "--iterations", 3)

@@ -60,12 +60,12 @@ def test_a_failure_inside_a_shared_solver_is_one_line(failing, tmp_path):
     script = f"""
 from mpi4py import MPI
 from raysum import _command
-from raysum._pipeline.watch import Watch
+from raysum._pipeline.run_log import RunLog
 rank = MPI.COMM_WORLD.Get_rank()
 def advance(self, count):
     if self._unit == "iterations" and {failing}:
         raise MemoryError("9 GB")
-Watch.advance = advance
+RunLog.advance = advance
 _command.script()"""
     done = mpirun(
         2, "-c", script, "reconstruct", "scan.h5", "-o", "x.h5", "--method=sirt", "--device=cpu", folder=tmp_path
