@@ -28,10 +28,17 @@ void bind_errors(py::module_& module) {
   static PyObject* const device_error = PyErr_NewExceptionWithDoc(
       "raysum.DeviceError", "A GPU is missing or has failed. The message says why.", PyExc_RuntimeError, nullptr);
   module.add_object("DeviceError", device_error);
+  static const py::handle argument_error =
+      py::object(py::module_::import("raysum._errors").attr("ArgumentError")).release();
   py::register_local_exception_translator([](std::exception_ptr thrown) {  // NOLINT(performance-*): a fixed signature
     try {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const Error& error) {
+      if (error.kind() == ErrorKind::invalid_argument && !error.argument().empty()) {
+        // The complaint may quote a path, which need not be UTF-8.
+        const py::object complaint = py::bytes(error.complaint()).attr("decode")("utf-8", "replace");
+        return PyErr_SetObject(argument_error.ptr(), py::make_tuple(error.argument(), complaint).ptr());
+      }
       PyObject* type = device_error;
       if (error.kind() == ErrorKind::invalid_argument) type = PyExc_ValueError;
       if (error.kind() == ErrorKind::out_of_memory) type = PyExc_MemoryError;

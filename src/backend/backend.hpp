@@ -24,7 +24,7 @@ using SharedGeometry = std::shared_ptr<const Geometry>;
 inline constexpr Index kNoLimit = std::numeric_limits<Index>::max();
 
 [[noreturn]] inline void refuse_limit(Index limit, Index least) {
-  refuse("memory_limit is ", limit, " bytes, but this call needs at least ", least, ".");
+  refuse_argument("memory_limit", "is ", limit, " bytes, but this call needs at least ", least, ".");
 }
 
 /// What splitting needs to know of the kernels that would serve a projection.

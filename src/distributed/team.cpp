@@ -17,8 +17,8 @@ std::vector<Range> slabs_of(std::vector<Index> slices, Index total, Index ranks)
   const auto fits = [&](Index count) { return count > 0 && count <= total; };
   if (std::ssize(slices) != ranks || !std::ranges::all_of(slices, fits) ||
       std::reduce(slices.begin(), slices.end()) != total) {
-    refuse("slices is ", tuple_text(slices), ", but needs a positive number for each of the ", ranks,
-           " ranks, with a sum of ", total, ".");
+    refuse_argument("slices", "is ", tuple_text(slices), ", but needs a positive number for each of the ", ranks,
+                    " ranks, with a sum of ", total, ".");
   }
   std::vector<Range> slabs;
   for (const Index count : slices) {
@@ -82,7 +82,8 @@ Checksum rays_checksum(const Geometry& geometry) {
 
 Team::Team(const SharedGeometry& geometry, std::shared_ptr<Communicator> communicator, std::vector<Index> slices)
     : communicator_(std::move(communicator)), rank_(communicator_->rank()) {
-  if (geometry->planar) refuse("grid is 2D, but ranks share a 3D one. Give each rank its own images instead.");
+  if (geometry->planar)
+    refuse_argument("grid", "is 2D, but ranks share a 3D one. Give each rank its own images instead.");
   const Mapping whole{geometry, Operation::forward};
   layers_ = layers_of(whole);
   const Index all_slices = whole.volume(1)[layers_.volume_axis];

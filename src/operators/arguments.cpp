@@ -37,11 +37,12 @@ Shape check_axes(const Argument<T>& argument, const Shapes& shapes) {
     const bool flat = needed.size() == 2;
     const char* volume_axes = flat ? "grid needs (ny, nx)" : "grid needs (nz, ny, nx)";
     const char* scan_axes = flat ? "scan needs (views, cols)" : "scan needs (views, rows, cols)";
-    refuse(argument.name(), " has shape ", tuple_text(shape), ", but this ", is_volume ? volume_axes : scan_axes, " = ",
-           tuple_text(needed), ".", shape_hint(argument.space, shape, needed));
+    refuse_argument(argument.name(), "has shape ", tuple_text(shape), ", but this ",
+                    is_volume ? volume_axes : scan_axes, " = ", tuple_text(needed), ".",
+                    shape_hint(argument.space, shape, needed));
   }
   if (std::ranges::min(shape) < 0) {
-    refuse(argument.name(), " has shape ", tuple_text(shape), ", but no size can be negative.");
+    refuse_argument(argument.name(), "has shape ", tuple_text(shape), ", but no size can be negative.");
   }
   check_view(argument.name(), *argument.view);
   return {shape.begin(), shape.end() - std::ssize(needed)};
@@ -52,8 +53,8 @@ Shape check_axes(const Argument<const float>& first, const Argument<T>& second, 
   const Shape first_batch = check_axes(first, shapes);
   Shape batch = check_axes(second, shapes);
   if (first_batch != batch) {
-    refuse(second.name(), " has shape ", tuple_text(second.view->shape()), " with batch axes ", tuple_text(batch),
-           ", but must have those of ", first.name(), ", ", tuple_text(first_batch), ".");
+    refuse_argument(second.name(), "has shape ", tuple_text(second.view->shape()), " with batch axes ",
+                    tuple_text(batch), ", but must have those of ", first.name(), ", ", tuple_text(first_batch), ".");
   }
   return batch;
 }
@@ -82,11 +83,11 @@ Strided<T> first_member(const Argument<T>& argument, Index ndim) {
 
 void check_view(const char* name, const InputView& view) {
   if (view.strides().size() != view.shape().size()) {
-    refuse(name, " has strides ", tuple_text(view.strides()), ", but needs one for each axis of its shape ",
-           tuple_text(view.shape()), ".");
+    refuse_argument(name, "has strides ", tuple_text(view.strides()), ", but needs one for each axis of its shape ",
+                    tuple_text(view.shape()), ".");
   }
   if (view.device().kind() == Device::Kind::automatic) {
-    refuse(name, " has Device::automatic(), but an array must say where it lives: cpu() or cuda().");
+    refuse_argument(name, "has Device::automatic(), but an array must say where it lives: cpu() or cuda().");
   }
 }
 

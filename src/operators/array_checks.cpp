@@ -67,7 +67,7 @@ class OffsetSum {
 };
 
 std::string layout_text(const NamedArray& array) {
-  return text(array.name, " has shape ", tuple_text(Shape(array.shape.begin(), array.shape.end())), " and strides ",
+  return text("has shape ", tuple_text(Shape(array.shape.begin(), array.shape.end())), " and strides ",
               tuple_text(Shape(array.strides.begin(), array.strides.end())));
 }
 
@@ -76,9 +76,11 @@ std::uintptr_t address(const float* data) { return reinterpret_cast<std::uintptr
 }  // namespace
 
 void check_memory(const NamedArray& array) {
-  if (array.data == nullptr) refuse(array.name, " is a null pointer, but must point to the array's first element.");
+  if (array.data == nullptr)
+    refuse_argument(array.name, "is a null pointer, but must point to the array's first element.");
   if (address(array.data) % alignof(float) != 0) {
-    refuse(array.name, " starts at ", static_cast<const void*>(array.data), ", but must be aligned to 4 bytes.");
+    refuse_argument(array.name, "starts at ", static_cast<const void*>(array.data),
+                    ", but must be aligned to 4 bytes.");
   }
   Index elements = 1;
   Index extent = 0;
@@ -88,7 +90,7 @@ void check_memory(const NamedArray& array) {
     const Index longest_stride = (kMaxElements - extent) / (length - 1);
     const Index stride = array.strides[axis];
     if (elements > kMaxElements / length || stride > longest_stride || stride < -longest_stride) {
-      refuse(layout_text(array), ", which overflows: an array spans at most 2^59 elements.");
+      refuse_argument(array.name, layout_text(array), ", which overflows: an array spans at most 2^59 elements.");
     }
     elements *= length;
     extent += std::abs(stride) * (length - 1);
@@ -105,7 +107,8 @@ void check_writable(const NamedArray& output) {
       difference.add(output.strides[axis], axis == first ? 1 : -last, last);
     }
     if (difference.can_vanish()) {
-      refuse(layout_text(output), ", so it overlaps itself, but an output needs memory for every element.");
+      refuse_argument(output.name, layout_text(output),
+                      ", so it overlaps itself, but an output needs memory for every element.");
     }
   }
 }
@@ -126,13 +129,17 @@ void check_disjoint(const NamedArray& input, const NamedArray& output) {
 
 void check_options(const ProjectorOptions& options) {
   if (options.precision != Precision::fast && options.precision != Precision::exact) {
-    refuse("precision is ", static_cast<int>(options.precision), ", but must be Precision::fast or Precision::exact.");
+    refuse_argument("precision", "is ", static_cast<int>(options.precision),
+                    ", but must be Precision::fast or Precision::exact.");
   }
-  if (options.threads < 0) refuse("threads is ", options.threads, ", but must be positive, or 0 for every core.");
-  if (options.streams < 0) refuse("streams is ", options.streams, ", but must be positive, or 0 to let Raysum choose.");
-  if (options.device.index() < -1) refuse("device has index ", options.device.index(), ", but GPUs count from 0.");
+  if (options.threads < 0)
+    refuse_argument("threads", "is ", options.threads, ", but must be positive, or 0 for every core.");
+  if (options.streams < 0)
+    refuse_argument("streams", "is ", options.streams, ", but must be positive, or 0 to let Raysum choose.");
+  if (options.device.index() < -1)
+    refuse_argument("device", "has index ", options.device.index(), ", but GPUs count from 0.");
   if (options.memory_limit < 0)
-    refuse("memory_limit is ", options.memory_limit, ", but must be positive, or 0 for what is free.");
+    refuse_argument("memory_limit", "is ", options.memory_limit, ", but must be positive, or 0 for what is free.");
   if (options.devices.empty()) return;
   if (options.device != Device::automatic()) refuse("Both device and devices are set, but only one of them can be.");
   const auto is_gpu = [](Device device) { return device.kind() == Device::Kind::cuda && device.index() >= 0; };

@@ -11,18 +11,18 @@ bool Placement::add(const char* name, Device stated, const Input& array) {
   const std::vector<Device>& listed = options_.devices;
   const Device work = options_.device;
   if ((listed.empty() ? work : listed.front()) == Device::cpu()) {
-    refuse(name, " is on a CUDA device, but this projector's device is the CPU. ",
-           "Copy the array to the host, or leave the device automatic.");
+    refuse_argument(name, "is on a CUDA device, but this projector's device is the CPU. ",
+                    "Copy the array to the host, or leave the device automatic.");
   }
   const int gpu = cuda_device_of(name, array);
   if (stated.index() >= 0 && stated.index() != gpu) {
-    refuse(name, " is said to be on cuda:", stated.index(), ", but its memory is on cuda:", gpu, ".");
+    refuse_argument(name, "is said to be on cuda:", stated.index(), ", but its memory is on cuda:", gpu, ".");
   }
   if (work.index() >= 0 && work.index() != gpu) {
-    refuse(name, " is on cuda:", gpu, ", but this projector's device is cuda:", work.index(), ".");
+    refuse_argument(name, "is on cuda:", gpu, ", but this projector's device is cuda:", work.index(), ".");
   }
   if (!listed.empty() && std::ranges::count(listed, Device::cuda(gpu)) == 0) {
-    refuse(name, " is on cuda:", gpu, ", but that is none of this projector's devices.");
+    refuse_argument(name, "is on cuda:", gpu, ", but that is none of this projector's devices.");
   }
   if (gpu_ && *gpu_ != gpu) {
     refuse(first_on_gpu_, " is on cuda:", *gpu_, " and ", name, " on cuda:", gpu, ", but both must be on one GPU.");

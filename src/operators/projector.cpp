@@ -17,7 +17,7 @@ void apply(const Operator& a, Operation operation, const std::optional<Argument<
            const Argument<float>& output, const CallOptions& call) {
   reporting_memory([&] {
     if (call.interpolate && operation == Operation::squared_row_norms) {
-      refuse("interpolate is set, but squared_row_norms has no interpolating form.");
+      refuse_argument("interpolate", "is set, but squared_row_norms has no interpolating form.");
     }
     a.run({a.shared_geometry(), operation}, input, output, call);
   });

@@ -18,28 +18,28 @@ bool is_number(const NumberOrArray& value, double number) {
 }
 
 void check_numbers(const Method& method, const SolverOptions& options, Index views) {
-  if (options.iterations < 1) refuse("iterations is ", options.iterations, ", but must be positive.");
+  if (options.iterations < 1) refuse_argument("iterations", "is ", options.iterations, ", but must be positive.");
   if (!(options.tolerance >= 0 && std::isfinite(options.tolerance)))
-    refuse("tolerance is ", options.tolerance, ", but must be finite and not negative.");
+    refuse_argument("tolerance", "is ", options.tolerance, ", but must be finite and not negative.");
   const double relaxation = options.relaxation;
   if (relaxation != 1 && method.most_relaxation == 0)
-    refuse("relaxation is ", relaxation, ", but ", method.name, " finds its own steps.");
+    refuse_argument("relaxation", "is ", relaxation, ", but ", method.name, " finds its own steps.");
   if (relaxation != 1 && !(relaxation > 0 && relaxation < method.most_relaxation))
-    refuse("relaxation is ", relaxation, ", but ", method.name, " needs one between 0 and ", method.most_relaxation,
-           ".");
+    refuse_argument("relaxation", "is ", relaxation, ", but ", method.name, " needs one between 0 and ",
+                    method.most_relaxation, ".");
   if (!method.has_bounds && !(is_number(options.min, -INFINITY) && is_number(options.max, INFINITY)))
     refuse("min or max is set, but ", method.name, " cannot keep bounds. Use sirt, sart or tv.");
   if (options.subsets != 0 && !method.has_subsets)
-    refuse("subsets is ", options.subsets, ", but ", method.name, " has none. Use sart or osem.");
+    refuse_argument("subsets", "is ", options.subsets, ", but ", method.name, " has none. Use sart or osem.");
   if (options.subsets < 0 || options.subsets > views)
-    refuse("subsets is ", options.subsets, ", but must be from 1 to the scan's ", views, " views.");
+    refuse_argument("subsets", "is ", options.subsets, ", but must be from 1 to the scan's ", views, " views.");
   if (options.interpolate && !method.can_interpolate)
-    refuse("interpolate is set, but ", method.name, " converges only with the exact adjoint.");
+    refuse_argument("interpolate", "is set, but ", method.name, " converges only with the exact adjoint.");
   if (!options.order.empty() && !method.has_subsets)
-    refuse("order is set, but ", method.name, " has no subsets. Use sart or osem.");
+    refuse_argument("order", "is set, but ", method.name, " has no subsets. Use sart or osem.");
   for (const Index subset : options.order) {
     if (const Index count = subset_count(options, views); subset < 0 || subset >= count)
-      refuse("order holds ", subset, ", but there are ", count, " subsets, which count from 0.");
+      refuse_argument("order", "holds ", subset, ", but there are ", count, " subsets, which count from 0.");
   }
 }
 
@@ -87,9 +87,9 @@ void require_between(Job& job, const Operand& operand, const Field& low, const F
   }
   const std::optional<At> at = first_counted(job, step);
   if (!at) return;
-  if (!operand.array) refuse(operand.name, " is ", std::get<double>(operand.given), ", but must be ", rule...);
-  refuse(operand.name, " holds ", value_at(job, operand.field, *at), " at ", tuple_text(operand.array->position(*at)),
-         ", but must be ", rule...);
+  if (!operand.array) refuse_argument(operand.name, "is ", std::get<double>(operand.given), ", but must be ", rule...);
+  refuse_argument(operand.name, "holds ", value_at(job, operand.field, *at), " at ",
+                  tuple_text(operand.array->position(*at)), ", but must be ", rule...);
 }
 
 class Call {

@@ -54,7 +54,7 @@ double estimate(Workbench& bench, LinearOperator& a, const WorkArrays& make, dou
 double spectral_norm(const Projector& projector, const NormOptions& options) {
   return reporting_memory([&] {
     if (!(options.tolerance > 0 && options.tolerance < 1))
-      refuse("tolerance is ", options.tolerance, ", but must be between 0 and 1.");
+      refuse_argument("tolerance", "is ", options.tolerance, ", but must be between 0 and 1.");
     const Operator& a = Operator::of(projector);
     if (a.team() != nullptr)
       a.team()->require_same("the call or its tolerance",

@@ -110,7 +110,8 @@ class TotalVariation {
 
 SolverResult tv(const Projector& projector, const InputView& projections, const OutputView& volume, double weight,
                 const SolverOptions& options) {
-  if (!(weight >= 0 && std::isfinite(weight))) refuse("weight is ", weight, ", but must be finite and not negative.");
+  if (!(weight >= 0 && std::isfinite(weight)))
+    refuse_argument("weight", "is ", weight, ", but must be finite and not negative.");
   return solve({.name = "tv", .holdings = {7, 3}, .can_interpolate = false, .weight = weight}, projector, projections,
                volume, options, [&](Problem& problem) { TotalVariation(problem, weight).iterate(); });
 }

@@ -29,10 +29,17 @@ std::string tuple_text(const std::vector<T>& values) {
 
 inline std::string tuple_text(Vec3 v) { return tuple_text(std::vector{v.x, v.y, v.z}); }
 
-/// Refuses an argument. Say what came, what was expected and the likely cause.
+/// Refuses a call. Say what came, what was expected and the likely cause.
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
   throw Error(ErrorKind::invalid_argument, text(parts...));
+}
+
+/// Refuses a call with a message whose subject is one argument: `refuse_argument("cutoff", "is ", 2, ", but ...")`.
+/// The error carries the name, so that the command line can show its flag instead.
+template <class... Parts>
+[[noreturn]] void refuse_argument(const std::string& name, const Parts&... complaint) {
+  throw Error(ErrorKind::invalid_argument, name, text(complaint...));
 }
 
 }  // namespace raysum::detail

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
+from raysum._errors import ArgumentError, spelt_as
 from support import SOLVERS, half_turn, noise
 
 VOLUME, DATA = (3, 4, 5), (6, 3, 7)
@@ -69,6 +70,15 @@ def test_data_that_is_not_finite_is_refused_with_its_position(backend, method, v
 def test_a_bad_argument_is_named(tiny, method, options, error, message):
     with pytest.raises(error, match=re.escape(message)):
         SOLVERS[method](**{"projector": tiny, "projections": Y} | options)
+
+
+def test_a_refusal_of_the_core_carries_its_argument(tiny):
+    with pytest.raises(ArgumentError) as refused:
+        rs.sart(tiny, Y, subsets=7)
+    assert refused.value.argument == "subsets"
+    assert refused.value.complaint == "is 7, but must be from 1 to the scan's 6 views."
+    with spelt_as({"--subsets"}):
+        assert str(refused.value).startswith("--subsets is 7, but")
 
 
 def test_the_output_may_be_the_start_but_no_other_input(tiny):
