@@ -52,10 +52,8 @@ def host_times(device: str, wait: Call) -> Iterator[Figure]:
     A = tiny_projector(device)
     x = torch.ones(A.grid.shape, device=device)
     y, leaf, half = A(x), x.clone().requires_grad_(), x.half()
-    native, stream = (
-        A._maps[rs._operator.maps.JOSEPH].native,
-        torch.cuda.current_stream().cuda_stream if x.is_cuda else 0,
-    )
+    native = A._maps[rs._linear_maps.options.JOSEPH].native
+    stream = torch.cuda.current_stream().cuda_stream if x.is_cuda else 0
     raw = (x.data_ptr(), x.shape, x.stride(), y.data_ptr(), y.shape, y.stride(), x.is_cuda, stream)
     goal = 50 if device == "cuda" else None
     calls: list[tuple[str, Call, float | None]] = [

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments
+from ._errors import ArgumentError
 from ._geometry import pixels as _pixels
 from ._geometry.grid import Grid
 from ._geometry.pixels import Reals as _Reals
@@ -20,7 +21,8 @@ from ._geometry.scan import Scan
 
 __all__ = ["Ellipsoid", "project", "sample", "shepp_logan"]
 
-_BLOCK = 2**15  # values worked on at a time; their temporaries stay in the cache
+#: So many values are worked on at a time, which keeps their temporaries in the cache.
+_BLOCK = 2**15
 
 # Original and modified density, semi-axes, centre, and degrees about z. 2D leaves out z.
 _SHEPP_LOGAN = [
@@ -59,10 +61,10 @@ class Ellipsoid:
     ) -> None:
         lengths = _finite("semi_axes", semi_axes)
         if lengths.shape not in [(2,), (3,)] or lengths.min() <= 0:
-            raise ValueError(_arguments.complaint("semi_axes", semi_axes, "three positive lengths, or two in 2D"))
+            raise _arguments.refusal("semi_axes", semi_axes, "three positive lengths, or two in 2D")
         point = np.zeros_like(lengths) if center is None else _finite("center", center)
         if point.shape != lengths.shape:
-            raise ValueError(_arguments.complaint("center", center, f"{len(lengths)} numbers, like semi_axes"))
+            raise _arguments.refusal("center", center, f"{len(lengths)} numbers, like semi_axes")
         object.__setattr__(self, "semi_axes", tuple(lengths.tolist()))
         object.__setattr__(self, "center", tuple(point.tolist()))
         object.__setattr__(self, "density", _arguments.number("density", _finite("density", density)))
@@ -98,7 +100,7 @@ def sample(phantom: Ellipsoid | Iterable[Ellipsoid], grid: Grid, *, supersamplin
         supersampling: Averages n evenly spaced points along each axis of a voxel.
     """
     _arguments.instance("grid", grid, Grid)
-    ellipsoids = _checked(phantom, "grid", grid.ndim)
+    ellipsoids = _checked_ellipsoids(phantom, "grid", grid.ndim)
     offsets = _offsets(supersampling, grid.ndim) * grid.voxel_size
     axes = [_pixels.centered(n) * h + c for n, h, c in zip(grid.shape, grid.voxel_size, grid.center[::-1], strict=True)]
     rounding = 1e-15 * sum(abs(ellipsoid.density) for ellipsoid in ellipsoids)
@@ -122,7 +124,7 @@ def project(phantom: Ellipsoid | Iterable[Ellipsoid], scan: Scan, *, supersampli
         supersampling: Averages n x n evenly spaced rays per pixel, or n in 2D, as a `Projector` does.
     """
     _arguments.instance("scan", scan, Scan)
-    ellipsoids = _checked(phantom, "scan", scan.ndim)
+    ellipsoids = _checked_ellipsoids(phantom, "scan", scan.ndim)
     offsets = np.pad(_offsets(supersampling, scan.ndim - 1), [(0, 0), (3 - scan.ndim, 0)])
     pixels, ray, source = _pixels.Pixels(scan), scan.ray, scan.source
     projections = np.empty(scan.shape, np.float32)
@@ -147,7 +149,7 @@ def project(phantom: Ellipsoid | Iterable[Ellipsoid], scan: Scan, *, supersampli
 def _finite(name: str, value: object) -> _Reals:
     array = _arguments.reals(name, value)
     if not np.isfinite(array).all():
-        raise ValueError(_arguments.complaint(name, value, "finite"))
+        raise _arguments.refusal(name, value, "finite")
     return array
 
 
@@ -155,22 +157,23 @@ def _rotation_matrix(rotation: ArrayLike, ndim: int) -> _Reals:
     given, matrix = _finite("rotation", rotation), np.eye(ndim)
     if given.ndim == 0:
         if abs(given) > 2 * np.pi and given % 0.5 == 0:
-            raise ValueError(
-                f"rotation is {given:g}, which looks like degrees, but must be in radians. "
-                "Multiply by pi / 180, or if these are radians, take off the whole turns."
+            raise ArgumentError(
+                "rotation",
+                f"is {given:g}, which looks like degrees, but must be in radians. "
+                "Multiply by pi / 180, or if these are radians, take off the whole turns.",
             )
         matrix[:2, :2] = [[np.cos(given), 0 - np.sin(given)], [np.sin(given), np.cos(given)]]
         return matrix
     if given.shape != matrix.shape or abs(given.T @ given - matrix).max() > 1e-5:
-        raise ValueError(_arguments.complaint("rotation", rotation, f"an angle or an orthogonal {ndim}x{ndim} matrix"))
+        raise _arguments.refusal("rotation", rotation, f"an angle or an orthogonal {ndim}x{ndim} matrix")
     return given
 
 
-def _checked(phantom: object, name: str, ndim: int) -> list[Ellipsoid]:
+def _checked_ellipsoids(phantom: object, name: str, ndim: int) -> list[Ellipsoid]:
     ellipsoids = []
     for index, part in enumerate(phantom if isinstance(phantom, Iterable) else [phantom]):
         if not isinstance(part, Ellipsoid):
-            raise TypeError(_arguments.complaint("phantom", phantom, "an Ellipsoid or a list of them"))
+            raise _arguments.wrong_type("phantom", phantom, "an Ellipsoid or a list of them")
         if len(part.center) != ndim:
             raise ValueError(f"Ellipsoid {index} of phantom is {len(part.center)}D, but {name} is {ndim}D.")
         ellipsoids.append(part)
@@ -181,7 +184,7 @@ def _offsets(supersampling: int, ndim: int) -> _Reals:
     """Evenly spaced points in a cell of size 1, from its centre."""
     count = _arguments.count("supersampling", supersampling)
     if count > 64:
-        raise ValueError(_arguments.complaint("supersampling", count, "from 1 to 64"))
+        raise _arguments.refusal("supersampling", count, "from 1 to 64")
     return np.array(list(itertools.product(_pixels.centered(count) / count, repeat=ndim)))
 
 
@@ -201,7 +204,7 @@ def _to_ball(ellipsoid: Ellipsoid) -> _Reals:
 
 
 def _add_density(total: _Reals, ellipsoid: Ellipsoid, axes: list[_Reals], offsets: _Reals) -> None:
-    """`axes` has the voxels' coordinates; it and `offsets` are in array order."""
+    """Adds the mean density at `offsets` from each voxel. `axes` has the voxels' coordinates. Both are (z, y, x)."""
     axes = [axis - center for axis, center in zip(axes, ellipsoid.center[::-1], strict=True)]
     reach = np.linalg.norm(np.multiply(ellipsoid.rotation, ellipsoid.semi_axes), axis=1)[::-1] + offsets[-1]
     box = tuple(
@@ -222,7 +225,7 @@ def _add_density(total: _Reals, ellipsoid: Ellipsoid, axes: list[_Reals], offset
 
 
 def _dot(a: _Reals, b: _Reals) -> _Reals:
-    """Of vectors along the first axis."""
+    """The dot products of vectors whose components lie along the first axis."""
     return np.asarray(np.einsum("i...,i...->...", a, b))
 
 

@@ -16,8 +16,9 @@ import numpy as np
 import torch
 
 from . import _arguments
-from ._frameworks import eager, torch_operator  # noqa: F401  Loading a saved graph needs the operator.
-from ._frameworks.torch_geometry import check_vectors, scan_with
+from ._arrays import eager
+from ._frameworks import torch_operator  # noqa: F401  Loading a saved graph needs the operator.
+from ._frameworks.torch_geometry import check_vectors, scan_with_vectors
 from ._geometry import beams
 from ._geometry.scan import Scan
 
@@ -45,11 +46,11 @@ def parallel_beam(
 ) -> torch.Tensor:
     """The vectors of `raysum.parallel_beam`."""
     given = {"angles": angles, "pixel_size": pixel_size, "axis_column": axis_column, "axis_row": axis_row, "tilt": tilt}
-    turn = _Turn(beams.parallel_beam(detector=detector, check_angles=check_angles, **_values(given)), given)
-    sin, cos = turn.tensors["tilt"].sin(), turn.tensors["tilt"].cos()
-    u = turn.du * turn.across
-    v = turn.dv * (sin * turn.ahead + cos * turn.up)
-    return _stack(turn.scan, sin * turn.up - cos * turn.ahead, turn.columns_aside * u + turn.rows_aside * v, u, v)
+    orbit = _Orbit(beams.parallel_beam(detector=detector, check_angles=check_angles, **_without_tensors(given)), given)
+    sin, cos = orbit.tensors["tilt"].sin(), orbit.tensors["tilt"].cos()
+    u = orbit.du * orbit.across
+    v = orbit.dv * (sin * orbit.ahead + cos * orbit.up)
+    return _stack(orbit.scan, sin * orbit.up - cos * orbit.ahead, orbit.column_offset * u + orbit.row_offset * v, u, v)
 
 
 @eager.untraced
@@ -76,15 +77,17 @@ def cone_beam(
         "axis_row": axis_row,
         "rise_per_turn": rise_per_turn,
     }
-    turn = _Turn(beams.cone_beam(detector=detector, curved=curved, check_angles=check_angles, **_values(given)), given)
-    to_source, to_detector = (_per_view(turn.tensors[name]) for name in ("source_distance", "detector_distance"))
-    lift = turn.tensors["rise_per_turn"] * _per_view(turn.tensors["angles"]) / (2 * math.pi) * turn.up
-    center, u, v = lift + to_detector * turn.ahead, turn.du * turn.across, turn.dv * turn.up
+    orbit = _Orbit(
+        beams.cone_beam(detector=detector, curved=curved, check_angles=check_angles, **_without_tensors(given)), given
+    )
+    to_source, to_detector = (_per_view(orbit.tensors[name]) for name in ("source_distance", "detector_distance"))
+    lift = orbit.tensors["rise_per_turn"] * _per_view(orbit.tensors["angles"]) / (2 * math.pi) * orbit.up
+    center, u, v = lift + to_detector * orbit.ahead, orbit.du * orbit.across, orbit.dv * orbit.up
     if curved:
-        center, u = _along_arc(center, u, turn.columns_aside, to_source + to_detector, -turn.ahead)
+        center, u = _along_arc(center, u, orbit.column_offset, to_source + to_detector, -orbit.ahead)
     else:
-        center = center + turn.columns_aside * u
-    return _stack(turn.scan, lift - to_source * turn.ahead, center + turn.rows_aside * v, u, v)
+        center = center + orbit.column_offset * u
+    return _stack(orbit.scan, lift - to_source * orbit.ahead, center + orbit.row_offset * v, u, v)
 
 
 @eager.untraced
@@ -102,10 +105,10 @@ def corrected(
     It starts from ``vectors``, if given, in place of the scan's own.
     """
     given = {"shift_u": shift_u, "shift_v": shift_v, "roll": roll}
-    _start(scan, vectors).corrected(check_angles=check_angles, **_values(given))
-    tensors = _tensors({"vectors": vectors_of(scan) if vectors is None else vectors, **given})
+    _starting_scan(scan, vectors).corrected(check_angles=check_angles, **_without_tensors(given))
+    tensors = _as_tensors({"vectors": vectors_of(scan) if vectors is None else vectors, **given})
     columns, rows, angle = (-_per_view(tensors[name]) for name in given)  # The detector moves against its image.
-    beam, center, u, v = _in_space(tensors["vectors"]).unbind(1)
+    beam, center, u, v = _in_3d(tensors["vectors"]).unbind(1)
     normal = torch.nn.functional.normalize(torch.linalg.cross(u, v), dim=1, eps=0)
     if scan.ndim == 3:
         u, v = (angle.cos() * vector + angle.sin() * torch.linalg.cross(normal, vector) for vector in (u, v))
@@ -123,32 +126,35 @@ def shifted(scan: Scan, offset: Any, *, vectors: torch.Tensor | None = None) -> 
 
     It starts from ``vectors``, if given, in place of the scan's own.
     """
-    _start(scan, vectors).shifted(**_values({"offset": offset}))
-    start, moves = _tensors({"vectors": vectors_of(scan) if vectors is None else vectors, "offset": offset}).values()
+    _starting_scan(scan, vectors).shifted(**_without_tensors({"offset": offset}))
+    start, moves = _as_tensors({"vectors": vectors_of(scan) if vectors is None else vectors, "offset": offset}).values()
     is_point = start.new_tensor([scan.beam == "cone", 1, 0, 0][: scan.ndim + 1])
     return start + is_point[:, None] * moves[..., None, :]
 
 
-class _Turn:
-    """What both beams make of their arguments, which have been checked by making `scan` of them."""
+class _Orbit:
+    """The tensors that both beams are built from. Making `scan` of the arguments has checked them.
+
+    For each view, `across`, `ahead` and `up` are the unit vectors along a detector row, along the beam and along z.
+    """
 
     def __init__(self, scan: Scan, given: dict[str, Any]) -> None:
         self.scan = scan
-        self.tensors = _tensors(given)
+        self.tensors = _as_tensors(given)
         angles = _per_view(self.tensors["angles"])
         x, y, self.up = torch.eye(3, dtype=torch.float64, device=angles.device)
         self.across = angles.cos() * x + angles.sin() * y
         self.ahead = angles.cos() * y - angles.sin() * x
         self.dv, self.du = self.tensors["pixel_size"].expand(2)
-        self.columns_aside = self._aside("axis_column", scan.detector[-1])
-        self.rows_aside = self._aside("axis_row", scan.detector[0])
+        self.column_offset = self._offset("axis_column", scan.detector[-1])
+        self.row_offset = self._offset("axis_row", scan.detector[0])
 
-    def _aside(self, name: str, pixels: int) -> torch.Tensor:
-        """From the axis to the middle of the detector."""
+    def _offset(self, name: str, pixels: int) -> torch.Tensor:
+        """The pixels from where the axis lands to the middle of the detector."""
         return (pixels - 1) / 2 - _per_view(self.tensors[name]) if name in self.tensors else self.up.new_zeros(())
 
 
-class _Read(torch.autograd.Function):
+class _ReadValues(torch.autograd.Function):
     """Hands a tensor's numbers to a function. Under vmap these are the first member's."""
 
     @staticmethod
@@ -161,30 +167,30 @@ class _Read(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, axes: tuple[None, int], take: Callable[[Any], None], tensor: torch.Tensor) -> tuple[None, None]:
-        take(_numbers(tensor.select(axes[1], 0)))
+        take(_read_values(tensor.select(axes[1], 0)))
         return None, None
 
 
-def _numbers(tensor: torch.Tensor) -> Any:
+def _read_values(tensor: torch.Tensor) -> Any:
     taken: list[Any] = []
-    read: Any = _Read.apply
+    read: Any = _ReadValues.apply
     read(taken.append, tensor.detach())
     return taken[0]
 
 
-def _values(given: dict[str, Any]) -> dict[str, Any]:
-    """Plain numbers in place of tensors."""
+def _without_tensors(given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments with plain numbers in place of tensors, for the checks that a scan makes."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [plain(part) for part in value]
-        return _numbers(value) if isinstance(value, torch.Tensor) else value
+        return _read_values(value) if isinstance(value, torch.Tensor) else value
 
     return {name: plain(value) for name, value in given.items()}
 
 
-def _tensors(given: dict[str, Any]) -> dict[str, torch.Tensor]:
-    """Those that are not None, in float64 on one device. Tensors within a list keep their gradients."""
+def _as_tensors(given: dict[str, Any]) -> dict[str, torch.Tensor]:
+    """The arguments that are not None, as float64 tensors on one device. Tensors in a list keep their gradients."""
     parts = [part for value in given.values() for part in (value if isinstance(value, list | tuple) else [value])]
     device = next((part.device for part in parts if isinstance(part, torch.Tensor) and not part.is_cpu), "cpu")
 
@@ -201,20 +207,20 @@ def _tensors(given: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {name: tensor(value) for name, value in given.items() if value is not None}
 
 
-def _start(scan: Scan, vectors: torch.Tensor | None) -> Scan:
+def _starting_scan(scan: Scan, vectors: torch.Tensor | None) -> Scan:
     _arguments.instance("scan", scan, Scan)
     if vectors is None:
         return scan
     check_vectors(scan, vectors)
-    return scan_with(scan, _numbers(vectors))
+    return scan_with_vectors(scan, _read_values(vectors))
 
 
 def _per_view(numbers: torch.Tensor) -> torch.Tensor:
     return numbers.reshape(-1, 1)
 
 
-def _in_space(vectors: torch.Tensor) -> torch.Tensor:
-    """2D vectors get a z, and a v along it."""
+def _in_3d(vectors: torch.Tensor) -> torch.Tensor:
+    """Gives 2D vectors z = 0, and adds v = (0, 0, 1)."""
     if vectors.shape[2] == 3:
         return vectors
     return torch.nn.functional.pad(vectors, (0, 1, 0, 1)) + vectors.new_tensor([[0, 0, 0]] * 3 + [[0, 0, 1]])

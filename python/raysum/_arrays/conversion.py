@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._errors import option
 from . import scratch
 
 #: A larger copy lies in a file.
@@ -14,9 +15,9 @@ _MOST_BYTES_IN_MEMORY = _core.host_memory_bytes() // 4
 
 
 def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[np.float32]:
-    """An aligned copy. If it needs a file, that has no name and lies in `folder`, or else in the temporary folder."""
+    """An aligned float32 copy. A large one lies in a scratch file in `folder`, or else in the temporary folder."""
     distinct = values[(..., *(slice(None if stride else 1) for stride in values.strides))]
-    if distinct.size < values.size:
+    if distinct.size < values.size:  # Axes that are broadcast stay so, and take no memory.
         return np.broadcast_to(as_float32(name, distinct, folder), values.shape)
     size = 4 * values.size
     if size <= _MOST_BYTES_IN_MEMORY:
@@ -24,10 +25,10 @@ def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[n
     try:
         copy = scratch.array(values.shape, folder)
     except OSError as error:
+        remedy = f"pass another {option('scratch')}" if folder else "set TMPDIR"
         raise MemoryError(
             f"{name} holds {values.dtype}, and its float32 copy of {size} bytes fits neither the memory nor "
-            f"{folder or tempfile.gettempdir()!r} ({error.strerror}). Store it as float32, or "
-            f"{'pass another scratch' if folder else 'set TMPDIR'}."
+            f"{folder or tempfile.gettempdir()!r} ({error.strerror}). Store it as float32, or {remedy}."
         ) from None
     np.copyto(copy, values, casting="unsafe")
     return copy

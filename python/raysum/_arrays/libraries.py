@@ -1,4 +1,4 @@
-"""What DLPack leaves open about an array: who makes another like it, its current stream, and whether it may change."""
+"""What DLPack does not say about an array: its library, that library's stream, and whether it may be written."""
 
 import contextlib
 import functools
@@ -56,7 +56,7 @@ def is_transformed(array: Any) -> bool:
 def current_stream(array: Any) -> Iterator[int | None]:
     """Makes a CUDA array's device current in its library, and gives the handle of that library's current stream.
 
-    Such a library also frees memory in that stream's order. None stands for any other library.
+    PyTorch and CuPy have such a stream, and also free memory in its order. For any other library it gives None.
     """
     name, module = library(array), namespace(array)
     if name == "torch":
@@ -80,7 +80,7 @@ def keep_for_stream(arrays: list[Any], stream: int) -> None:
 
 
 def empty_on_device(like: Any, shape: tuple[int, ...]) -> Any:
-    """A new float32 array beside `like`. Call it within `current_stream`."""
+    """A new float32 array of the library and device of `like`. Call it within `current_stream`."""
     module = namespace(like)
     placement = {} if library(like) == "cupy" else {"device": like.device}
     return module.empty(shape, dtype=module.float32, **placement)
@@ -93,6 +93,6 @@ def from_numpy(like: Any, array: Any) -> Any:
 
 
 def mark_written(array: Any) -> None:
-    """PyTorch's autograd may have saved the old values."""
+    """Tells PyTorch's autograd that a tensor has changed, since it may have saved the old values."""
     if is_array_of("torch", "Tensor", array) and not array.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(array)

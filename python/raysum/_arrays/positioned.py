@@ -14,7 +14,7 @@ _START_WRITING = 2  # SYNC_FILE_RANGE_WRITE
 
 @functools.cache
 def _system_call(name: str, *arguments: Any) -> Any:
-    """One that the os module lacks, or None where the system does too."""
+    """A function of the C library that the os module lacks, or None. It takes a file and then these types."""
     call = getattr(ctypes.CDLL(None, use_errno=True), name, None)
     if call is not None:
         call.argtypes = [ctypes.c_int, *arguments]
@@ -22,9 +22,9 @@ def _system_call(name: str, *arguments: Any) -> Any:
 
 
 def claim(file: int, size: int) -> None:
-    """Takes the space now, so that a full disk shows before the work is done."""
+    """Allocates the file's `size` bytes now, so that a full disk shows before the work is done."""
     disk = os.fstatvfs(file)
-    if disk.f_blocks and size > disk.f_bfree * disk.f_frsize:  # Trying would fill it for everyone, for a moment.
+    if disk.f_blocks and size > disk.f_bfree * disk.f_frsize:  # Trying would briefly fill the disk for all users.
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     # Where a file system cannot do it, os.posix_fallocate would write to every block instead.
     allocate = _system_call("fallocate64", ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
@@ -34,7 +34,7 @@ def claim(file: int, size: int) -> None:
 
 
 def write_at(file: int, position: int, data: bytes | memoryview) -> None:
-    """With plain writes: mappings of one file on several machines would overwrite each other's ends of a page."""
+    """Uses pwrite, since mappings of one file on several machines overwrite each other where they share a page."""
     rest = memoryview(data).cast("B")
     while rest:
         done = os.pwrite(file, rest, position)
@@ -42,12 +42,13 @@ def write_at(file: int, position: int, data: bytes | memoryview) -> None:
 
 
 def start_flush(file: int, position: int, size: int) -> None:
-    """Sends a range on its way to the disk, so that the last fsync has little to wait for. That one reports errors."""
+    """Starts writing a range to the disk, so that the last fsync has little to wait for. Only fsync reports errors."""
     if start := _system_call("sync_file_range", ctypes.c_int64, ctypes.c_int64, ctypes.c_uint):
         start(file, position, size, _START_WRITING)
 
 
 def npy_header(shape: tuple[int, ...]) -> bytes:
+    """What a .npy file of float32 in C order has before its values."""
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
     return header.getvalue()

@@ -16,7 +16,7 @@ from . import positioned
 
 
 def file(size: int, folder: str | Path | None) -> BinaryIO:
-    """Of `size` bytes, for plain writes. Without a folder, it lies in the temporary one."""
+    """An open scratch file of `size` bytes, in `folder` or else in the temporary folder."""
     with contextlib.ExitStack() as stack:
         made = stack.enter_context(tempfile.TemporaryFile(dir=folder, buffering=0))
         positioned.claim(made.fileno(), size)
@@ -25,9 +25,9 @@ def file(size: int, folder: str | Path | None) -> BinaryIO:
 
 
 def array(shape: Sequence[int], folder: str | Path | None) -> NDArray[np.float32]:
-    """The mapping of such a file."""
+    """A float32 array that is mapped from a scratch file."""
     size = 4 * math.prod(shape)
     with file(size, folder) as made:
-        # Also where `claim` cannot take the blocks: else a full disk would end the process at some write.
+        # A write to a mapping on a full disk kills the process. So the blocks are allocated even where that is slow.
         os.posix_fallocate(made.fileno(), 0, size)
         return np.ndarray(tuple(shape), np.float32, mmap.mmap(made.fileno(), size))

@@ -1,42 +1,53 @@
-"""Hands a call to the code for its kind of array. A library's module is imported only once its arrays turn up.
+"""Hands a call to the module for its kind of array. That module is imported only once such an array turns up.
 
-torch.compile traces these functions.
+torch.compile traces these functions, so on a tensor's way through them nothing may call the core.
 """
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._arguments import flag
 from .._arrays.libraries import is_array_of
-from .._operator.maps import Recipe
-
-if TYPE_CHECKING:
-    from .._operator.projector import Projector
+from .._errors import ArgumentError, ArgumentTypeError
+from .._linear_maps.options import MapOptions
+from .handles import ProjectorHandle
 
 
 def is_compiled_tensor(array: Any) -> bool:
-    """Whether torch.compile is tracing this array, so that nothing may reach the C++ library."""
+    """Whether torch.compile is tracing this array."""
     return is_array_of("torch", "Tensor", array) and bool(sys.modules["torch"].compiler.is_compiling())
 
 
-def apply(projector: "Projector", recipe: Recipe, back: bool, array: Any, out: Any, accumulate: object = False) -> Any:
+def apply(
+    handle: ProjectorHandle, options: MapOptions, back: bool, array: Any, out: Any, accumulate: object = False
+) -> Any:
+    """Applies the projector's map with these options to an array of any library."""
     if accumulate is not False and flag("accumulate", accumulate):
         if out is None:
-            raise ValueError("accumulate is set, but there is no out to add to.")
-        return projector._maps[recipe].apply(back, array, out, accumulate=True)
+            raise ArgumentError("accumulate", "is set, but there is no out to add to.")
+        return handle.maps[options].apply(back, array, out, accumulate=True)
     if type(array) is not np.ndarray:
         if is_array_of("torch", "Tensor", array):
-            import raysum._frameworks.torch_calls  # Quicker than a relative import.
+            import raysum._frameworks.torch_calls  # This is quicker than a relative import.
 
-            return raysum._frameworks.torch_calls.apply(projector, recipe, back, array, out)
+            return raysum._frameworks.torch_calls.apply(handle, options, back, array, out)
         if is_array_of("cupy", "ndarray", array):
             import raysum._frameworks.cupy_calls
 
-            return raysum._frameworks.cupy_calls.apply(projector._maps[recipe], back, array, out)
+            return raysum._frameworks.cupy_calls.apply(handle.maps[options], back, array, out)
         if is_array_of("jax", "Array", array) and hasattr(sys.modules["jax"], "ffi"):
             from . import jax_calls
 
-            return jax_calls.apply(projector._maps[recipe], back, array, out)
-    return projector._maps[recipe].apply(back, array, out)
+            return jax_calls.apply(handle.maps[options], back, array, out)
+    return handle.maps[options].apply(back, array, out)
+
+
+def project_with_vectors(handle: ProjectorHandle, volume: Any, vectors: Any, out: Any) -> Any:
+    """``A(volume, vectors=vectors)``, which only PyTorch has."""
+    if "torch" not in sys.modules:
+        raise ArgumentTypeError("vectors", f"has type {type(vectors).__name__}, but must be a PyTorch tensor.")
+    from . import torch_geometry
+
+    return torch_geometry.project(handle, volume, vectors, out)

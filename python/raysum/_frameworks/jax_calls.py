@@ -13,26 +13,29 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .. import _core
-from .._operator.maps import INPUT_NAMES, LinearMap
+from .._errors import ArgumentError, ArgumentTypeError
+from .._linear_maps.maps import INPUT_NAMES, LinearMap
 
 _TARGET = "raysum_apply"
 
 _primitive = Primitive("raysum")
 
-# JAX's caches must not keep a projector, and its workspace, after its last user has gone. So traced programs hold a
-# twin of the map, and the jitted functions for calls outside of jit, which hold the twin, go with the map itself.
-_twins: weakref.WeakKeyDictionary[LinearMap, LinearMap] = weakref.WeakKeyDictionary()
+# JAX's caches must not keep a projector's workspace after its last user has gone. Calls outside of jit run jitted
+# functions that are cached here, and these hold their map. So they get a shallow copy of it: the original can then be
+# collected, and its finalizer drops them.
+_copies: weakref.WeakKeyDictionary[LinearMap, LinearMap] = weakref.WeakKeyDictionary()
 _jitted: dict[LinearMap, dict[bool, Any]] = {}
-with contextlib.suppress(ImportError, AttributeError):  # It is private. Without it, only jax.clear_caches() lets go.
+# JAX's own caches hold the types in this private set weakly. Without it, only jax.clear_caches() frees a map.
+with contextlib.suppress(ImportError, AttributeError):
     importlib.import_module("jax._src.util").weakref_cache_key_types.add(LinearMap)
 
 
-def _twin(linear_map: LinearMap) -> LinearMap:
-    if (twin := _twins.get(linear_map)) is None:
-        twin = _twins[linear_map] = copy.copy(linear_map)
-        _jitted[twin] = {}
-        weakref.finalize(linear_map, _jitted.pop, twin)
-    return twin
+def _copy_for_jax(linear_map: LinearMap) -> LinearMap:
+    if (duplicate := _copies.get(linear_map)) is None:
+        duplicate = _copies[linear_map] = copy.copy(linear_map)
+        _jitted[duplicate] = {}
+        weakref.finalize(linear_map, _jitted.pop, duplicate)
+    return duplicate
 
 
 def _bind(x: Any, *, linear_map: LinearMap, back: bool) -> Any:
@@ -47,7 +50,7 @@ def _run(x: Any, *, linear_map: LinearMap, back: bool) -> Any:
         return known[back](x)
 
 
-def _abstract(x: Any, *, linear_map: LinearMap, back: bool) -> Any:
+def _abstract_eval(x: Any, *, linear_map: LinearMap, back: bool) -> Any:
     return x.update(shape=linear_map.result_shape(back, x.shape), weak_type=False)
 
 
@@ -61,14 +64,15 @@ def _batch(arrays: tuple[Any], axes: tuple[int], **parameters: Any) -> tuple[Any
 
 def _lower(context: Any, x: Any, *, linear_map: LinearMap, back: bool) -> Any:
     native = linear_map.native
-    # It is never called. But an executable holds its callbacks until its last run has ended, and is not cached on disk
-    # or exported with them, which is just what the address needs.
+    # The program holds the map's address, which is valid only in this process and while the map lives. A callback that
+    # is never called ensures both: an executable keeps its callbacks until its last run has ended, and one that has
+    # any is neither cached on disk nor exported.
     context.module_context.add_host_callback(lambda: native)
     return jax.ffi.ffi_lowering(_TARGET)(context, x, address=np.int64(native.address), back=np.int64(back))
 
 
 _primitive.def_impl(_run)
-_primitive.def_abstract_eval(_abstract)
+_primitive.def_abstract_eval(_abstract_eval)
 ad.deflinear2(_primitive, _transpose)
 batching.primitive_batchers[_primitive] = _batch
 for _platform in ("cpu", "CUDA"):
@@ -80,9 +84,9 @@ def apply(linear_map: LinearMap, back: bool, x: Any, out: Any) -> Any:
     name = INPUT_NAMES[back]
     if out is not None:
         if isinstance(x, jax.core.Tracer):
-            raise ValueError(f"{name} is traced by JAX, so the call cannot write to out. Leave it out.")
+            raise ArgumentError(name, "is traced by JAX, so the call cannot write to out. Leave it out.")
         return linear_map.apply(back, x, out)
     if jax.numpy.iscomplexobj(x):
-        raise TypeError(f"{name} has dtype {x.dtype}, but must hold real numbers.")
-    linear_map.result_shape(back, x.shape)
-    return _bind(x if x.dtype == np.float32 else x.astype(np.float32), linear_map=_twin(linear_map), back=back)
+        raise ArgumentTypeError(name, f"has dtype {x.dtype}, but must hold real numbers.")
+    linear_map.result_shape(back, x.shape)  # Refuses a wrong shape.
+    return _bind(x if x.dtype == np.float32 else x.astype(np.float32), linear_map=_copy_for_jax(linear_map), back=back)

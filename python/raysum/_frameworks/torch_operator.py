@@ -1,24 +1,22 @@
 """The operator that PyTorch sees under torch.compile, torch.func, forward-mode AD, modes and tensor subclasses.
 
-A projector enters as its key, a tensor on the host. So projectors of one shape share a compiled graph, and a graph that
-has saved the key for its backward pass keeps the projector alive. A saved graph holds the key as a
-constant, from which another process prepares the projector.
+A projector enters as its key (see `handles`). So projectors of one shape share a compiled graph, and a graph that has
+saved the key for its backward pass keeps the projector's maps alive. Saved graphs hold the operator's name and schema.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .._operator import maps
-from .._reconstruct import filtering
-from . import torch_calls, torch_keys
-
-if TYPE_CHECKING:
-    from .._operator.projector import Projector
+from .._errors import ArgumentError, ArgumentTypeError
+from .._linear_maps.maps import INPUT_NAMES
+from .._linear_maps.options import MapOptions, checked_options
+from . import handles, torch_memory
+from .handles import ProjectorHandle
 
 _NAME = "raysum::apply"
 
@@ -41,15 +39,15 @@ def _kernel(
     back: bool,
     kind: str,
     filter: str,
-    *options: Any,
+    *other_options: Any,
 ) -> Tensor:
-    recipe = filtering.checked(kind, filter if response is None else response.tolist(), *options)
-    linear_map = torch_keys.find(key)[recipe]
+    options = checked_options(kind, filter if response is None else response.tolist(), *other_options)
+    linear_map = handles.maps_of_key(key)[options]
     if linear_map.shapes[not back] != tuple(result_shape):
         raise ValueError("This graph was traced with a Raysum projector of another shape.")
-    result = torch_calls.run(linear_map, back, x, protect=False)  # A compiled graph plans its own memory.
+    result = torch_memory.run(linear_map, back, x, record_stream=False)  # A compiled graph plans its own memory.
     if back:
-        filtering.warn(linear_map.warnings)
+        linear_map.issue_warnings()
     return result
 
 
@@ -58,7 +56,7 @@ def _fake(x: Tensor, key: Tensor, response: Tensor | None, input_shape: Any, res
 
 
 class Linear(torch.autograd.Function):
-    """The operator's rules. torch.func and forward-mode AD take them only from a class like this."""
+    """The operator's derivatives and batching. torch.func and forward-mode AD take them only from such a class."""
 
     @staticmethod
     def forward(*arguments: Any) -> Any:
@@ -72,19 +70,19 @@ class Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
-        input_shape, result_shape, back, *recipe = ctx.rest
-        transposed = _differentiable(gradient, *ctx.saved_tensors, result_shape, input_shape, not back, *recipe)
+        input_shape, result_shape, back, *options = ctx.rest
+        transposed = _differentiable(gradient, *ctx.saved_tensors, result_shape, input_shape, not back, *options)
         return transposed, None, None, *(None for _ in ctx.rest)
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Any:
-        with forward_ad._set_fwd_grad_enabled(True):  # Or else an outer jvp would silently get zero.
+        with forward_ad._set_fwd_grad_enabled(True):  # Without it, an outer jvp would silently get zero.
             return _differentiable(tangent, *ctx.saved_tensors, *ctx.rest)
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], x: Tensor, *rest: Any) -> tuple[Tensor, int]:
         if axes[1] is not None or axes[2] is not None:
-            raise ValueError("filter is mapped by vmap, but must be the same for the whole batch.")
+            raise ArgumentError("filter", "is mapped by vmap, but must be the same for the whole batch.")
         return _differentiable(x.movedim(axes[0], 0), *rest), 0
 
 
@@ -95,12 +93,12 @@ def _differentiable(*arguments: Any) -> Any:
 
 @torch.compiler.disable
 def _key_tensor(memory: bytearray) -> Tensor:
-    """An ordinary tensor, whatever mode is on."""
+    """It is never an inference tensor, which autograd could not save for the backward pass."""
     with torch.inference_mode(False):
         return torch.frombuffer(memory, dtype=torch.int64)
 
 
-torch_keys.add_tensors(_key_tensor)
+handles.enable_keys(_key_tensor)
 for _device in ("CPU", "CUDA"):
     _library.impl("apply", _kernel, _device)
 torch.library.register_fake(_NAME, _fake, lib=_library)
@@ -108,34 +106,34 @@ torch.library.register_autograd(_NAME, Linear.backward, setup_context=Linear.set
 torch.library.register_vmap(_NAME, Linear.vmap, lib=_library)
 
 
-def arguments(projector: "Projector", recipe: maps.Recipe, back: bool) -> tuple[Any, ...]:
+def arguments(handle: ProjectorHandle, options: MapOptions, back: bool) -> tuple[Any, ...]:
     """What the operator takes after its input."""
-    kind, filter, cutoff, padding, weighting = recipe
+    kind, filter, cutoff, padding, weighting = options
     response = None
     if not isinstance(filter, str):
         filter, response = "", torch.as_tensor(filter, dtype=torch.float64, device="cpu")
         if response.requires_grad:
-            raise ValueError("filter requires grad, but gets none. Pass filter.detach().")
-    shapes = projector._shapes[::-1] if back else projector._shapes
+            raise ArgumentError("filter", "requires grad, but gets none. Pass filter.detach().")
+    shapes = handle.shapes[::-1] if back else handle.shapes
     if torch.compiler.is_dynamo_compiling():
-        key = projector._key.tensor
+        key = handle.key
     else:  # Other tracers take a new tensor for a constant, but would refuse one that they did not see made.
-        key = torch.from_numpy(np.frombuffer(projector._key.memory, np.int64))
+        key = torch.from_numpy(np.frombuffer(handle.key_bytes, np.int64))
     return key, response, *shapes, back, kind, filter, cutoff, padding, weighting
 
 
-def apply(projector: "Projector", recipe: maps.Recipe, back: bool, x: Tensor, out: Tensor | None) -> Tensor:
-    name, needed = maps.INPUT_NAMES[int(back)], projector._shapes[int(back)]
-    torch_calls.refuse_complex(back, x)
+def apply(handle: ProjectorHandle, options: MapOptions, back: bool, x: Tensor, out: Tensor | None) -> Tensor:
+    name, needed = INPUT_NAMES[int(back)], handle.shapes[int(back)]
+    torch_memory.refuse_complex(back, x)
     if x.layout != torch.strided or x.device.type not in ("cpu", "cuda", "meta"):
-        raise ValueError(f"{name} is {x.layout} on {x.device}, but must be strided, in host or CUDA memory.")
+        raise ArgumentError(name, f"is {x.layout} on {x.device}, but must be strided, in host or CUDA memory.")
     if tuple(x.shape[-len(needed) :]) != needed:  # Under vmap, the kernel would take the batch for a missing axis.
-        raise ValueError(f"{name} has shape {tuple(x.shape)}, but its last axes must be {needed}.")
-    result: Tensor = _differentiable(x, *arguments(projector, recipe, back))
+        raise ArgumentError(name, f"has shape {tuple(x.shape)}, but its last axes must be {needed}.")
+    result: Tensor = _differentiable(x, *arguments(handle, options, back))
     if out is None:
         return result
     if out.dtype != torch.float32:
-        raise TypeError(f"out has dtype {out.dtype}, but must hold float32.")
+        raise ArgumentTypeError("out", f"has dtype {out.dtype}, but must hold float32.")
     if out.shape != result.shape:
-        raise ValueError(f"out has shape {tuple(out.shape)}, but must have shape {tuple(result.shape)}.")
+        raise ArgumentError("out", f"has shape {tuple(out.shape)}, but must have shape {tuple(result.shape)}.")
     return out.copy_(result)

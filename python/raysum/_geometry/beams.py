@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
-from .scan import Scan, _wrap
+from .scan import Scan, scan_from_native
 
 
 def refuse_degrees(angles: ArrayLike) -> None:
-    """The check that both beams make of their angles."""
+    """Raises if the angles are plainly in degrees, as `parallel_beam` and `cone_beam` do."""
     _core.refuse_degrees(_arguments.numbers("angles", angles))
 
 
@@ -38,7 +38,7 @@ def parallel_beam(
         tilt: The laminographic tilt in radians. 3D only.
         check_angles: Refuses angles or a tilt that are plainly in degrees.
     """
-    return _wrap(
+    return scan_from_native(
         _core.parallel_beam(
             _arguments.numbers("angles", angles),
             _arguments.sizes("detector", detector),
@@ -81,7 +81,7 @@ def cone_beam(
         curved: Bends the rows on a cylinder around the source; du is then arc length.
         check_angles: Refuses angles that are plainly in degrees.
     """
-    return _wrap(
+    return scan_from_native(
         _core.cone_beam(
             _arguments.numbers("angles", angles),
             _arguments.sizes("detector", detector),

@@ -27,7 +27,7 @@ class Grid:
         if len(point) == 2 and len(sizes) == 2:
             point.append(0.0)
         if len(point) != 3:
-            raise ValueError(_arguments.complaint("center", center, "(x, y)" if len(sizes) == 2 else "(x, y, z)"))
+            raise _arguments.refusal("center", center, "(x, y)" if len(sizes) == 2 else "(x, y, z)")
         self._native = _core.Grid(sizes, _arguments.numbers("voxel_size", voxel_size), point)
 
     @classmethod
@@ -62,14 +62,14 @@ class Grid:
         """(x, y, z), or (x, y) in 2D."""
         return tuple(self._native.center[: self.ndim])
 
-    def _key(self) -> tuple[object, ...]:
+    def _fields(self) -> tuple[object, ...]:
         return self.shape, self.voxel_size, self.center
 
     def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, Grid) else NotImplemented
+        return self._fields() == other._fields() if isinstance(other, Grid) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(self._fields())
 
     def __repr__(self) -> str:
         return f"Grid({self.shape}, voxel_size={self.voxel_size}, center={self.center})"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._errors import ArgumentError
 from .grid import Grid
 from .pixels import Pixels, Reals, unit
 from .scan import Scan
@@ -38,8 +39,8 @@ def plot(grid: Grid, scan: Scan, *, views: slice | ArrayLike | None = None, axes
     _arguments.instance("grid", grid, Grid)
     _arguments.instance("scan", scan, Scan)
     if grid.ndim != scan.ndim:
-        raise ValueError(f"grid is {grid.ndim}D, but scan is {scan.ndim}D. Both must be 2D or both 3D.")
-    scene = _Scene(grid, scan, _chosen(views, scan.views))
+        raise ArgumentError("grid", f"is {grid.ndim}D, but scan is {scan.ndim}D. Both must be 2D or both 3D.")
+    scene = _Scene(grid, scan, _chosen_views(views, scan.views))
     try:
         import matplotlib.axes
     except ImportError as error:
@@ -47,21 +48,21 @@ def plot(grid: Grid, scan: Scan, *, views: slice | ArrayLike | None = None, axes
     if axes is None:
         return _new_figure(scene)
     if not isinstance(axes, matplotlib.axes.Axes):
-        raise TypeError(_arguments.complaint("axes", axes, "one matplotlib Axes"))
+        raise _arguments.wrong_type("axes", axes, "one matplotlib Axes")
     if axes.name == "3d" and scan.ndim == 2:
-        raise ValueError("axes is 3D, but a 2D scan needs flat axes.")
+        raise ArgumentError("axes", "is 3D, but a 2D scan needs flat axes.")
     panel = _Panel(axes, "xyz" if axes.name == "3d" else "xy")
     scene.draw(panel)
     figure: Figure = panel.axes.figure.figure  # Of a subfigure too, this is the whole figure.
     return figure
 
 
-def _chosen(views: slice | ArrayLike | None, count: int) -> list[int]:
+def _chosen_views(views: slice | ArrayLike | None, count: int) -> list[int]:
     if views is None:
         views = [0, count // 3, 2 * count // 3]
     indices = _arguments.views(list(views) if isinstance(views, tuple) else views, count)
     if not indices:
-        raise ValueError("views selects nothing, but a plot needs at least one view.")
+        raise ArgumentError("views", "selects nothing, but a plot needs at least one view.")
     return list(dict.fromkeys(indices))
 
 
@@ -84,7 +85,7 @@ class _Panel:
     """Draws points of the world, one per row, on axes that show some of their coordinates."""
 
     def __init__(self, axes: "Axes", shown: str) -> None:
-        self.axes: Any = axes  # flat or 3D
+        self.axes: Any = axes  # They may be flat or 3D, and the stubs know only the first.
         self.columns = ["xyz".index(name) for name in shown]
         self.drawn: list[Reals] = []
         self.axes.set(**{f"{name}label": label for name, label in zip("xyz", shown, strict=False)})
@@ -101,7 +102,7 @@ class _Panel:
         )
 
     def arrow(self, tail: Reals, step: Reals, color: str, name: str = "") -> None:
-        """Leaves out an arrow that points at the viewer."""
+        """Draws an arrow from `tail` to `tail + step`, unless it points at the viewer."""
         length = np.linalg.norm(step)
         if np.linalg.norm(step[self.columns]) <= 0.2 * length:
             return
@@ -147,10 +148,10 @@ class _Scene:
             self.path = source
         elif self.ray is not None:  # Sliding a detector along parallel rays changes no measurement.
             width = np.linalg.norm([self.cols * self.pixels.u[0], self.rows * self.pixels.v[0]])
-            clear = 0.9 * max(np.linalg.norm(self.sides), width)
+            clearance = 0.9 * max(np.linalg.norm(self.sides), width)
             depth = np.sum((self.pixels.center - grid.center) * self.ray, axis=1, keepdims=True)
-            self.pixels.center = self.pixels.center + (clear - depth) * self.ray
-            self.path = self.pixels.center - 2.25 * clear * self.ray
+            self.pixels.center = self.pixels.center + (clearance - depth) * self.ray
+            self.path = self.pixels.center - 2.25 * clearance * self.ray
         extent = np.ptp(np.vstack([self.path, self.pixels.center, *self._outline(views[0]), *self._corners()]), axis=0)
         self.arrow_length = 0.11 * extent.max()
 
@@ -176,7 +177,7 @@ class _Scene:
     def _draw_volume(self, panel: _Panel) -> None:
         corners = self._corners()
         for a, b in itertools.combinations(range(len(corners)), 2):
-            if (a ^ b).bit_count() == 1:
+            if (a ^ b).bit_count() == 1:  # The corners of an edge differ in one coordinate.
                 panel.line(corners[[a, b]], _VOLUME, linewidth=1.2, label="volume" if b == 1 else None)
         first = corners[0] + np.array(self.grid.voxel_size[::-1]) / 2
         panel.line(first, _VOLUME, marker="s", markersize=5, linestyle="", label=f"voxel {(0,) * self.grid.ndim}")
@@ -207,7 +208,7 @@ class _Scene:
         if first and self.ray is not None:
             step = self.arrow_length * self.ray[view]
             panel.arrow(source + step / 2, step, _VOLUME, "ray")
-        # Outside the path, and below it where the source is seen head-on.
+        # The label lies outside the path, and below it where the source is seen head-on.
         beside = 0.6 * unit(source - center) - np.array([0, 0, 0.4])[: self.grid.ndim]
         weight = "bold" if first else "normal"
         panel.text(source + self.arrow_length * beside, f"view {view}", _SOURCE, weight=weight, size="small")

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _core, _pickling, _storage
-from .._frameworks import eager
+from .._arrays import eager
+from .._errors import ArgumentError, option
 
 _Triples = list[list[float]]
 
@@ -91,18 +92,18 @@ class Scan:
         return self.views
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """One object to NumPy, which would else descend without end: each view is a scan again."""
+        """Makes a scan one object to NumPy. Each view is a scan again, so NumPy would otherwise recurse without end."""
         array = np.empty((), object)
         array[()] = self
         return array
 
     def __getitem__(self, views: slice | ArrayLike) -> "Scan":
         """Some views: a slice, an array of indices or a boolean mask, as in NumPy. An integer gives a scan of one."""
-        return _wrap(self._native.subset(_arguments.views(views, self.views)))
+        return scan_from_native(self._native.subset(_arguments.views(views, self.views)))
 
     def shifted(self, offset: ArrayLike) -> "Scan":
         """With source and detector moved by ``offset`` in world units: (x, y, z), or one per view. (x, y) in 2D."""
-        return _wrap(self._native.shifted(_arguments.triples("offset", offset, self.ndim)))
+        return scan_from_native(self._native.shifted(_arguments.triples("offset", offset, self.ndim)))
 
     def rotated(
         self,
@@ -121,8 +122,8 @@ class Scan:
             check_angles: Refuses an angle that is plainly in degrees.
         """
         if axis is not None and self.ndim == 2:
-            raise ValueError("axis was given, but a 2D scan can only turn in its plane.")
-        return _wrap(
+            raise ArgumentError("axis", "was given, but a 2D scan can only turn in its plane.")
+        return scan_from_native(
             self._native.rotated(
                 _arguments.numbers("angle", angle),
                 [[0, 0, 1]] if axis is None else _arguments.triples("axis", axis, 3),
@@ -146,14 +147,16 @@ class Scan:
         """
         named = {"shift_u": shift_u, "shift_v": shift_v, "roll": roll}
         columns, rows, angles = (_arguments.numbers(*argument) for argument in named.items())
-        return _wrap(self._native.corrected(columns, rows, angles, _arguments.flag("check_angles", check_angles)))
+        return scan_from_native(
+            self._native.corrected(columns, rows, angles, _arguments.flag("check_angles", check_angles))
+        )
 
     def binned(self, factor: int | Sequence[int]) -> "Scan":
         """With ``factor`` pixels merged into one: (rows, cols), or one number for both.
 
         Bins start at pixel 0, and what is left over at the end is dropped. Each bin is centred on its pixels.
         """
-        return _wrap(self._native.binned(_arguments.sizes("factor", factor)))
+        return scan_from_native(self._native.binned(_arguments.sizes("factor", factor)))
 
     def to_json(self) -> str:
         """The scan as versioned JSON, which `from_json` reads back exactly."""
@@ -164,7 +167,7 @@ class Scan:
     def from_json(text: str | bytes) -> "Scan":
         """Reads what `to_json` wrote. Broken, foreign or newer JSON raises ValueError."""
         if not isinstance(text, str | bytes):
-            raise TypeError(_arguments.complaint("text", text, "JSON in a str or bytes") + " Scan.load reads a file.")
+            raise _arguments.wrong_type("text", text, "JSON in a str or bytes. Scan.load reads a file")
         return _parse("text", text)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
@@ -174,7 +177,9 @@ class Scan:
         """
         file = _storage.checked_path(path)
         if not _arguments.flag("force", force) and file.is_file() and _holds_other_data(file):
-            raise FileExistsError(f"{file} is no saved scan. Choose another name, or pass force=True to replace it.")
+            raise FileExistsError(
+                f"{file} is no saved scan. Choose another name, or pass {option('force', True)} to replace it."
+            )
         _storage.write_atomically(file, self.to_json())
 
     @staticmethod
@@ -188,6 +193,7 @@ class Scan:
         return np.frombuffer(triples, np.float64).reshape(-1, 3)[:, : self.ndim]
 
     def _vectors(self) -> dict[str, NDArray[np.float64]]:
+        """The per-view arrays that this scan has, under the names of the arguments that make it."""
         vectors = {name: getattr(self, name) for name in ("ray", "source", "center", "u", "v", "radius")}
         return {name: array for name, array in vectors.items() if array is not None}
 
@@ -211,16 +217,16 @@ class Scan:
 
     def __setstate__(self, state: _pickling.State) -> None:
         fields = _pickling.unpack(state)
-        _arguments.choice("The beam of this pickle", fields["beam"], list(_MAKERS))
+        _arguments.choice("The beam of this pickle", fields["beam"], list(FROM_VECTORS))
         ndim = len(fields["detector"]) + 1
         vectors = {
             name: np.frombuffer(data, "<f8").reshape(-1 if name == "radius" else (-1, ndim))
             for name, data in fields["vectors"].items()
         }
-        self._native = _MAKERS[fields["beam"]](fields["detector"], **vectors)._native
+        self._native = FROM_VECTORS[fields["beam"]](fields["detector"], **vectors)._native
 
 
-def _wrap(native: _core.Scan) -> Scan:
+def scan_from_native(native: _core.Scan) -> Scan:
     scan = object.__new__(Scan)
     scan._native = native
     return scan
@@ -240,7 +246,7 @@ def parallel_vectors(
         u: The step from one column to the next.
         v: The step from one row to the next. 3D only.
     """
-    return _wrap(_core.parallel_vectors(*_layout(detector, "ray", ray, center, u, v)))
+    return scan_from_native(_core.parallel_vectors(*_vector_arguments(detector, "ray", ray, center, u, v)))
 
 
 def cone_vectors(
@@ -265,11 +271,12 @@ def cone_vectors(
         radius: One number, or one per view. Bends the rows towards the source, on a cylinder that touches the flat
             detector along its middle column. The length of ``u`` is then measured along the arc.
     """
-    layout = _layout(detector, "source", source, center, u, v)
-    return _wrap(_core.cone_vectors(*layout, _arguments.optional_numbers("radius", radius)))
+    arguments = _vector_arguments(detector, "source", source, center, u, v)
+    return scan_from_native(_core.cone_vectors(*arguments, _arguments.optional_numbers("radius", radius)))
 
 
-_MAKERS: dict[str, Callable[..., Scan]] = {"parallel": parallel_vectors, "cone": cone_vectors}
+#: For each `Scan.beam`, the function that makes such a scan from its detector and `Scan._vectors`.
+FROM_VECTORS: dict[str, Callable[..., Scan]] = {"parallel": parallel_vectors, "cone": cone_vectors}
 
 
 def join_scans(scans: Iterable[Scan]) -> Scan:
@@ -280,12 +287,12 @@ def join_scans(scans: Iterable[Scan]) -> Scan:
     try:
         each = iter(scans)
     except TypeError:
-        raise TypeError(_arguments.complaint("scans", scans, "a sequence of raysum.Scan")) from None
+        raise _arguments.wrong_type("scans", scans, "a sequence of raysum.Scan") from None
     natives = []
-    for place, scan in enumerate(each):
-        _arguments.instance(f"scans[{place}]", scan, Scan)
+    for index, scan in enumerate(each):
+        _arguments.instance(f"scans[{index}]", scan, Scan)
         natives.append(scan._native)
-    return _wrap(_core.join_scans(natives))
+    return scan_from_native(_core.join_scans(natives))
 
 
 def _holds_other_data(file: Path) -> bool:
@@ -299,33 +306,34 @@ def _holds_other_data(file: Path) -> bool:
 
 
 def _parse(origin: str, text: str | bytes) -> Scan:
+    """Reads the JSON of `Scan.to_json`. `origin` says in errors where the text came from."""
     fields = _storage.loads(origin, text, _FORMAT, _VERSION)
     try:
         beam = fields.pop("beam", None)
-        _arguments.choice("beam", beam, list(_MAKERS))
+        _arguments.choice("beam", beam, list(FROM_VECTORS))
         needed = ["detector", "source" if beam == "cone" else "ray", "center", "u"]
         allowed = [*needed, "v", "radius"] if beam == "cone" else [*needed, "v"]
         if missing := [name for name in needed if name not in fields]:
             raise ValueError(f"{missing[0]} is missing, but a {beam} beam needs it.")
         if unknown := [name for name in fields if name not in allowed]:
-            raise ValueError(_arguments.complaint("A field", unknown[0], f"one of {', '.join(allowed)}"))
-        return _MAKERS[beam](**fields)
+            raise _arguments.refusal("A field", unknown[0], f"one of {', '.join(allowed)}")
+        return FROM_VECTORS[beam](**fields)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{origin} holds no valid scan: {error}") from None
 
 
-def _layout(
+def _vector_arguments(
     detector: object, name: str, beam: ArrayLike, center: ArrayLike, u: ArrayLike, v: ArrayLike | None
 ) -> tuple[list[int], _Triples, _Triples, _Triples, _Triples]:
-    """The arguments that both beams have. ``beam`` is the rays or the sources, as ``name`` says."""
+    """Checks the arguments that both beams have. ``beam`` is the rays or the sources, as ``name`` says."""
     sizes = _arguments.sizes("detector", detector)
     if len(sizes) not in (1, 2):
-        raise ValueError(_arguments.complaint("detector", detector, "(rows, cols), or cols in 2D"))
+        raise _arguments.refusal("detector", detector, "(rows, cols), or cols in 2D")
     ndim = len(sizes) + 1
     if (v is None) != (ndim == 2):
         need = "has none" if ndim == 2 else "needs it"
-        raise ValueError(
-            f"v is {'missing' if v is None else 'given'}, but a {ndim}D scan (detector={detector}) {need}."
+        raise ArgumentError(
+            "v", f"is {'missing' if v is None else 'given'}, but a {ndim}D scan (detector={detector}) {need}."
         )
 
     def triples(name: str, value: ArrayLike) -> _Triples:

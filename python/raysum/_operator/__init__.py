@@ -1,1 +1,1 @@
-"""The projector and its linear maps."""
+"""The operators that users hold: the projector, its transpose, and their forms for SciPy."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _arguments, _core
 from .._arrays import lifetimes
+from .._errors import ArgumentError
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ def release_cached_memory() -> None:
 
 
 def parse_devices(device: object) -> tuple[_core.Device, list[_core.Device]]:
-    """One device and no list, or the automatic one and a list."""
+    """The core's two arguments: one device and an empty list, or the automatic device and a list of several."""
     if not isinstance(device, list | tuple):
-        return _parse("device", device), []
+        return _parse_device("device", device), []
     if not device:
-        raise ValueError("device is an empty list, but must name at least one.")
-    return _core.Device.automatic(), [_parse(f"device[{place}]", each) for place, each in enumerate(device)]
+        raise ArgumentError("device", "is an empty list, but must name at least one.")
+    return _core.Device.automatic(), [_parse_device(f"device[{index}]", each) for index, each in enumerate(device)]
 
 
 def device_name(device: Any) -> Any:
@@ -50,15 +51,15 @@ def device_name(device: Any) -> Any:
     return device
 
 
-def _parse(name: str, device: object) -> _core.Device:
+def _parse_device(name: str, device: object) -> _core.Device:
     device = device_name(device)
-    refusal = _arguments.complaint(name, device, "'auto', 'cpu', 'cuda' or 'cuda:N'")
+    expected = "'auto', 'cpu', 'cuda' or 'cuda:N'"
     if not isinstance(device, str):
-        raise TypeError(refusal)
+        raise _arguments.wrong_type(name, device, expected)
     if device == "auto":
         return _core.Device.automatic()
     if device == "cpu":
         return _core.Device.cpu()
     if match := re.fullmatch(r"cuda(?::([0-9]{1,9}))?", device):
         return _core.Device.cuda(int(match[1] or -1))
-    raise ValueError(refusal)
+    raise _arguments.refusal(name, device, expected)

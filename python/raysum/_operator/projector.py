@@ -1,25 +1,20 @@
-"""The projection operator."""
+"""The projection operator and its transpose."""
 
-import sys
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core, _pickling
 from .._arrays import borrowing, lifetimes
-from .._frameworks import dispatch, torch_keys
+from .._frameworks import dispatch
+from .._frameworks.handles import ProjectorHandle
 from .._geometry.grid import Grid
-from .._geometry.scan import Scan, _wrap
-from . import maps, matrices, products
+from .._geometry.scan import Scan, scan_from_native
+from .._linear_maps.maps import MapCache
+from .._linear_maps.options import INTERPOLATING, JOSEPH
+from . import matrices
+from .base import Operator
 from .devices import device_name, parse_devices
-
-
-def _with_vectors(projector: "Projector", volume: Any, vectors: Any, out: Any) -> Any:
-    if "torch" not in sys.modules:
-        raise TypeError(f"vectors has type {type(vectors).__name__}, but must be a PyTorch tensor.")
-    from .._frameworks.torch_geometry import project
-
-    return project(projector, volume, vectors, out)
 
 
 def _checked_supersampling(value: Any, scan: Scan) -> int | tuple[int, int] | None:
@@ -28,7 +23,7 @@ def _checked_supersampling(value: Any, scan: Scan) -> int | tuple[int, int] | No
     return None if value is None else _arguments.count("supersampling", value)
 
 
-class Projector:
+class Projector(Operator):
     """The projection of one grid along one scan, prepared for many calls: ``y = A(x)`` and ``x = A.T(y)``.
 
     Calls take NumPy arrays and any DLPack array, on the host or a CUDA device. Leading axes are a batch. A result is
@@ -54,9 +49,8 @@ class Projector:
         streams: The most CUDA streams to spread a call over. By default Raysum chooses.
     """
 
-    __slots__ = ("__weakref__", "_grid", "_key", "_maps", "_native", "_options", "_scan", "_shapes")
-    __array_ufunc__ = None  # NumPy would take a projector for an array of one object.
-    _is_operator = True
+    __slots__ = ("__weakref__", "_grid", "_handle", "_maps", "_native", "_options", "_scan", "_shapes")
+    #: Whether MPI ranks share it, each with a part of the arrays.
     _is_shared = False
 
     def __init__(
@@ -80,11 +74,11 @@ class Projector:
         threads = None if threads is None else _arguments.count("threads", threads)
         streams = None if streams is None else _arguments.count("streams", streams)
         memory_limit = None if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit)
-        one, several = parse_devices(device)
+        single, several = parse_devices(device)
         native = _core.Projector(
             grid._native,
             scan._native,
-            one,
+            single,
             precision == "exact",
             supersampling,
             threads or 0,
@@ -105,16 +99,21 @@ class Projector:
         self._adopt(native, grid, scan, options)
 
     def _adopt(self, native: _core.Projector, grid: Grid, scan: Scan, options: dict[str, Any]) -> None:
+        """Sets all attributes, for a projector that the core has prepared."""
         self._native, self._grid, self._scan, self._options = native, grid, scan, options
         volume, projections = native.shapes()
         self._shapes = tuple(volume), tuple(projections)
-        self._maps = maps.Maps(native, self._shapes)
-        self._key = torch_keys.Key(self._maps, grid, scan, None if self._is_shared else options)
+        self._maps = MapCache(native, self._shapes)
+        self._handle = ProjectorHandle(self._maps, grid, scan, None if self._is_shared else options)
 
     @property
     def _leads(self) -> bool:
-        """Whether this process speaks for all that share the projector."""
+        """Whether this process shows the progress. Of the ranks that share a projector, only the first does."""
         return True
+
+    @property
+    def _input_shape(self) -> tuple[int, ...]:
+        return self._shapes[0]
 
     @property
     def grid(self) -> Grid:
@@ -144,14 +143,14 @@ class Projector:
         """
         subset = object.__new__(type(self))
         native = self._native.subset(_arguments.views(views, self._scan.views))
-        subset._adopt(native, self._grid, _wrap(native.scan()), self._options)
+        subset._adopt(native, self._grid, scan_from_native(native.scan()), self._options)
         return subset
 
     def _project(self, back: bool, array: Any, out: Any, accumulate: bool = False, interpolate: bool = False) -> Any:
         try:
             interpolates = interpolate is not False and _arguments.flag("interpolate", interpolate)
-            recipe = maps.INTERPOLATING if interpolates else maps.JOSEPH
-            return dispatch.apply(self, recipe, back, array, out, accumulate)
+            options = INTERPOLATING if interpolates else JOSEPH
+            return dispatch.apply(self._handle, options, back, array, out, accumulate)
         except BaseException:
             borrowing.tell_ranks(self._native)
             raise
@@ -167,7 +166,7 @@ class Projector:
         then differentiable with respect to it and to the volume. The call reads the tensor back to the host.
         """
         if vectors is not None:
-            return _with_vectors(self, volume, vectors, out)
+            return dispatch.project_with_vectors(self._handle, volume, vectors, out)
         return self.forward_project(volume, out=out)
 
     def back_project(
@@ -182,13 +181,9 @@ class Projector:
         return self._project(True, projections, out, accumulate, interpolate)
 
     @property
-    def T(self) -> products.Transpose:
+    def T(self) -> "Transpose":
         """The exact transpose of `forward_project`: ``A.T(y, out=None)`` or ``A.T @ y``."""
-        return products.Transpose(self)
-
-    def __matmul__(self, volume: Any) -> Any:
-        """``A(volume)``. As with a matrix, a flat vector of all voxels gives a flat vector."""
-        return products.product(self, self._shapes[0], volume)
+        return Transpose(self)
 
     def squared_row_norms(self, *, out: Any = None) -> Any:
         """The diagonal of A A': for each pixel, the sum of its squared weights. A NumPy array without ``out``."""
@@ -231,3 +226,38 @@ class Projector:
 
     def __setstate__(self, state: _pickling.State) -> None:
         Projector.__init__(self, **_pickling.unpack(state))
+
+
+class Transpose(Operator):
+    """The exact transpose of a projector: ``A.T(y, out=None)`` or ``A.T @ y``."""
+
+    # torch.compile hashes an instance that it has not initialised. The release's pickles set this attribute by name.
+    _projector: Any = None
+
+    def __init__(self, projector: Projector) -> None:
+        self._projector = projector
+
+    @property
+    def _input_shape(self) -> tuple[int, ...]:
+        return self.T._shapes[1]
+
+    @property
+    def T(self) -> Projector:
+        """The projector itself."""
+        return cast(Projector, self._projector)
+
+    def __call__(self, projections: Any, *, out: Any = None) -> Any:
+        return self._projector._project(True, projections, out)
+
+    def __eq__(self, other: object) -> bool:
+        return self._projector is other._projector if isinstance(other, Transpose) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._projector)
+
+    def __repr__(self) -> str:
+        return f"{self._projector!r}.T"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle says ``A.T``, and so names nothing private."""
+        return getattr, (self._projector, "T")

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._arrays import borrowing
+from .._errors import ArgumentError
 from .._frameworks import dispatch
+from .._linear_maps.options import MapOptions, checked_options
 from .._operator.projector import Projector
-from . import filtering
 
 
 def fbp(
@@ -55,18 +56,15 @@ def fbp(
     _arguments.instance("projector", projector, Projector)
     try:
         if kernel is not None and not (isinstance(filter, str) and filter == "ramp"):
-            raise ValueError("kernel is given with a filter or a cutoff, but takes the place of both.")
-        given = (
-            ("fbp", filter, cutoff, padding, weighting)
-            if kernel is None
-            else ("kernel", kernel, cutoff, padding, weighting)
-        )
+            raise ArgumentError("kernel", "is given with a filter or a cutoff, but takes the place of both.")
+        kind, samples_or_name = ("fbp", filter) if kernel is None else ("kernel", kernel)
         if dispatch.is_compiled_tensor(projections):  # The graph checks the options, and warns, when it runs.
-            return dispatch.apply(projector, given, True, projections, out, accumulate)
-        recipe = filtering.checked(*given)
-        result = dispatch.apply(projector, recipe, True, projections, out, accumulate)
+            unchecked = MapOptions(kind, samples_or_name, cutoff, padding, weighting)
+            return dispatch.apply(projector._handle, unchecked, True, projections, out, accumulate)
+        options = checked_options(kind, samples_or_name, cutoff, padding, weighting)
+        result = dispatch.apply(projector._handle, options, True, projections, out, accumulate)
     except BaseException:
         borrowing.tell_ranks(projector._native)
         raise
-    filtering.warn(projector._maps[recipe].warnings)
+    projector._maps[options].issue_warnings()
     return result

@@ -29,12 +29,13 @@ class Bar:
         self.done = 0
         self._title, self._total, self._unit = title, total, unit
         self._start = time.monotonic()
-        self._due = self._start if at_once else self._start + _DELAY
+        self._next_drawing = self._start if at_once else self._start + _DELAY
         self._is_shown = False
         self._tqdm: Any = None
 
     def refresh(self) -> None:
-        if time.monotonic() < self._due:
+        """Shows `done`, if a drawing is due."""
+        if time.monotonic() < self._next_drawing:
             return
         if not self._is_shown:
             self._is_shown = True
@@ -54,7 +55,7 @@ class Bar:
 
     def _draw(self) -> None:
         now = time.monotonic()
-        self._due = now + _INTERVAL
+        self._next_drawing = now + _INTERVAL
         if self._tqdm is None:
             line = f"{self._title}: {self.done}/{self._total} {self._unit}, {now - self._start:.0f} s"
             print(f"\r{line}", end="", file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ raysum.astra.install()  # before importing a library that has `import astra` in 
 
 from typing import Any
 
+from .. import _pickling
 from . import _messages, algorithm, astra, data2d, data3d, experimental, log, matrix, projector, projector3d
 from . import creators as creators
 from . import functions as functions
@@ -27,7 +28,7 @@ from .creators import (
 from .functions import add_noise_to_sino, clear, geom_2vec, geom_postalignment, geom_size
 from .tests import test, test_CUDA, test_noCUDA
 
-#: Of the interface, since libraries choose their scaling by it. Raysum's own is ``raysum.__version__``.
+#: The version of ASTRA's interface, by which libraries choose their scaling. Raysum's own is ``raysum.__version__``.
 __version__ = _VERSION
 
 __all__ = [
@@ -65,10 +66,12 @@ __all__ = [
     "use_cuda",
 ]
 
+_pickling.publish(globals())
+
 
 def __getattr__(name: str) -> Any:
     if name not in ("OpTomo", "optomo"):
         raise _messages.missing(__name__, name)
-    import raysum.astra.optomo as optomo  # Only this needs SciPy from the start.
+    import raysum.astra.optomo as optomo  # This module alone needs SciPy to be imported.
 
     return optomo if name == "optomo" else optomo.OpTomo

@@ -6,8 +6,8 @@ from typing import Any
 
 from ._messages import AstraError, refusal, warn
 
-_OPTIONS = ("option", "options", "Option", "Options")
-_FLAGS = dict.fromkeys(["1", "yes", "true", "on"], True) | dict.fromkeys(["0", "no", "false", "off"], False)
+_OPTION_KEYS = ("option", "options", "Option", "Options")
+_BOOLEANS = dict.fromkeys(["1", "yes", "true", "on"], True) | dict.fromkeys(["0", "no", "false", "off"], False)
 
 
 def number(name: str, value: Any) -> float:
@@ -28,21 +28,21 @@ def integer(name: str, value: Any, least: int = 1) -> int:
 
 
 def flag(name: str, value: Any) -> bool:
-    result = _FLAGS.get(str(value).lower().removesuffix(".0"))
+    result = _BOOLEANS.get(str(value).lower().removesuffix(".0"))
     if result is None:
         raise refusal(name, value, "True, False, 1, 0, 'yes', 'no', 'on' or 'off'")
     return result
 
 
 class Config:
-    """A key may stand at the top or among the options. The keys that were asked for are remembered."""
+    """One of ASTRA's dicts. A key may stand at the top or among the options. `subject` names the dict in errors."""
 
     def __init__(self, subject: str, config: object) -> None:
         if not isinstance(config, Mapping):
             raise refusal(subject, config, "a dict")
         self._subject = subject
-        self._values = {key: value for key, value in config.items() if key not in _OPTIONS}
-        for key in _OPTIONS:
+        self._values = {key: value for key, value in config.items() if key not in _OPTION_KEYS}
+        for key in _OPTION_KEYS:
             options = config.get(key)
             if not isinstance(options, Mapping | None):
                 raise refusal(f"{key} of {subject}", options, "a dict")
@@ -69,5 +69,6 @@ class Config:
         return flag(key, self.get(key, False))
 
     def warn_of_unused(self, user: str) -> None:
+        """Warns of the keys that nothing has asked for."""
         if unused := [str(key) for key in self._values if key not in self._asked]:
             warn(f"{user} does not know {', '.join(unused)}, and goes on without.")

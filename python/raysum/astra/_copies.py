@@ -1,4 +1,4 @@
-"""Copies and fills of host arrays. One thread would take longer over them than the GPU over a projection."""
+"""Copies and fills of host arrays, in threads. On one thread they would take longer than a projection on the GPU."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import ArgumentError
+
 Floats = NDArray[np.float32]
 
 _LEAST_BYTES_PER_THREAD = 8 << 20
@@ -14,7 +16,7 @@ _MOST_THREADS = 16
 
 
 def assign(target: Floats, source: NDArray[Any]) -> None:
-    """`source` has the target's shape, or is one number."""
+    """``target[...] = source``, where `source` has the target's shape or is one number."""
     threads = min(target.nbytes // _LEAST_BYTES_PER_THREAD, len(os.sched_getaffinity(0)), _MOST_THREADS)
     if threads < 2 or np.may_share_memory(target, source):
         np.copyto(target, source)
@@ -32,16 +34,16 @@ def copy_of(source: NDArray[Any]) -> Floats:
 
 
 def checked(name: str, values: object, shape: tuple[int, ...]) -> NDArray[Any]:
-    """Real numbers in that shape."""
+    """The values as an array. Refuses any but real numbers of this shape."""
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
+        raise ArgumentError(name, f"has dtype {array.dtype}, but must hold real numbers.")
     if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but its geometry needs {shape}.")
+        raise ArgumentError(name, f"has shape {array.shape}, but its geometry needs {shape}.")
     return array
 
 
 def as_input(name: str, values: object, shape: tuple[int, ...]) -> Floats:
-    """For reading only, so float32 is taken where it lies."""
+    """The values as float32, for reading only. A float32 array is not copied."""
     array = checked(name, values, shape)
     return array if array.dtype == np.float32 else copy_of(array)

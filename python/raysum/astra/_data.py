@@ -6,6 +6,7 @@ import numpy as np
 
 import raysum as rs
 
+from .._errors import ArgumentError
 from . import _copies, _linking
 from ._copies import Floats
 from ._geometry import Description, Geometry, VolumeGeometry, read_projections, read_volume
@@ -14,7 +15,7 @@ from ._messages import AstraError
 from ._registry import Registry
 
 
-def _transfer(source: Array, target: Array) -> None:
+def _copy_image(source: Array, target: Array) -> None:
     """Copies an image to or from a GPU: projecting a row across itself gives that row."""
     rows, cols = source.shape
     across = rs.Projector(rs.Grid((1, cols)), rs.parallel_beam([0.0], cols), precision="exact")
@@ -22,6 +23,8 @@ def _transfer(source: Array, target: Array) -> None:
 
 
 class Data:
+    """A volume or projections: a geometry, and float32 values on the host or linked on a GPU."""
+
     def __init__(self, geometry: Geometry, array: Array | None = None) -> None:
         self.geometry = geometry
         #: Whether it is known to hold zeros, so that a solver need not read it.
@@ -33,10 +36,12 @@ class Data:
         return f"{'x'.join(map(str, self.geometry.shape[::-1]))} {kind} data"
 
     def array(self) -> Array:
+        """The object's own memory, wherever it lies. The caller may write to it."""
         self.is_blank = False
         return self._array
 
     def shared(self) -> Floats:
+        """The object's own memory, which must be on the host."""
         array = self.array()
         if isinstance(array, DeviceArray):
             raise AstraError(f"The {self} is linked to GPU memory, but this needs it on the host.")
@@ -46,7 +51,7 @@ class Data:
         """The values on the host, which may be the object's own memory."""
         if isinstance(self._array, DeviceArray) and len(self._array.shape) == 2:
             values = np.empty(self._array.shape, np.float32)
-            _transfer(self._array, values)
+            _copy_image(self._array, values)
             return values
         return self.shared()
 
@@ -54,7 +59,7 @@ class Data:
         shape = self.geometry.shape
         values = _copies.checked("data", data, shape if np.ndim(data) else ())  # type: ignore[arg-type]
         if isinstance(self._array, DeviceArray) and len(shape) == 2:
-            _transfer(np.broadcast_to(values, shape), self._array)
+            _copy_image(np.broadcast_to(values, shape), self._array)
         else:
             _copies.assign(self.shared(), values)
 
@@ -79,7 +84,7 @@ class DataRegistry(Registry[Data]):
     def _geometry(self, datatype: str, geometry: Description) -> Geometry:
         known = ["-vol", "-sino", *(["-proj3d", "-sinocone"] if self._ndim == 3 else [])]
         if datatype not in known:
-            raise ValueError(f"datatype is {datatype!r}, but must be {' or '.join(map(repr, known))}.")
+            raise ArgumentError("datatype", f"is {datatype!r}, but must be {' or '.join(map(repr, known))}.")
         return read_volume(geometry, self._ndim) if datatype == "-vol" else read_projections(geometry, self._ndim)
 
     def create(self, datatype: str, geometry: Description, data: Any = None) -> int:
@@ -111,7 +116,7 @@ class DataRegistry(Registry[Data]):
         self.find("i", i).write(data)
 
     def get_geometry(self, i: int) -> Description:
-        """A new dict, which has a volume's window under ``options``."""
+        """The geometry, as a new dict. A volume has its window under ``options``."""
         return self.find("i", i).geometry.describe()
 
     def change_geometry(self, i: int, geometry: Description) -> None:
@@ -119,7 +124,7 @@ class DataRegistry(Registry[Data]):
         data = self.find("i", i)
         parsed = self._geometry("-vol" if isinstance(data.geometry, VolumeGeometry) else "-sino", geometry)
         if parsed.shape != data.geometry.shape:
-            raise ValueError(f"geometry has shape {parsed.shape}, but the data has {data.geometry.shape}.")
+            raise ArgumentError("geometry", f"has shape {parsed.shape}, but the data has {data.geometry.shape}.")
         data.geometry = parsed
 
     def shepp_logan(self, geometry: Description, modified: bool = True, returnData: bool = True) -> Any:
@@ -127,9 +132,10 @@ class DataRegistry(Registry[Data]):
         parsed = read_volume(geometry, self._ndim)
         grid = rs.Grid(parsed.shape)
         head = rs.phantoms.sample(rs.phantoms.shepp_logan(grid, modified=bool(modified)), grid)
-        return self.hand_over(Data(parsed, _copies.copy_of(head[..., ::-1, :])), returnData)
+        return self.add_result(Data(parsed, _copies.copy_of(head[..., ::-1, :])), returnData)
 
-    def hand_over(self, data: Data, with_copy: bool) -> Any:
+    def add_result(self, data: Data, with_copy: bool) -> Any:
+        """Adds an object, and returns what ASTRA's creators do: its id, or its id and a copy of its values."""
         copy = _copies.copy_of(data.read()) if with_copy else None
         return self.add(data) if copy is None else (self.add(data), copy)
 

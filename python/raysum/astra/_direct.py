@@ -13,11 +13,12 @@ from ._task import Task, nonzero
 
 
 def _masked(data: Data, mask: Data | None) -> Array:
+    """The values, or with a mask a copy that is zero where the mask is."""
     kept = nonzero(mask)
     return data.array() if kept is None else np.where(kept, data.read(), np.float32(0))
 
 
-def _blank_out(data: Data, mask: Data | None) -> None:
+def _zero_outside(data: Data, mask: Data | None) -> None:
     if mask is not None:
         data.write(_masked(data, mask))
 
@@ -37,7 +38,7 @@ class Forward(_Projection):
 
     def run(self, iterations: int) -> None:
         self.operator.forward(_masked(self.volume, self.volume_mask), self.projections.array())
-        _blank_out(self.projections, self.ray_mask)
+        _zero_outside(self.projections, self.ray_mask)
 
 
 class Back(_Projection):
@@ -46,11 +47,13 @@ class Back(_Projection):
         self._is_weighted = self.ndim == 3 and config.flag("SIRTWeighting")
 
     def run(self, iterations: int) -> None:
-        if self._is_weighted:  # C A' R b is the first iterate of SIRT.
+        if (
+            self._is_weighted
+        ):  # The result is C A' R b, with R and C the inverse row and column sums: SIRT's first step.
             self.operator.solve(rs.sirt, self.volume.array(), self.projections.array(), iterations=1)
         else:
             self.operator.back(self.volume.array(), _masked(self.projections, self.ray_mask))
-            _blank_out(self.volume, self.volume_mask)
+            _zero_outside(self.volume, self.volume_mask)
 
 
 class Filtered(Task):

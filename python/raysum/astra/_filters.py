@@ -13,7 +13,7 @@ _CUSTOM = ("projection", "sinogram", "rprojection", "rsinogram")
 
 
 def _kernel(name: str, config: Config, views: int, cols: int) -> Any:
-    """ASTRA's filters are twice as large as Raysum's."""
+    """The taps of a custom filter. ASTRA's values are twice Raysum's, and a name with a leading r gives real space."""
     rows = DATA[2].find("FilterSinogramId", config["FilterSinogramId"]).read().astype(np.float64)
     padded = 1 << (2 * cols - 1).bit_length()
     is_spectrum = not name.startswith("r")
@@ -25,6 +25,7 @@ def _kernel(name: str, config: Config, views: int, cols: int) -> Any:
 
 
 def read(config: Config, views: int, cols: int) -> dict[str, Any]:
+    """The arguments of `raysum.fbp` for the FilterType, FilterD and FilterSinogramId of a configuration."""
     name = choice("FilterType", str(config.get("FilterType", "ram-lak")).lower(), [*_WINDOWS, "none", *_CUSTOM])
     if name not in _WINDOWS:
         return {"kernel": [0.5] if name == "none" else _kernel(name, config, views, cols)}

@@ -15,26 +15,26 @@ from ._messages import AstraError, blaming, choice, refusal
 Description = dict[str, Any]
 Vectors = NDArray[np.float64]
 
-_ROW = ("DetectorWidth", "DetectorCount", "ProjectionAngles")
+_KEYS_2D = ("DetectorWidth", "DetectorCount", "ProjectionAngles")
 _COUNTS = ("DetectorRowCount", "DetectorColCount")
-_PANEL = ("DetectorSpacingX", "DetectorSpacingY", *_COUNTS, "ProjectionAngles")
+_KEYS_3D = ("DetectorSpacingX", "DetectorSpacingY", *_COUNTS, "ProjectionAngles")
 _DISTANCES = ("DistanceOriginSource", "DistanceOriginDetector")
 
 #: The keys of each type, in the order of `create_proj_geom`'s arguments.
 KEYS = {
-    "parallel": _ROW,
-    "fanflat": (*_ROW, *_DISTANCES),
-    "parallel3d": _PANEL,
-    "cone": (*_PANEL, *_DISTANCES),
+    "parallel": _KEYS_2D,
+    "fanflat": (*_KEYS_2D, *_DISTANCES),
+    "parallel3d": _KEYS_3D,
+    "cone": (*_KEYS_3D, *_DISTANCES),
     "parallel_vec": ("DetectorCount", "Vectors"),
     "fanflat_vec": ("DetectorCount", "Vectors"),
     "parallel3d_vec": (*_COUNTS, "Vectors"),
     "cone_vec": (*_COUNTS, "Vectors"),
     "cyl_cone_vec": (*_COUNTS, "Vectors"),
 }
-#: In the order of an array's axes.
+#: The key of each axis's count and the letter of its window, in the order of an array's axes.
 _AXES = (("GridSliceCount", "Z"), ("GridRowCount", "Y"), ("GridColCount", "X"))
-# ASTRA's 2D images have y falling with the row. Mirroring the whole world in y lets them be used where they lie.
+# ASTRA's 2D images have y falling with the row. Mirroring the whole geometry in y saves flipping the arrays.
 _MIRROR = np.array([1.0, -1.0])
 
 
@@ -60,7 +60,7 @@ class VolumeGeometry:
 
 @dataclass(frozen=True)
 class ProjectionGeometry:
-    #: The type that has vectors.
+    #: ASTRA's type in its form with vectors: "cone_vec" for both "cone" and "cone_vec".
     kind: str
     #: (views, cols) or (rows, views, cols).
     shape: tuple[int, ...]
@@ -75,38 +75,44 @@ class ProjectionGeometry:
     def vectors(self) -> Vectors:
         return np.frombuffer(self._vectors).reshape(self.shape[-2], -1)
 
+    def as_given(self) -> Description:
+        return copy.deepcopy(self._description)
+
     def describe(self) -> Description:
-        description = copy.deepcopy(self._description)
+        """The dict that ASTRA returns, which in 2D has its angles from 0 to 2 pi."""
+        description = self.as_given()
         if len(self.shape) == 2 and "ProjectionAngles" in description:
             description["ProjectionAngles"] %= 2 * np.pi
         return description
 
     def scan(self) -> rs.Scan:
         if len(self.shape) == 3:
-            first, center, u, v, radius = np.hsplit(self.vectors, [3, 6, 9, 12])
+            beam, center, u, v, radius = np.hsplit(self.vectors, [3, 6, 9, 12])
             curve = {"radius": radius.ravel()} if radius.size else {}
-            return self._scan(self.shape[::2], first, center=center, u=u, v=v, **curve)
-        first, center, u = (part * _MIRROR for part in np.hsplit(self.vectors, 3))
-        if self.is_parallel:  # The same rays. Here alone ASTRA weighs a back projection by the pitch across them.
-            with np.errstate(invalid="ignore"):
-                u = u - first * (u * first).sum(axis=1, keepdims=True) / (first**2).sum(axis=1, keepdims=True)
-        return self._scan(self.shape[-1], first, center=center, u=u)
-
-    def _scan(self, detector: Any, first: Vectors, **vectors: Vectors) -> rs.Scan:
+            return self._scan(self.shape[::2], beam, center=center, u=u, v=v, **curve)
+        beam, center, u = (part * _MIRROR for part in np.hsplit(self.vectors, 3))
         if self.is_parallel:
-            return rs.parallel_vectors(detector, ray=first, **vectors)
-        return rs.cone_vectors(detector, source=first, **vectors)
+            # In 2D, ASTRA weighs a back projection by the pitch across the rays. So u loses its part along them, which
+            # leaves the rays as they are.
+            with np.errstate(invalid="ignore"):
+                u = u - beam * (u * beam).sum(axis=1, keepdims=True) / (beam**2).sum(axis=1, keepdims=True)
+        return self._scan(self.shape[-1], beam, center=center, u=u)
+
+    def _scan(self, detector: Any, beam: Vectors, **vectors: Vectors) -> rs.Scan:
+        if self.is_parallel:
+            return rs.parallel_vectors(detector, ray=beam, **vectors)
+        return rs.cone_vectors(detector, source=beam, **vectors)
 
     def in_slice(self, grid: rs.Grid) -> tuple[rs.Grid, rs.Scan]:
         """The 2D form of one detector row whose rays run through the middle of one slice."""
-        first, center, u = np.hsplit(self.vectors[:, :9], 3)
+        beam, center, u = np.hsplit(self.vectors[:, :9], 3)
         z = grid.center[2]
-        heights = np.array([first[:, 2] - (0 if self.is_parallel else z), center[:, 2] - z, u[:, 2]])
+        heights = np.array([beam[:, 2] - (0 if self.is_parallel else z), center[:, 2] - z, u[:, 2]])
         is_flat = self.kind != "cyl_cone_vec" and abs(heights).max() <= 1e-4 * grid.voxel_size[0]
         if not (grid.shape[0] == self.shape[0] == 1 and is_flat):
             raise AstraError("2d_weighting needs one slice, and one flat detector row whose rays run in its middle.")
         plane = rs.Grid(grid.shape[1:], grid.voxel_size[1:], grid.center[:2])
-        return plane, self._scan(self.shape[-1], first[:, :2], center=center[:, :2], u=u[:, :2])
+        return plane, self._scan(self.shape[-1], beam[:, :2], center=center[:, :2], u=u[:, :2])
 
 
 Geometry = VolumeGeometry | ProjectionGeometry
@@ -143,14 +149,16 @@ def _reals(name: str, value: object) -> Vectors:
     return array
 
 
-def _circle(values: Description, detector: tuple[int, ...]) -> Vectors:
+def _vectors_from_angles(values: Description, detector: tuple[int, ...]) -> Vectors:
     """The vectors of a type that has angles. Raysum's beams turn as ASTRA's do."""
     pitch = [values[key] for key in ("DetectorSpacingY", "DetectorSpacingX", "DetectorWidth") if key in values]
     arguments = values["ProjectionAngles"], detector, pitch
     with blaming(f"this {values['type']} geometry"):
         if _DISTANCES[0] in values:
-            near, far = (values[key] for key in _DISTANCES)
-            scan = rs.cone_beam(*arguments, source_distance=near, detector_distance=far, check_angles=False)
+            to_source, to_detector = (values[key] for key in _DISTANCES)
+            scan = rs.cone_beam(
+                *arguments, source_distance=to_source, detector_distance=to_detector, check_angles=False
+            )
         else:
             scan = rs.parallel_beam(*arguments, check_angles=False)
     return np.hstack([part for part in (scan.ray, scan.source, scan.center, scan.u, scan.v) if part is not None])
@@ -172,12 +180,12 @@ def read_projections(description: object, ndim: int | None = None) -> Projection
             raise AstraError(f"Vectors has shape {vectors.shape}, but {kind} needs (views, {width}).")
     else:
         values["ProjectionAngles"] = values["ProjectionAngles"].ravel()
-        kind, vectors = f"{kind}_vec", _circle(values, detector)
+        kind, vectors = f"{kind}_vec", _vectors_from_angles(values, detector)
     shape = (*detector[:-1], len(vectors), detector[-1])
     _check_dimensions(f"A {values['type']} geometry", shape, ndim)
     return ProjectionGeometry(kind, shape, vectors.tobytes(), values)
 
 
-def read_either(description: object) -> Geometry:
+def read_geometry(description: object) -> Geometry:
     is_volume = Config("a geometry", description).get("GridRowCount") is not None
     return read_volume(description) if is_volume else read_projections(description)

@@ -16,30 +16,34 @@ CURRENT = -1
 
 
 @dataclass(frozen=True)
-class Choice:
+class GpuChoice:
+    """Without indices, Raysum chooses the device. The limit is in bytes, for each GPU."""
+
     indices: tuple[int, ...] = ()
     memory_limit: int | None = None
 
 
 # As with CUDA's current device, a thread keeps its own choice. Threads without one follow the latest.
-_own = threading.local()
-_latest = Choice()
+_per_thread = threading.local()
+_latest = GpuChoice()
 
 
 def choose(name: str, indices: object, memory: float = 0) -> None:
     global _latest
     checked: Iterable[int] = (integer(name, index, CURRENT) for index in listed(indices))
-    _own.choice = _latest = Choice(tuple(i for i in checked if i != CURRENT), integer("memory", memory, 0) or None)
+    _per_thread.choice = _latest = GpuChoice(
+        tuple(i for i in checked if i != CURRENT), integer("memory", memory, 0) or None
+    )
 
 
-def chosen(index: int = CURRENT) -> Choice:
-    """`index` is an algorithm's or a projector's own. Without any GPU, all indices stand for the CPU."""
-    choice: Choice = getattr(_own, "choice", _latest)
-    if choice == Choice() and index == CURRENT:
+def chosen(index: int = CURRENT) -> GpuChoice:
+    """This thread's choice, unless an algorithm or a projector has its own `index`. Without a GPU it is ignored."""
+    choice: GpuChoice = getattr(_per_thread, "choice", _latest)
+    if choice == GpuChoice() and index == CURRENT:
         return choice
     if not _has_gpu():
-        return Choice()
-    return choice if index == CURRENT else Choice((index,), choice.memory_limit)
+        return GpuChoice()
+    return choice if index == CURRENT else GpuChoice((index,), choice.memory_limit)
 
 
 @functools.cache

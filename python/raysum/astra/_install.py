@@ -1,4 +1,4 @@
-"""Answering to the name ``astra``, in imports and in package metadata."""
+"""Makes this package available under the name ``astra``, in imports and in package metadata."""
 
 import importlib
 import importlib.metadata
@@ -30,7 +30,7 @@ def _is_astra(name: str) -> bool:
 
 
 class _Alias:
-    """A finder and loader. Each module exists once, so both of its names see the same objects."""
+    """An import hook that gives `raysum.astra.x` for `astra.x`. Both names are one module, with the same objects."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if not _is_astra(name) or (real := importlib.util.find_spec(f"raysum.{name}")) is None:

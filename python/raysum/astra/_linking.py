@@ -1,4 +1,4 @@
-"""Other people's memory, without a copy: a NumPy array if it is on the host, and else a `DeviceArray`."""
+"""Links the caller's memory without a copy: as a NumPy array if it is on the host, and else as a `DeviceArray`."""
 
 import ctypes
 import operator
@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import libraries
+from .._arrays import dlpack, libraries
+from .._errors import ArgumentError, ArgumentTypeError
 from ._copies import Floats
 from .pythonutils import GPULink
 
-# DLPack's device types.
-_HOST = (1, 3)  # pageable, pinned
-_CUDA = 2
-_ANY_GPU = -1  # The library then asks the driver where a pointer lies.
-_VERSIONED_HEADER_BYTES = 32
+_CUDA = 2  # DLPack's device type.
+_ANY_GPU = -1  # With this device index, the core asks the driver where a pointer lies.
+_VERSIONED_HEADER_BYTES = 32  # DLManagedTensorVersioned has so many before its DLTensor.
 
 
 class _Tensor(ctypes.Structure):
+    """DLPack's DLTensor."""
+
     _fields_ = (
         ("data", ctypes.c_size_t),
         ("device", ctypes.c_int32 * 2),
@@ -44,23 +45,16 @@ def _tensor_in(capsule: object) -> _Tensor:
 
 
 def _export(array: Any) -> object:
-    """A capsule. For a device array, the default stream (DLPack's 1) waits for the stream of the array's library."""
-
-    def export(**order: int) -> object:
-        try:
-            return array.__dlpack__(max_version=(1, 0), **order)
-        except TypeError:  # A producer from before DLPack 1.0.
-            return array.__dlpack__(**order)
-
-    if array.__dlpack_device__()[0] in _HOST:
-        return export()
+    """The array's capsule. For a device array, the default stream waits for the stream of the array's library."""
+    if array.__dlpack_device__()[0] in dlpack.HOST:
+        return dlpack.export(array, None)
     with libraries.current_stream(array):
-        return export(stream=1)
+        return dlpack.export(array, 0)
 
 
 @dataclass(frozen=True)
 class _Memory:
-    """What NumPy makes a float32 array from. That keeps this alive, and this the owner."""
+    """Float32 memory that NumPy can wrap. The array keeps this object alive, and this object keeps `owner` alive."""
 
     address: int
     shape: tuple[int, ...]
@@ -95,7 +89,7 @@ class DeviceArray:
         return self._with(np.asarray(self.memory).swapaxes(first, second))
 
     def reshape(self, shape: tuple[int, ...]) -> "DeviceArray":
-        """Only adds axes of length 1."""
+        """The new shape may differ only by axes of length 1, so that NumPy never copies."""
         return self._with(np.asarray(self.memory).reshape(shape))
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -116,23 +110,25 @@ def _from_pointer(name: str, link: GPULink) -> _Memory:
     try:
         address, x, y, z, pitch = map(operator.index, (link.ptr, link.x, link.y, link.z, link.pitch))
     except TypeError:
-        raise ValueError(f"{name} is {link}, but its fields must be integers.") from None
+        raise ArgumentError(name, f"is {link}, but its fields must be integers.") from None
     if address <= 0 or address % 4 or pitch % 4 or pitch < 4 * x:
-        raise ValueError(f"{name} is {link}, but needs ptr > 0 and pitch >= 4 x, both multiples of 4 bytes.")
+        raise ArgumentError(name, f"is {link}, but needs ptr > 0 and pitch >= 4 x, both multiples of 4 bytes.")
     return _Memory(address, (z, y, x), (y * pitch, pitch, 4), link)
 
 
 def _from_dlpack(name: str, data: Any) -> tuple[_Memory, tuple[int, int]]:
     is_array = hasattr(data, "__dlpack__")
     if not is_array and type(data).__name__ != "PyCapsule":
-        raise TypeError(f"{name} has type {type(data).__name__}, but must be a DLPack array or capsule, or a GPULink.")
+        raise ArgumentTypeError(
+            name, f"has type {type(data).__name__}, but must be a DLPack array or capsule, or a GPULink."
+        )
     try:
         capsule = _export(data) if is_array else data
         owner = _core.borrow_capsule(capsule)
     except (BufferError, RuntimeError) as error:
-        raise ValueError(f"{name} cannot be linked through DLPack: {error}") from error
+        raise ArgumentError(name, f"cannot be linked through DLPack: {error}") from error
     if not owner.is_float32:
-        raise ValueError(f"{name} has dtype {getattr(data, 'dtype', 'other than float32')}, but must be float32.")
+        raise ArgumentError(name, f"has dtype {getattr(data, 'dtype', 'other than float32')}, but must be float32.")
     tensor = _tensor_in(capsule)
     strides = tuple(4 * stride for stride in tensor.strides[: tensor.ndim]) if tensor.strides else None
     is_read_only = owner.is_read_only or owner.is_copy
@@ -142,26 +138,27 @@ def _from_dlpack(name: str, data: Any) -> tuple[_Memory, tuple[int, int]]:
 
 def _check_shape(name: str, got: tuple[int, ...], shape: tuple[int, ...]) -> None:
     if got != shape:
-        raise ValueError(f"{name} has shape {got}, but its geometry needs {shape}.")
+        raise ArgumentError(name, f"has shape {got}, but its geometry needs {shape}.")
 
 
 def link(name: str, data: Any, shape: tuple[int, ...], *, writable: bool = True) -> Array:
+    """Shares the memory of a C-contiguous float32 array, a DLPack capsule or a `GPULink`, of this shape."""
     if isinstance(data, GPULink):
         memory = _from_pointer(name, data)
         _check_shape(name, memory.shape, shape)
         return DeviceArray(memory, (_CUDA, _ANY_GPU))
     if isinstance(data, np.ndarray):
         if data.dtype != np.float32:
-            raise ValueError(f"{name} has dtype {data.dtype}, but must be float32.")
+            raise ArgumentError(name, f"has dtype {data.dtype}, but must be float32.")
         memory, device = _Memory(data.ctypes.data, data.shape, data.strides, data, not data.flags.writeable), (1, 0)
     else:
         memory, device = _from_dlpack(name, data)
     _check_shape(name, memory.shape, shape)
     flags = np.asarray(memory).flags
     if not (flags.c_contiguous and flags.aligned):
-        raise ValueError(f"{name} has strides {memory.strides} in bytes, but must be C-contiguous and aligned.")
+        raise ArgumentError(name, f"has strides {memory.strides} in bytes, but must be C-contiguous and aligned.")
     if writable and memory.is_read_only:
-        raise ValueError(f"{name} is read-only, but must be writable.")
-    if device[0] in _HOST:
+        raise ArgumentError(name, "is read-only, but must be writable.")
+    if device[0] in dlpack.HOST:
         return np.asarray(memory)
     return DeviceArray(memory, device, data if hasattr(data, "__dlpack__") else None)

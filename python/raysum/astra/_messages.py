@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from types import FrameType
 
-from .._arguments import complaint
+from .. import _arguments
 
+#: ASTRA's names that Raysum does not have, by module.
 _LEFT_OUT = {
     "": "clipCircle data_op m matlab move_vol_geom plugin plugins",
     "functions": "clipCircle data_op move_vol_geom",
@@ -24,7 +25,7 @@ class AstraError(Exception):
 
 
 def refusal(name: str, value: object, expected: str) -> AstraError:
-    return AstraError(complaint(name, value, expected))
+    return AstraError(str(_arguments.refusal(name, value, expected)))
 
 
 def choice(name: str, value: object, choices: Iterable[str]) -> str:
@@ -35,7 +36,7 @@ def choice(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def missing(module: str, name: str) -> AttributeError:
-    """For a module's ``__getattr__``."""
+    """The error for a module's ``__getattr__`` to raise."""
     if name in _LEFT_OUT[module.removeprefix("raysum.astra").lstrip(".")].split():
         return AttributeError(f"{module.removeprefix('raysum.')}.{name} is a part of ASTRA that Raysum does not have.")
     return AttributeError(f"module {module!r} has no attribute {name!r}")
@@ -51,7 +52,7 @@ def blaming(subject: str) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    """Blames the first caller outside this package."""
+    """The warning points at the first caller outside this package."""
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_globals.get("__package__") == __package__:

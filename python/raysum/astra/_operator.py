@@ -5,15 +5,17 @@ from typing import Any
 
 import raysum as rs
 
-from . import _gpus, _prepared
+from . import _gpus, _projector_cache
 from ._config import Config, integer
-from ._geometry import ProjectionGeometry, VolumeGeometry
+from ._geometry import ProjectionGeometry, VolumeGeometry, read_projections, read_volume
 from ._linking import Array, DeviceArray
 from ._messages import blaming
 
 
 @dataclass(frozen=True)
 class Operator:
+    """What ASTRA calls a projector. The release's pickles of `OpTomo` hold its fields, and those of its geometries."""
+
     volume: VolumeGeometry
     projections: ProjectionGeometry
     #: ASTRA's GPU code has the interpolating back projection, and its CPU code the transpose.
@@ -21,7 +23,7 @@ class Operator:
     gpu_index: int = _gpus.CURRENT
     detector_supersampling: int = 1
     voxel_supersampling: int = 1
-    #: The kernel ``2d_weighting``. Its arrays are a batch of one image.
+    #: Whether the kernel is ``2d_weighting``. The 3D arrays are then projected as a batch of one 2D image.
     is_one_slice: bool = False
 
     @property
@@ -31,8 +33,18 @@ class Operator:
     def __str__(self) -> str:
         return f"{'GPU' if self.is_cuda else 'CPU'} projector from {self.volume.shape} to {self.projections.shape}"
 
+    def describe(self) -> dict[str, Any]:
+        """Plain values for `from_description`, with ASTRA's dicts for the geometries."""
+        options = {name: value for name, value in vars(self).items() if name not in ("volume", "projections")}
+        return {"volume": self.volume.describe(), "projections": self.projections.as_given(), "options": options}
+
+    @staticmethod
+    def from_description(fields: dict[str, Any]) -> "Operator":
+        volume, projections = read_volume(fields["volume"]), read_projections(fields["projections"])
+        return Operator(volume, projections, **fields["options"])
+
     def with_options(self, config: Config) -> "Operator":
-        """With the GPU options that the configuration has."""
+        """A copy with the GPU index and the supersampling of a configuration, where it gives them."""
         index = config.get("GPUindex", config.get("GPUIndex", self.gpu_index))
         per_voxel = config.count("VoxelSuperSampling", self.voxel_supersampling)
         return replace(
@@ -43,13 +55,13 @@ class Operator:
         )
 
     def projector(self, *arrays: Array) -> rs.Projector:
-        """For a call on these arrays. Those on a GPU are processed there."""
-        choice = _gpus.chosen(self.gpu_index) if self.is_cuda else _gpus.Choice()
+        """Raysum's projector for a call on these arrays. If one lies on a GPU, the call runs there."""
+        choice = _gpus.chosen(self.gpu_index) if self.is_cuda else _gpus.GpuChoice()
         if any(isinstance(array, DeviceArray) for array in arrays):
             choice = replace(choice, indices=())
-        return _prepared.projector((self, choice), lambda: self._prepare(choice))
+        return _projector_cache.get((self, choice), lambda: self._prepare(choice))
 
-    def _prepare(self, choice: _gpus.Choice) -> rs.Projector:
+    def _prepare(self, choice: _gpus.GpuChoice) -> rs.Projector:
         devices = [f"cuda:{index}" for index in choice.indices] or ["auto" if self.is_cuda else "cpu"]
         with blaming("this geometry"):
             grid = self.volume.grid()
@@ -75,7 +87,7 @@ class Operator:
         projector.back_project(self.by_view(projections), interpolate=self.is_cuda, out=volume, accumulate=add)
 
     def fbp(self, volume: Array, projections: Array, **options: Any) -> None:
-        """ASTRA takes everything beyond the detector for air."""
+        """There is no padding, since ASTRA takes everything beyond the detector for air."""
         rs.fbp(self.projector(volume, projections), self.by_view(projections), padding=0, out=volume, **options)
 
     def solve(self, method: Any, volume: Array, projections: Array, **options: Any) -> None:

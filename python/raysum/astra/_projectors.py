@@ -49,11 +49,11 @@ class ProjectorRegistry(Registry[Operator]):
         return self.add(made)
 
     def projection_geometry(self, i: int) -> Description:
-        """A new dict."""
+        """The projection geometry, as a new dict."""
         return self.find("i", i).projections.describe()
 
     def volume_geometry(self, i: int) -> Description:
-        """A new dict, which has the window under ``options``."""
+        """The volume geometry, as a new dict with the window under ``options``."""
         return self.find("i", i).volume.describe()
 
     def is_cuda(self, i: int) -> bool:
@@ -61,7 +61,7 @@ class ProjectorRegistry(Registry[Operator]):
         return self.find("i", i).is_cuda
 
     def project(self, key: int, volume: Any, projections: Any, *, back: bool, add: bool = False) -> None:
-        """From one linkable array into the other."""
+        """Projects between two arrays that `link` takes: into `projections`, or with `back` into `volume`."""
         operator = self.find("projector_id", key)
         (operator.back if back else operator.forward)(
             link("The volume", volume, operator.volume.shape, writable=back),

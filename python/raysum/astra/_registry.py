@@ -1,5 +1,6 @@
 """The objects that scripts know by their ids."""
 
+import importlib
 import itertools
 import numbers
 from collections.abc import Iterable
@@ -13,11 +14,12 @@ _Object = TypeVar("_Object")
 Ids = int | Iterable[int]
 
 _IDS = itertools.count(1)
-_RULE = "-" * 41
-ALL: list["Registry[Any]"] = []
+_TABLE_RULE = "-" * 41
+REGISTRIES: list["Registry[Any]"] = []
 
 
 def listed(ids: Any) -> list[Any]:
+    """One value or several, as a list."""
     return list(ids) if np.iterable(ids) else [ids]
 
 
@@ -27,7 +29,14 @@ class Registry(Generic[_Object]):
     def __init__(self, module: str) -> None:
         self.module = module
         self.objects: dict[int, _Object] = {}
-        ALL.append(self)
+        REGISTRIES.append(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The public functions are this object's methods. It is pickled as their module, which has the same names."""
+        return importlib.import_module, (f"raysum.astra.{self.module}",)
+
+    def __deepcopy__(self, memo: object) -> "Registry[_Object]":
+        return self
 
     def add(self, item: _Object) -> int:
         key = next(_IDS)
@@ -52,4 +61,4 @@ class Registry(Generic[_Object]):
     def info(self) -> None:
         """Prints a line for each object of this module."""
         lines = [f"{key}\tv     {item}" for key, item in list(self.objects.items())]
-        print("id  init  description", _RULE, *lines, _RULE, "", sep="\n")
+        print("id  init  description", _TABLE_RULE, *lines, _TABLE_RULE, "", sep="\n")

@@ -20,7 +20,7 @@ def nonzero(mask: Data | None) -> NDArray[np.bool_] | None:
 
 
 class Task(ABC):
-    """It holds its data objects, so it outlasts their ids. Their values are read at each run."""
+    """An algorithm object. It holds its data objects, also once their ids are deleted, and reads them at each run."""
 
     volume_key: ClassVar[str] = "ReconstructionDataId"
 
@@ -30,7 +30,9 @@ class Task(ABC):
         self.projections = DATA[self.ndim].find_kind("ProjectionDataId", config["ProjectionDataId"], ProjectionGeometry)
         key = config.get("ProjectorId") if self.is_cuda else config["ProjectorId"]
         given = (
-            between(self.volume, self.projections) if key is None else PROJECTORS[self.ndim].find("ProjectorId", key)
+            operator_between(self.volume, self.projections)
+            if key is None
+            else PROJECTORS[self.ndim].find("ProjectorId", key)
         )
         self._operator = replace(given, is_cuda=self.is_cuda)
         if self.is_cuda:
@@ -47,10 +49,10 @@ class Task(ABC):
     @property
     def operator(self) -> Operator:
         """GPU algorithms follow the geometries of their data, and CPU algorithms those of their projector."""
-        return between(self.volume, self.projections, self._operator) if self.is_cuda else self._operator
+        return operator_between(self.volume, self.projections, self._operator) if self.is_cuda else self._operator
 
     def find_like(self, config: Config, key: str, like: Data) -> Data | None:
-        """An optional mask or bound."""
+        """The optional data object under `key`, such as a mask or a bound. It must have the shape of `like`."""
         value = config.get(key)
         return None if value is None else DATA[self.ndim].find_like(key, value, like.geometry.shape)
 
@@ -62,7 +64,7 @@ class Task(ABC):
     def run(self, iterations: int) -> None: ...
 
 
-def between(volume: Data, projections: Data, options: Operator | None = None) -> Operator:
+def operator_between(volume: Data, projections: Data, options: Operator | None = None) -> Operator:
     """The operator between the geometries of two data objects, with the options of another."""
     assert isinstance(volume.geometry, VolumeGeometry)
     assert isinstance(projections.geometry, ProjectionGeometry)

@@ -50,13 +50,13 @@ def get_gpu_info(idx: int = -1) -> str:
 def delete(ids: _registry.Ids) -> None:
     """Deletes objects of any kind. Unknown ids are ignored."""
     keys = _registry.listed(ids)
-    for registry in _registry.ALL:
+    for registry in _registry.REGISTRIES:
         registry.delete(keys)
 
 
 def info(ids: _registry.Ids) -> None:
     """Prints a line for each of these objects."""
     for key in _registry.listed(ids):
-        for registry in _registry.ALL:
+        for registry in _registry.REGISTRIES:
             if key in registry.objects:
                 print(f"{registry.module}\t{key}\tv     {registry.objects[key]}")

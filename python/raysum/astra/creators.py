@@ -96,13 +96,13 @@ def _forward(operator: Operator, data: Any, with_copy: bool, gpu_index: int | No
         operator = replace(operator, gpu_index=integer("gpuIndex", gpu_index, _gpus.CURRENT))
     volume, projections = _input("data", data, operator.volume), Data(operator.projections)
     _with_own_geometry(operator, "volume", volume).forward(volume.array(), projections.array())
-    return DATA[operator.ndim].hand_over(projections, with_copy)
+    return DATA[operator.ndim].add_result(projections, with_copy)
 
 
 def _back(operator: Operator, data: Any, with_copy: bool) -> Any:
     volume, projections = Data(operator.volume), _input("data", data, operator.projections)
     _with_own_geometry(operator, "projections", projections).back(volume.array(), projections.array())
-    return DATA[operator.ndim].hand_over(volume, with_copy)
+    return DATA[operator.ndim].add_result(volume, with_copy)
 
 
 def create_sino(data: Any, proj_id: int, returnData: bool = True, gpuIndex: int | None = None) -> Any:
@@ -179,4 +179,4 @@ def create_reconstruction(
         task = algorithm.create(config)
         temporary.callback(algorithm.delete, task)
         algorithm.run(task, iterations)
-    return objects.hand_over(volume, returnData)
+    return objects.add_result(volume, returnData)

@@ -8,7 +8,7 @@ from ._data import DATA, Data
 from ._geometry import ProjectionGeometry, VolumeGeometry
 from ._projectors import PROJECTORS
 from ._registry import listed
-from ._task import between
+from ._task import operator_between
 
 __all__ = [
     "accumulate_BP",
@@ -80,7 +80,7 @@ def do_composite(projector_id: int, vol_ids: Iterable[int], proj_ids: Iterable[i
     volumes, scans = _data("vol_ids", vol_ids, VolumeGeometry), _data("proj_ids", proj_ids, ProjectionGeometry)
     for i, volume in enumerate(volumes):
         for j, projections in enumerate(scans):
-            operator = between(volume, projections, options)
+            operator = operator_between(volume, projections, options)
             project, earlier = (operator.back, j) if back else (operator.forward, i)
             project(volume.array(), projections.array(), add=add or earlier > 0)
 
@@ -109,7 +109,7 @@ def accumulate_FDK(projector_id: int, vol_id: int, proj_id: int) -> None:
     """Adds an FDK reconstruction with the filter ``ram-lak`` to the volume."""
     volume = DATA[3].find_kind("vol_id", vol_id, VolumeGeometry)
     projections = DATA[3].find_kind("proj_id", proj_id, ProjectionGeometry)
-    operator = between(volume, projections, PROJECTORS[3].find("projector_id", projector_id))
+    operator = operator_between(volume, projections, PROJECTORS[3].find("projector_id", projector_id))
     with _messages.blaming("the input of accumulate_FDK"):
         operator.fbp(volume.array(), projections.array(), weighting="uniform", accumulate=True)
 

@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import _messages, _prepared, algorithm, data2d, data3d, projector
+from .._errors import ArgumentError
+from . import _messages, _projector_cache, algorithm, data2d, data3d, projector
 from ._config import number
 from ._data import DATA
 from ._geometry import KEYS, Description, read_projections
@@ -19,7 +20,7 @@ def clear() -> None:
     """Deletes all data, algorithms and 2D projectors, and returns the GPU memory that is kept between calls."""
     for module in (data2d, data3d, projector, algorithm):
         module.clear()
-    _prepared.release()
+    _projector_cache.release()
 
 
 def geom_2vec(proj_geom: Description) -> Description:
@@ -57,7 +58,9 @@ def add_noise_to_sino(sinogram_in: Any, I0: float, seed: int | None = None) -> A
     values = np.asarray(sinogram_in) if data is None else data.read()
     greatest = values.max()
     if not (0 < greatest < np.inf and 0 < I0 < np.inf):
-        raise ValueError(f"I0 is {I0} and the data's maximum is {greatest}, but both must be positive and finite.")
+        raise ArgumentError(
+            "I0", f"is {I0} and the data's maximum is {greatest}, but both must be positive and finite."
+        )
     generator = np.random if seed is None else np.random.RandomState(seed)
     noisy = (-greatest * np.log(generator.poisson(I0 * np.exp(-values / greatest)) / I0)).astype(np.float32)
     if data is not None:

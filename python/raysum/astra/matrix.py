@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._errors import ArgumentError
 from ._registry import Registry
 
 __all__ = ["clear", "create", "delete", "get", "get_size", "info", "store"]
@@ -13,10 +14,10 @@ __all__ = ["clear", "create", "delete", "get", "get_size", "info", "store"]
 
 @dataclass
 class _Matrix:
-    rows: Any
+    csr: Any
 
     def __str__(self) -> str:
-        return "{}x{} sparse matrix".format(*self.rows.shape)
+        return "{}x{} sparse matrix".format(*self.csr.shape)
 
 
 _objects = Registry[_Matrix]("matrix")
@@ -26,7 +27,9 @@ delete, clear, info = _objects.delete, _objects.clear, _objects.info
 
 def _copy_of(data: Any) -> Any:
     if np.iscomplexobj(data) or np.ndim(data) != 2:
-        raise ValueError(f"data has type {type(data).__name__}, but must be a real matrix, such as SciPy's csr_matrix.")
+        raise ArgumentError(
+            "data", f"has type {type(data).__name__}, but must be a real matrix, such as SciPy's csr_matrix."
+        )
     return importlib.import_module("scipy.sparse").csr_matrix(data, dtype=np.float32, copy=True)
 
 
@@ -37,18 +40,18 @@ def create(data: Any) -> int:
 
 def get(i: int) -> Any:
     """A copy, as a float64 ``csr_matrix``."""
-    return _objects.find("i", i).rows.astype(np.float64)
+    return _objects.find("i", i).csr.astype(np.float64)
 
 
 def store(i: int, data: Any) -> None:
     """Overwrites a matrix with one of the same shape."""
-    matrix, rows = _objects.find("i", i), _copy_of(data)
-    if rows.shape != matrix.rows.shape:
-        raise ValueError(f"data has shape {rows.shape}, but the matrix has {matrix.rows.shape}.")
-    matrix.rows = rows
+    matrix, csr = _objects.find("i", i), _copy_of(data)
+    if csr.shape != matrix.csr.shape:
+        raise ArgumentError("data", f"has shape {csr.shape}, but the matrix has {matrix.csr.shape}.")
+    matrix.csr = csr
 
 
 def get_size(i: int) -> tuple[int, int]:
     """(rows, columns)."""
-    rows, columns = _objects.find("i", i).rows.shape
+    rows, columns = _objects.find("i", i).csr.shape
     return rows, columns

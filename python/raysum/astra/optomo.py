@@ -10,6 +10,7 @@ import numpy as np
 from . import _copies, _linking, algorithm
 from ._data import DATA, Data
 from ._geometry import Description
+from ._operator import Operator
 from ._projectors import PROJECTORS
 
 __all__ = ["OpTomo"]
@@ -23,7 +24,7 @@ def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> _copies.Floats:
     return _copies.as_input(name, array.reshape(shape) if is_flat else array, shape)
 
 
-class _Shaped(_LinearOperator):  # type: ignore[misc]
+class _ShapedOperator(_LinearOperator):  # type: ignore[misc]
     """An operator whose products also take an array in the shape of its geometry."""
 
     def __init__(self, outputs: int, input_shape: tuple[int, ...]) -> None:
@@ -37,7 +38,7 @@ class _Shaped(_LinearOperator):  # type: ignore[misc]
         return self._adjoint()
 
 
-class OpTomo(_Shaped):
+class OpTomo(_ShapedOperator):
     """The float32 matrix of a 2D or 3D projector, rays x voxels.
 
     ``W * x`` and ``W.T * y`` take flat or shaped arrays, and return flat ones. With a ``cuda`` or ``cuda3d`` projector,
@@ -86,8 +87,17 @@ class OpTomo(_Shaped):
             algorithm.run(task, iterations)
         return volume.shared()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the geometries as dicts, and so names nothing private."""
+        return vars(self) | {"_operator": self._operator.describe()}
 
-class _Transpose(_Shaped):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(state["_operator"], dict):  # The release's pickles hold the object itself.
+            self._operator = Operator.from_description(state["_operator"])
+
+
+class _Transpose(_ShapedOperator):
     def __init__(self, parent: OpTomo) -> None:
         super().__init__(parent.vsize, parent.sshape)
         self.parent = parent
@@ -100,3 +110,6 @@ class _Transpose(_Shaped):
 
     def _adjoint(self) -> OpTomo:
         return self.parent
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.parent, "T")

@@ -9,7 +9,7 @@ import pytest
 
 from fake_dlpack import COPIED, READ_ONLY, Producer
 from raysum._arrays import lifetimes
-from raysum._operator import maps
+from raysum._linear_maps.options import JOSEPH
 from support import noise
 
 X_SHAPE, Y_SHAPE = (3, 4, 5), (6, 3, 7)
@@ -128,7 +128,7 @@ def device_array(library, stream, values):
 @pytest.fixture
 def native(tiny, monkeypatch):
     """Records what `tiny` asks of the C++ library, and which arrays it has kept for their stream."""
-    linear_map, kept = tiny._maps[maps.JOSEPH], []
+    linear_map, kept = tiny._maps[JOSEPH], []
     linear_map.native, linear_map.projector = mock.Mock(wraps=linear_map.native), mock.Mock()
     monkeypatch.setattr(lifetimes, "hold", lambda _, arrays, *__: kept.extend(arrays))
     monkeypatch.setattr(lifetimes, "record_stream", lambda _, tensor, *__: kept.append(tensor))

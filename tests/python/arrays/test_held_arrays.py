@@ -10,7 +10,7 @@ import pytest
 
 import raysum as rs
 from raysum._arrays import lifetimes
-from raysum._operator import maps
+from raysum._linear_maps.options import JOSEPH
 from support import noise
 
 X_SHAPE, Y_SHAPE = (3, 4, 5), (6, 3, 7)
@@ -66,7 +66,7 @@ def cupy(monkeypatch, tiny):
         assert arguments[-2:] == (True, module.stream.ptr)
         native.apply_at(*arguments[:-2], False, 0)
 
-    linear_map = tiny._maps[maps.JOSEPH]
+    linear_map = tiny._maps[JOSEPH]
     native, linear_map.native = linear_map.native, mock.Mock(wraps=linear_map.native, apply_at=on_host)
     return module
 

@@ -10,6 +10,7 @@ import pytest
 
 import raysum as rs
 from gates import gate
+from raysum._linear_maps.options import JOSEPH
 from support import distance, half_turn, noise, run_python
 
 pytestmark = [pytest.mark.gpu, pytest.mark.exclusive]
@@ -104,7 +105,7 @@ def test_an_array_of_another_stream_outlives_the_call(library, new_stream, dropp
 
 def test_dropping_a_projector_waits_for_its_own_work_only(library, new_stream):
     A, data, work, unrelated = rs.Projector(GRID, SCAN), noise(GRID.shape), new_stream(), new_stream()
-    alive = weakref.ref(A._maps[rs._operator.maps.JOSEPH].native)
+    alive = weakref.ref(A._maps[JOSEPH].native)
     with library.on(work):
         x = library.put(data)
         expected = library.get(A(x))

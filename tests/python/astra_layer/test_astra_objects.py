@@ -10,7 +10,7 @@ import pytest
 import raysum as rs
 import raysum.astra as astra
 from astra_support import CONE, FAN, IMAGE, PARALLEL, VOLUME, Run, cpu_projector, data_module, forward, values
-from raysum.astra import _copies, _gpus, _prepared
+from raysum.astra import _copies, _gpus, _projector_cache
 from support import distance, run_python
 
 AstraError = astra.log.AstraError
@@ -123,7 +123,7 @@ def test_the_matrix_is_the_projector():
 def test_a_geometry_is_prepared_once(monkeypatch):
     made, prepare = [], rs.Projector
     monkeypatch.setattr(rs, "Projector", lambda *args, **options: made.append(1) or prepare(*args, **options))
-    monkeypatch.setattr(_prepared, "_MOST_KEPT", 2)
+    monkeypatch.setattr(_projector_cache, "_MOST_KEPT", 2)
     astra.clear()
     for shift, count in [(0, 1), (0, 1), (1, 2), (0, 2), (2, 3), (0, 3), (1, 4)]:
         forward(astra.geom_postalignment(CONE, shift), VOLUME, 1)
@@ -133,10 +133,10 @@ def test_a_geometry_is_prepared_once(monkeypatch):
 def test_idle_projectors_hold_little_device_memory(monkeypatch):
     astra.clear()
     ids = [astra.create_projector("cuda", astra.geom_postalignment(FAN, shift), IMAGE) for shift in range(5)]
-    assert len(_prepared._kept) == 5
+    assert len(_projector_cache._kept) == 5
     monkeypatch.setattr(rs.Projector, "workspace_bytes", 100 << 20)
     astra.create_sino(values(IMAGE), ids[0])
-    assert len(_prepared._kept) == 3
+    assert len(_projector_cache._kept) == 3
     assert astra.create_sino(values(IMAGE), ids[1])[1].any()
 
 
@@ -211,6 +211,6 @@ def test_a_star_import_gives_the_functions_and_no_internals(name):
     module = getattr(astra, name)
     exported = {}
     exec(f"from raysum.astra.{name} import *", exported)
-    helpers = {"between", "dataclass", "listed"}
+    helpers = {"operator_between", "dataclass", "listed"}
     functions = {key for key, value in vars(module).items() if inspect.isroutine(value) and key[0] != "_"} - helpers
     assert set(exported) - {"__builtins__", "GPULink"} == functions

@@ -13,6 +13,7 @@ import pytest
 
 import raysum as rs
 from linear_maps import CALLS, DEVICES, GRID, SCAN, by_matrix, make_projector, matrix
+from raysum._linear_maps.options import JOSEPH
 from support import distance, half_turn, jax_device, noise
 
 jax = pytest.importorskip("jax")
@@ -109,7 +110,7 @@ def test_a_call_lowers_to_one_custom_call_for_cuda_too():
 
 
 def test_a_failure_at_run_time_reaches_the_caller(A, device):
-    A._maps[rs._operator.maps.JOSEPH].shapes = GRID.shape, (6, 8)  # So only the C++ library can notice.
+    A._maps[JOSEPH].shapes = GRID.shape, (6, 8)  # So only the C++ library can notice.
     with pytest.raises(
         (ValueError, jax.errors.JaxRuntimeError), match=r"(?s)INVALID_ARGUMENT.*projections has shape \(6, 8\)"
     ):
@@ -118,7 +119,7 @@ def test_a_failure_at_run_time_reaches_the_caller(A, device):
 
 def test_a_compiled_function_keeps_its_projector_alive_and_no_longer(device):
     A, x = make_projector(device), noise(GRID.shape)
-    expected, alive = A(x), weakref.ref(A._maps[rs._operator.maps.JOSEPH].native)
+    expected, alive = A(x), weakref.ref(A._maps[JOSEPH].native)
     compiled = jax.jit(A).lower(put(x, device)).compile()
     A(put(x, device)).block_until_ready()
     del A

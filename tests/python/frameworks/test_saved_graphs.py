@@ -49,9 +49,9 @@ def test_pytorch_graphs_work_in_another_process(tmp_path):
 def test_a_graph_that_holds_only_a_number_is_refused():
     torch = pytest.importorskip("torch")
     from raysum._frameworks import torch_operator
-    from raysum._operator import maps
+    from raysum._linear_maps.options import JOSEPH
 
-    _, *rest = torch_operator.arguments(rs.Projector(GRID, SCAN), maps.JOSEPH, False)
+    _, *rest = torch_operator.arguments(rs.Projector(GRID, SCAN)._handle, JOSEPH, False)
     with pytest.raises(ValueError, match=r"saved by an earlier Raysum.*Export it again"):
         torch.ops.raysum.apply(torch.ones(GRID.shape), torch.tensor([1]), *rest)
 

@@ -132,10 +132,10 @@ def test_gradcheck(A, device, name):
 
 def test_opcheck(A, device):
     from raysum._frameworks import torch_operator
-    from raysum._operator import maps
+    from raysum._linear_maps.options import JOSEPH
 
     x = tensor((2, *GRID.shape), device).requires_grad_()
-    results = torch.library.opcheck(torch.ops.raysum.apply, (x, *torch_operator.arguments(A, maps.JOSEPH, False)))
+    results = torch.library.opcheck(torch.ops.raysum.apply, (x, *torch_operator.arguments(A._handle, JOSEPH, False)))
     assert set(results.values()) == {"SUCCESS"}
 
 

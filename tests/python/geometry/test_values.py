@@ -45,6 +45,21 @@ def test_a_projector_survives_pickling(backend):
     np.testing.assert_array_equal(loaded(noise((3, 4, 5))), projector(noise((3, 4, 5))))
 
 
+def test_a_transpose_stays_that_of_its_projector(tiny):
+    projector, transpose = pickle.loads(pickle.dumps((tiny, tiny.T)))
+    assert transpose.T is projector
+    assert copy.copy(tiny.T).T is tiny
+
+
+def test_scipys_operator_survives_pickling(tiny):
+    pytest.importorskip("scipy")
+    operator = tiny.as_scipy()
+    for original in (operator, operator.T, operator.H, 2 * operator):
+        stored, columns = pickle.dumps(original), noise((original.shape[1], 2))
+        assert b"raysum._" not in stored
+        np.testing.assert_array_equal(pickle.loads(stored) @ columns, original @ columns)
+
+
 # A projector with its grid and scan, in format 1. Every later version must load it.
 FROZEN = bytes.fromhex(
     "800495b8010000000000008c0672617973756d948c0950726f6a6563746f729493942981944b017d94288c04677269649468008c04477269"

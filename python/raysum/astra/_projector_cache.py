@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 import raysum as rs
 
 _MOST_KEPT = 64
-#: Of device memory, held by all but the newest.
+#: The most device memory that all projectors but the one in use may hold together.
 _MOST_IDLE_BYTES = 256 << 20
 
 _lock = threading.Lock()
@@ -14,6 +14,7 @@ _kept: dict[Hashable, rs.Projector] = {}  # The last was used most recently.
 
 
 def _surplus(idle: list[tuple[Hashable, rs.Projector]]) -> Iterator[Hashable]:
+    """The keys to drop, so that the most recently used projectors stay within both limits."""
     held = 0
     for age, (key, old) in enumerate(reversed(idle), 1):
         size = old.workspace_bytes
@@ -23,8 +24,11 @@ def _surplus(idle: list[tuple[Hashable, rs.Projector]]) -> Iterator[Hashable]:
             held += size
 
 
-def projector(key: Hashable, prepare: Callable[[], rs.Projector]) -> rs.Projector:
-    """A workspace grows at first use, so the others are weighed whenever another projector has its turn."""
+def get(key: Hashable, prepare: Callable[[], rs.Projector]) -> rs.Projector:
+    """The cached projector, or else a new one from `prepare`.
+
+    A workspace grows when it is first used. So the limits are checked again whenever the projector in use changes.
+    """
     with _lock:
         found = _kept.get(key)
         if found is not None and found is next(reversed(_kept.values())):

@@ -10,7 +10,10 @@ _Result = TypeVar("_Result")
 
 
 def untraced(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """A call ends the graph that is being traced, and runs as plain Python with all that it calls."""
+    """A decorator: a call ends the graph that is being traced, and runs as plain Python with all that it calls.
+
+    It is ``torch.compiler.disable`` without the import of PyTorch.
+    """
     disabled: list[Callable[_Arguments, _Result]] = []
 
     @functools.wraps(function)
