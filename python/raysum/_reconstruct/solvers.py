@@ -1,5 +1,6 @@
-"""Iterative reconstruction."""
+"""The iterative solvers. Each function is a signature and its documentation, and hands all arguments to `solve`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -52,24 +53,7 @@ def sirt(
     Returns:
         Attenuation per unit length: ``out``, or a new array of the same kind as ``projections``.
     """
-    return solve(
-        "sirt",
-        projector,
-        projections,
-        iterations=iterations,
-        start=start,
-        relaxation=relaxation,
-        min=min,
-        max=max,
-        volume_mask=volume_mask,
-        data_weights=data_weights,
-        tolerance=tolerance,
-        interpolate=interpolate,
-        callback=callback,
-        progress=progress,
-        scratch=scratch,
-        out=out,
-    )
+    return solve("sirt", **locals())
 
 
 def sart(
@@ -100,26 +84,7 @@ def sart(
         subsets: Subset s has views s, s + subsets, and so on. By default 10, or one for each view if there are fewer.
         order: The subsets that an iteration visits, in turn. It may repeat or omit some.
     """
-    return solve(
-        "sart",
-        projector,
-        projections,
-        iterations=iterations,
-        subsets=subsets,
-        order=order,
-        start=start,
-        relaxation=relaxation,
-        min=min,
-        max=max,
-        volume_mask=volume_mask,
-        data_weights=data_weights,
-        tolerance=tolerance,
-        interpolate=interpolate,
-        callback=callback,
-        progress=progress,
-        scratch=scratch,
-        out=out,
-    )
+    return solve("sart", **locals())
 
 
 def cgls(
@@ -142,21 +107,7 @@ def cgls(
     It converges much faster than `sirt`, and fits the noise sooner. It has no bounds and finds its own steps. The
     result and the arguments are those of `sirt`.
     """
-    return solve(
-        "cgls",
-        projector,
-        projections,
-        iterations=iterations,
-        start=start,
-        volume_mask=volume_mask,
-        data_weights=data_weights,
-        tolerance=tolerance,
-        interpolate=interpolate,
-        callback=callback,
-        progress=progress,
-        scratch=scratch,
-        out=out,
-    )
+    return solve("cgls", **locals())
 
 
 def osem(
@@ -191,26 +142,7 @@ def osem(
             the data.
         relaxation: A factor on each step, above 0 and at most 1. By default 1.
     """
-    return solve(
-        "osem",
-        projector,
-        projections,
-        iterations=iterations,
-        subsets=subsets,
-        order=order,
-        start=start,
-        relaxation=relaxation,
-        min=min,
-        max=max,
-        volume_mask=volume_mask,
-        data_weights=data_weights,
-        tolerance=tolerance,
-        interpolate=interpolate,
-        callback=callback,
-        progress=progress,
-        scratch=scratch,
-        out=out,
-    )
+    return solve("osem", **locals())
 
 
 def tv(
@@ -239,20 +171,8 @@ def tv(
         weight: Not negative. A larger one gives a flatter volume.
         tolerance: A member of the batch stops once an iteration changes it by at most this share of its norm.
     """
-    return solve(
-        "tv",
-        projector,
-        projections,
-        iterations=iterations,
-        weight=weight,
-        start=start,
-        min=min,
-        max=max,
-        volume_mask=volume_mask,
-        data_weights=data_weights,
-        tolerance=tolerance,
-        callback=callback,
-        progress=progress,
-        scratch=scratch,
-        out=out,
-    )
+    return solve("tv", **locals())
+
+
+#: The solvers by name. `reconstruct_file` and the command take their methods from here.
+SOLVERS: dict[str, Callable[..., Any]] = {solver.__name__: solver for solver in (sirt, sart, cgls, osem, tv)}

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _arguments, _core, _storage
 from .._arrays import borrowing
+from .._errors import ArgumentError
 from .._operator.projector import Projector
 from . import progress as _progress
 from .solver_state import SolverState
@@ -17,40 +18,57 @@ Callback = Callable[[SolverState], object]
 Folder = str | os.PathLike[str]
 
 
-def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The numbers and the arrays. What is None keeps the library's default."""
-    numbers: dict[str, Any] = {}
-    arrays = {}
+def _order(name: str, value: object) -> list[int]:
+    subsets = _arguments.sizes(name, value)
+    if not subsets:
+        raise ArgumentError(name, "is empty, but must name at least one subset.")
+    return subsets
+
+
+#: The options that solvers share and that take a number or an array.
+_NUMBER_OR_ARRAY = ("start", "min", "max", "volume_mask", "data_weights")
+#: The other shared options, each with the function that checks and converts its value.
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "relaxation": _arguments.number,
+    "tolerance": _arguments.number,
+    "subsets": _arguments.count,
+    "order": _order,
+    "interpolate": _arguments.flag,
+}
+
+
+def _split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The checked plain values, and the arrays, which are lent to the library.
+
+    A shared option that is None is left out, so that it keeps the library's default. Any other name is the solver's
+    own parameter, such as the weight of `tv`, and must be a number.
+    """
+    values: dict[str, Any] = {}
+    arrays: dict[str, Any] = {}
     for name, value in options.items():
-        if value is None:
+        if value is None and (name in _NUMBER_OR_ARRAY or name in _CHECKS):
             continue
-        if name == "subsets":
-            numbers[name] = _arguments.count(name, value)
-        elif name == "interpolate":
-            numbers[name] = _arguments.flag(name, value)
-        elif name == "order":
-            numbers[name] = _arguments.sizes(name, value)
-            if not numbers[name]:
-                raise ValueError("order is empty, but must name at least one subset.")
-        elif name in ("relaxation", "tolerance") or type(value) is int or isinstance(value, float | np.number):
-            numbers[name] = _arguments.number(name, value)
-        else:
+        if name in _NUMBER_OR_ARRAY and not (type(value) is int or isinstance(value, float | np.number)):
             arrays[name] = value
-    return numbers, arrays
+        else:
+            values[name] = _CHECKS.get(name, _arguments.number)(name, value)
+    return values, arrays
 
 
 def _asks_to_stop(answer: object) -> bool:
-    """Only a boolean does, so that a callback may end in any call."""
+    """Whether a callback returned true. Only a boolean counts, so that a lambda may return whatever it calls."""
     if not (isinstance(answer, bool) or "bool" in str(getattr(answer, "dtype", ""))):
         return False
     if math.prod(shape := tuple(getattr(answer, "shape", ()))) != 1:
-        raise ValueError(
-            f"callback returned booleans of shape {shape}, but one answer ends the whole batch. Use .all() or .any()."
+        raise ArgumentError(
+            "callback",
+            f"returned booleans of shape {shape}, but one answer ends the whole batch. Use .all() or .any().",
         )
     return bool(answer)
 
 
 def solve(method: str, projector: Projector, projections: Any, **options: Any) -> Any:
+    """Runs the C++ solver of that name. If it fails on one of several ranks, the others are told."""
     _arguments.instance("projector", projector, Projector)
     try:
         return _solve(method, projector, projections, **options)
@@ -71,12 +89,10 @@ def _solve(
     out: Any,
     **options: Any,
 ) -> Any:
-    if method == "tv":
-        options["weight"] = _arguments.number("weight", options["weight"])
     iterations = _arguments.count("iterations", iterations)
-    numbers, arrays = _sorted_options(options)
+    values, arrays = _split_options(options)
     if callback is not None and not callable(callback):
-        raise TypeError(_arguments.complaint("callback", callback, "a function or None"))
+        raise _arguments.wrong_type("callback", callback, "a function or None")
     has_bar = _progress.is_watched() if progress is None else _arguments.flag("progress", progress)
     folder = None if scratch is None else str(_storage.checked_path(scratch, "scratch"))
     bar = _progress.Bar(method, iterations, at_once=progress is not None) if has_bar and projector._leads else None
@@ -107,7 +123,7 @@ def _solve(
             callback=None if callback is None and bar is None else report,
             poll=None if bar is None else bar.refresh,
             scratch=os.fsencode(folder or ""),
-            **numbers,
+            **values,
             **dict(zip(arrays, others, strict=True)),
         )
 
