@@ -1,10 +1,11 @@
 """Scans and volumes in files. h5py, tifffile and mrcfile are imported when a file needs them."""
 
-from ._angles import read_angles
+from .. import _pickling
+from ._angle_lists.sources import read_angles
 from ._describe import describe
 from ._images import Images
-from ._open_scan import open_scan
-from ._scan_file import ScanFile
+from ._opening.open_scan import open_scan
+from ._opening.scan_file import ScanFile
 from ._volume_file import VolumeFile, open_volume
 from .writers.writer import Writer, create, write_volume
 
@@ -20,3 +21,4 @@ __all__ = [
     "read_angles",
     "write_volume",
 ]
+_pickling.publish(globals())

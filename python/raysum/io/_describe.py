@@ -8,17 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from .. import _storage
+from .._errors import option
 from .._geometry.scan import Scan
-from . import _angles, _settings
-from ._contents import Contents, Placement, Request
-from ._images import Images, size_text
-from ._scan_file import as_projections
-from .readers import formats, imod, nikon, npy
+from . import _alignment, _npy_header, _settings
+from ._angle_lists import sources
+from ._angle_lists.angles import FORMS, Angles, check_count, in_radians
+from ._finding import paths
+from ._images import Images, MissingImages, as_projections, size_text
+from ._text.mdoc import Mdoc
+from .readers import formats, npy
+from .readers.cone_mounting import ConeMounting
+from .readers.description import FileDescription, Placement, Request
 
 _Lines = Iterator[tuple[str, str]]
 
 
 def _stack(images: Images | None) -> str:
+    if isinstance(images, MissingImages):
+        return f"{len(images)} of {size_text(images)} pixels. {images.error}"
     return f"{len(images)} of {size_text(images)} pixels, {images.dtype}" if images else "none"
 
 
@@ -26,12 +33,12 @@ def _lengths(sizes: Iterable[float | None], unit: str | None) -> str:
     return " x ".join(f"{size:g}" for size in sizes if size) + (f" {unit}" if unit else "")
 
 
-def _angle_text(angles: _angles.Angles | None, count: int | None = None) -> str:
+def _angle_text(angles: Angles | None, count: int | None = None) -> str:
     if angles is None:
-        return f"none; give angles= as {_angles.FORMS}"
+        return f"none; give {option('angles')} as {FORMS}"
     if count is not None:
-        _angles.check_count(angles, count)
-    degrees = np.degrees(_angles.in_radians(angles, None, []))
+        check_count(angles, count)
+    degrees = np.degrees(in_radians(angles, None, []))
     steps = np.diff(degrees)
     order = "" if (steps > -1e-2).all() or (steps < 1e-2).all() else ", not in order"
     return f"{len(degrees)} from {degrees.min():g} to {degrees.max():g} degrees{order}, in {angles.origin}"
@@ -44,8 +51,8 @@ def _or_cause(text: Callable[[], str]) -> str:
         return str(error)
 
 
-def _cone(source_distance: float, detector_distance: float, unit: str | None) -> str:
-    return f"cone; source {source_distance:g} and detector {detector_distance:g} {unit} from the axis"
+def _cone(cone: ConeMounting, unit: str | None) -> str:
+    return f"cone; source {cone.source_distance:g} and detector {cone.detector_distance:g} {unit} from the axis"
 
 
 def _placement(placement: Placement) -> str:
@@ -56,56 +63,42 @@ def _placement(placement: Placement) -> str:
     )
 
 
-def _images(contents: Contents) -> _Lines:
-    settings, images = contents.settings or {}, contents.images
-    yield "Format", contents.format
+def _images(description: FileDescription) -> _Lines:
+    settings, images = description.settings or {}, description.images
+    yield "Format", description.format
     yield "Images", _stack(images)
-    if contents.spacing:
-        flat = contents.is_scan or not contents.spacing[0]
-        yield "Pixel size" if flat else "Voxel size", _lengths(contents.spacing[flat:], contents.length_unit)
-    if contents.bench:
-        yield "Beam", _cone(contents.bench.source_distance, contents.bench.detector_distance, contents.length_unit)
-    if contents.axis_column is not None:
-        yield "Axis column", f"{contents.axis_column:g}"
-    elif contents.axis_hint is not None:
-        yield "Axis column", f"perhaps {contents.axis_hint:g}"
+    if description.spacing:
+        flat = description.is_scan or not description.spacing[0]
+        yield "Pixel size" if flat else "Voxel size", _lengths(description.spacing[flat:], description.length_unit)
+    if description.cone:
+        yield "Beam", _cone(description.cone, description.length_unit)
+    if description.axis_column is not None:
+        yield "Axis column", f"{description.axis_column:g}"
+    elif description.axis_hint is not None:
+        yield "Axis column", f"perhaps {description.axis_hint:g}"
     for name, value in settings.items():
         if name not in _settings.OWN_FIELDS:
             yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
     if not settings:
-        yield "Angles", _or_cause(lambda: _angle_text(contents.angles(), len(as_projections(images))))
-        flats, darks = _or_cause(lambda: _stack(contents.flats())), _or_cause(lambda: _stack(contents.darks()))
-        if contents.format != "MRC" or {flats, darks} != {"none"}:
+        yield "Angles", _or_cause(lambda: _angle_text(description.angles(), len(as_projections(images))))
+        flats, darks = _or_cause(lambda: _stack(description.flats())), _or_cause(lambda: _stack(description.darks()))
+        if not description.may_be_tilt_series or {flats, darks} != {"none"}:
             yield from [("Flats", flats), ("Darks", darks)]
-        if (alignment := _or_cause(lambda: "" if contents.alignment() is None else "yes")) != "":
+        if (alignment := _or_cause(lambda: "" if description.alignment() is None else "yes")) != "":
             yield "Alignment", alignment
-        if placement := _or_cause(lambda: _placement(contents.placement(True))):
+        if placement := _or_cause(lambda: _placement(description.placement(True))):
             yield "Placement", placement
-    if contents.gap:
-        yield "Note", f"Images may be missing: {contents.gap}."
-    for note in contents.notes:
+    if description.gap:
+        yield "Note", f"Images may be missing: {description.gap}."
+    for note in description.notes:
         yield "Note", note
 
 
-def _xtekct(path: Path) -> _Lines:
-    header = nikon.Xtekct(path)
-    try:
-        yield from _images(header.contents())
-    except FileNotFoundError as error:
-        yield "Format", "Nikon cone-beam scan"
-        yield "Images", "{} of {} x {} pixels. ".format(*header.shape) + str(error)
-        yield "Pixel size", _lengths(header.pixel_size, header.unit)
-        yield "Beam", _cone(header.source_distance, header.detector_distance, header.unit)
-        yield "Angles", _angle_text(header.angles())
-    if not header.region_fits:
-        yield "Note", "The file's region reaches beyond the detector, and is ignored."
-
-
 def _mdoc(path: Path) -> _Lines:
-    mdoc = imod.Mdoc(path)
+    mdoc = Mdoc(path)
     yield "Format", "metadata of a tilt series"
-    yield "Images", _or_cause(lambda: str(formats.stack_of(path)))
-    yield "Angles", _angle_text(_angles.from_file(path))
+    yield "Images", _or_cause(lambda: str(paths.stack_of(path)))
+    yield "Angles", _angle_text(sources.from_file(path))
     if size := mdoc.pixel_size():
         yield "Pixel size", _lengths([size], "angstrom")
     if (angle := mdoc.axis_angle()) is not None:
@@ -113,7 +106,7 @@ def _mdoc(path: Path) -> _Lines:
 
 
 def _xf(path: Path) -> _Lines:
-    a11, a12, a21, a22, dx, dy = imod.transforms(path).T
+    a11, a12, a21, a22, dx, dy = _alignment.read_xf(path).T
     yield "Format", f"IMOD alignment of {len(dx)} images"
     yield (
         "Tilt axis",
@@ -123,21 +116,21 @@ def _xf(path: Path) -> _Lines:
 
 
 def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
-    kind, suffix = formats.kind(path) if path.is_file() else "several files", path.suffix.lower()
-    if kind == "xtekct":
-        yield from _xtekct(path)
-    elif kind == "mdoc":
+    file_format, suffix = formats.format_of(path) if path.is_file() else None, path.suffix.lower()
+    may_be_side_file = path.is_file() and file_format is None
+    is_npy_vector = file_format is npy.FORMAT and len(_npy_header.read(path).shape) == 1
+    if may_be_side_file and suffix == ".mdoc":
         yield from _mdoc(path)
-    elif kind is None and suffix == ".xf":
+    elif may_be_side_file and suffix == ".xf":
         yield from _xf(path)
-    elif kind is None and suffix == ".json":
+    elif may_be_side_file and suffix == ".json":
         yield "Format", "saved scan"
         yield "Geometry", repr(Scan.load(path)).strip("<>")
-    elif (kind is None and suffix in _angles.SUFFIXES) or (kind == "npy" and len(npy.shape(path)) == 1):
+    elif (may_be_side_file and suffix in sources.SUFFIXES) or is_npy_vector:
         yield "Format", "list of angles"
-        yield "Angles", _angle_text(_angles.from_file(path))
+        yield "Angles", _angle_text(sources.from_file(path))
     else:
-        yield from _images(formats.read(path, Request(resources, dataset)))
+        yield from _images(paths.read(path, Request(resources, dataset, needs_images=False)))
 
 
 def describe(path: str | os.PathLike[str], *, dataset: str | None = None) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
+from .._errors import ArgumentError
 from . import _inputs
 
 Shape = tuple[int, int, int]
@@ -48,7 +49,7 @@ def checked_column(name: str, value: object) -> float:
     """Of a rotation axis, which may miss the detector, but not by more than the widest one."""
     column = _arguments.number(name, value)
     if not -MOST_PER_AXIS <= column <= 2 * MOST_PER_AXIS:
-        raise ValueError(f"{name}= is {column:g}, but must be a column on or near the detector.")
+        raise ArgumentError(name, f"is {column:g}, but must be a column on or near the detector.")
     return column
 
 
@@ -73,7 +74,7 @@ class Images:
     """
 
     #: Of flats, where the files tell it: for each, how many of the scan's projections were taken before it.
-    _views_before: Indices | None = None
+    views_before: Indices | None = None
 
     def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
         _inputs.add(origin)
@@ -99,13 +100,13 @@ class Images:
             out: A C-contiguous array of the result's shape and of `dtype`, to fill and return.
         """
         if not isinstance(rows, slice):
-            raise TypeError(_arguments.complaint("rows", rows, "a slice"))
+            raise _arguments.wrong_type("rows", rows, "a slice")
         indices, band = np.array(_arguments.views(images, len(self)), np.int64), range(self.shape[1])[rows]
         shape = (len(indices), len(band), self.shape[2])
         if out is None:
             out = np.empty(shape, self.dtype)
         elif (out.shape, out.dtype) != (shape, self.dtype) or not out.flags.c_contiguous:
-            raise ValueError(f"out is {out.dtype} {out.shape}, but must be C-contiguous {self.dtype} {shape}.")
+            raise ArgumentError("out", f"is {out.dtype} {out.shape}, but must be C-contiguous {self.dtype} {shape}.")
         if out.size and band.step == 1:
             self._fill(indices, band.start, out)
         elif out.size:
@@ -116,6 +117,10 @@ class Images:
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         """`out` is C-contiguous, and not empty."""
         raise NotImplementedError
+
+    @property
+    def _views_before(self) -> Indices | None:  # To be removed.
+        return self.views_before
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -185,6 +190,17 @@ def contiguous(
     return Raw(path, sizes, dtype, offset + image_bytes * np.arange(count, dtype=np.int64)[:, None], rows)
 
 
+class MissingImages(Images):
+    """Stands for the images that a header lists, where their files are missing. `error` says which those are."""
+
+    def __init__(self, shape: Shape, error: FileNotFoundError) -> None:
+        super().__init__("Missing images", shape, np.dtype(np.uint16))
+        self.error = error
+
+    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+        raise self.error
+
+
 class InMemory(Images):
     def __init__(self, origin: object, array: NDArray[Any]) -> None:
         super().__init__(origin, array.shape, array.dtype)
@@ -194,7 +210,7 @@ class InMemory(Images):
         out[...] = self._array[indices, first_row : first_row + out.shape[1]]
 
 
-def level(value: ArrayLike, detector: Sequence[int]) -> Images:
+def constant_image(value: ArrayLike, detector: Sequence[int]) -> Images:
     """One image that holds one number, or a column of them, everywhere."""
     return InMemory("A level", np.broadcast_to(np.asarray(value, np.float32), (1, *detector)))
 
@@ -203,8 +219,8 @@ class Selected(Images):
     def __init__(self, whole: Images, indices: Indices) -> None:
         super().__init__("A selection", (len(indices), *whole.shape[1:]), whole.dtype, whole.rows_per_block)
         self._whole, self._indices = whole, indices
-        if whole._views_before is not None:
-            self._views_before = whole._views_before[indices]
+        if whole.views_before is not None:
+            self.views_before = whole.views_before[indices]
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         self._whole._fill(self._indices[indices], first_row, out)
@@ -215,7 +231,7 @@ class Flipped(Images):
 
     def __init__(self, stored: Images, rows: bool, cols: bool) -> None:
         super().__init__("Flipped images", stored.shape, stored.dtype, stored.rows_per_block)
-        self._stored, self._rows, self._cols, self._views_before = stored, rows, cols, stored._views_before
+        self._stored, self._rows, self._cols, self.views_before = stored, rows, cols, stored.views_before
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         band = np.empty_like(out)
@@ -228,7 +244,7 @@ class Mapped(Images):
 
     def __init__(self, stored: Images, function: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any]) -> None:
         super().__init__("Mapped images", stored.shape, dtype, stored.rows_per_block)
-        self._stored, self._function, self._views_before = stored, function, stored._views_before
+        self._stored, self._function, self.views_before = stored, function, stored.views_before
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         band = np.empty(out.shape, self._stored.dtype)
@@ -242,12 +258,17 @@ class Sinogram(Images):
     def __init__(self, image: Images) -> None:
         super().__init__("A sinogram", (image.shape[1], 1, image.shape[2]), image.dtype)
         self._image = image
-        if image._views_before is not None:
-            self._views_before = np.repeat(image._views_before, len(self))
+        if image.views_before is not None:
+            self.views_before = np.repeat(image.views_before, len(self))
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         low = int(indices.min())
         out[:, 0] = self._image.read(rows=slice(low, int(indices.max()) + 1))[0, indices - low]
+
+
+def as_projections(images: Images) -> Images:
+    """A single image is a sinogram, whose rows are the views."""
+    return Sinogram(images) if len(images) == 1 else images
 
 
 class _Joined(Images):
@@ -255,9 +276,9 @@ class _Joined(Images):
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
         shape, dtype = (self._starts[-1], *parts[0].shape[1:]), np.result_type(*{part.dtype for part in parts})
         super().__init__(origin, shape, dtype, max(part.rows_per_block for part in parts))
-        times = [part._views_before for part in parts if part._views_before is not None]
+        times = [part.views_before for part in parts if part.views_before is not None]
         if len(times) == len(parts):
-            self._views_before = np.concatenate(times)
+            self.views_before = np.concatenate(times)
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         owners = np.searchsorted(self._starts, indices, "right") - 1

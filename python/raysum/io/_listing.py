@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import _inputs, _names
-from .readers import tiff
+from . import _file_names, _inputs
 
 
 def visible(folder: Path) -> list[Path]:
@@ -25,11 +24,7 @@ def visible_if_allowed(folder: Path) -> list[Path]:
 
 
 def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
-    return _names.natural(path for path in paths if path.suffix.lower() in suffixes)
-
-
-def tiffs(folder: Path) -> list[Path]:
-    return with_suffix(visible(folder), tiff.SUFFIXES)
+    return _file_names.natural(path for path in paths if path.suffix.lower() in suffixes)
 
 
 class Folder:

@@ -7,10 +7,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import _storage
-from ._contents import Request
+from .._errors import option
+from ._finding import paths
 from ._images import Images
-from ._scan_file import OpenFile, check_whole, positive_sizes
-from .readers import formats
+from ._opening.scan_file import OpenFile, check_whole, positive_sizes
+from .readers.description import Request
 
 
 class VolumeFile(OpenFile):
@@ -48,23 +49,25 @@ def open_volume(
     """
     file = VolumeFile()
     with ExitStack() as resources:
-        contents = formats.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
-        if contents.is_scan:
-            raise ValueError(f"{path} is a scan ({contents.format}), but a volume is needed.")
-        check_whole(contents, path)
-        file.format, file.images, file.notes = contents.format, contents.images, contents.notes
-        file.voxel_size, file.length_unit, file.settings = None, contents.length_unit, contents.settings
+        description = paths.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
+        if description.is_scan:
+            raise ValueError(f"{path} is a scan ({description.format}), but a volume is needed.")
+        check_whole(description, path)
+        file.format, file.images, file.notes = description.format, description.images, description.notes
+        file.voxel_size, file.length_unit, file.settings = None, description.length_unit, description.settings
         if voxel_size is not None:
             hz, hy, hx = positive_sizes("voxel_size", voxel_size, 3)
             file.voxel_size = (hz, hy, hx)
             if file.length_unit:
-                file.notes.append(f"voxel_size= was taken to be in {file.length_unit}, the file's unit.")
-        elif contents.spacing:
-            z, y, x = contents.spacing
+                file.notes.append(f"{option('voxel_size')} was taken to be in {file.length_unit}, the file's unit.")
+        elif description.spacing:
+            z, y, x = description.spacing
             file.voxel_size = (z or x, y, x)
             if z is None and len(file.images) > 1:
-                file.notes.append("The slices were taken to lie as far apart as the columns; voxel_size= sets that.")
-        if contents.gap:
-            file.notes.append(f"Slices may be missing: {contents.gap}.")
+                file.notes.append(
+                    f"The slices were taken to lie as far apart as the columns; {option('voxel_size')} sets that."
+                )
+        if description.gap:
+            file.notes.append(f"Slices may be missing: {description.gap}.")
         file._resources = resources.pop_all()
     return file

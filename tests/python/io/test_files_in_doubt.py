@@ -107,7 +107,7 @@ def test_a_tilt_axis_that_both_keys_agree_on(tmp_path):
     sections = "".join(f"[ZValue = {z}]\nTiltAngle = {30 * z - 30}\nRotationAngle = 84.1\n" for z in range(3))
     (tmp_path / "a.mrc.mdoc").write_text(f"[T = Tomography]\n[T = TiltAxisAngle = 84.1  Binning = 1]\n{sections}")
     with io.open_scan(tmp_path / "a.mrc") as file:
-        assert file._alignment.transforms[0, :2] == pytest.approx([np.cos(np.radians(84.1)), np.sin(np.radians(84.1))])
+        assert file.alignment.transforms[0, :2] == pytest.approx([np.cos(np.radians(84.1)), np.sin(np.radians(84.1))])
 
 
 @pytest.mark.parametrize(("size", "binning"), [(0, 1), (1, 1), (1, 2), (1, 4)])
@@ -123,7 +123,7 @@ def test_a_prealigned_stack_without_its_raw_one(size, binning, tmp_path):
         refusal(io.open_scan, tmp_path / "a.preali", cause="may be binned")
         return
     with io.open_scan(tmp_path / "a.preali") as file:
-        assert np.allclose(file._alignment.transforms, fine)
+        assert np.allclose(file.alignment.transforms, fine)
 
 
 def scan_with_flats(folder, *names):

@@ -39,7 +39,7 @@ def test_data_exchange(more, expected, tmp_path):
     path = save(tmp_path / "a.h5", {name if "/" in name else f"exchange/{name}": datasets[name] for name in datasets})
     with io.open_scan(path) as file:
         assert len(file.flats) == 4
-        np.testing.assert_equal(file.flats._views_before, expected)
+        np.testing.assert_equal(file.flats.views_before, expected)
 
 
 def test_image_keys(tmp_path):
@@ -48,9 +48,9 @@ def test_image_keys(tmp_path):
     path = save(tmp_path / "a.nxs", {"entry/data": frames, "entry/image_key": keys})
     with io.open_scan(path) as file:
         flats = file.flats
-        assert flats._views_before.tolist() == [0, 3, 3, 5]
+        assert flats.views_before.tolist() == [0, 3, 3, 5]
         parts = [("a", Selected(flats, np.array([3, 1]))), ("b", Flipped(flats, True, False))]
-        assert joined(parts)._views_before.tolist() == [5, 3, 0, 3, 3, 5]
+        assert joined(parts).views_before.tolist() == [5, 3, 0, 3, 3, 5]
     np.save(tmp_path / "other.npy", VIEWS)
     with io.open_scan(tmp_path / "other.npy", flats=path) as file:
-        assert file.flats._views_before is None
+        assert file.flats.views_before is None

@@ -65,7 +65,7 @@ def at_rest(tmp_path_factory):
 def test_the_axis_is_an_offset_and_only_a_hint(offset, hint, at_rest, tmp_path):
     path = write(tmp_path / "a.nx", line_integrals(STILL), detector={"x_rotation_axis_pixel_position": offset})
     with io.open_scan(path) as file:
-        assert (file.axis_column, file._axis_hint, file._alignment) == (None, hint, None)
+        assert (file.axis_column, file.axis_hint, file.alignment) == (None, hint, None)
         assert (file.pixel_size, file.length_unit) == ((PIXEL, PIXEL), "um")
     report, volume = reconstructed(path)
     assert report.axis_column == pytest.approx(AXIS, abs=0.2)
@@ -107,7 +107,7 @@ def test_flips(flips, version, at_rest, tmp_path):
         assert distance(reconstructed(path, axis_column=AXIS, flats=flats, rows="3:14")[1], at_rest[3:14]) < 1e-3
     with io.open_scan(path) as upright, io.open_scan(path, alignment="none") as stored:
         np.testing.assert_array_equal(upright.projections.read(), np.flip(stored.projections.read(), flips))
-        assert upright.flats._views_before.tolist() == [0, VIEWS]
+        assert upright.flats.views_before.tolist() == [0, VIEWS]
 
 
 def test_a_detector_on_its_side_is_refused(tmp_path):
@@ -134,7 +134,7 @@ def test_translations(shifts, axes, signs, as_prescribed, at_rest, tmp_path):
         assert distance(seen_by(file), values) < 1e-4
         assert any("that the images show" in note for note in file.notes) != as_prescribed
         kept = np.arange(5, 60)
-        assert file._with_views(kept).scan(AXIS) == file.scan(AXIS)[kept]
+        assert file.subset(views=kept).scan(AXIS) == file.scan(AXIS)[kept]
     report, volume = reconstructed(path)
     assert report.axis_column == pytest.approx(AXIS, abs=0.2)
     assert report.scan == rs.parallel_beam(file.angles, SHAPE, PIXEL, axis_column=report.axis_column)
@@ -154,7 +154,7 @@ def test_positions_that_move_no_image(tmp_path):
     noise = 1e4 + 0.02 * JITTER[0]
     for stated in [{"x": noise, "y": -noise, "z": 100 * DRIFT[0]}, {"z": JITTER[0]}, {"x": JITTER[1], "y": DRIFT[0]}]:
         with io.open_scan(write(tmp_path / "a.nx", line_integrals(STILL), sample=stated)) as file:
-            assert file._alignment is None
+            assert file.alignment is None
 
 
 def test_translations_of_unknown_scale(tmp_path):
@@ -167,7 +167,7 @@ def test_translations_of_unknown_scale(tmp_path):
         del file["entry0000/instrument/detector/x_pixel_size"]
     refusal(io.open_scan, path, cause="size of a pixel is unknown")
     with io.open_scan(path, pixel_size=500, length_unit="nm") as file:
-        np.testing.assert_allclose(file._alignment.transforms[:, 4], -JITTER[1])
+        np.testing.assert_allclose(file.alignment.transforms[:, 4], -JITTER[1])
 
 
 def test_data_exchange_has_shifts_too(tmp_path):

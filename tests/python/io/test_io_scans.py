@@ -74,7 +74,7 @@ def nxtomo(folder, link="frames.h5", entries=("entry",), **more):
 def test_nxtomo_with_external_links(link, tmp_path):
     file = assert_whole(nxtomo(tmp_path, link, y_pixel_size=np.nan, x_rotation_axis_pixel_position=3.25))
     assert (file.pixel_size, file.length_unit, file.axis_column) == ((6.5, 6.5), "um", None)
-    assert file.scan(file._axis_hint) == rs.parallel_beam(file.angles, (5, 8), 6.5, axis_column=3.25)
+    assert file.scan(file.axis_hint) == rs.parallel_beam(file.angles, (5, 8), 6.5, axis_column=3.25)
 
 
 def test_broken_and_ambiguous_nxtomo(tmp_path):

@@ -59,7 +59,7 @@ def test_a_rise_that_fits_both_is_refused_once(tmp_path, capsys):
 
 def test_few_counts_take_their_flat_from_the_air(tmp_path):
     with rs.io.open_scan(saved(tmp_path, exposed(integrals("small", 1.3), 40, dark=0))) as file:
-        assert file._doubt is None
+        assert file.doubt is None
         assert file.flats.read().mean() == pytest.approx(40, rel=0.03)
 
 

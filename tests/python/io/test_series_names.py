@@ -130,4 +130,4 @@ def test_the_times_of_flats(numbers, flats, tmp_path):
         with io.open_scan(tmp_path, angles="0:180", flats=given) as file:
             assert len(file.flats) == len(flats)
             expected = None if None in flats.values() else file.flats.read()[:, 0, 0] - 900
-            np.testing.assert_equal(file.flats._views_before, expected)
+            np.testing.assert_equal(file.flats.views_before, expected)

@@ -145,9 +145,9 @@ def test_each_of_imods_stacks_gets_its_own_transforms(stacks, lists, expected, t
     with io.open_scan(imod(tmp_path, stacks, lists), quantity="line integrals") as file:
         np.testing.assert_allclose(np.degrees(file.angles), [-40, -20, 0, 20, 40])
         if expected is None:
-            assert file._alignment is None
+            assert file.alignment is None
         else:
-            np.testing.assert_allclose(file._alignment.transforms, expected, atol=1e-9)
+            np.testing.assert_allclose(file.alignment.transforms, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("stack", ["TS.preali", "TS_preali.mrc", "TS_bin2.mrc"])

@@ -14,7 +14,8 @@ import pytest
 
 from launching import mpirun
 from raysum._arrays import positioned
-from raysum.io import _settings, create, write_volume
+from raysum.io import create, write_volume
+from raysum.io.readers.formats import read_settings
 from support import noise
 
 h5py, mrcfile, tifffile = (pytest.importorskip(name) for name in ("h5py", "mrcfile", "tifffile"))
@@ -47,7 +48,7 @@ def test_slices_in_any_order_from_threads(path, shape):
         assert not path.exists()
     np.testing.assert_array_equal(load(path).reshape(shape), volume)
     own = {"shape": list(shape), "voxel_size": [2, 2, 2], "length_unit": None}
-    assert _settings.read(path) == settings | {"from": "prøve.h5"} | own
+    assert read_settings(path) == settings | {"from": "prøve.h5"} | own
     assert len(os.listdir(path.parent)) == (2 if path.suffix == ".npy" else 1)
 
 
@@ -65,7 +66,7 @@ def test_voxel_size_in_each_format(tmp_path, unit, scale, in_tiff):
         np.testing.assert_allclose(file["exchange/data"].attrs["element_size_um"], microns)
     with mrcfile.open(tmp_path / "x.mrc") as file:
         np.testing.assert_allclose(file.voxel_size.tolist()[::-1], microns * 1e4, rtol=1e-6)
-    np.testing.assert_allclose(_settings.read(tmp_path / "x.npy")["voxel_size"], microns * scale)
+    np.testing.assert_allclose(read_settings(tmp_path / "x.npy")["voxel_size"], microns * scale)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e4), (1e-25, 0), (1e25, 0), (0, 2)])
@@ -86,7 +87,7 @@ def test_a_large_tiff_is_a_bigtiff(tmp_path, monkeypatch):
         assert (file.is_bigtiff, file.series[0].shape) == (True, (1025, 1024, 1024))
         assert file.imagej_metadata["spacing"] == 0.5
         np.testing.assert_array_equal(file.pages[1024].asarray(), last[0])
-    assert _settings.read(tmp_path / "x.tif")["length_unit"] == "mm"
+    assert read_settings(tmp_path / "x.tif")["length_unit"] == "mm"
 
 
 def test_replacing_needs_force_and_a_whole_file(path):
@@ -166,7 +167,7 @@ def test_ranks_write_one_file(tmp_path, ranks):
     assert sorted(os.listdir(tmp_path)) == sorted(["x.npy.json", *(f"x{suffix}" for suffix in SUFFIXES)])
     for suffix in SUFFIXES:
         np.testing.assert_array_equal(load(tmp_path / f"x{suffix}"), np.arange(210).reshape(7, 5, 6))
-        assert _settings.read(tmp_path / f"x{suffix}")["by"] == "0"
+        assert read_settings(tmp_path / f"x{suffix}")["by"] == "0"
 
 
 def test_a_failing_rank_leaves_nothing(tmp_path):
@@ -182,10 +183,10 @@ def test_settings_of_other_files_and_versions(tmp_path):
     h5py.File(tmp_path / "x.h5", "w").close()
     write_volume(tmp_path / "x.npy", volume[:1])
     np.save(tmp_path / "x.npy", volume)
-    assert [_settings.read(tmp_path / f"x{suffix}") for suffix in SUFFIXES] == [None] * 4
+    assert [read_settings(tmp_path / f"x{suffix}") for suffix in SUFFIXES] == [None] * 4
     (tmp_path / "x.npy.json").write_text('{"format": "raysum.settings", "version": 2}')
     with pytest.raises(ValueError, match="Upgrade Raysum"):
-        _settings.read(tmp_path / "x.npy")
+        read_settings(tmp_path / "x.npy")
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""A reader for each format."""
+"""A reader for each format. To add one, write a module that defines a `Format`, and list it in `formats.FORMATS`."""

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _inputs
-from .._contents import Contents, Placement, Request, decoding, library
+from .. import _inputs, _settings
 from .._images import BadFile, Images, check_length, checked_shape, contiguous, is_length, surplus
+from .._libraries import decoding, import_for_reading
+from .description import FileDescription, Format, Placement, Request
 
-SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".preali", ".rec")
 PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 _IMOD_STAMP = 1146047817
@@ -26,9 +26,11 @@ def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
     """The byte order is that in which the mode, or else the sizes, are smaller: old files have no machine stamp."""
     check_length(path, len(data), 1024)
     order = min("<>", key=lambda order: struct.unpack_from(f"{order}4I", data)[::-1])
-    header = np.frombuffer(data, library("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[0]
+    header = np.frombuffer(data, import_for_reading("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[
+        0
+    ]
     try:
-        dtype = library("mrcfile.utils", "MRC files").dtype_from_mode(header["mode"]).newbyteorder(order)
+        dtype = import_for_reading("mrcfile.utils", "MRC files").dtype_from_mode(header["mode"]).newbyteorder(order)
     except ValueError:
         raise BadFile(f"{path} has MRC mode {header['mode']}, but must have mode 0, 1, 2, 6 or 12.") from None
     if header["nsymbt"] < 0:
@@ -73,7 +75,7 @@ def _tilt_axis_angle(path: Path, header: Any) -> float | None:
     return float(found[1]) if found and ("preali" in path.name.lower() or not is_derived) else None
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: Request) -> FileDescription:
     _inputs.add(path)
     unpack = PACKERS.get(path.suffix.lower())
     stored = path
@@ -92,18 +94,41 @@ def read(path: Path, request: Request) -> Contents:
         check_length(path, length, needed)
     order = [int(header[name]) for name in ("maps", "mapr", "mapc")]  # 3 is z and 1 is x
     axes = [order.index(axis) for axis in (3, 2, 1)] if sorted(order) == [1, 2, 3] else [0, 1, 2]
-    contents = Contents("MRC", contiguous(stored, shape, dtype, offset, axes), notes=surplus(path, length, needed))
-    if dtype == np.int8 and not _bytes_are_signed(header, contents.images, contents.notes):
-        contents.images = contiguous(stored, shape, np.dtype(np.uint8), offset, axes)
-    contents.placement = lambda _: Placement(reversed_rows=_is_upside_down(header))
-    contents.tilt_axis_angle = _tilt_axis_angle(path, header)
+    description = FileDescription(
+        "MRC", contiguous(stored, shape, dtype, offset, axes), notes=surplus(path, length, needed)
+    )
+    if dtype == np.int8 and not _bytes_are_signed(header, description.images, description.notes):
+        description.images = contiguous(stored, shape, np.dtype(np.uint8), offset, axes)
+    description.placement = lambda _: Placement(reversed_rows=_is_upside_down(header))
+    description.may_be_tilt_series = True
+    description.tilt_axis_angle = _tilt_axis_angle(path, header)
     if axes != [0, 1, 2]:
-        contents.notes.append(f"The axes are stored in the order {tuple(order[::-1])}, and are read as (z, y, x).")
+        description.notes.append(f"The axes are stored in the order {tuple(order[::-1])}, and are read as (z, y, x).")
     if any(angle and not abs(angle - 90) < 0.01 for angle in header["cellb"].tolist()):
         angles = ", ".join(f"{angle:g}" for angle in header["cellb"].tolist())
-        contents.notes.append(f"The cell's angles are {angles} degrees, but its axes are taken as perpendicular.")
+        description.notes.append(f"The cell's angles are {angles} degrees, but its axes are taken as perpendicular.")
     samples = {axis: int(header[f"m{axis}"]) for axis in "zyx"}
     z, y, x = (float(header["cella"][axis]) / count if count > 0 else 0 for axis, count in samples.items())
     if is_length(y) and is_length(x):
-        contents.spacing, contents.length_unit = (z if is_length(z) else None, y, x), "angstrom"
-    return contents
+        description.spacing, description.length_unit = (z if is_length(z) else None, y, x), "angstrom"
+    return description
+
+
+def _settings_text(path: Path) -> str | None:
+    """The extended header, if it starts as Raysum's settings do. Its length is at byte 92 of the header."""
+    with path.open("rb") as file:
+        (length,) = struct.unpack_from("<i", file.read(1024), 92)
+        opening = file.read(len(_settings.OPENING))
+        if opening != _settings.OPENING.encode() or not len(opening) <= length <= path.stat().st_size:
+            return None
+        return (opening + file.read(length - len(opening))).decode(errors="replace")
+
+
+FORMAT = Format(
+    "MRC",
+    (".mrc", ".mrcs", ".map", ".st", ".ali", ".preali", ".rec"),
+    read,
+    signatures=(b"MAP ",),
+    signature_offset=208,
+    read_settings=lambda path: _settings.load(path, _settings_text),
+)

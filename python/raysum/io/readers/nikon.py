@@ -1,65 +1,34 @@
-"""Cone-beam scans of Nikon (X-Tek) machines: an .xtekct file beside numbered TIFFs."""
+"""Cone-beam scans of Nikon (X-Tek) machines: an .xtekct file beside numbered TIFFs, and perhaps a list of angles."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._geometry.scan import Scan, cone_vectors
-from .. import _inputs, _text, _units
-from .._angles import Angles
-from .._contents import Contents
-from .._images import checked_shape, level, size_text
-from . import folders, series, tiff
+from ..._geometry.angles import wrapped
+from .. import _file_names, _inputs, _listing, _units
+from .._angle_lists import sources
+from .._angle_lists.angles import Angles
+from .._images import Images, MissingImages, checked_shape, constant_image, size_text
+from .._text.sections import read_sections
+from . import series, tiff
+from .cone_mounting import ConeMounting
+from .description import FileDescription, Format, Request
 
-
-@dataclass(frozen=True)
-class Bench:
-    """A fixed source and detector, and a stage between them. x runs along the columns' numbers, z along the rows'."""
-
-    source_distance: float
-    detector_distance: float
-    detector_offset: tuple[float, float]  # (x, z) of the images' centre, from the perpendicular through the source
-    axis_offset: float  # x of the axis
-    roll: float  # radians by which the axis leans from z towards x
-    tilt: float  # and towards the detector
-
-    def axis_column(self, cols: int, du: float) -> float:
-        magnification = 1 + self.detector_distance / self.source_distance
-        return (cols - 1) / 2 + (self.axis_offset * magnification - self.detector_offset[0]) / du
-
-    def scan(
-        self, angles: NDArray[np.float64], detector: Sequence[int], pixel: Sequence[float], axis_column: float | None
-    ) -> Scan:
-        """Another `axis_column` moves the stage sideways."""
-        x = self.axis_offset
-        if axis_column is not None:
-            shift = (axis_column - self.axis_column(detector[1], pixel[1])) * pixel[1]
-            x += shift / (1 + self.detector_distance / self.source_distance)
-        (cos_r, cos_t), (sin_r, sin_t) = np.cos([self.roll, self.tilt]), np.sin([self.roll, self.tilt])
-        roll = np.array([[cos_r, 0, sin_r], [0, 1, 0], [-sin_r, 0, cos_r]])
-        tilt = np.array([[1, 0, 0], [0, cos_t, sin_t], [0, -sin_t, cos_t]])
-        on_bench = [
-            (-x, -self.source_distance, 0),
-            (self.detector_offset[0] - x, self.detector_distance, self.detector_offset[1]),
-            (pixel[1], 0, 0),
-            (0, 0, pixel[0]),
-        ]
-        # The columns of tilt @ roll are the stage's axes.
-        source, center, u, v = np.repeat((np.array(on_bench) @ tilt @ roll)[:, None], len(angles), axis=1)
-        return cone_vectors(detector, source=source, center=center, u=u, v=v).rotated(angles, check_angles=False)
+_SUFFIXES = (".xtekct",)
 
 
-class Xtekct:
+class _Header:
+    """The keys of an .xtekct file."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        found = next((section for section in _text.sections(path) if section.title.lower() == "xtekct"), None)
-        if found is None:
+        keys = next((section for section in read_sections(path) if section.title.lower() == "xtekct"), None)
+        if keys is None:
             raise ValueError(f"{path} has no [XTekCT] section, so it is no Nikon scan.")
-        self._keys = found
+        self._keys = keys
         sizes = [self._positive(key) for key in ("Projections", "DetectorPixelsY", "DetectorPixelsX")]
         if any(size != int(size) for size in sizes):
             raise ValueError(f"Projections, DetectorPixelsY and DetectorPixelsX in {path} must be whole, not {sizes}.")
@@ -69,8 +38,9 @@ class Xtekct:
         self.detector_distance = self._positive("SrcToDetector") - self.source_distance
         if self.detector_distance < 0:
             raise ValueError(f"SrcToDetector in {path} is less than SrcToObject, but the object must lie between.")
-        self.unit = _units.named(found.text("Units")) or "mm"
-        self.region = [(self._or_zero(f"RegionStart{axis}"), self._or_zero(f"RegionPixels{axis}")) for axis in "YX"]
+        self.unit = _units.named(keys.text("Units")) or "mm"
+        #: The part of the detector that the images may be cropped to: (start, size) of the rows, then of the columns.
+        self.region = [(self.or_zero(f"RegionStart{axis}"), self.or_zero(f"RegionPixels{axis}")) for axis in "YX"]
         self.region_fits = all(start + size <= n for (start, size), n in zip(self.region, self.shape[1:], strict=True))
 
     def _positive(self, key: str) -> float:
@@ -79,33 +49,40 @@ class Xtekct:
             raise ValueError(f"{key} in {self.path} is {value:g}, but must be positive.")
         return value
 
-    def _or_zero(self, key: str) -> float:
-        return self._keys.optional(key) or 0.0
+    def or_zero(self, key: str) -> float:
+        return self._keys.optional_number(key) or 0.0
 
-    def angles(self) -> Angles:
-        """As the stage's angle grows, the side nearer the source moves to higher columns: our angle falls."""
-        stage = self._or_zero("InitialAngle") + self._keys.number("AngularStep") * np.arange(self.shape[0])
-        return Angles(180 - stage, str(self.path), "degrees", certain=True)
+    def even_angles(self) -> Angles:
+        """As the stage's angle grows, the side nearer the source moves to higher columns, so Raysum's angle falls."""
+        stage = self.or_zero("InitialAngle") + self._keys.number("AngularStep") * np.arange(self.shape[0])
+        return Angles(180 - stage, str(self.path), "degrees", unit_is_certain=True)
 
-    def bench(self, detector: Sequence[int]) -> Bench:
+    def mounting(self, detector: Sequence[int]) -> ConeMounting:
+        """For images of these rows and columns, which cover the whole detector or else the region."""
         (dv, du), (_, rows, cols) = self.pixel_size, self.shape
-        x, z = self._or_zero("DetectorOffsetX"), -self._or_zero("DetectorOffsetY")
+        x, z = self.or_zero("DetectorOffsetX"), -self.or_zero("DetectorOffsetY")
         if tuple(detector) != (rows, cols):
             x += (self.region[1][0] + (detector[1] - cols) / 2) * du
             z += (self.region[0][0] + (detector[0] - rows) / 2) * dv
-        # Where the axis crosses the first and the last row, measured on the detector.
-        top, bottom = self._or_zero("CentreOfRotationTop"), self._or_zero("CentreOfRotationBottom")
+        # These two say where the axis crosses the first and the last row, as lengths on the detector.
+        top, bottom = self.or_zero("CentreOfRotationTop"), self.or_zero("CentreOfRotationBottom")
         shrink = self.source_distance / (self.source_distance + self.detector_distance)
-        offset = self._or_zero("ObjectOffsetX") or (top + bottom) / 2 * shrink
-        roll = np.radians(self._or_zero("ObjectRoll")) or np.arctan2(bottom - top, rows * dv)
-        tilt = -np.radians(self._or_zero("ObjectTilt"))
-        return Bench(self.source_distance, self.detector_distance, (x, z), offset, float(roll), float(tilt))
+        return ConeMounting(
+            self.source_distance,
+            self.detector_distance,
+            detector_offset=(x, z),
+            axis_offset=self.or_zero("ObjectOffsetX") or (top + bottom) / 2 * shrink,
+            axis_roll=float(np.radians(self.or_zero("ObjectRoll")) or np.arctan2(bottom - top, rows * dv)),
+            axis_tilt=float(-np.radians(self.or_zero("ObjectTilt"))),
+        )
 
-    def _files(self) -> list[Path]:
+    def image_files(self) -> list[Path]:
         folder = self.path.parent
         for part in re.split(r"[\\/]", self._keys.text("InputFolderName")):
-            folder = next((entry for entry in folders.entries(folder) if entry.name.lower() == part.lower()), folder)
-        tiffs = [entry for entry in folders.entries(folder) if entry.suffix.lower() in tiff.SUFFIXES]
+            entries = _file_names.natural(_listing.visible(folder))
+            folder = next((entry for entry in entries if entry.name.lower() == part.lower()), folder)
+        entries = _file_names.natural(_listing.visible(folder))
+        tiffs = [entry for entry in entries if entry.suffix.lower() in tiff.FORMAT.suffixes]
         names = [self._keys.text("InputName"), self._keys.text("Name"), self.path.stem]
         for name in filter(None, names):
             pattern = re.compile(f"{re.escape(name)}({re.escape(self._keys.text('InputSeparator'))}|_)?[0-9]+", re.I)
@@ -114,32 +91,91 @@ class Xtekct:
         first = f"{next(filter(None, names))}_0001.tif"
         raise FileNotFoundError(f"The images of {self.path} are missing. Put {first} and the others in {folder}.")
 
-    def contents(self) -> Contents:
-        files, (count, *detector) = self._files(), self.shape
-        for file in files:
-            _inputs.add(file)
-        gap = series.gap(files)
-        if len(files) not in (count, count + 1) or gap:
-            raise ValueError(
-                f"{self.path} lists {count} projections, but {gap or f'{len(files)} images lie beside it'}. "
-                "Copy the whole scan."
-            )
-        images = series.read(files[:count]).images
-        region = [size for _, size in self.region] if self.region_fits else None
-        if list(images.shape[1:]) not in (detector, region) or len(images) != count:
-            raise ValueError(
-                f"{files[0]} must be one image of {detector[0]} x {detector[1]} pixels, as {self.path} says, "
-                f"but the files hold {len(images)} of {size_text(images)}."
-            )
-        bench = self.bench(images.shape[1:])
-        contents = Contents("Nikon cone-beam scan", images, self.angles, bench=bench, quantity="counts", is_scan=True)
-        contents.spacing, contents.length_unit = (None, *self.pixel_size), self.unit
-        if self._or_zero("WhiteLevel") > 0:
-            contents.flats = lambda: level(self._keys.number("WhiteLevel"), images.shape[1:])
-        if bench.axis_offset:  # Zero stands for "not yet measured".
-            contents.axis_column = bench.axis_column(images.shape[2], self.pixel_size[1])
-        if len(files) > count:
-            contents.notes.append(f"{files[-1].name} follows the last projection, and was left out.")
-        if any(self._or_zero(f"CoefX{power}") for power in (2, 3, 4)):
-            contents.notes.append("The file's beam-hardening polynomial was not applied.")
-        return contents
+
+def _images(header: _Header, request: Request, notes: list[str]) -> Images:
+    files, (count, *detector) = header.image_files(), header.shape
+    for file in files:
+        _inputs.add(file)
+    gap = series.gap(files)
+    if len(files) not in (count, count + 1) or gap:
+        raise ValueError(
+            f"{header.path} lists {count} projections, but {gap or f'{len(files)} images lie beside it'}. "
+            "Copy the whole scan."
+        )
+    images = series.read(files[:count], tiff.FORMAT, request).images
+    region = [size for _, size in header.region] if header.region_fits else None
+    if list(images.shape[1:]) not in (detector, region) or len(images) != count:
+        raise ValueError(
+            f"{files[0]} must be one image of {detector[0]} x {detector[1]} pixels, as {header.path} says, "
+            f"but the files hold {len(images)} of {size_text(images)}."
+        )
+    if len(files) > count:
+        notes.append(f"{files[-1].name} follows the last projection, and was left out.")
+    return images
+
+
+def _converted(listed: Angles, reference: Angles, count: int) -> Angles:
+    """The stage's readings, made to start and turn as `reference` does. An extra one that closes the turn is cut."""
+    values = listed.values[:count] if len(listed.values) == count + 1 else listed.values
+    # A _ctdata.txt and an .ang list count in opposite directions, so the sign is measured where the steps allow it.
+    sign = -1.0
+    if min(count, len(values)) > 1 and 0 < abs(step := np.median(wrapped(np.diff(values), 360))) < 90:
+        sign = np.sign(step * (reference.values[1] - reference.values[0])) or sign
+    note = f"The angles in {listed.origin} were taken to start and turn as in {reference.origin}."
+    return replace(listed, values=reference.values[0] + sign * (values - values[0]), note=note, is_from_stage=False)
+
+
+def _angles(header: _Header) -> Angles:
+    """The header's even steps, unless the scan's own list shows that the stage took others."""
+    even, path = header.even_angles(), header.path
+    file = _listing.Folder(path.parent).first_of([path.stem + "_ctdata.txt", "_ctdata.txt", path.stem + ".ang"])
+    if file is None or len(even.values) < 2:
+        return even
+    try:
+        listed = _converted(sources.from_file(file), even, len(even.values))
+    except (ValueError, OSError) as error:
+        return replace(even, note=f"The angles are the even steps of {path}, unchecked by its list: {error}")
+    if len(listed.values) != len(even.values) or not np.ptp(listed.values):
+        return even
+    tolerance = max(abs(even.values[1] - even.values[0]) / 10, 0.1)  # in degrees
+    return listed if np.abs(wrapped(listed.values - even.values, 360)).max() > tolerance else even
+
+
+def read(path: Path, request: Request) -> FileDescription:
+    header = _Header(path)
+    notes: list[str] = []
+    try:
+        images = _images(header, request, notes)
+    except FileNotFoundError as error:
+        images = MissingImages(header.shape, error)
+    detector = images.shape[1:]
+    cone, white_level = header.mounting(detector), header.or_zero("WhiteLevel")
+    if any(header.or_zero(f"CoefX{power}") for power in (2, 3, 4)):
+        notes.append("The file's beam-hardening polynomial was not applied.")
+    if not (header.region_fits or request.needs_images):  # Only `describe` tells it, as the images show their size.
+        notes.append("The file's region reaches beyond the detector, and is ignored.")
+    return FileDescription(
+        "Nikon cone-beam scan",
+        images,
+        notes=notes,
+        is_scan=True,
+        flats=lambda: constant_image(white_level, detector) if white_level > 0 else None,
+        quantity="counts",
+        spacing=(None, *header.pixel_size),
+        length_unit=header.unit,
+        angles=lambda: _angles(header),
+        has_fixed_order=True,
+        convert_stage_angles=lambda listed, count: _converted(listed, _angles(header), count),
+        cone=cone,
+        # An offset of zero stands for "not yet measured".
+        axis_column=cone.axis_column(detector[1], header.pixel_size[1]) if cone.axis_offset else None,
+    )
+
+
+FORMAT = Format(
+    "Nikon",
+    _SUFFIXES,
+    read,
+    is_self_contained=True,
+    find_in_folder=lambda folder: _listing.with_suffix(_listing.visible(folder), _SUFFIXES),
+)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _names
-from .._contents import Contents
+from .. import _file_names
 from .._images import Images, Indices, joined
-from .._likeness import plainly_smoother
-from . import tiff
+from .._inspection.similarity import plainly_smoother
+from .description import FileDescription, Format, Request
 
 
-class Series(Images):
+class FileSeries(Images):
     """Images that remember their files.
 
     Attributes:
@@ -28,14 +27,14 @@ class Series(Images):
         super().__init__("A series", self._images.shape, self._images.dtype, self._images.rows_per_block)
         self.files = [file for file, _ in parts]
         self.starts = np.cumsum([0, *(len(images) for _, images in parts)])
-        self.numbers = _names.changing_numbers(self.files)
+        self.numbers = _file_names.changing_numbers(self.files)
         self.counter = None if counter_place is None else self.numbers[counter_place]
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         self._images._fill(indices, first_row, out)
 
 
-def _counter_place(series: Series) -> int | None:
+def _counter_place(series: FileSeries) -> int | None:
     """Angles in whole degrees can pass for a counter too. The images change smoothly along those."""
     places = [place for place, number in enumerate(series.numbers) if number.counts]
 
@@ -53,12 +52,12 @@ def _counter_place(series: Series) -> int | None:
 
 def gap(files: Sequence[Path], others: Sequence[Path] = ()) -> str | None:
     """Where numbers that otherwise rise by one skip some. Flats and darks, the `others`, may share the counter."""
-    rising = [number.values for number in _names.changing_numbers(files) if np.median(np.diff(number.values)) == 1]
+    rising = [number.values for number in _file_names.changing_numbers(files) if np.median(np.diff(number.values)) == 1]
     if len(files) < 3 or not rising:
         return None
     counter = min(reversed(rising), key=lambda values: np.count_nonzero(np.diff(values) > 1))
     missing = np.diff(counter) - 1
-    for number in _names.numbers(others):
+    for number in _file_names.numbers(others):
         if not np.isin(number.values, counter).any():
             missing = np.minimum(missing, np.diff(counter - np.searchsorted(np.unique(number.values), counter)) - 1)
     if (missing <= 0).all():
@@ -67,23 +66,25 @@ def gap(files: Sequence[Path], others: Sequence[Path] = ()) -> str | None:
     return f"the numbers skip from {files[place].name} to {files[place + 1].name}"
 
 
-def read(files: Sequence[Path]) -> Contents:
+def read(files: Sequence[Path], file_format: Format, request: Request) -> FileDescription:
     """`files` come in natural order, which holds unless a counter or the one number of the names says otherwise."""
-    found = [tiff.read(file) for file in files]
+    found = [file_format.read(file, request) for file in files]
     parts = [(file, part.images) for file, part in zip(files, found, strict=True)]
-    series, order = Series(parts), np.arange(len(files))
-    place = _counter_place(series) if len(set(map(_names.pattern, files))) == 1 else None
+    series, order = FileSeries(parts), np.arange(len(files))
+    place = _counter_place(series) if len(set(map(_file_names.pattern, files))) == 1 else None
     if place is not None or (len(series.numbers) == 1 and len(set(series.numbers[0].values)) == len(files)):
         order = np.argsort(series.numbers[place or 0].values)
-    series = Series([parts[index] for index in order], place)
-    contents = Contents("TIFF series", series, spacing=found[0].spacing, length_unit=found[0].length_unit)
-    if (found[0].part_of or 0) > len(series):
+    series = FileSeries([parts[index] for index in order], place)
+    description = FileDescription(f"{file_format.name} series", series)
+    description.spacing, description.length_unit = found[0].spacing, found[0].length_unit
+    if (found[0].listed_images or 0) > len(series):
         raise ValueError(
-            f"{files[0]} lists {found[0].part_of} images, but its series holds {len(series)}. Copy all of its files."
+            f"{files[0]} lists {found[0].listed_images} images, but its series holds {len(series)}. Copy all of its "
+            "files."
         )
-    contents.notes += found[0].notes
-    contents.gap = gap(series.files)
+    description.notes += found[0].notes
+    description.gap = gap(series.files)
     if series.files != list(files) and len(series.numbers) > 1:
         first = ", ".join(file.name for file in series.files[:3])
-        contents.notes.append(f"The files are in the order of their counter: {first} and so on.")
-    return contents
+        description.notes.append(f"The files are in the order of their counter: {first} and so on.")
+    return description

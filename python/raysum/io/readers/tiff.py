@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _inputs
-from .._contents import Contents, decoding, library
+from .. import _inputs, _settings
 from .._images import BadFile, Images, Indices, Mapped, Raw, check_length, checked_shape, contiguous, joined, read_into
+from .._libraries import decoding, import_for_reading
 from . import tiff_metadata
-
-SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+from .description import FileDescription, Format, Request
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def _quiet() -> Iterator[None]:
     """tifffile logs the damage for which this thread is about to raise."""
     thread, loggers = threading.get_ident(), [logging.getLogger(name) for name in ("tifffile", "tifffile.tifffile")]
 
@@ -70,7 +69,7 @@ class _Encoded(Images):
 def _check_codec(path: Path, page: Any, tifffile: Any) -> None:
     known = page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor in tifffile.TIFF.UNPREDICTORS
     if not known or page.bitspersample not in (1, 8, 16, 32, 64):
-        library("imagecodecs", f"the compression of {path}")
+        import_for_reading("imagecodecs", f"the compression of {path}")
     if not known:
         raise BadFile(f"{path} has the unknown compression {page.compression}. Save it uncompressed.")
 
@@ -102,10 +101,10 @@ def _promised_images(path: Path, tiff: Any) -> int:
     return 1
 
 
-def read(path: Path) -> Contents:
+def read(path: Path, request: Request) -> FileDescription:
     _inputs.add(path)
-    tifffile = library("tifffile", "TIFF files")
-    with decoding(path, "TIFF"), quiet(), tifffile.TiffFile(path) as tiff:
+    tifffile = import_for_reading("tifffile", "TIFF files")
+    with decoding(path, "TIFF"), _quiet(), tifffile.TiffFile(path) as tiff:
         total = len(tiff.pages)
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         following = tiff.filehandle.read(struct.calcsize(tiff.tiff.offsetformat))
@@ -122,8 +121,25 @@ def read(path: Path) -> Contents:
             dtype = first.dtype.newbyteorder(tiff.byteorder)
             images = contiguous(path, (promised, *images.shape[1:]), dtype, first.dataoffsets[0])
             images = tiff_metadata.upright_values(images, first)
-        contents = Contents("TIFF", images)
+        description = FileDescription("TIFF", images)
         if isinstance(parts[0], Mapped):
-            contents.notes.append(f"{path} stores white as zero, so its values were inverted.")
-        tiff_metadata.apply(path, tiff, contents)
-    return contents
+            description.notes.append(f"{path} stores white as zero, so its values were inverted.")
+        tiff_metadata.apply(path, tiff, description)
+    return description
+
+
+def _settings_text(path: Path) -> object:
+    """ImageJ's Info. Raysum writes little-endian files, so a big-endian one was saved by another program."""
+    with _quiet(), import_for_reading("tifffile", "TIFF files").TiffFile(path) as tiff:
+        tag = tiff.pages.first.tags.get("IJMetadata")
+        return tag.value.get("Info") if tag and tiff.byteorder == "<" else None
+
+
+FORMAT = Format(
+    "TIFF",
+    (".tif", ".tiff", ".btf", ".tf8"),
+    read,
+    signatures=(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    read_settings=lambda path: _settings.load(path, _settings_text),
+    forms_series=True,
+)

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from .. import _inputs, _units
-from .._contents import Contents
 from .._images import BadFile, Images, Mapped, Selected, is_length
+from .description import FileDescription
 
 #: Libraries label a plain stack as channels unless told otherwise. More than this many, with no names, are that.
 _MOST_CHANNELS = 4
@@ -49,7 +49,7 @@ def _calibrated(path: Path, images: Images, keys: dict[str, Any]) -> Images:
     return Mapped(images, lambda values: np.polyval(terms[::-1], values + 32768.0 * signed), np.dtype(np.float32))
 
 
-def _take_spacing(contents: Contents, sizes: list[Any], units: list[str]) -> None:
+def _take_spacing(description: FileDescription, sizes: list[Any], units: list[str]) -> None:
     """Both for z, y and x. A size of 1 with no unit stands for an unknown one."""
     unit = None if _units.is_pixel(units[2]) else _units.named(units[2]) or None
     z, y, x = (
@@ -57,27 +57,27 @@ def _take_spacing(contents: Contents, sizes: list[Any], units: list[str]) -> Non
         for size, own in zip(sizes, units, strict=True)
     )
     if y and x and is_length(y) and (unit or {z, y, x} - {1, None}):
-        contents.spacing, contents.length_unit = (z if is_length(z) else None, y, x), unit
+        description.spacing, description.length_unit = (z if is_length(z) else None, y, x), unit
 
 
-def _imagej(path: Path, tiff: Any, contents: Contents) -> None:
+def _imagej(path: Path, tiff: Any, description: FileDescription) -> None:
     keys = tiff.imagej_metadata
     sizes = {name: keys.get(name, 1) for name in ("channels", "slices", "frames")}
     _check_one_stack(path, sizes, has_true_channels=keys.get("mode") in ("composite", "color"))
-    contents.images = _calibrated(path, contents.images, keys)
+    description.images = _calibrated(path, description.images, keys)
     if "unit" not in keys and "spacing" not in keys:
         return
     x, y = (1 / each if is_length(each) else None for each in tiff.pages[0].resolution)
     units = [str(keys.get(name, keys.get("unit", ""))) for name in ("zunit", "yunit", "unit")]
     # ImageJ leaves out a spacing of 1.
-    _take_spacing(contents, [keys.get("spacing", 1 if "zunit" in keys else None), y, x], units)
+    _take_spacing(description, [keys.get("spacing", 1 if "zunit" in keys else None), y, x], units)
 
 
-def _ome(path: Path, description: str, contents: Contents) -> None:
-    found = ElementTree.fromstring(description).findall("{*}Image/{*}Pixels")
+def _ome(path: Path, xml: str, description: FileDescription) -> None:
+    found = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")
     if not found:  # The metadata lies in another file.
         return
-    pixels, count = found[0], len(contents.images)
+    pixels, count = found[0], len(description.images)
     names = {"channels": "C", "slices": "Z", "frames": "T"}
     sizes = {name: int(pixels.get(f"Size{axis}", 1)) for name, axis in names.items()}
     if len(found) > 1 and count > math.prod(sizes.values()) > 1:
@@ -93,20 +93,20 @@ def _ome(path: Path, description: str, contents: Contents) -> None:
         for each in pixels.findall("{*}TiffData")
     }
     if sorted(planes) == sorted(planes.values()) == list(range(count)) and count > 1:
-        contents.images = Selected(contents.images, np.argsort([planes[page] for page in range(count)]))
+        description.images = Selected(description.images, np.argsort([planes[page] for page in range(count)]))
     if count < math.prod(sizes.values()):
-        contents.part_of = math.prod(sizes.values())
+        description.listed_images = math.prod(sizes.values())
     lengths = [float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "ZYX"]
-    _take_spacing(contents, lengths, [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"])
+    _take_spacing(description, lengths, [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"])
 
 
-def apply(path: Path, tiff: Any, contents: Contents) -> None:
+def apply(path: Path, tiff: Any, description: FileDescription) -> None:
     """The resolution of other files than ImageJ's is mostly that of a screen, so it is not used."""
     first = tiff.pages[0]
     if first.is_imagej:
-        _imagej(path, tiff, contents)
+        _imagej(path, tiff, description)
     if first.is_ome:
-        _ome(path, first.description, contents)
+        _ome(path, first.description, description)
     elif first.is_shaped and first.description.startswith("{"):
         shape = json.loads(first.description).get("shape", [])
         if sum(size != 1 for size in shape) > 3:

@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 
+from ..._errors import option
+
 _ENDING = (signal.SIGTERM, signal.SIGHUP)
 #: The drafts that exist, each with the process that answers for it: a forked child does not.
 _unfinished: dict[Path, int] = {}
 
 
 def _exists(path: Path) -> FileExistsError:
-    return FileExistsError(f"{path} exists already. Choose another name, or replace it with force=True.")
+    return FileExistsError(f"{path} exists already. Choose another name, or replace it with {option('force', True)}.")
 
 
 def check_target(path: Path, force: bool) -> None:

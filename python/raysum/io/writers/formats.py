@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import positioned
+from ..._errors import option
 from .. import _settings, _units
 
 _PAGE = 4096
@@ -171,7 +172,7 @@ def _mrc(contents: Contents) -> Layout:
     if contents.voxel_size and unit and not (_units.known(unit) or _units.is_pixel(unit)):
         raise ValueError(
             f"The unit of length is {reprlib.repr(unit)}, which cannot be converted to MRC's angstroms. "
-            f"Give length_unit= as one of {_units.KNOWN}, or choose another format."
+            f"Give {option('length_unit')} as one of {_units.KNOWN}, or choose another format."
         )
     size = contents.voxel_size_in("angstrom") or contents.voxel_size or (0, 0, 0)
     for axis, count, step in zip("zyx", contents.shape, size, strict=True):

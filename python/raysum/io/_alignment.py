@@ -1,0 +1,98 @@
+"""Alignments: for each image, an affine transform that puts its raw pixel p at A p + D, as in IMOD's .xf files.
+
+Positions are (x, y) in pixels from the centre of the image, where x counts columns and y rows.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import option
+from .._geometry.scan import Scan, cone_vectors, parallel_vectors
+from ._text import tables
+
+#: (images, 6), each row being A11 A12 A21 A22 DX DY.
+Transforms = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """What turns raw images into aligned ones."""
+
+    transforms: Transforms
+    detector: tuple[int, int]  # of the aligned images
+    scan: Callable[[float | None], Scan]  # of those, for an axis column
+
+
+def read_xf(path: Path) -> Transforms:
+    """(images, 6): A11 A12 A21 A22 DX DY."""
+    if path.suffix.lower() == ".prexf":
+        raise ValueError(
+            f"{path} holds each image's shift against its neighbour, not an alignment. Give {option('alignment')} the "
+            ".prexg file."
+        )
+    table = tables.read_table(path)
+    rows = table.rows
+    found = tables.without_counters(np.array(rows), 6) if len(set(map(len, rows))) == 1 else None
+    if found is None or found.shape[1] != 6 or np.abs(found).max() > 1e9:
+        widths = [len(row) for row in rows]
+        odd = next((k for k, row in enumerate(rows) if len(row) != median_high(widths) or np.abs(row).max() > 1e9), 0)
+        raise ValueError(
+            f"Line {table.lines[odd]} of {path} must hold A11 A12 A21 A22 DX DY. {option('alignment', 'none')} leaves "
+            "the file out."
+        )
+    singular = np.abs(found[:, 0] * found[:, 3] - found[:, 1] * found[:, 2]) < 1e-6
+    if singular.any():
+        raise ValueError(
+            f"Line {table.lines[singular.argmax()]} of {path} is a singular transform. {option('alignment', 'none')} "
+            "leaves it out."
+        )
+    return found
+
+
+def upright(axis_angle: float, count: int) -> Transforms:
+    """The transforms that only turn the tilt axis onto y."""
+    cos, sin = np.cos(np.radians(axis_angle)), np.sin(np.radians(axis_angle))
+    return np.tile([cos, sin, -sin, cos, 0, 0], (count, 1))
+
+
+def shifting_back(rows: NDArray[np.float64], cols: NDArray[np.float64]) -> Transforms:
+    """The transforms for images that have moved by so many rows and columns."""
+    return np.column_stack([np.tile([1, 0, 0, 1], (len(rows), 1)), -cols, -rows])
+
+
+def aligned_detector(raw: Sequence[int], transforms: Transforms) -> tuple[int, int]:
+    """Images that are turned onto their side swap their height and width."""
+    rows, cols = raw
+    return (cols, rows) if np.median(abs(transforms[:, 1]) - abs(transforms[:, 0])) > 0 else (rows, cols)
+
+
+def before_alignment(aligned: Scan, transforms: Transforms, detector: Sequence[int]) -> Scan:
+    """The scan of the raw images. A raw pixel p, measured from the centre, lies at A p + D in the aligned image."""
+    a11, a12, a21, a22, dx, dy = transforms.T[:, :, None]
+    u, v = aligned.u, aligned.v
+    assert v is not None
+    center, raw_u, raw_v = aligned.center + dx * u + dy * v, a11 * u + a21 * v, a12 * u + a22 * v
+    if aligned.source is not None:
+        return cone_vectors(detector, source=aligned.source, center=center, u=raw_u, v=raw_v)
+    assert aligned.ray is not None
+    return parallel_vectors(detector, ray=aligned.ray, center=center, u=raw_u, v=raw_v)
+
+
+def composed(first: Transforms, second: Transforms, scale: float = 1) -> Transforms:
+    """p goes to B (A p + D) + scale E."""
+    a, b = first[:, :4].reshape(-1, 2, 2), second[:, :4].reshape(-1, 2, 2)
+    return np.hstack([(b @ a).reshape(-1, 4), (b @ first[:, 4:, None])[..., 0] + scale * second[:, 4:]])
+
+
+def inverse(transforms: Transforms) -> Transforms:
+    a = np.linalg.inv(transforms[:, :4].reshape(-1, 2, 2))
+    return np.hstack([a.reshape(-1, 4), -(a @ transforms[:, 4:, None])[..., 0]])
+
+
+def binned(transforms: Transforms, binning: float) -> Transforms:
+    return np.hstack([transforms[:, :4], transforms[:, 4:] / binning])

@@ -1,0 +1,1 @@
+"""Lists of angles: where they come from, and whether they are degrees or radians."""

@@ -1,0 +1,54 @@
+"""When flats were taken, as far as the names of their files and folders tell."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _file_names
+from .._images import Images, Indices
+from ..readers.series import FileSeries
+
+
+def _by_words(files: Sequence[Path], views: int) -> Indices | None:
+    """As in flats_before/ and flat_post_3.tif. A word that all have, such as the sample's name, tells nothing."""
+    names = [_file_names.words(file.stem) | _file_names.words(file.parent.name) for file in files]
+    common = set.intersection(*names)
+    moments = [{_file_names.MOMENTS[word] for word in name - common if word in _file_names.MOMENTS} for name in names]
+    stated = set().union(*moments)
+    unstated = {0.0, 1.0} - stated  # Beside flat_after.tif, a plain flat.tif is from before.
+    if not stated or any(len(moment or unstated) != 1 for moment in moments):
+        return None
+    return np.array([round(min(moment or unstated) * views) for moment in moments])
+
+
+def _by_shared_counter(values: NDArray[np.float64], series: FileSeries) -> Indices | None:
+    """Flats and projections draw on one counter or clock, so no number comes twice."""
+    for number in [series.counter] if series.counter else series.numbers:
+        own, reach = number.values, np.ptp(number.values) + len(values)
+        near = own[0] - reach <= values.min() and values.max() <= own[-1] + reach
+        if near and (np.diff(own) > 0).all() and len(np.unique(np.r_[own, values])) == len(own) + len(values):
+            before: Indices = series.starts[np.searchsorted(own, values)]
+            return before if np.ptp(before) else None
+    return None
+
+
+def _by_view(values: NDArray[np.float64], views: int) -> Indices | None:
+    """As in ref_0003_0900.tif, a number is that of the view at which the scan paused. It may count on from there."""
+    distinct = np.unique(values)
+    pauses = distinct[np.diff(distinct, prepend=-np.inf) > 1]
+    if len(pauses) < 2 or pauses[0] < 0:
+        return None
+    interval = np.diff(pauses).max()
+    if pauses[0] > interval or not views - interval < pauses[-1] <= views + 1:
+        return None
+    return np.minimum(pauses[np.searchsorted(pauses, values, "right") - 1], views).astype(np.int64)
+
+
+def views_before(files: Sequence[Path], projections: Images) -> Indices | None:
+    """For each file of flats, how many projections were taken before it."""
+    numbers = [number.values for number in reversed(_file_names.changing_numbers(files))]
+    guesses = [_by_shared_counter(values, projections) for values in numbers if isinstance(projections, FileSeries)]
+    guesses += [_by_words(files, len(projections))] + [_by_view(values, len(projections)) for values in numbers]
+    return next((guess for guess in guesses if guess is not None), None)

@@ -1,0 +1,115 @@
+"""Reads what a path stands for: one file, a folder, or a pattern such as raw_*.tif."""
+
+import fnmatch
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..._errors import option
+from .. import _file_names, _listing
+from .._images import Images, as_projections, joined
+from .._text.mdoc import Mdoc
+from ..readers import formats, series
+from ..readers.description import FileDescription, Request
+from . import flat_times, folders, side_files
+
+
+def _matches(path: Path) -> list[Path] | None:
+    """The files that match a pattern, in either letter case. None if the path is no pattern."""
+    if path.exists() or not set("*?[") & set(path.name):
+        return None
+    files = [entry for entry in _listing.visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
+    if not files:
+        raise FileNotFoundError(f"No file matches {path}.")
+    return _file_names.natural(files)
+
+
+def read_flats_or_darks(paths: Sequence[Path], request: Request, projections: Images) -> Images:
+    """The images in some files, folders and patterns, as one stack. Flats get their times among the projections."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            inside = folders.flats_or_darks(path, request.role)
+            if not inside:
+                raise ValueError(
+                    f"{path} holds no {formats.series_names()} or .npy files, so {option(request.role)} cannot use it."
+                )
+            files += [file for file in inside if _file_names.role(file) == request.role] or inside
+        else:
+            files += _matches(path) or [path]
+    parts = [(file, formats.read_file(file, request).images) for file in files]
+    images = joined(parts)
+    # The times that another scan's file gives its flats do not hold for this scan.
+    times = flat_times.views_before(files, projections) if request.role == "flats" else None
+    images.views_before = None if times is None else np.repeat(times, [len(part) for _, part in parts])
+    return images
+
+
+def stack_of(mdoc: Path) -> Path:
+    """The file of the images that an .mdoc file describes."""
+    named = os.path.basename(Mdoc(mdoc).globals.text("ImageFile").replace("\\", "/"))
+    names = [mdoc.stem, mdoc.stem + ".mrc", mdoc.stem + ".st", named]
+    if stack := _listing.Folder(mdoc.parent).first_of(filter(None, names)):
+        return stack
+    raise FileNotFoundError(f"The images of {mdoc} are missing. Put {named or mdoc.stem} beside it.")
+
+
+def _main_file(folder: Path) -> Path | None:
+    """The file that stands for the whole folder, such as the header beside the images of a laboratory scan."""
+    for each in formats.FORMATS:
+        if each.find_in_folder and (files := each.find_in_folder(folder)):
+            if len(files) > 1:
+                raise ValueError(f"{folder} holds both {files[0].name} and {files[1].name}. Name one of them.")
+            return files[0]
+    return None
+
+
+def _read_series(files: Sequence[Path], request: Request) -> FileDescription:
+    """The suffix of the first file chooses the format of all."""
+    candidates = formats.series_formats()
+    chosen = next((each for each in candidates if files[0].suffix.lower() in each.suffixes), candidates[0])
+    return series.read(files, chosen, request)
+
+
+def _add_settings(description: FileDescription, file: Path) -> None:
+    settings = formats.read_settings(file)
+    # Other programs keep the settings when they crop or bin the images, and then those no longer hold.
+    if settings and settings["shape"] == list(description.images.shape):
+        description.settings, description.length_unit = settings, settings.get("length_unit")
+        if settings.get("voxel_size"):
+            hz, hy, hx = map(float, settings["voxel_size"])
+            description.spacing = hz, hy, hx
+
+
+def read(path: Path, request: Request) -> FileDescription:
+    """The description of the images at `path`. For a scan, it falls back on the side files that lie around them."""
+    notes: list[str] = []
+    if not path.is_dir():
+        files = _matches(path) or [path]
+    elif main_file := _main_file(path):
+        files = [main_file]
+    else:
+        files = folders.projections(path, notes)
+
+    mdoc, is_self_contained = None, False
+    if len(files) > 1:
+        description = _read_series(files, request)
+    else:
+        file_format = formats.format_of(files[0])
+        if file_format is None and files[0].suffix.lower() == ".mdoc":
+            mdoc, files = files[0], [stack_of(files[0])]
+        is_self_contained = file_format is not None and file_format.is_self_contained
+        description = formats.read_file(files[0], request)
+        _add_settings(description, files[0])
+    description.notes += notes
+
+    if request.role == "scan" and not is_self_contained:
+        views = as_projections(description.images)
+
+        def read_side_images(found: list[Path], role: str) -> Images:
+            return read_flats_or_darks(found, Request(request.resources, role=role), views)
+
+        side_files.attach(description, files, path if path.is_dir() else None, read_side_images, mdoc)
+    return description

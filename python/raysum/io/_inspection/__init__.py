@@ -1,0 +1,1 @@
+"""Measurements on a few images, which settle what the metadata leaves open."""

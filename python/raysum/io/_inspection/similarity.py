@@ -1,0 +1,28 @@
+"""Views from nearly the same side look alike, so the images can bear out a list of angles."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._images import Images, Indices
+
+_PAIRS, _ROWS = 48, 8
+
+
+def unlikeness(images: Images, views: Indices, partners: Indices) -> float:
+    """How much a band of rows differs between these views and their partners, apart from its level."""
+    first_row = max(images.shape[1] - _ROWS, 0) // 2
+    places = np.unique(np.linspace(0, len(views) - 1, _PAIRS).astype(int))
+    one, other = (images.read(each[places], slice(first_row, first_row + _ROWS)) for each in (views, partners))
+    change = np.nan_to_num(one.astype(np.float64), posinf=0, neginf=0) - np.nan_to_num(other, posinf=0, neginf=0)
+    return float(np.median(change.var(axis=(1, 2))))
+
+
+def _roughness(images: Images, angles: NDArray[np.float64]) -> float:
+    """Between the images that these angles make neighbours."""
+    order = np.argsort(angles, kind="stable")
+    return unlikeness(images, order[:-1], order[1:])
+
+
+def plainly_smoother(images: Images, angles: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+    """Whether the images bear out `angles` against `others`."""
+    return len(images) >= 8 and _roughness(images, angles) < 0.5 * _roughness(images, others)

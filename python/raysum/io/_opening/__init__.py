@@ -1,0 +1,1 @@
+"""Makes a `ScanFile` of a reader's description and the caller's options."""

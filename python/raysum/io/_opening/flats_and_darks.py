@@ -1,0 +1,98 @@
+"""Flats and darks that the caller gives."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ... import _arguments
+from ..._errors import ArgumentError, option
+from .._appearance import spaced
+from .._finding import paths
+from .._images import Images, InMemory, Sinogram, constant_image, size_text
+from .._text.lines import parse_number
+from ..readers.description import Request
+
+FieldSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range | slice | Images | ArrayLike
+
+_SAMPLE_PIXELS = 2**24
+
+
+def _air_columns(projections: Images, ranges: Sequence[slice]) -> Images:
+    """Each row's mean over those columns, in evenly spaced views that are not blank."""
+    count, rows, cols = projections.shape
+    chosen = np.zeros(cols, bool)
+    for columns in ranges:
+        if not range(cols)[columns] or (columns.stop or 0) > cols:
+            raise ArgumentError("flats", f"names columns {columns.start}:{columns.stop}, but the images have 0:{cols}.")
+        chosen[columns] = True
+    air = projections.read(spaced(count, max(_SAMPLE_PIXELS // (rows * cols), 1)))[:, :, chosen]
+    levels = np.nan_to_num(air.mean(axis=(1, 2), dtype=np.float64))
+    lit = levels >= min(np.percentile(levels, 90) / 2, levels.max())
+    return constant_image(air[lit].mean(axis=(0, 2), dtype=np.float64)[:, None], (rows, cols))
+
+
+def _parsed(source: Any, role: str) -> Any:
+    """A text as None, a number or a slice, unless it names files."""
+    if isinstance(source, range):
+        return slice(source.start, source.stop, source.step)
+    if not isinstance(source, str) or os.path.exists(source) or set("*?[") & set(source):
+        return source
+    if source.lower() == "none":
+        return None
+    # With a comma it could be a decimal, thousands or two columns.
+    if "," not in source and (value := parse_number(source)) is not None:
+        return value
+    if span := re.fullmatch(r"(-?[0-9]{1,18})?:(-?[0-9]{1,18})?", source):
+        return slice(*(int(end) if end else None for end in span.groups()))
+    forms = "a file, a folder, a pattern, none, or a number without commas"
+    columns = ", or FIRST:END for columns of air" * (role == "flats")
+    raise FileNotFoundError(f"{option(role)} is {source!r}, which does not exist. It must be {forms}{columns}.")
+
+
+def given(source: FieldSource, projections: Images, request: Request) -> Images | None:
+    """What the option ``flats`` or ``darks`` stands for."""
+    if isinstance(source, Images):
+        return source
+    named = isinstance(source, list | tuple) and any(
+        isinstance(item, str | os.PathLike | range | slice) for item in source
+    )
+    sources: Any = source if named else [source]
+    items = [_parsed(item, request.role) for item in sources]
+    if all(item is None for item in items):
+        return None
+    if all(isinstance(item, slice) for item in items):
+        if request.role != "flats":
+            raise ArgumentError("darks", "is a range of columns, but must be files, a folder, an array or a number.")
+        return _air_columns(projections, items)
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return paths.read_flats_or_darks([Path(item) for item in items], request, projections)
+    if len(items) > 1:
+        raise ArgumentError(
+            request.role,
+            f"is given {len(items)} times, which only works for files, or for ranges of columns. Leave out the others.",
+        )
+    (source,) = items
+    array = source if isinstance(source, np.ndarray) else _arguments.reals(request.role, source)
+    if array.ndim == 0 and not (1e-30 <= array <= 1e30 or (array == 0 and request.role == "darks")):
+        raise ArgumentError(request.role, f"is {array}, but a level must be positive, from 1e-30 to 1e30.")
+    return (
+        constant_image(array, projections.shape[1:])
+        if array.ndim == 0
+        else InMemory(option(request.role), np.atleast_2d(array))
+    )
+
+
+def fitted(role: str, found: Images | None, projections: Images, path: Path) -> Images | None:
+    if found and projections.shape[1] == 1 and len(found) == 1:
+        found = Sinogram(found)
+    if found and found.shape[1:] != projections.shape[1:]:
+        raise ValueError(
+            f"The {role} have {size_text(found)} pixels, but the projections in {path} {size_text(projections)}. "
+            f"Give the right ones with {option(role)}, or {option(role, 'none')}."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Parsers of the text files that lie beside scans."""

@@ -1,0 +1,137 @@
+"""Numbers and keys in text files, as people and spreadsheets save them."""
+
+import math
+import re
+import reprlib
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .lines import parse_number, read_lines
+
+_NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/?a)", re.IGNORECASE)
+_COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
+_QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
+_SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
+_UNIT = re.compile(r"(\u00b0|deg(rees?)?|rad(ians?)?)$", re.IGNORECASE)
+_COUNTER_COLON = re.compile(r"^(\s*[0-9]+):(?=[-+]?[0-9]+[.,][0-9]+\s*$)")
+_TWO_NAMES = re.compile(r"[#\s]*[^\W\d][^,;\t]*,(?!\s|deg|rad|grad)[^\W\d][^,;\t]*", re.IGNORECASE)
+_BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[list[float]]  # NaN stands for a word
+    header: list[str]  # the lines above the numbers, comments included
+    suffix: str  # a unit that follows the numbers, or ""
+    lines: list[int]  # of each row in the file, from 1
+    texts: list[str]  # of each row, without its comment and its units
+
+
+class DamagedList(ValueError):
+    """A file that is a list of numbers but for a few of its cells, unlike a log or a note."""
+
+
+def counts_up(values: NDArray[np.float64]) -> bool:
+    return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
+
+
+def _almost_a_number(cell: str) -> bool:
+    """With one stray character at most, unlike a date or "2theta"."""
+    digits = cell.lstrip("-+~<>")
+    strays = re.sub(r"[0-9.,]|[eE][-+]?", "", digits)
+    return bool(_NO_VALUE.fullmatch(cell) or (re.match("[0-9.,]|[OolI][.,][0-9]", digits) and len(strays) <= 1))
+
+
+def _commas_are_decimal(rows: list[list[str]]) -> bool:
+    """ "1,5" is one number, unless the lines read as a counter followed by different whole numbers."""
+    # Titles have no say: only the rows that have words if the last one has, and none if it has none.
+    worded = [(row, any(cell[0].isalpha() for cell in row)) for row in rows if row]
+    alike = (row for row, has_words in worded if has_words == worded[-1][1])
+    cells = [cell for row in alike for cell in row if re.fullmatch(r"[-+0-9.,eE]+", cell)]
+    if any("." in cell or cell.count(",") > 1 for cell in cells):
+        return False
+    pairs = [re.fullmatch(r"([0-9]{1,9}),([-+]?(0|[1-9][0-9]*))", cell) for cell in cells]
+    found = [pair for pair in pairs if pair]
+    counter = np.array([float(pair[1]) for pair in found])
+    return not (len(found) == len(cells) and counts_up(counter) and len({pair[2] for pair in found}) == len(found))
+
+
+def _without_preamble(rows: dict[int, list[float | None]], split: list[list[str]]) -> dict[int, list[float | None]]:
+    """Without a line of settings that stands between their names and those of the columns, as in Nikon's lists."""
+    numeric = [place for place, row in rows.items() if row[0] is not None]
+    if len(numeric) < 3:
+        return rows
+    above, below = ([place for place in rows if low < place < high] for low, high in pairwise([-1, *numeric[:2]]))
+    settings, first = rows[numeric[0]][0] or 0, rows[numeric[1]][0]
+    if not (above and below) or split[above[-1]] == split[below[-1]] or settings + 1 == first:
+        return rows
+    names = split[below[-1]]
+    if len(names) >= len(rows[numeric[1]]) > 1 and sum(name[0].isalpha() for name in names) >= len(rows[numeric[1]]):
+        return {place: row for place, row in rows.items() if place > numeric[0]}
+    return rows
+
+
+def read_table(path: Path, skipped: int = 0) -> Table:
+    """The numbers below the `skipped` lines and any titles and headers. A line that breaks their pattern is refused."""
+    text = read_lines(path)
+    bodies = [""] * skipped + [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text[skipped:]]
+    spaced = [_COUNTER_COLON.sub(r"\1 ", body) for body in bodies]
+    split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in spaced]
+    start = next((place for place, row in enumerate(split) if row and None not in map(parse_number, row)), 0)
+    two_names = start > 0 and _TWO_NAMES.fullmatch(text[start - 1]) and len(split[start]) == 1
+    if two_names or not _commas_are_decimal(split):
+        split = [[part for cell in row for part in cell.split(",") if part] for row in split]
+    rows = {place: [parse_number(cell) for cell in row] for place, row in enumerate(split) if row}
+    rows = _without_preamble(rows, split)
+
+    def words(row: list[float | None]) -> tuple[int, ...] | None:
+        places = tuple(place for place, value in enumerate(row) if value is None)
+        return places if len(places) < len(row) else None
+
+    patterns = Counter(pattern for row in reversed(rows.values()) if (pattern := words(row)) is not None)
+    if not patterns or (len(rows) > 12 and 4 * max(patterns.values()) < len(rows) and () not in patterns):
+        raise ValueError(f"{path} holds no list of numbers.")
+    usual = patterns.most_common(1)[0][0]
+    first = next(place for place, row in rows.items() if words(row) == usual)
+    # A first row with a spoilt cell must not pass for a header.
+    before = max((place for place in rows if place < first), default=-1)
+    above, width = rows.get(before, []), len(rows[first])
+    cells, suffix = split[before] if above else [], _SUFFIX.search(bodies[first])
+    if suffix:  # It was left on a cell that is no number.
+        cells = [bare for cell in cells if (bare := _UNIT.sub("", cell))]
+    mistyped = len(cells) >= width and all(
+        _almost_a_number(cell) for column, cell in enumerate(cells) if column not in usual
+    )
+    annotated = before == first - 1 and len(above) - above.count(None) >= max(width - 1, 2) and above[0] is not None
+    counted = len(above) == width > 1 and above[0] is not None and above[0] + 1 == rows[first][0]
+    refusal = DamagedList if usual == () and 4 * patterns[usual] >= 3 * len(rows) else ValueError
+    for place, row in rows.items():
+        if (place == before and (mistyped or annotated or counted)) or (place > first and words(row) != usual):
+            raise refusal(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
+    if first == max(rows):  # A list on one line may have words around it, but none within.
+        numbers = [column for column, value in enumerate(rows[first]) if value is not None]
+        for column in usual:
+            if numbers[0] < column < numbers[-1] or _almost_a_number(split[first][column]):
+                word = reprlib.repr(split[first][column])
+                raise ValueError(f"Line {first + 1} of {path} holds {word}, but must hold numbers.")
+    places = [place for place in rows if place >= first]
+    return Table(
+        [[math.nan if value is None else value for value in rows[place]] for place in places],
+        [line for line in text[:first] if line.strip(" \t,;")],
+        suffix[1] if suffix else "",
+        [place + 1 for place in places],
+        [_SUFFIX.sub("", bodies[place]) for place in places],
+    )
+
+
+def without_counters(columns: NDArray[np.float64], keep: int) -> NDArray[np.float64]:
+    """Of (rows, columns), drops words, and line numbers while more than `keep` columns remain."""
+    columns = columns[:, ~np.isnan(columns[0])]
+    while columns.shape[1] > keep and counts_up(columns[:, 0]):
+        columns = columns[:, 1:]
+    return columns
