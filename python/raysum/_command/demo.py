@@ -1,21 +1,23 @@
 """``raysum demo``: projects a 3D phantom and reconstructs it, on the GPU if there is one, and saves a picture."""
 
-import io
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import raysum as rs
 
-from ..io.writers.drafts import check_target, write_whole
+from .._errors import ArgumentError
+from ..prepare import _pictures
 
 Array = NDArray[np.float32]
 
+#: The height and width of each of the six panels, in pixels.
+_PANEL = 512
 
-def timed(name: str, operation: Callable[[], Array]) -> Array:
+
+def _timed(name: str, operation: Callable[[], Array]) -> Array:
     operation()  # The first call also prepares the device.
     start = time.perf_counter()
     result = operation()
@@ -23,33 +25,28 @@ def timed(name: str, operation: Callable[[], Array]) -> Array:
     return result
 
 
-def picture(volume: Array, projections: Array, reconstruction: Array) -> bytes:
-    from matplotlib.figure import Figure
-
+def _save_picture(path: str, volume: Array, projections: Array, reconstruction: Array, *, force: bool) -> None:
     middle = len(volume) // 2
+    densities, line_integrals = 1.0, float(projections.max())  # These values are drawn white.
     panels = [
-        ("Phantom, z = 0", volume[middle], 1),
-        ("Projection at 0°", projections[0], None),
-        ("Reconstruction, z = 0", reconstruction[middle], 1),
-        ("Phantom, x = 0", volume[:, :, middle], 1),
-        ("Sinogram, z = 0", projections[:, middle], None),
-        ("Reconstruction, x = 0", reconstruction[:, :, middle], 1),
+        ("Phantom, z = 0", volume[middle], densities),
+        ("Projection at 0 degrees", projections[0], line_integrals),
+        ("Reconstruction, z = 0", reconstruction[middle], densities),
+        ("Phantom, x = 0", volume[:, :, middle], densities),
+        ("Sinogram, z = 0", projections[:, middle], line_integrals),
+        ("Reconstruction, x = 0", reconstruction[:, :, middle], densities),
     ]
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    for number, (title, image, white) in enumerate(panels, start=1):
-        axes = figure.add_subplot(2, 3, number, title=title, xticks=[], yticks=[])
-        axes.imshow(image, cmap="gray", vmin=0, vmax=white, origin="lower", extent=(0, 1, 0, 1))
-    file = io.BytesIO()
-    figure.savefig(file, format="png")
-    return file.getvalue()
+    pictures = []
+    for _, image, white in panels:
+        square = _pictures.resampled(_pictures.resampled(image, _PANEL, 0), _PANEL, 1)
+        pictures.append(_pictures.in_grey(square[::-1], 0, white))  # Indices grow upwards.
+    _pictures.save_sheet(path, pictures, [label for label, _, _ in panels], across=3, force=force)
 
 
 def run(size: int = 256, out: str = "demo.png", force: bool = False) -> None:
     if not 8 <= size <= 2048:
-        raise ValueError(f"size= is {size}, but must be at least 8 and at most 2048.")
-    if Path(out).suffix.lower() != ".png":
-        raise ValueError(f"out= is {out}, but must end in .png.")
-    check_target(Path(out), force)
+        raise ArgumentError("size", f"is {size}, but must be at least 8 and at most 2048.")
+    _pictures.check_target(out, force)
     views = 3 * size // 2
 
     # The detector is wide enough to see the corners of the volume in every view.
@@ -58,14 +55,9 @@ def run(size: int = 256, out: str = "demo.png", force: bool = False) -> None:
     print(f"{size}^3 voxels, {views} views, NumPy arrays in and out; {A.describe()}")
 
     volume = rs.phantoms.sample(rs.phantoms.shepp_logan(A.grid), A.grid, supersampling=2)
-    projections = timed("Forward projection", lambda: A(volume))
-    reconstruction = timed("Filtered back projection", lambda: rs.fbp(A, projections))
+    projections = _timed("Forward projection", lambda: A(volume))
+    reconstruction = _timed("Filtered back projection", lambda: rs.fbp(A, projections))
     error = np.sqrt(np.sum((reconstruction - volume) ** 2) / np.sum(volume**2))
     print(f"{'Relative L2 error':<26}{100 * error:8.1f} %")
-    try:
-        content = picture(volume, projections, reconstruction)
-    except ImportError:
-        print("The picture needs matplotlib: pip install matplotlib")
-    else:
-        write_whole(Path(out), content, force)
-        print(f"Saved {out}")
+    _save_picture(out, volume, projections, reconstruction, force=force)
+    print(f"Saved {out}")

@@ -15,29 +15,30 @@ from .._geometry.scan import Scan
 from .._operator.projector import Projector
 from .._reconstruct.fbp import fbp
 from .._reconstruct.filtering import ReconstructionWarning
-from . import _png
+from . import _pictures
 from ._binning import binned
 from ._inputs import projection_array
 
-_WINDOW = 448  # voxels. Shrinking a larger slice would hide half a pixel, so a part of it is shown.
-_SMALLEST = 224  # pixels
-_MOST = 100
+#: In voxels. Shrinking a larger slice would hide an error of half a pixel, so a window of this size is shown.
+_WINDOW = 448
+#: A smaller slice is enlarged to at least so many pixels.
+_FEWEST_PIXELS = 224
+_MOST_COLUMNS = 100
 
 
-def _busiest(image: NDArray[np.float32]) -> tuple[list[int], list[int]]:
-    """The first voxel and the shape of the window with the most edges inside the field of view."""
+def _window_with_most_edges(image: NDArray[np.float32]) -> tuple[list[int], list[int]]:
+    """The first voxel and the shape of the window with the largest sum of |gradient|^2 inside the field of view."""
     shape = [min(size, _WINDOW) for size in image.shape]
-    factor = max(min(*image.shape, 8 * 64) // 64, 1)
+    factor = int(np.clip(min(image.shape) // 64, 1, 8))  # Binning keeps noise from passing for edges.
     coarse = binned(np.nan_to_num(image)[None], factor)[0].astype(np.float64)
     y, x = np.ix_(*(np.linspace(-1, 1, size) for size in coarse.shape))
     edges = np.diff(coarse, axis=0, prepend=coarse[:1]) ** 2 + np.diff(coarse, axis=1, prepend=coarse[:, :1]) ** 2
-    edges *= x**2 + y**2 < 0.85
+    edges *= x**2 + y**2 < 0.85  # The rim of the field of view is an edge too, but not the object's.
     for axis, size in enumerate(shape):  # Weights that peak in the window's middle centre a small object.
         edges = np.apply_along_axis(np.convolve, axis, edges, np.hanning(size // factor + 2)[1:-1] + 1, "valid")
     corner = np.unravel_index(edges.argmax(), edges.shape)
-    return [
-        min(int(at) * factor, whole - size) for at, whole, size in zip(corner, image.shape, shape, strict=True)
-    ], shape
+    first = [min(int(at) * factor, whole - size) for at, whole, size in zip(corner, image.shape, shape, strict=True)]
+    return first, shape
 
 
 def axis_sweep(
@@ -66,17 +67,18 @@ def axis_sweep(
         force: Whether to replace an existing file.
     """
     array, tried = projection_array(projections), _arguments.numbers("columns", columns)
-    if len(tried) > _MOST or not np.isfinite(tried).all():
-        raise ValueError(_arguments.complaint("columns", columns, f"at most {_MOST} finite numbers"))
+    if len(tried) > _MOST_COLUMNS or not np.isfinite(tried).all():
+        raise _arguments.refusal("columns", columns, f"at most {_MOST_COLUMNS} finite numbers")
     if not callable(scan_of_column):
-        raise TypeError(_arguments.complaint("scan_of_column", scan_of_column, "a function from a column to a scan"))
-    _png.check_target(path, force)
+        raise _arguments.wrong_type("scan_of_column", scan_of_column, "a function from a column to a scan")
+    _pictures.check_target(path, force)
     middle = scan_of_column(tried[len(tried) // 2])
     _arguments.instance("The result of scan_of_column", middle, Scan)
     whole = Grid.covering(middle) if grid is None else grid
     _arguments.instance("grid", whole, Grid)
 
     def reconstructed(scan: Scan, first: list[int], shape: list[int]) -> NDArray[np.float32]:
+        """The window of the middle slice that starts at the voxel `first`."""
         first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
         offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]
         projector = Projector(Grid(shape, whole.voxel_size, offset + whole.center), scan, device=device)
@@ -86,9 +88,9 @@ def axis_sweep(
 
     first, shape = [0, 0], list(whole.shape[-2:])
     if max(shape) > _WINDOW:
-        first, shape = _busiest(reconstructed(middle, first, shape))
+        first, shape = _window_with_most_edges(reconstructed(middle, first, shape))
     slices = [reconstructed(scan_of_column(column), first, shape) for column in tried]
-    zoom = -(-_SMALLEST // max(shape))
-    pictures = [picture.repeat(zoom, 0).repeat(zoom, 1) for picture in _png.grey(slices)]
+    zoom = -(-_FEWEST_PIXELS // max(shape))
+    pictures = [picture.repeat(zoom, 0).repeat(zoom, 1) for picture in _pictures.on_one_grey_scale(slices)]
     labels = [f"{column:.2f}".rstrip("0").rstrip(".") for column in tried]
-    _png.save(path, _png.sheet(pictures, labels, math.ceil(math.sqrt(len(tried)))), force)
+    _pictures.save_sheet(path, pictures, labels, across=math.ceil(math.sqrt(len(tried))), force=force)

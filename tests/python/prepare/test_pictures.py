@@ -1,15 +1,18 @@
 """The preview and the sweep, as a PNG reader sees them."""
 
+import errno
 import pickle
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 import raysum as rs
 from raysum import prepare
+from raysum.prepare._preview import merged
 from support import half_turn, noise
 
-Image, ndimage = pytest.importorskip("PIL.Image"), pytest.importorskip("scipy.ndimage")
+ndimage = pytest.importorskip("scipy.ndimage")
 
 
 def tiles(path):
@@ -27,7 +30,7 @@ def test_a_preview_shows_the_middle_to_scale(tmp_path):
     mine.add(13, volume[13:])
     mine.add(0, volume[:5])
     theirs.add(5, volume[5:13])
-    mine._merge(pickle.loads(pickle.dumps(theirs)))
+    mine = merged([mine, pickle.loads(pickle.dumps(theirs))])
     mine.save(tmp_path / "x.png")
     cuts = [(volume[10], 4), (volume[:, 40], 8), (volume[:, :, 20], 8)]
     for tile, (cut, zoom) in zip(tiles(tmp_path / "x.png"), cuts, strict=True):
@@ -58,6 +61,28 @@ def test_the_right_column_of_a_sweep_is_the_cleanest(tmp_path, detector, center)
     assert len(shown) == 4
     assert np.argmin([np.abs(tile - np.median(tile))[tile < 200].mean() for tile in shown]) == 1
     assert (shown[1] > 200).sum() == pytest.approx(np.pi * 30**2 * (1 if right > 400 else 4), rel=0.1)
+
+
+def test_a_label_stands_whole_above_a_narrow_picture(tmp_path):
+    prepare.Preview((1, 300, 1)).save(tmp_path / "x.png")
+    with Image.open(tmp_path / "x.png") as image:
+        sheet = np.array(image)
+    label = Image.new("L", (200, 50), int(sheet[0, 0]))
+    ImageDraw.Draw(label).text((0, 0), "z = 0", 255, ImageFont.load_default(18))
+    shown, expected = (each[each > sheet[0, 0]] for each in (sheet, np.array(label)))
+    np.testing.assert_array_equal(shown, expected)
+    assert np.nonzero(sheet > sheet[0, 0])[0].max() < np.nonzero(sheet == 0)[0].min()
+
+
+def test_a_picture_that_fails_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def fail(file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "x.png").write_text("earlier")
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="No space left"):
+        prepare.Preview((4, 5, 6)).save(tmp_path / "x.png", force=True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 
 
 def test_bad_arguments(tmp_path):
