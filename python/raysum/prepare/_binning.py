@@ -20,10 +20,9 @@ def binned(projections: ArrayLike, factor: int | Sequence[int]) -> NDArray[np.fl
     detector, factors = array.shape[1:], _arguments.sizes("factor", factor)
     if len(factors) == 1:
         factors *= len(detector)
-    if len(factors) != len(detector) or not all(
-        1 <= each <= size for each, size in zip(factors, detector, strict=True)
-    ):
-        raise ValueError(_arguments.complaint("factor", factor, f"from 1 to the detector's size, {detector}"))
+    fits = len(factors) == len(detector) and all(1 <= n <= size for n, size in zip(factors, detector, strict=True))
+    if not fits:
+        raise _arguments.refusal("factor", factor, f"from 1 to the detector's size, {detector}")
     # Adding strided views is several times quicker than a mean over a short axis.
     for axis, each in enumerate(factors, 1):
         end = array.shape[axis] // each * each

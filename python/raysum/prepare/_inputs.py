@@ -1,4 +1,4 @@
-"""Checks that the steps share."""
+"""Checks of the arrays that the preparing steps take."""
 
 from typing import Any
 
@@ -6,31 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
+from .._errors import ArgumentError, ArgumentTypeError
 
 
 def real_array(name: str, value: object, layouts: dict[int, str] | None = None) -> NDArray[Any]:
-    """With no copy. `layouts` names the axes for each number of them that is allowed."""
+    """`value` as an array, without a copy. `layouts` names the axes for each number of them that is allowed."""
     _arguments.unmasked(name, value)
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
-        raise TypeError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
+        raise ArgumentTypeError(name, f"has dtype {array.dtype}, but must hold real numbers.")
     if layouts and array.ndim not in layouts:
-        raise ValueError(f"{name} has shape {array.shape}, but must be {' or '.join(layouts.values())}.")
+        raise ArgumentError(name, f"has shape {array.shape}, but must be {' or '.join(layouts.values())}.")
     return array
 
 
 def projection_array(value: object) -> NDArray[Any]:
     array = real_array("projections", value, {3: "(views, rows, cols)", 2: "(views, cols)"})
     if array.size == 0:
-        raise ValueError(f"projections has shape {array.shape}, but must not be empty.")
+        raise ArgumentError("projections", f"has shape {array.shape}, but must not be empty.")
     return array
 
 
-def output(out: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def output_array(out: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """The caller's `out` if it fits, or a new array for None."""
     if out is None:
         return np.empty(shape, np.float32)
     if not (isinstance(out, np.ndarray) and out.dtype == np.float32):
-        raise TypeError(f"out is of {getattr(out, 'dtype', type(out).__name__)}, but must be a float32 NumPy array.")
+        kind = getattr(out, "dtype", type(out).__name__)
+        raise ArgumentTypeError("out", f"is of {kind}, but must be a float32 NumPy array.")
     if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has {shape}.")
+        raise ArgumentError("out", f"has shape {out.shape}, but the result has {shape}.")
     return out

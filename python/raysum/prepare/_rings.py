@@ -7,13 +7,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from ._inputs import output, projection_array
+from .._errors import ArgumentError
+from ._inputs import output_array, projection_array
 
-_LEVELS = 16  # The groups of equal rank into which a column's values are put.
+#: A column's sorted values are averaged in at most so many groups, each of at least so many views.
+_MOST_GROUPS, _FEWEST_VIEWS = 16, 8
+#: A broken column flickers so many times as much as its neighbours, or has under this share of their range.
+_FLICKERING, _STUCK = 4, 0.25
 
 
 def _running_median(lines: NDArray[Any], width: int) -> NDArray[Any]:
-    """Along the last axis, over an odd width. The ends are mirrored."""
+    """The median of an odd number of neighbours along the last axis. The ends are mirrored."""
     padded = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(width // 2, width // 2)], "reflect")
     return np.sort(sliding_window_view(padded, width, axis=-1), axis=-1)[..., width // 2]
 
@@ -29,31 +33,31 @@ def stripes(lines: NDArray[Any], width: int) -> NDArray[Any]:
     return np.asarray(np.where(abs(sloped) < abs(plain), sloped, plain))
 
 
-def _beyond_repair(columns: NDArray[np.float32], spread: NDArray[Any], width: int) -> NDArray[np.bool_]:
-    """Columns that barely answer, or that flicker against their neighbours. `spread` is the range of their levels."""
+def _broken_columns(columns: NDArray[np.float32], ranges: NDArray[Any], width: int) -> NDArray[np.bool_]:
+    """Which of the (cols, views) are stuck, or flicker against their neighbours. `ranges` are those of their values."""
     bends = np.diff(np.pad(columns, [(1, 1), (0, 0)], "reflect"), 2, axis=0)
     flicker = abs(bends - bends.mean(axis=1, keepdims=True)).mean(axis=1)
-    beside = np.pad(flicker, 1)  # A flickering column lends each neighbour half as much.
-    erratic = flicker > np.maximum(4 * _running_median(flicker, width), 0.75 * np.maximum(beside[:-2], beside[2:]))
-    return np.asarray(erratic | (spread < 0.25 * _running_median(spread, width)))
+    beside = np.pad(flicker, 1)  # A flickering column lends each neighbour half as much, which must not count.
+    limit = np.maximum(_FLICKERING * _running_median(flicker, width), 0.75 * np.maximum(beside[:-2], beside[2:]))
+    return np.asarray((flicker > limit) | (ranges < _STUCK * _running_median(ranges, width)))
 
 
-def _levelled(sinogram: NDArray[np.float32], width: int) -> NDArray[np.float32]:
-    """A column's k-th smallest value should lie among its neighbours' k-th smallest.
+def _without_stripes(sinogram: NDArray[np.float32], width: int) -> NDArray[np.float32]:
+    """Shifts each column's k-th smallest value so that it lies among its neighbours' k-th smallest.
 
     The offset is measured on the means of groups of ranks, which are far less noisy, and is linear in between.
     """
     views = len(sinogram)
     columns = np.ascontiguousarray(sinogram.T, np.float32)
     ranked = np.sort(columns, axis=1)
-    ends = np.linspace(0, views, min(_LEVELS, max(views // 8, 1)) + 1).astype(int)
+    ends = np.linspace(0, views, min(_MOST_GROUPS, max(views // _FEWEST_VIEWS, 1)) + 1).astype(int)
     levels = (np.add.reduceat(ranked, ends[:-1], axis=1) / np.diff(ends)).T
     offsets = stripes(levels, width).T
     result = np.empty_like(columns)
     for column, (values, level, offset) in enumerate(zip(columns, levels.T, offsets, strict=True)):
         result[column] = values - np.interp(values, level, offset)
-    broken = _beyond_repair(columns, levels[-1] - levels[0], width)
-    if broken.any() and not broken.all():
+    broken = _broken_columns(columns, levels[-1] - levels[0], width)
+    if broken.any() and not broken.all():  # They are interpolated between the nearest sound ones.
         sound, lost = np.flatnonzero(~broken), np.flatnonzero(broken)
         place = np.interp(lost, sound, np.arange(len(sound)))
         before, after = sound[np.floor(place).astype(int)], sound[np.ceil(place).astype(int)]
@@ -77,11 +81,13 @@ def remove_rings(
     """
     array = projection_array(projections)
     width = min(_arguments.count("width", width, least=3), 2 * array.shape[-1] - 1) | 1
-    result = output(out, array.shape)
+    result = output_array(out, array.shape)
     stack, target = (array, result) if array.ndim == 3 else (array[:, None], result[:, None])
     for row in range(stack.shape[1]):
         sinogram = np.asarray(stack[:, row], np.float32)
         if not np.isfinite(sinogram).all():
-            raise ValueError(f"projections holds NaN or infinity in row {row}, but must be finite line integrals.")
-        target[:, row] = _levelled(sinogram, width)
+            raise ArgumentError(
+                "projections", f"holds NaN or infinity in row {row}, but must be finite line integrals."
+            )
+        target[:, row] = _without_stripes(sinogram, width)
     return result

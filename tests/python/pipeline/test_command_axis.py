@@ -137,7 +137,7 @@ def test_a_flag_is_obeyed_unless_it_is_far_off():
     report = run(values, angles="0:180", axis_column=55)
     assert report.axis_column == 55
     assert any("obeyed, although the data show the axis at column 53." in note for note in report.notes)
-    with pytest.raises(ValueError, match=r"axis_column= is 26.6, but the data show the axis at column 53\."):
+    with pytest.raises(ValueError, match=r"axis_column is 26.6, but the data show the axis at column 53\."):
         run(values, angles="0:180", axis_column=26.6)
 
 

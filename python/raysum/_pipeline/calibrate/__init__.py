@@ -1,1 +1,82 @@
-"""The stage that settles the geometry."""
+"""The stage that settles the geometry. It checks the angles against the views, and finds or checks the axis."""
+
+import json
+
+import numpy as np
+
+from ..._errors import option
+from ...io import ScanFile, _settings
+from ...prepare._axis.coverage import has_opposite_views
+from .. import slabs
+from ..file_run import FileRun
+from ..read.survey import Sample
+from . import angle_span, axis, circular
+
+__all__ = ["settle_axis"]
+
+#: The stage of an electron microscope tilts over no more than this arc, and to both sides of zero.
+_WIDEST_STAGE_TILT = np.radians(160)
+
+
+def settle_axis(
+    file: ScanFile, sample: Sample, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
+) -> float:
+    """The column of the rotation axis, before binning. The user is told where it comes from.
+
+    Args:
+        file: The scan. Its `axis_column` is the stated one, from the caller or from the files, or None.
+        sample: Some rows of all its views.
+        run: Gives the path of the scan, and takes the notes.
+        is_given: Whether the stated column is the caller's own `axis_column`.
+        sweeping: Whether a sweep follows. That needs only a column to start from, so no doubt stops it.
+        trusting: Whether the caller has set `trust_geometry`.
+
+    Raises:
+        ValueError: If the views contradict the angles or the stated column, or leave an unstated one in doubt.
+    """
+    assert file.angles is not None
+    log, stated, middle = run.log, file.axis_column, (sample.scan.shape[2] - 1) / 2
+    if trusting:
+        log.note("The stated geometry is trusted, and not checked against the views.")
+    is_checkable = not (trusting or _has_exact_geometry(file, run)) and circular.is_circular(sample.scan)
+    if is_checkable and not sweeping:
+        angle_span.check(sample.values, sample.scan, file.angles, is_saved=file.has_own_geometry)
+    is_short = not has_opposite_views(file.angles)
+    is_tilt_series = is_short and _is_from_electron_microscope(file)
+
+    if stated is None and is_tilt_series:
+        log.say("Axis", f"column {middle:g}, the middle")
+        log.note(
+            f"The images are taken as an aligned tilt series, with the axis in the middle; {option('axis_column')} "
+            "moves it."
+        )
+        return middle
+    if stated is None:
+        return axis.find(file, sample, log, sweeping=sweeping)
+    # Over a short arc the caller's column is the last resort, so it is always obeyed.
+    is_beyond_question = is_tilt_series or (is_given and (is_short or sweeping))
+    if is_checkable and not is_beyond_question and (conflict := axis.conflict_with(stated, file, sample)):
+        if not is_given:
+            return axis.overrule(conflict, log, sweeping=sweeping)
+        axis.refuse_or_note(conflict, sample.scan.shape[2], log)
+    origin = "as given" if is_given else "as the geometry has it" if file.has_own_geometry else "as the file states"
+    log.say("Axis", f"column {stated:g}{', the middle' if stated == middle else ''}, {origin}")
+    return stated
+
+
+def _has_exact_geometry(file: ScanFile, run: FileRun) -> bool:
+    """Whether the geometry comes from an alignment, or `project_file` computed the images with this very one."""
+    if not file.has_own_geometry:
+        return False
+    if file._alignment is not None:
+        return True
+    settings = _settings.read(run.path) or {}
+    return "raysum" in settings and settings.get("scan") == json.loads(file.scan().to_json())
+
+
+def _is_from_electron_microscope(file: ScanFile) -> bool:
+    """Whether the files say that they hold a tilt series, or are an MRC stack whose angles a stage could reach."""
+    assert file.angles is not None
+    arc = 2 * np.pi - slabs.largest_gap(file.angles)
+    are_tilts = arc <= _WIDEST_STAGE_TILT and bool((np.cos(file.angles) > 0).all())
+    return file._is_tilt_series or (file.format == "MRC" and are_tilts)

@@ -1,4 +1,8 @@
-"""Finding the column on which the rotation axis lands."""
+"""Finding the column on which the rotation axis lands.
+
+`search` chooses among the methods by the `coverage` of the angles: `harmonics` for more than half a turn, `seam` for
+half a turn, `centres_of_mass` for less, and `mean_view` for an object without detail. `trial_slices` settles a doubt.
+"""
 
 import warnings
 
@@ -6,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _arguments
+from ..._errors import ArgumentError, option
 from ..._geometry.beams import refuse_degrees
 from ..._reconstruct.filtering import ReconstructionWarning
 from .._inputs import projection_array
-from .coverage import coverage_of, has_opposite_views
+from .coverage import coverage_of
 from .matching import Array
 from .rows import band_means, chosen_rows
 from .search import search
@@ -37,16 +42,17 @@ def find_axis(projections: ArrayLike, angles: ArrayLike, *, check_angles: bool =
         refuse_degrees(angles)
     stack = array if array.ndim == 3 else array[:, None]
     if len(coverage.angles) != len(stack):
-        raise ValueError(f"angles has {len(coverage.angles)} entries, but projections has {len(stack)} views.")
+        raise ArgumentError("angles", f"has {len(coverage.angles)} entries, but projections has {len(stack)} views.")
     with np.errstate(all="ignore"):
-        rows = chosen_rows(stack, coverage.has_pairs)
+        rows = chosen_rows(stack, near_middle=coverage.has_pairs)
 
-    def more() -> Array:
+    def less_noisy() -> Array:
         return band_means(lambda band: stack[:, band.start : band.stop], rows, stack.shape[1])
 
-    found = search(stack[:, rows], angles, more if stack.shape[1] > len(rows) else None)
-    if found.column is None or (found.doubt is not None and not has_opposite_views(angles)):
-        raise ValueError(f"{found.doubt} Give it with axis_column=; raysum.prepare.axis_sweep helps to choose it.")
+    found = search(stack[:, rows], angles, less_noisy if stack.shape[1] > len(rows) else None)
+    if found.column is None or (found.doubt is not None and not coverage.has_opposite_views):
+        remedy = f"Give it with {option('axis_column')}; raysum.prepare.axis_sweep helps to choose it."
+        raise ValueError(f"{found.doubt} {remedy}")
     if found.doubt is not None:
         warnings.warn(f"{found.doubt} Check it with raysum.prepare.axis_sweep.", ReconstructionWarning, stacklevel=2)
     return found.column

@@ -9,22 +9,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import matching as matching
+from . import subpixel
+from .coverage import DEGREE, Coverage
 from .matching import Array, Match
 
-_REACH = np.pi / 4  # of either end
-_NOISES = np.geomspace(1e-6, 1e3, 19)  # the variances that are tried, as shares of the signal's
+#: The views within this angle of either end are used.
+_REACH = np.pi / 4
+#: Views that lie farther apart are treated as if they had this step.
+_WIDEST_STEP = 12 * DEGREE
+#: The variances of the noise that are tried, as shares of the signal's.
+_NOISES = np.geomspace(1e-6, 1e3, 19)
+#: So many widths of the covariance are tried, and so many bands of spatial frequency get their own weights.
+_WIDTHS, _BANDS = 20, 14
 
 
 @dataclass(frozen=True)
 class _Groups:
-    """Means of views that are close to each other, the wider the farther from the seam."""
+    """Groups of neighbouring views, which are averaged. They are the wider the farther they lie from the seam.
 
-    averaging: Array  # (groups, views)
-    angle: Array  # from the seam
-    variance: Array  # of that angle within a group
+    Attributes:
+        averaging: (groups, views), the matrix that gives their means.
+        angle: The mean one of each group, from its end of the seam.
+        variance: That of the angle within each group.
+        count: The views in each group.
+        side: 0 or 1, for the end of the seam at which each lies.
+    """
+
+    averaging: Array
+    angle: Array
+    variance: Array
     count: Array
-    side: Array  # 0 or 1
+    side: Array
 
 
 def _wrapped(angles: Array) -> Array:
@@ -32,26 +47,29 @@ def _wrapped(angles: Array) -> Array:
 
 
 def _grouped(angles: Array, seam: float, step: float) -> _Groups:
-    rows, places, sides = [], [], []
+    members, places, sides = [], [], []
     for side in (0, 1):
         offsets = _wrapped(angles - seam - side * np.pi)
         near = abs(offsets) <= _REACH
         labels = np.sign(offsets) * np.ceil(4 * np.log1p(abs(offsets) / (3 * step)))
         for label in np.unique(labels[near]):
-            rows.append(near & (labels == label))
+            members.append(near & (labels == label))
             places.append(offsets)
             sides.append(side)
-    count = np.sum(rows, axis=1)
-    averaging = np.array(rows) / count[:, None]
+    count = np.sum(members, axis=1)
+    averaging = np.array(members) / count[:, None]
     angle = (averaging * places).sum(axis=1)
     return _Groups(averaging, angle, (averaging * (places - angle[:, None]) ** 2).sum(axis=1), count, np.array(sides))
 
 
-class _Models:
-    """Gaussian covariances over the angle, of many widths, each with many levels of noise."""
+class _Kriging:
+    """The covariances exp(-d^2 / (2 width^2)) of views that lie d apart, for many widths and levels of noise.
+
+    Averaging within the groups adds their variances to width^2.
+    """
 
     def __init__(self, groups: _Groups, step: float) -> None:
-        widths = np.geomspace(step / 4, 2, 20)[:, None, None]
+        widths = np.geomspace(step / 4, 2, _WIDTHS)[:, None, None]
         squares = widths**2 + groups.variance + groups.variance[:, None]
         self._signal = widths / np.sqrt(squares) * np.exp(-((groups.angle - groups.angle[:, None]) ** 2) / squares / 2)
         self._groups = groups
@@ -64,13 +82,15 @@ class _Models:
         self._variances = np.maximum(values, 0)[:, None] + _NOISES[:, None]
 
     def weights(self, covariance: Array) -> tuple[Array, float]:
-        """Those that add up to 1 on each side, and give the two the least difference that the likeliest model allows.
+        """The groups' weights, and the share of the signal's power that remains in the difference of the two sides.
 
-        With them comes the share of the signal's power that remains in the difference.
+        They add up to 1 on each side, and minimise that difference under the likeliest of the covariances K, given the
+        measured one: w = K^-1 S (S' K^-1 S)^-1 (1, -1), where S says on which side each group lies.
         """
         groups, width, noise = self._groups, 0, 0
         if self._bases.shape[1]:
             energies = np.maximum((self._bases @ covariance * self._bases).sum(axis=2), 0)[:, None] + 1e-300
+            # This is minus the log likelihood, with the signal's power at its likeliest value.
             cost = np.log((energies / self._variances).mean(axis=2)) + np.log(self._variances).mean(axis=2)
             width, noise = map(int, np.unravel_index(cost.argmin(), cost.shape))
         signal, sides = self._signal[width], np.array([groups.side == 0, groups.side == 1], float).T
@@ -79,18 +99,20 @@ class _Models:
         return weights * (sides @ [1, -1]), float(weights @ signal @ weights)
 
 
-def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) -> Match | None:
-    """Twice the axis column. There are views near `seam` and opposite to it, about `step` apart."""
+def match(sinograms: Array, coverage: Coverage) -> Match | None:
+    """None if the ends of the seam are blank."""
     views, rows, cols = sinograms.shape
-    groups = _grouped(angles, seam, step)
+    step = min(coverage.step, _WIDEST_STEP)
+    groups = _grouped(coverage.angles, coverage.seam, step)
     means = (groups.averaging.astype(np.float32) @ sinograms.reshape(views, -1)).reshape(-1, rows, cols)
+    # Each row is followed by its mirror image, so that its ends make no step.
     spectra = np.fft.rfft(np.concatenate([means, means[..., ::-1]], axis=2).astype(np.float64))
-    models = _Models(groups, step)
-    ends = np.unique(np.geomspace(4, cols + 1, 14).round().astype(int))
+    kriging = _Kriging(groups, step)
+    ends = np.unique(np.geomspace(4, cols + 1, _BANDS).round().astype(int))
     centres, weights, errors = [], [], []
     for first, end in zip([1, *ends[:-1]], ends, strict=True):
         band = spectra[..., first:end].reshape(len(spectra), -1)
-        weight, error = models.weights((band @ band.conj().T).real)
+        weight, error = kriging.weights((band @ band.conj().T).real)
         centres.append((first + end - 1) / 2)
         weights.append(weight)
         errors.append(error)
@@ -99,4 +121,4 @@ def mirror_from_seam(sinograms: Array, angles: Array, seam: float, step: float) 
         np.fft.irfft(np.einsum("gf,grf->rf", filters[chosen], spectra[chosen]))[:, :cols]
         for chosen in (groups.side == 0, groups.side == 1)
     )
-    return matching.best((a, b), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors))
+    return subpixel.best_match((a, b), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors))

@@ -16,22 +16,29 @@ from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
 from ..._reconstruct.filtering import ReconstructionWarning
-from .arc import blurring
-from .matching import MOST_RIVAL, Array, Match
+from .centres_of_mass import blurring
+from .matching import MOST_RIVAL, Array, Match, spread_about
 
 #: With fewer views, a slice is mostly streaks.
 FEWEST_VIEWS = 32
-_TRIALS = np.linspace(-2, 2, 13)  # the columns that are tried together, in blurs from their middle
-_FINE = np.linspace(-2, 2, 401)
-_WIDEST = 384  # voxels. Of a wider slice only the middle is made.
-_MOST_WORK = 1 << 25  # Rows are used up to so many voxels times views, but at least one.
-#: Turns a count of rough voxels into a logarithm of likelihood. It is fitted to phantoms, so that spreads come true.
+#: The columns that are tried together, in blurs from their middle, and those at which their costs are interpolated.
+_TRIED, _INTERPOLATED = np.linspace(-2, 2, 13), np.linspace(-2, 2, 401)
+#: Of a slice that is wider than so many voxels, only the middle is made.
+_MOST_VOXELS = 384
+#: Rows are used up to so many voxels times views, but from 1 to 4 of them.
+_MOST_WORK = 1 << 25
+#: This turns a count of rough voxels into a log likelihood. It is fitted to phantoms, so that spreads come true.
 _EVIDENCE = 0.6
-_CLEAR = 12  # Noise alone digs no dip as deep as this into that logarithm.
+#: Noise alone digs no dip as deep as this into that log likelihood.
+_CLEAR_DIP = 12
+#: Finer slices are lost in noise once their dip is under this share of that of the coarser ones.
+_FADING_DIP = 0.6
+#: No finer slices are made once the mirror has a smaller standard deviation than this.
+_GOOD_SPREAD = 0.25
 
 
 def _merged(views: Array, angles: Array, count: float) -> tuple[Array, Array]:
-    """Sums of the views, at most `count` in half a turn, and their angles. A view counts by the gap it fills."""
+    """Sums of the views, at most `count` in half a turn, and their angles. A view counts by the gap that it fills."""
     folded = angles % np.pi
     order = np.argsort(folded)
     gaps = np.diff(folded[order], append=folded[order[0]] + np.pi)
@@ -44,7 +51,7 @@ def _merged(views: Array, angles: Array, count: float) -> tuple[Array, Array]:
 
 
 class _Trials:
-    """Slices of one sinogram with one blur."""
+    """Makes slices of one sinogram with one blur. The views are filtered once, and then shifted for each trial."""
 
     def __init__(self, sinogram: Array, angles: Array, blur: int) -> None:
         self._blur, self._cols = blur, sinogram.shape[1]
@@ -53,9 +60,10 @@ class _Trials:
         widths = [(0, 0), (self._before, self._size * blur - self._cols - self._before)]
         frequencies = np.fft.rfftfreq(self._size * blur)[: self._size // 2 + 1].astype(np.float32)
         spectra = np.fft.rfft(np.pad(sinogram, widths, "mean", stat_length=4))[:, : len(frequencies)]
-        spectra -= spectra.mean(axis=0) * -np.expm1(-2 * (np.pi * frequencies * max(blur, 3)) ** 2)  # the rings
+        # The fine detail of the mean view would become rings. Then come the ramp filter and a Gaussian of width `blur`.
+        spectra -= spectra.mean(axis=0) * -np.expm1(-2 * (np.pi * frequencies * max(blur, 3)) ** 2)
         spectra *= frequencies * np.exp(-2 * (np.pi * frequencies * blur) ** 2)
-        self._spectra, self._angles = _merged(spectra, angles, 1.5 * min(self._cols / blur, _WIDEST))
+        self._spectra, self._angles = _merged(spectra, angles, 1.5 * min(self._cols / blur, _MOST_VOXELS))
         # Of a shift, the part that only moves the object is left out, so that each slice shows the same region.
         self._phases = 2 * np.pi * np.outer(blurring(self._angles), frequencies)
 
@@ -74,8 +82,11 @@ class _Trials:
             return np.asarray(fbp(projector, views, kernel=[1.0], padding=0, weighting="uniform"))
 
     def cost(self, column: float, offsets: Array) -> Array:
-        """For each of these even offsets from `column`, a soft count of the voxels whose gradient is not just noise."""
-        width = min(2 * int(min(column, self._cols - 1 - column) / self._blur), _WIDEST)
+        """For each of these evenly spaced offsets from `column`, a soft count of the voxels that are not flat.
+
+        It is sum 1 - exp(-|gradient|^2 / noise), where the noise is 3 times the median in the middle trial.
+        """
+        width = min(2 * int(min(column, self._cols - 1 - column) / self._blur), _MOST_VOXELS)
         if width < 10:
             return np.zeros(len(offsets))
         place = np.linspace(-1, 1, width - 2)
@@ -89,8 +100,9 @@ class _Trials:
 
 
 def _trials(sinograms: Array, angles: Array, blur: int) -> list[_Trials]:
+    """Those of a few evenly spread rows."""
     views, rows, cols = sinograms.shape
-    width = min(cols // blur, _WIDEST)
+    width = min(cols // blur, _MOST_VOXELS)
     used = int(np.clip(_MOST_WORK // (width**2 * min(views, width) + 1), 1, min(rows, 4)))
     return [_Trials(sinograms[:, int((k + 0.5) * rows / used)], angles, blur) for k in range(used)]
 
@@ -101,11 +113,11 @@ def _dips(cost: Array, reach: int) -> Array:
     return np.asarray(np.minimum(highest[:-reach], highest[reach:]) - cost)
 
 
-def _anywhere(sinograms: Array, angles: Array, match: Match) -> Match:
+def _best_anywhere(sinograms: Array, angles: Array, match: Match) -> Match:
     """Tries all columns but the outer eighths, in coarse slices. It returns `match` unless one is clearly best."""
     cols = sinograms.shape[2]
     blur = max(round(cols / 110), 2)
-    trials, offsets = _trials(sinograms, angles, blur), 1.5 * blur * _TRIALS
+    trials, offsets = _trials(sinograms, angles, blur), 1.5 * blur * _TRIED
     middles = np.arange(cols / 8 + offsets[-1], 7 * cols / 8, np.ptp(offsets))
     if not middles.size:
         return match
@@ -114,26 +126,29 @@ def _anywhere(sinograms: Array, angles: Array, match: Match) -> Match:
     columns, dips = (middles[:, None] + offsets[1:]).ravel(), _dips(cost, 5)
     column = float(columns[dips.argmax()])
     agrees = abs(column - match.mirror / 2) <= blur  # It takes more to overturn a match than to bear it out.
-    needed = max(_CLEAR * (1 if agrees else 2), 2 * dips[abs(columns - column) > 3 * blur].max(initial=0))
+    needed = max(_CLEAR_DIP * (1 if agrees else 2), 2 * dips[abs(columns - column) > 3 * blur].max(initial=0))
     if dips.max() < needed:
         return match
     return match._replace(rival=0) if agrees else Match(2 * column, 2.0 * blur)
 
 
-def _nearby(sinograms: Array, angles: Array, column: float, least_blur: int) -> Array:
-    """Minus the logarithm of the likelihood of the columns that lie `_FINE` least blurs from `column`."""
+def _cost_nearby(sinograms: Array, angles: Array, column: float, least_blur: int) -> Array:
+    """Minus the log likelihood of the columns `column + least_blur * _INTERPOLATED`, as the mean over four blurs."""
     blurs = least_blur, 3 * least_blur // 2, 2 * least_blur, 3 * least_blur
-    costs = [each.cost(column, least_blur * _TRIALS) for blur in blurs for each in _trials(sinograms, angles, blur)]
+    costs = [each.cost(column, least_blur * _TRIED) for blur in blurs for each in _trials(sinograms, angles, blur)]
     cost = np.sum(costs, axis=0) / len(blurs)
-    return np.asarray(np.polynomial.Chebyshev.fit(_TRIALS, cost - cost.min(), 8)(_FINE))
+    return np.asarray(np.polynomial.Chebyshev.fit(_TRIED, cost - cost.min(), 8)(_INTERPOLATED))
 
 
 def _weighed(match: Match, mirrors: Array, cost: Array) -> Match:
-    """The best of `mirrors` by both. The tails of `match` are heavy, since it may be worse than it seems."""
+    """The best of `mirrors`, by their `cost` and by `match`.
+
+    The match counts as Student's t with 4 degrees of freedom. Its tails are heavy, since it may be worse than it seems.
+    """
     cost = cost + 2.5 * np.log1p(((mirrors - match.mirror) / (2 * max(match.spread, 0.01))) ** 2)
     best = int(cost.argmin())
-    spread = np.sqrt(np.average((mirrors - mirrors[best]) ** 2, weights=np.exp(cost.min() - cost)))
-    if best in (0, len(cost) - 1):  # It lies farther out.
+    spread = spread_about(mirrors[best], mirrors, cost)
+    if best in (0, len(cost) - 1):  # The best mirror lies farther out.
         spread = np.ptp(mirrors) / 2
     return Match(float(mirrors[best]), float(np.hypot(spread, mirrors[1] - mirrors[0])), match.rival)
 
@@ -141,21 +156,21 @@ def _weighed(match: Match, mirrors: Array, cost: Array) -> Match:
 def settled(sinograms: Array, angles: Array, match: Match) -> Match:
     """`match`, weighed against what slices show. The views are parallel, and cover about half a turn or more."""
     if match.rival > MOST_RIVAL:
-        match = _anywhere(sinograms, angles, match)
+        match = _best_anywhere(sinograms, angles, match)
     found, deepest = match, 0.0
     coarser: list[Match] = []
     for blur in (16, 8, 4, 2):
         if blur > max(sinograms.shape[2] / 100, 2) and blur > max(2 * found.spread, 2):
-            continue
-        cost = _nearby(sinograms, angles, found.mirror / 2, blur)
+            continue  # So coarse a blur serves only a wide detector, or a match that is as unsure.
+        cost = _cost_nearby(sinograms, angles, found.mirror / 2, blur)
         dip = float(_dips(cost, len(cost)).max())
-        if dip < 0.6 * deepest:  # Finer slices are lost in noise.
+        if dip < _FADING_DIP * deepest:
             break
-        found, deepest = _weighed(match, found.mirror + 2 * blur * _FINE, cost), dip
+        found, deepest = _weighed(match, found.mirror + 2 * blur * _INTERPOLATED, cost), dip
         # Noise digs dips too, so finer slices must not stray from what coarser ones were sure of.
         stray = max((abs(found.mirror - each.mirror) - 2 * each.spread for each in coarser), default=0)
         coarser.append(found)
-        found = found._replace(spread=max(found.spread, stray))
-        if found.spread < 0.25:
+        found = found.widened(stray)
+        if found.spread < _GOOD_SPREAD:
             break
     return found

@@ -1,0 +1,74 @@
+"""Scans on a circle around z, whose axis and angles can be checked, and the rays of their fans as parallel views."""
+
+import numpy as np
+
+from ..._geometry import pixels
+from ..._geometry.scan import Scan
+from ..slabs import largest_gap, view_angles
+from ..tasks import Array
+
+#: In radians. A detector that leans more has its opposite rays in other rows.
+_MOST_LEAN = 0.02
+#: A view lies on the circle if no part of it strays by more than this share of a pixel.
+_MOST_STRAY = 0.1
+#: Views with a wider gap do not make a full turn.
+_WIDEST_GAP = np.radians(12)
+
+
+def is_circular(scan: Scan) -> bool:
+    """Whether all views are the first one turned about z, and look across it with rows that are nearly level."""
+    assert scan.v is not None
+    beam = np.asarray(scan.ray if scan.source is None else scan.source)
+    angles, pixel = view_angles(scan), float(np.linalg.norm(scan.u[0]))
+    # These turn an error of each vector into a distance on the detector.
+    lengths = (
+        max(scan.detector) * pixel / np.linalg.norm(beam[0]) if scan.source is None else 1,
+        1,
+        *scan.detector[::-1],
+    )
+    for vectors, length in zip((beam, scan.center, scan.u, scan.v), lengths, strict=True):
+        turned_back = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(-1j * angles)
+        if (
+            np.hypot(abs(turned_back - turned_back[0]), vectors[:, 2] - vectors[0, 2]).max() * length
+            > _MOST_STRAY * pixel
+        ):
+            return False
+    lean = np.linalg.norm(pixels.unit(scan.v[0])[:2]) + abs(pixels.unit(scan.u[0])[2])
+    if scan.source is None:
+        return bool(lean + abs(pixels.unit(beam[0])[2]) <= _MOST_LEAN)
+    return bool(lean <= _MOST_LEAN and abs(beam[0, 2] - scan.center[0, 2]) <= abs(scan.v[0, 2]) * scan.shape[1] / 2)
+
+
+def fan_angles(scan: Scan) -> pixels.Reals:
+    """By how much each column's ray is turned about z from the one that meets the axis."""
+    if scan.source is None:
+        return np.zeros(scan.shape[2])
+    inwards = -scan.source[0, :2]
+    x, y, _ = pixels.Pixels(scan).at(slice(1), [0], pixels.centered(scan.shape[2]))[:, 0, 0] - scan.source[0, :, None]
+    return np.asarray(np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y))
+
+
+def as_parallel(sample: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
+    """The mean of the rows of `sample` as parallel views, and their angles: parallel angle = view angle + fan angle.
+
+    The columns stay, so the axis keeps its own. A wrong guess of the axis in `scan` only turns all views alike.
+    """
+    angles, fan, cols = view_angles(scan), fan_angles(scan), scan.shape[2]
+    ordered = np.sort(angles)
+    gap, steps = largest_gap(angles), np.diff(ordered, append=ordered[0] + 2 * np.pi)
+    kept = ordered
+    if gap > _WIDEST_GAP:  # Only those directions are kept that every column has measured.
+        start = ordered[(steps.argmax() + 1) % len(ordered)]
+        kept = start + np.linspace(fan.max(), max(2 * np.pi - gap + fan.min(), fan.max()), len(angles))
+    sinogram = sample.mean(axis=1)
+    columns = [np.interp(kept, angles + fan[col], sinogram[:, col], period=2 * np.pi) for col in range(cols)]
+    return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept
+
+
+def evenly_spaced(sinograms: Array, scan: Scan, column: float) -> Array:
+    """What `as_parallel` gave, with equal distances between the rays. `column` is the axis of `scan`, and stays."""
+    distances, columns = np.sin(fan_angles(scan)), np.arange(scan.shape[2])
+    offsets = distances / np.interp(column, columns, np.gradient(distances))
+    # They are to fill the detector, since a repeated edge would pass for air beside a wide object.
+    places = column + offsets * np.clip(((columns - column)[[0, -1]] / offsets[[0, -1]]).max(), 1, 1.2)
+    return np.apply_along_axis(lambda row: np.interp(columns, places, row), 2, sinograms).astype(np.float32)
