@@ -14,4 +14,4 @@ from ._distributed.shared_projector import Projector
 __all__ = ["Projector"]
 
 Projector.__module__ = __name__
-link.link_for(None)  # Now, since a rank may leave before its first projector.
+link.link_for(None)  # The link is made at once, so that it also tells of a rank that exits before its first projector.

@@ -1,11 +1,9 @@
 """The command ``raysum``."""
 
-import functools
 import os
 import re
 import signal
 import sys
-import time
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +35,7 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None and error.strerror:
         return f"{os.fsdecode(error.filename)}: {error.strerror}."
     if isinstance(error, MemoryError):
-        return f"The memory has run out ({error}). Try memory_limit=, rows= or binning=."
+        return f"The memory has run out ({error}). Try --memory-limit, --rows or --binning."
     if isinstance(error, _CAUSED_BY_USERS):
         return str(error)
     return f"{type(error).__name__}: {error}. This is a fault in Raysum; RAYSUM_TRACEBACK=1 shows where."
@@ -48,12 +46,13 @@ def _say(kind: str, text: object) -> None:
     sys.stderr.flush()
 
 
-def _last_words(rank: int, error: BaseException) -> None:
-    """Inside a solver that ranks share, the others cannot be told. The job is aborted next, so nothing unwinds."""
+def _report_job_failure(error: BaseException) -> None:
+    """For an error inside a solver that ranks share. The job is aborted next, so nothing unwinds or runs at exit."""
+    from .._distributed import ending
     from ..io.writers.drafts import remove_all
 
     remove_all()
-    time.sleep(min(rank, 1))  # If all ranks have failed, the first speaks for them.
+    ending.wait_unless_first_to_fail()
     _say("error", "Interrupted." if isinstance(error, KeyboardInterrupt) else _cause(error))
 
 
@@ -91,9 +90,9 @@ def _main(top: Any, flags: set[str], arguments: Sequence[str] | None) -> int:
         command = options.pop("command")
         world = launched_world() if command in ("reconstruct", "project") else None
         if world is not None and os.environ.get("RAYSUM_TRACEBACK") != "1":
-            from .._distributed import link
+            from .._distributed import ending
 
-            link.last_words.set(functools.partial(_last_words, world.Get_rank()))
+            ending.report_errors_with(_report_job_failure)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)
             _run(command, options, world)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import _core
+from .._pipeline.methods import METHODS
 from .._reconstruct.filtering import _FILTERS
 
 _EXAMPLES = """examples:
@@ -13,14 +14,24 @@ _EXAMPLES = """examples:
   raysum reconstruct tiffs/ --angles 0:180 --flats flats/ --darks darks/ -o volume.h5
   raysum reconstruct series.mrc --thickness 300 --method sirt -o tomogram.mrc
   raysum reconstruct scan.h5 --rows 500 --sweep -o axis.png"""
-_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+_UNIT_BYTES = {
+    "": 1,
+    "k": 10**3,
+    "m": 10**6,
+    "g": 10**9,
+    "t": 10**12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
 
 
 class UsageError(Exception):
-    pass
+    """The command line cannot be parsed."""
 
 
-class _Once(argparse.Action):
+class _StoreOnce(argparse.Action):
     """Stores a value, and refuses a second one, which would silently replace it."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
@@ -34,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
         # A new flag must not make an abbreviation in someone's script ambiguous.
         fixed: dict[str, Any] = {"allow_abbrev": False, "argument_default": argparse.SUPPRESS}
         super().__init__(**options, **fixed, formatter_class=argparse.RawDescriptionHelpFormatter)
-        self.register("action", None, _Once)
+        self.register("action", None, _StoreOnce)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
@@ -42,7 +53,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _byte_count(text: str) -> float:
     if match := re.fullmatch(r"([0-9]+(?:\.[0-9]*)?(?:e[0-9]{1,2})?) ?([kmgt]i?|)b?", text.lower()):
-        return float(match[1]) * _BYTES[match[2]]
+        return float(match[1]) * _UNIT_BYTES[match[2]]
     raise argparse.ArgumentTypeError(f"{text!r} must be a number of bytes, such as 8G or 500M")
 
 
@@ -133,7 +144,7 @@ def _add_reconstruct(command: _Parser) -> None:
     )
 
     add = command.add_argument_group("reconstructing").add_argument
-    add("--method", choices=["fbp", "sirt", "sart", "cgls", "osem", "tv"], help="default: fbp")
+    add("--method", choices=list(METHODS), help="default: fbp")
     add("--filter", choices=_FILTERS, metavar="NAME", help=f"of fbp: {', '.join(_FILTERS)} (default: ramp)")
     add("--cutoff", type=_number, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
     add("--padding", type=int, metavar="PIXELS", help="of fbp: the object's overhang, after binning (default: found)")

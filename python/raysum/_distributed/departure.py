@@ -1,8 +1,8 @@
-"""Lets the ranks of an MPI job find out that one of them has exited, before they have a communicator of Raysum's own.
+"""Lets ranks that have no link find out that one of them has exited, or that the job has failed.
 
 A rank that exits waits for the others in MPI_Finalize, so they must not wait for it. It cannot tell them by a message,
 which the script's own receives might take, nor by a collective call, since not every rank need import Raysum. So it
-publishes a name, which they look up.
+publishes a name with MPI's name service, and they look that up. ``import raysum`` loads this module, but not mpi4py.
 """
 
 import atexit
@@ -17,27 +17,51 @@ _JOB_VARIABLES = "PMIX_NAMESPACE", "PMI_KVSNAME", "SLURM_JOB_ID", "SLURM_STEP_ID
 _process, _has_announced = os.getpid(), False
 
 
-def _name(world_rank: int) -> str:
-    return "-".join(["raysum-exit", *(os.environ.get(name, "") for name in _JOB_VARIABLES), str(world_rank)])
+def _mpi() -> Any:
+    return sys.modules.get("mpi4py.MPI")
+
+
+def is_one_of_several_ranks() -> bool:
+    """False before MPI_Init, after MPI_Finalize, and in a forked child."""
+    mpi = _mpi()
+    if mpi is None or os.getpid() != _process or not mpi.Is_initialized() or mpi.Is_finalized():
+        return False
+    return bool(mpi.COMM_WORLD.Get_size() > 1)
+
+
+def _name(event: str) -> str:
+    return "-".join(["raysum", *(os.environ.get(name, "") for name in _JOB_VARIABLES), event])
+
+
+def _publish(event: str) -> None:
+    with contextlib.suppress(_mpi().Exception):  # Not every launcher has a name server.
+        _mpi().Publish_name(_name(event), "published")
+
+
+def _is_published(event: str) -> bool:
+    try:
+        _mpi().Lookup_name(_name(event))
+    except _mpi().Exception:
+        return False
+    return True
 
 
 @atexit.register
-def announce() -> None:
-    """Does nothing outside a running job of several ranks. A forked child is no rank."""
+def announce_exit() -> None:
     global _has_announced
-    mpi: Any = sys.modules.get("mpi4py.MPI")
-    if _has_announced or mpi is None or os.getpid() != _process or not mpi.Is_initialized() or mpi.Is_finalized():
-        return
-    _has_announced = True
-    if mpi.COMM_WORLD.Get_size() > 1:
-        with contextlib.suppress(mpi.Exception):  # Not every launcher has a name server.
-            mpi.Publish_name(_name(mpi.COMM_WORLD.Get_rank()), "exited")
+    if not _has_announced and is_one_of_several_ranks():
+        _has_announced = True
+        _publish(f"exit-{_mpi().COMM_WORLD.Get_rank()}")
 
 
 def has_exited(world_rank: int) -> bool:
-    mpi: Any = sys.modules["mpi4py.MPI"]
-    try:
-        mpi.Lookup_name(_name(world_rank))
-    except mpi.Exception:
-        return False
-    return True
+    return _is_published(f"exit-{world_rank}")
+
+
+def announce_failure() -> None:
+    if not has_job_failed():
+        _publish("failure")
+
+
+def has_job_failed() -> bool:
+    return _is_published("failure")

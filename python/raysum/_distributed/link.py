@@ -1,219 +1,118 @@
-"""How ranks talk, and how they avoid waiting for one that has failed or left."""
+"""The messages between ranks. No wait for one outlasts the rank that should send it."""
 
-import atexit
 import contextlib
-import contextvars
-import hashlib
 import os
 import sys
-import time
-import traceback
-from collections.abc import Callable, Iterator
-from types import TracebackType
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import departure
+from .._errors import ArgumentTypeError
+from . import ending
+from .ending import MPI
 
-try:
-    from mpi4py import MPI
-except ImportError as error:
-    raise ImportError("raysum.mpi needs an MPI library and mpi4py: pip install mpi4py") from error
+_DATA_TAG, _NOTICE_TAG = 0, 1
+#: Ranks that disagree on a message's length are undefined in MPI. So every gather starts with this fixed record: a
+#: checksum of the call's label, the true length, and the first bytes, which are all of them in most calls.
+_INLINE_BYTES = 256
+_HEADER = np.dtype([("label", "<u4"), ("length", "<i8"), ("start", f"V{_INLINE_BYTES}")])
 
-_DATA, _FAREWELL = 0, 1  # tags
-_SECONDS_BETWEEN_LOOKUPS = 0.5
-_FIRST_BYTES = 256
-_KEY = MPI.Comm.Create_keyval()
-_links: list["Link"] = []  # The C++ library relies on their staying.
-#: Tells of an error that ends the job, in place of its traceback.
-last_words: contextvars.ContextVar[Callable[[BaseException], None] | None]
-last_words = contextvars.ContextVar("last_words", default=None)
+_LINK_KEY = MPI.Comm.Create_keyval()
+_links: list["Link"] = []  # The C++ library does not keep a link alive.
 
 
 class Link:
-    """Raysum's own duplicate of a communicator.
+    """Raysum's own duplicate of a communicator. The C++ library calls `trade` and `gather`.
 
-    Every shared call starts with a `gather`. A rank that exits tells the next one how many of those it took part in.
-    So where ranks wait for one that has left, the first of them in the ring finds out.
+    Every shared call starts with a gather, which finds out if a rank has exited or is in another call.
     """
 
     def __init__(self, comm: Any) -> None:
         self.rank: int = comm.Get_rank()
         self.size: int = comm.Get_size()
         self._comm = comm.Dup()
-        self._gathers = 0
-        self._behind = (self.rank - 1) % self.size
-        self._left_after: int | None = None
+        self._exits = ending.ExitChannel(comm)
+        self._sent_notices: list[Any] = []
 
     def trade(self, sent: memoryview, to: int, received: memoryview, source: int) -> None:
-        """Of floats. An empty message is neither sent nor waited for."""
-        requests = [self._comm.Irecv([received, MPI.FLOAT], source, _DATA)] if len(received) else []
-        self._wait(requests + ([self._comm.Isend([sent, MPI.FLOAT], to, _DATA)] if len(sent) else []))
+        """Sends floats to one rank, and receives floats from another. An empty message is left out."""
+        requests = [self._comm.Irecv([received, MPI.FLOAT], source, _DATA_TAG)] if len(received) else []
+        self._wait(requests + ([self._comm.Isend([sent, MPI.FLOAT], to, _DATA_TAG)] if len(sent) else []))
 
-    def gather(self, own: Any, everyone: Any) -> None:
+    def gather(self, own: memoryview, everyone: memoryview) -> None:
         """Fills one buffer with the equally long ones of all ranks."""
-        own = bytes(own)
-        # Unequal lengths are undefined in MPI. So the first message has a fixed one, and tells the true one.
-        first = self._allgather(len(own).to_bytes(8, "little") + own[:_FIRST_BYTES].ljust(_FIRST_BYTES))
-        if (others := np.flatnonzero((first[:, :8] != first[0, :8]).any(axis=1))).size:
+        everyone[:] = b"".join(self.gather_bytes(bytes(own), f"{own.nbytes} bytes"))
+
+    def gather_bytes(self, own: bytes, label: str) -> list[bytes]:
+        """Each rank's bytes. Raises on all ranks unless all give the same `label`, which stands for their call."""
+        header = np.array((zlib.crc32(label.encode()), len(own), own[:_INLINE_BYTES]), _HEADER)
+        headers = np.empty(self.size, _HEADER)
+        self._exits.gathers += 1
+        self._wait([self._comm.Iallgather([header.tobytes(), MPI.BYTE], [headers.view(np.uint8), MPI.BYTE])])
+        labels, lengths, starts = zip(*headers.tolist(), strict=True)
+        if others := [rank for rank, each in enumerate(labels) if each != labels[0]]:
             raise RuntimeError(f"Ranks 0 and {others[0]} are in different calls, but all must make the same ones.")
-        rows = first[:, 8 : 8 + len(own)] if len(own) <= _FIRST_BYTES else self._allgather(own)
-        everyone[:] = rows.tobytes()
+        if max(lengths) <= _INLINE_BYTES:
+            return [start[:length] for start, length in zip(starts, lengths, strict=True)]
+        everyone = np.empty(sum(lengths), np.uint8)
+        self._wait([self._comm.Iallgatherv([own, MPI.BYTE], [everyone, list(lengths), MPI.BYTE])])
+        return [part.tobytes() for part in np.split(everyone, np.cumsum(lengths)[:-1])]
 
-    def share(self, own: bytes) -> list[bytes]:
-        """Each rank's bytes, which are equally many."""
-        everyone = bytearray(len(own) * self.size)
-        self.gather(own, everyone)
-        return [bytes(everyone[start : start + len(own)]) for start in range(0, len(everyone), len(own))]
+    def send_notices(self) -> None:
+        """Sends an empty message to every other rank, without waiting. All must then call `clear_notices`."""
+        others = (rank for rank in range(self.size) if rank != self.rank)
+        self._sent_notices = [self._comm.Isend(b"", rank, _NOTICE_TAG) for rank in others]
 
-    def require_everyone(self) -> None:
-        """Ends the job if a rank has exited. Comes before calls of MPI's own, which would wait for it for ever."""
-        with self.together():
-            self.share(b"\0")
+    def has_notice(self) -> bool:
+        return bool(self._comm.Iprobe(tag=_NOTICE_TAG))
 
-    def require_same(self, given: dict[str, object]) -> None:
-        """Raises on every rank, unless each value prints alike on all."""
-        for name, value in given.items():
-            digests = self.share(hashlib.sha256(repr(value).encode()).digest())
-            if others := [rank for rank, digest in enumerate(digests) if digest != digests[0]]:
-                raise ValueError(f"{name} differs between ranks 0 and {others[0]}, but must be the same on all.")
+    def clear_notices(self, senders: list[int]) -> None:
+        received = [self._comm.Irecv(bytearray(), rank, _NOTICE_TAG) for rank in senders if rank != self.rank]
+        self._wait(received + self._sent_notices)
+        self._sent_notices = []
 
-    def fail(self) -> None:
+    def end_job(self) -> None:
         """Ends the job with the exception that is being handled, unless this rank is alone."""
-        if self.size == 1:
-            return
-        tell, error = last_words.get(), sys.exc_info()[1]
-        if tell is not None and error is not None:
-            try:
-                tell(error)
-            finally:
-                _end_job()
-        _abort(traceback.format_exc())
+        if self.size > 1:
+            ending.end_job(sys.exc_info()[1] or RuntimeError("A shared call has failed."))
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        """For work in which the others may be waiting for this rank."""
+    def ending_job_on_error(self) -> Iterator[None]:
+        """For work in which the others may be waiting for this rank's messages."""
         try:
             yield
         except BaseException:
-            self.fail()
+            self.end_job()
             raise
-
-    @contextlib.contextmanager
-    def all_or_none(self) -> Iterator[None]:
-        """For work of each rank alone. An exception can be caught if every rank has one, and else ends the job."""
-        try:
-            yield
-        except Exception:
-            if b"\0" in self.share(b"\1"):
-                self.fail()
-            raise
-        self.share(b"\0")
-
-    def _allgather(self, own: bytes) -> NDArray[np.uint8]:
-        everyone = np.empty((self.size, len(own)), np.uint8)
-        self._gathers += 1
-        self._wait([self._comm.Iallgather([own, MPI.BYTE], [everyone, MPI.BYTE])])
-        return everyone
 
     def _wait(self, requests: list[Any]) -> None:
         while not MPI.Request.Testall(requests):
-            if self._left_after is None and self._comm.Iprobe(self._behind, _FAREWELL):
-                self._hear_farewell()
-            if self._left_after is not None and self._left_after < self._gathers:
-                raise RuntimeError(f"Rank {self._behind} has exited without making this call, which needs every rank.")
+            self._exits.check()
             os.sched_yield()
 
-    def _say_farewell(self) -> Any:
-        return self._comm.Isend(np.array([self._gathers], np.int64), (self.rank + 1) % self.size, _FAREWELL)
+    def fail(self) -> None:
+        self.end_job()
 
-    def _hear_farewell(self) -> None:
-        if self._left_after is None:
-            count = np.zeros(1, np.int64)
-            self._comm.Recv(count, self._behind, _FAREWELL)
-            self._left_after = int(count[0])
+    def share(self, own: bytes) -> list[bytes]:
+        return self.gather_bytes(own, "share")
 
-
-def _meet(comm: Any) -> None:
-    """Waits for the ranks of a communicator that has no link yet. Each ends the job if the one behind it has exited."""
-    group, world = comm.Get_group(), MPI.COMM_WORLD.Get_group()
-    (behind,) = MPI.Group.Translate_ranks(group, [(comm.Get_rank() - 1) % comm.Get_size()], world)
-    group.Free()
-    world.Free()
-    everyone, asked = comm.Ibarrier(), time.monotonic()
-    while not everyone.Test():
-        time.sleep(0.001)
-        if time.monotonic() - asked < _SECONDS_BETWEEN_LOOKUPS:
-            continue
-        if behind != MPI.UNDEFINED and departure.has_exited(behind):
-            rank = MPI.COMM_WORLD.Get_rank()
-            _abort(f"It has exited, but rank {rank} waits for it to make a projector or to share a file.\n", behind)
-        asked = time.monotonic()
+    def require_same(self, given: dict[str, object]) -> None:
+        for name, value in given.items():
+            if len(set(self.share(repr(value).encode()))) > 1:
+                raise ValueError(f"{name} differs between ranks, but must be the same on all.")
 
 
 def link_for(comm: Any) -> Link:
     """Collective at the first use of a communicator. None stands for ``MPI.COMM_WORLD``."""
     comm = MPI.COMM_WORLD if comm is None else comm
     if not isinstance(comm, MPI.Intracomm):
-        raise TypeError(f"comm has type {type(comm).__name__}, but must be an intracommunicator of mpi4py.")
-    link: Link | None = comm.Get_attr(_KEY)
+        raise ArgumentTypeError("comm", f"has type {type(comm).__name__}, but must be an intracommunicator of mpi4py.")
+    link: Link | None = comm.Get_attr(_LINK_KEY)
     if link is None:
-        _meet(comm)
+        ending.wait_for_first_use(comm)
         link = Link(comm)
-        comm.Set_attr(_KEY, link)
+        comm.Set_attr(_LINK_KEY, link)
         _links.append(link)
     return link
-
-
-def _abort(cause: str, failed: int | None = None) -> None:
-    """`failed` is the rank to blame, by default this one."""
-    failed = MPI.COMM_WORLD.Get_rank() if failed is None else failed
-    try:  # In one write, since other ranks may fail at the same time.
-        sys.stderr.write(f"Rank {failed} has failed, which ends the job:\n{cause}")
-        sys.stderr.flush()
-        sys.stdout.flush()
-    finally:
-        _end_job()
-
-
-def _end_job() -> None:
-    """Open MPI's mpirun can hang in MPI_Abort while other ranks wait in MPI_Finalize. It ends the job as well when a
-    rank exits without finalizing, which other launchers need not do. Only that mpirun sets the variable.
-    """
-    if "OMPI_COMM_WORLD_SIZE" in os.environ:
-        os._exit(1)
-    MPI.COMM_WORLD.Abort(1)
-
-
-def _is_running() -> bool:
-    """False in a forked child, which is no rank."""
-    return os.getpid() == _process and not MPI.Is_finalized()
-
-
-def _on_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    if _is_running() and MPI.COMM_WORLD.Get_size() > 1:
-        _abort("".join(traceback.format_exception(kind, error, trace)))
-    _earlier_hook(kind, error, trace)
-
-
-@atexit.register
-def _leave() -> None:
-    """At exit, or at the start of the script's own `MPI.Finalize`."""
-    global _has_left
-    if _has_left or not _is_running():
-        return
-    _has_left = True
-    departure.announce()
-    farewells = [link._say_farewell() for link in _links]
-    for link in _links:
-        while link._left_after is None and not link._comm.Iprobe(link._behind, _FAREWELL):
-            time.sleep(0.001)  # A receive would keep a core busy for as long as the others work.
-        link._hear_farewell()
-    MPI.Request.Waitall(farewells)
-
-
-_process, _has_left = os.getpid(), False
-MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave()), True)
-_earlier_hook, sys.excepthook = sys.excepthook, _on_uncaught

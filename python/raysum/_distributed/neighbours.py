@@ -1,37 +1,41 @@
 """Sharing one machine's GPUs and cores among the ranks that run on it."""
 
-import hashlib
 import os
 import socket
-import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._operator.devices import device_name, gpus
-from .link import Link
+from .ranks import Ranks
 
-#: Of a GPU's memory, for all ranks on it together. Each has a CUDA context as well.
+#: The share of a GPU's memory that all ranks on it take together. Each has a CUDA context as well.
 _USABLE_SHARE = 0.8
-_MASK_BYTES = 128
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+class Neighbour(NamedTuple):
+    """A rank on this machine, and the hardware that it may use."""
+
+    rank: int
+    cores: set[int]
+    visible_gpus: str
 
 
-def default_options(link: Link, options: dict[str, Any]) -> dict[str, Any]:
-    """`options`, with this rank's share of the machine in place of those that were left open. Collective."""
-    cores = sum({1 << core % (8 * _MASK_BYTES) for core in os.sched_getaffinity(0)})
-    own = _digest(socket.gethostname()), _digest(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
-    layout = struct.Struct(f"8s8s{_MASK_BYTES}s")
-    ranks = [layout.unpack(each) for each in link.share(layout.pack(*own, cores.to_bytes(_MASK_BYTES, "little")))]
-    options = dict(options)
+def find(ranks: Ranks) -> dict[int, Neighbour]:
+    """The ranks on this machine, this one included, by their numbers. Collective."""
+    host = socket.gethostname()
+    own = Neighbour(ranks.rank, os.sched_getaffinity(0), os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+    return {each.rank: each for its_host, each in ranks.gather((host, own), "neighbours") if its_host == host}
+
+
+def default_options(rank: int, neighbours: dict[int, Neighbour], options: dict[str, Any]) -> dict[str, Any]:
+    """The options of a projector, with this rank's share of the machine in place of those that were left open."""
+    own, options = neighbours[rank], dict(options)
     if options.get("threads") is None:
-        rivals = sum(host == own[0] and bool(int.from_bytes(mask, "little") & cores) for host, _, mask in ranks)
-        options["threads"] = max(cores.bit_count() // rivals, 1)
+        rivals = sum(bool(each.cores & own.cores) for each in neighbours.values())
+        options["threads"] = max(len(own.cores) // rivals, 1)
     device = device_name(options.get("device", "auto"))
     if isinstance(device, str) and device in ("auto", "cuda") and (cards := gpus()):
-        local = [rank for rank, each in enumerate(ranks) if each[:2] == own]
-        turn = local.index(link.rank) % len(cards)
+        local = [each.rank for each in neighbours.values() if each.visible_gpus == own.visible_gpus]
+        turn = local.index(rank) % len(cards)
         options["device"] = f"cuda:{cards[turn].index}"
         if options.get("memory_limit") is None and (sharers := len(local[turn :: len(cards)])) > 1:
             options["memory_limit"] = int(cards[turn].memory_bytes * _USABLE_SHARE / sharers)

@@ -1,19 +1,24 @@
-"""The processes that share a file, so that they succeed or fail as one."""
+"""The processes that share some work, and succeed or fail as one. A single process needs no mpi4py."""
 
 import contextlib
+import hashlib
 import importlib
 import os
-import socket
+import pickle
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-#: In which launchers tell a process how many there are: Open MPI; MPICH, Intel MPI and Slurm's PMI; MVAPICH.
+from .._errors import ArgumentTypeError
+
+if TYPE_CHECKING:
+    from .link import Link
+
+#: Launchers give the number of ranks in one of these: Open MPI; MPICH, Intel MPI and Slurm's PMI; MVAPICH.
 _SIZE_VARIABLES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"
-_STOP = 0  # a tag
 
 
-class _Stopped(Exception):
-    """Another rank has failed."""
+class _AnotherRankFailed(Exception):
+    """Takes a rank from `Ranks.poll` to the end of `Ranks.together`."""
 
 
 def launched_world() -> Any:
@@ -33,76 +38,99 @@ def launched_world() -> Any:
 
 
 class Ranks:
-    """One process, or those of a communicator of mpi4py."""
+    """The ranks of a communicator of mpi4py, or one process if that is None. Making it is collective.
+
+    Attributes:
+        comm: The communicator that was given, or None if it has one rank.
+    """
 
     def __init__(self, comm: Any) -> None:
         if comm is not None and not hasattr(comm, "allgather"):
-            raise TypeError(f"comm has type {type(comm).__name__}, but must be a communicator of mpi4py.")
+            raise ArgumentTypeError("comm", f"has type {type(comm).__name__}, but must be a communicator of mpi4py.")
         self.comm = comm if comm is not None and comm.Get_size() > 1 else None
-        self._own: Any = None
+        self._link: Link | None = None
+        self._is_together = False
         if self.comm is not None:
-            from . import link
+            from .link import link_for
 
-            link.link_for(self.comm).require_everyone()
-            self._own = self.comm.Dup()
-        self.rank: int = 0 if self.comm is None else self.comm.Get_rank()
-        self.size: int = 1 if self.comm is None else self.comm.Get_size()
-        #: The ranks on this machine, this one included.
-        self.neighbours = self.gather(socket.gethostname()).count(socket.gethostname())
+            self._link = link_for(self.comm)
 
-    def close(self) -> None:
-        if self._own is not None:
-            self._own.Free()
+    @classmethod
+    def of(cls, link: "Link") -> "Ranks":
+        ranks = cls(None)
+        ranks._link = link
+        return ranks
 
-    def gather(self, own: Any) -> list[Any]:
-        return [own] if self._own is None else list(self._own.allgather(own))
+    @property
+    def rank(self) -> int:
+        return 0 if self._link is None else self._link.rank
+
+    @property
+    def size(self) -> int:
+        return 1 if self._link is None else self._link.size
 
     def share_of(self, whole: range) -> range:
+        """This rank's part, if all take nearly equal ones in their order."""
         return whole[len(whole) * self.rank // self.size : len(whole) * (self.rank + 1) // self.size]
 
-    def projector_options(self, options: dict[str, Any]) -> dict[str, Any]:
-        """With this rank's share of the cores and the GPUs. Collective."""
-        if self.comm is None:
-            return options
-        from . import link, neighbours
+    def gather(self, own: object, label: str = "") -> list[Any]:
+        """What each rank gives. Collective. Ranks that give different labels are in different calls."""
+        if self._link is None:
+            return [own]
+        with self._link.ending_job_on_error():
+            return [pickle.loads(each) for each in self._link.gather_bytes(pickle.dumps(own), label)]
 
-        return neighbours.default_options(link.link_for(self.comm), options)
+    def barrier(self) -> None:
+        self.gather(None, "barrier")
 
-    def poll(self) -> None:
-        """Within `together`: gives up if another rank has."""
-        if self._own is not None and self._own.Iprobe(tag=_STOP):
-            raise _Stopped
+    def require_same(self, given: dict[str, object]) -> None:
+        """Raises on every rank, unless each value prints alike on all. Collective."""
+        own = [hashlib.sha256(repr(value).encode()).digest() for value in given.values()]
+        everyone = self.gather(own, f"comparing {len(given)} values")
+        for name, digests in zip(given, zip(*everyone, strict=True), strict=True):
+            if others := [rank for rank, digest in enumerate(digests) if digest != digests[0]]:
+                raise ValueError(f"{name} differs between ranks 0 and {others[0]}, but must be the same on all.")
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
-        """Around work of each rank alone. If one fails, all raise its error, and so all clean up."""
-        if self._own is None:
+        """Around work that each rank does alone, with no collective call. If one fails, all raise its error.
+
+        A rank that fails sends the others a notice, so that `poll` cuts their work short.
+        """
+        if self._link is None:
             yield
             return
-        others = [rank for rank in range(self.size) if rank != self.rank]
-        failure, notices = None, []
+        failure, self._is_together = None, True
         try:
             yield
-        except _Stopped:
+        except _AnotherRankFailed:
             pass
         except BaseException as error:
-            failure, notices = error, [self._own.Isend(b"", rank, _STOP) for rank in others]
-        failures = self.gather(None if failure is None else _portable(failure))
-        for rank in others:
-            if failures[rank] is not None:
-                self._own.Recv(bytearray(), rank, _STOP)
-        for notice in notices:
-            notice.Wait()
+            failure = error
+            self._link.send_notices()
+        self._is_together = False
+        own = None if failure is None else _portable(failure)
+        failures = {rank: each for rank, each in enumerate(self.gather(own, "together")) if each is not None}
+        with self._link.ending_job_on_error():
+            self._link.clear_notices(list(failures))
         if failure is not None:
             raise failure
-        for each in failures:
-            if each is not None:
-                raise each
+        for first, errno in failures.values():
+            if isinstance(first, OSError):
+                first.errno = errno
+            raise first
+
+    def poll(self) -> None:
+        """Within `together`, gives up this rank's work if another rank has failed."""
+        if self._is_together and self._link is not None and self._link.has_notice():
+            raise _AnotherRankFailed
 
 
-def _portable(error: BaseException) -> BaseException:
-    """One that can be pickled, whatever library raised it."""
-    if isinstance(error, KeyboardInterrupt):
-        return KeyboardInterrupt()
+def _portable(error: BaseException) -> tuple[BaseException, int | None]:
+    """The error, or the nearest built-in one if pickling spoils it, and its errno, which pickling may drop."""
+    errno = error.errno if isinstance(error, OSError) else None
+    with contextlib.suppress(Exception):
+        if isinstance(error, Exception | KeyboardInterrupt) and str(pickle.loads(pickle.dumps(error))) == str(error):
+            return error, errno
     kinds = ValueError, TypeError, OSError, MemoryError, ImportError
-    return next((kind for kind in kinds if isinstance(error, kind)), RuntimeError)(str(error))
+    return next((kind for kind in kinds if isinstance(error, kind)), RuntimeError)(str(error)), errno

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import positioned
-from .link import Link
+from .ranks import Ranks
 
 _PIECE_ELEMENTS = 1 << 24
 
 
 def _write_part(file: int, start: int, part: NDArray[Any], shape: tuple[int, ...], first: list[int]) -> None:
+    """Writes `part` at index `first` of the C-ordered array of `shape` that begins at byte `start` of the file."""
+    # From the last axis along which the part is cut, its elements follow each other in the file.
     axis = max((axis for axis, length in enumerate(shape) if part.shape[axis] != length), default=0)
     stride = math.prod(shape[axis + 1 :])
     step = max(_PIECE_ELEMENTS // stride, 1)
@@ -25,33 +27,34 @@ def _write_part(file: int, start: int, part: NDArray[Any], shape: tuple[int, ...
             positioned.write_at(file, start + 4 * (corner + begin * stride), piece.data)
 
 
-def save(link: Link, path: Path, part: NDArray[Any], shape: tuple[int, ...], first: list[int], force: bool) -> bool:
-    """`part` starts at index `first` of an array of `shape`. The header comes last, and the name after that.
+def save(ranks: Ranks, path: Path, part: NDArray[Any], shape: tuple[int, ...], first: list[int], force: bool) -> bool:
+    """Writes an array of `shape`, in which this rank's `part` starts at index `first`. Collective.
 
+    The header is written last, so that NumPy cannot load an unfinished file, and then the file gets its name.
     Returns False on every rank, and leaves no file, if the name is taken at the start or at the end, unless `force`.
     """
 
     def is_free() -> bool:
-        return link.share(bytes([link.rank == 0 and (force or not os.path.lexists(path))]))[0] == b"\1"
+        return ranks.gather(ranks.rank == 0 and (force or not os.path.lexists(path)))[0]
 
     if not is_free():
         return False
     header, draft = positioned.npy_header(shape), path.with_name(f"{path.name}.partial")
-    if link.rank == 0:
+    if ranks.rank == 0:
         draft.write_bytes(b"")
-    link.share(b"\0")
+    ranks.barrier()
     with draft.open("r+b", buffering=0) as file:
         if part.size:
             _write_part(file.fileno(), len(header), part, shape, first)
         os.fsync(file.fileno())
     if not is_free():
-        if link.rank == 0:
+        if ranks.rank == 0:
             draft.unlink()
         return False
-    if link.rank == 0:
+    if ranks.rank == 0:
         with draft.open("r+b", buffering=0) as file:
             positioned.write_at(file.fileno(), 0, header)
             os.fsync(file.fileno())
         draft.replace(path)
-    link.share(b"\0")
+    ranks.barrier()
     return True

@@ -9,13 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core, _storage
+from .._errors import ArgumentError, ArgumentTypeError, option
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
 from .._operator import projector
-from . import link as _link
 from . import neighbours, shared_npy
+from .link import Link, link_for
+from .ranks import Ranks
 
 _Index = tuple[EllipsisType, slice, slice, slice]
+#: The two spaces of a projector, as indices into its pairs of shapes and of parts.
+_VOLUME, _PROJECTIONS = 0, 1
 
 
 class Projector(projector.Projector):
@@ -23,6 +27,7 @@ class Projector(projector.Projector):
 
     Projections, `raysum.fbp` and all solvers take and return this rank's parts. Every rank makes the same calls in the
     same order, one at a time. An error inside one of them cannot be caught: it is printed, and ends the job.
+    An error on one rank in making the projector is raised on all.
 
     Args:
         grid: The whole 3D grid.
@@ -39,9 +44,11 @@ class Projector(projector.Projector):
     def __init__(
         self, grid: Grid, scan: Scan, *, comm: Any = None, slices: Sequence[int] | None = None, **options: Any
     ) -> None:
-        link = _link.link_for(comm)
-        options = neighbours.default_options(link, options)
-        with link.all_or_none():
+        link = link_for(comm)
+        ranks = Ranks.of(link)
+        machine = neighbours.find(ranks)
+        with ranks.together():
+            options = neighbours.default_options(ranks.rank, machine, options)
             whole = projector.Projector(grid, scan, **options)
             thicknesses = [] if slices is None else _arguments.sizes("slices", slices)
         same = {
@@ -50,12 +57,12 @@ class Projector(projector.Projector):
             "slices": thicknesses,
             **{name: whole._options[name] for name in ("supersampling", "voxel_supersampling")},
         }
-        link.require_same(same)
+        ranks.require_same(same)
         self._adopt(_core.shared(whole._native, link, thicknesses), grid, scan, whole._options)
 
     @property
-    def _link(self) -> _link.Link:
-        link: _link.Link = _core.link_of(self._native)
+    def _link(self) -> Link:
+        link: Link = _core.link_of(self._native)
         return link
 
     @property
@@ -70,22 +77,22 @@ class Projector(projector.Projector):
     @property
     def volume_index(self) -> _Index:
         """This rank's slab is ``volume[A.volume_index]``."""
-        return self._index(0)
+        return self._index(_VOLUME)
 
     @property
     def projections_index(self) -> _Index:
         """This rank's rows, in all views, are ``projections[A.projections_index]``."""
-        return self._index(1)
+        return self._index(_PROJECTIONS)
 
     @property
     def volume_shape(self) -> tuple[int, ...]:
         """The shape of this rank's slab."""
-        return self._shapes[0]
+        return self._shapes[_VOLUME]
 
     @property
     def projections_shape(self) -> tuple[int, ...]:
         """The shape of this rank's part of the projections."""
-        return self._shapes[1]
+        return self._shapes[_PROJECTIONS]
 
     def save_volume(self, path: str | os.PathLike[str], volume: ArrayLike, *, force: bool = False) -> None:
         """Writes all ranks' slabs as one float32 .npy file, in a folder that they all see.
@@ -93,22 +100,24 @@ class Projector(projector.Projector):
         The file appears only once it is whole. An older one is replaced only with ``force``; without it, every rank
         raises `FileExistsError`, which can be caught.
         """
-        self._save(path, 0, "volume", volume, force)
+        self._save(path, _VOLUME, "volume", volume, force)
 
     def save_projections(self, path: str | os.PathLike[str], projections: ArrayLike, *, force: bool = False) -> None:
         """Like `save_volume`, for the ranks' rows."""
-        self._save(path, 1, "projections", projections, force)
+        self._save(path, _PROJECTIONS, "projections", projections, force)
 
     def norm(self, *, tolerance: float = 1e-5) -> float:
         """The spectral norm of the whole operator."""
-        with self._link.together():
+        with self._link.ending_job_on_error():
             return super().norm(tolerance=tolerance)
 
     def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
         """The same as `forward_project`. It takes no ``vectors``."""
         if vectors is not None:
-            with self._link.together():
-                raise TypeError("vectors is given, but a projector that ranks share has no gradients for its geometry.")
+            with self._link.ending_job_on_error():
+                raise ArgumentTypeError(
+                    "vectors", "is given, but a projector that ranks share has no gradients for its geometry."
+                )
         return super().__call__(volume, out=out)
 
     def as_scipy(self) -> NoReturn:
@@ -126,16 +135,17 @@ class Projector(projector.Projector):
         return ..., outer, middle, inner
 
     def _save(self, path: object, space: int, name: str, array: ArrayLike, force: bool) -> None:
-        with self._link.together():
+        ranks = Ranks.of(self._link)
+        with self._link.ending_job_on_error():
             part, needed = np.asarray(array), self._shapes[space]
             if part.dtype.kind not in "biuf":
-                raise TypeError(f"{name} has dtype {part.dtype}, but must hold real numbers.")
+                raise ArgumentTypeError(name, f"has dtype {part.dtype}, but must hold real numbers.")
             if part.shape[-3:] != needed:
-                raise ValueError(f"{name} has shape {part.shape}, but the part of rank {self.rank} has {needed}.")
+                raise ArgumentError(name, f"has shape {part.shape}, but the part of rank {self.rank} has {needed}.")
             batch = part.shape[:-3]
             first = [0] * len(batch) + [begin for begin, _ in _core.own_parts(self._native)[space]]
             whole, file = (self.grid.shape, self.scan.shape)[space], _storage.checked_path(path)
-            self._link.require_same(
+            ranks.require_same(
                 {
                     "The array to save": (name, whole),
                     f"The batch of {name}": batch,
@@ -143,6 +153,6 @@ class Projector(projector.Projector):
                     "force": _arguments.flag("force", force),
                 }
             )
-            is_saved = shared_npy.save(self._link, file, part, (*batch, *whole), first, force)
+            is_saved = shared_npy.save(ranks, file, part, (*batch, *whole), first, force)
         if not is_saved:
-            raise FileExistsError(f"{file} exists. Choose another name, or pass force=True to replace it.")
+            raise FileExistsError(f"{file} exists. Choose another name, or pass {option('force', True)} to replace it.")

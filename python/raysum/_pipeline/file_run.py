@@ -3,60 +3,110 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _arguments, _storage
+from .._distributed import neighbours
 from .._distributed.ranks import Ranks
+from .._errors import option
+from .._geometry.beams import parallel_beam
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
 from .._operator.devices import parse_devices
-from . import device, memory
+from .._operator.projector import Projector
+from .._reconstruct.fbp import fbp
+from . import memory
 from .report import FileReport
 from .run_log import RunLog
 
-# The device starts before raysum.io is imported.
+# raysum.io is slow to import, so the methods import it while the device is starting.
 if TYPE_CHECKING:
     from ..io import Writer
 
+#: More threads for files gain nothing, as they share the interpreter's lock.
+_MOST_READERS, _MOST_WRITERS = 12, 6
+
+
+def _file_threads(threads: int | None) -> tuple[int, int]:
+    """How many threads read and write. They also wait for the disk, so there are two even for one core."""
+    cores = max(threads or len(os.sched_getaffinity(0)), 2)
+    return min(cores, _MOST_READERS), min(cores, _MOST_WRITERS)
+
+
+def _start_device(device: Any) -> Future[None]:
+    """Makes a first small call on another thread, while the files are opened. On a GPU it takes up to a second."""
+
+    def first_call() -> None:
+        scan = parallel_beam(np.arange(8) * np.pi / 8, (2, 8))
+        fbp(Projector(Grid((2, 8, 8)), scan, device=device, threads=1), np.zeros(scan.shape, np.float32))
+
+    thread = ThreadPoolExecutor(1, "raysum")
+    try:
+        return thread.submit(first_call)
+    finally:
+        thread.shutdown(wait=False)
+
+
+def _scratch_folder(scratch: object) -> Path:
+    folder = _storage.checked_path(scratch, "scratch")
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{option('scratch')} is {folder}, but must be a folder that exists.")
+    return folder
+
 
 class FileRun:
-    """One input, one output, and this process's share of the machine. Making it is collective."""
+    """One call of `reconstruct_file` or `project_file`: its files, and this process's share of the machine.
+
+    Making it is collective.
+
+    Attributes:
+        path: The input.
+        scratch: The folder for work arrays that do not fit the memory.
+        options: The keyword arguments for a `Projector`.
+        readers: How many threads read files, like ``writers``.
+        budget: The most bytes of host memory for buffers.
+    """
 
     def __init__(
         self, path: object, out: object, *, force: bool, verbose: bool, scratch: object, comm: Any, **options: Any
     ) -> None:
-        self.path, self.out = _storage.checked_path(path), _storage.checked_path(out, "out")
-        self._inputs: set[str | os.PathLike[str]] = {self.path}
-        self.force = _arguments.flag("force", force)
-        self.scratch = self.out.parent if scratch is None else _storage.checked_path(scratch, "scratch")
-        if scratch is not None and not self.scratch.is_dir():
-            raise NotADirectoryError(f"scratch= is {self.scratch}, but must be a folder that exists.")
-        parse_devices(options["device"])
-        limit, threads = options["memory_limit"], options["threads"]
-        limit = None if limit is None else _arguments.byte_count("memory_limit", limit)
-        options["threads"] = None if threads is None else _arguments.count("threads", threads)
         self.ranks = Ranks(comm)
-        self.log = RunLog(self.ranks, _arguments.flag("verbose", verbose))
+        machine = neighbours.find(self.ranks)
+        with self.ranks.together():
+            self.path, self.out = _storage.checked_path(path), _storage.checked_path(out, "out")
+            self.force = _arguments.flag("force", force)
+            self.scratch = self.out.parent if scratch is None else _scratch_folder(scratch)
+            self.log = RunLog(self.ranks, _arguments.flag("verbose", verbose))
+            parse_devices(options["device"])
+            limit, threads = options["memory_limit"], options["threads"]
+            limit = None if limit is None else _arguments.byte_count("memory_limit", limit)
+            options["threads"] = None if threads is None else _arguments.count("threads", threads)
+            if self.ranks.size > 1:
+                options = neighbours.default_options(self.ranks.rank, machine, options)
         self.watch = self.log
-        #: Those of `Projector`.
-        self.options = self.ranks.projector_options(options)
-        self.device_start = device.start(self.options)
-        self.readers, self.writers = device.file_threads(self.options)
-        self.budget = memory.budget(limit, self.ranks.neighbours)
+        self.options = options
+        self.readers, self.writers = _file_threads(options["threads"])
+        self.budget = memory.budget(limit, len(machine))
+        self._inputs: set[str | os.PathLike[str]] = {self.path}
+        self._device_start = _start_device(options["device"])
 
     @property
     def picture(self) -> Path:
+        """The name of the output's preview."""
         return self.out.with_name(f"{self.out.name}.png")
 
     def __enter__(self) -> "FileRun":
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.ranks.close()
+        pass
 
     def check_target(self, target: Path, *others: object) -> None:
-        """Before the work. Not even `force` replaces an input."""
+        """Raises unless `target` may be written. Paths among `others` are inputs, which `force` does not replace."""
         from ..io import _settings
         from ..io.writers.drafts import check_target
 
@@ -70,7 +120,7 @@ class FileRun:
         return file.exists() and any(map(file.samefile, filter(os.path.exists, self._inputs)))
 
     def _clear_picture(self) -> None:
-        """One that lies beside the new output shows what had its name before."""
+        """Deals with a picture that is left from an earlier output of the same name."""
         if self.force and not self._is_input(self.picture):
             self.picture.unlink()
             self.log.say("Removed", f"{self.picture}, the picture of the earlier {self.out.name}")
@@ -87,7 +137,7 @@ class FileRun:
         *,
         has_picture: bool = False,
     ) -> Iterator["Writer"]:
-        """Collective. With `has_picture`, the caller replaces the picture."""
+        """The writer of the output. Collective. With `has_picture`, the caller replaces the picture afterwards."""
         from ..io import create
 
         with self.log.timing("starting the output"):
@@ -110,9 +160,10 @@ class FileRun:
 
     def wait_for_device(self) -> None:
         with self.log.timing("waiting for the device"):
-            self.device_start.result()
+            self._device_start.result()
 
     def report(self, grid: Grid, scan: Scan, axis_column: float | None, device: str, *written: Path) -> FileReport:
+        """Prints the last lines of the log, and returns the result of the run."""
         log, total = self.log, self.log.elapsed()
         log.say("Device", device + (f"; {self.ranks.size} ranks" if self.ranks.size > 1 else ""))
         log.say("Wrote", " and ".join(map(str, written)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments, _core, io
+from .._errors import ArgumentError, option
 from .._geometry.beams import cone_beam, parallel_beam
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
@@ -15,11 +16,12 @@ from ..io import _inputs
 from ..io._images import checked_column
 from ..io.writers.formats import format_of
 from . import memory
-from .conveyor import OUTPUTS, Array, Piece, convey, finish, parts, pool, tasks_of
+from .buffering import OUTPUT_BUFFERS, Piece, process_pieces
 from .file_run import FileRun, grid_text, scan_text
 from .report import FileReport
+from .tasks import Array, split, task_slices, thread_pool, wait_for
 
-#: Of the views that are projected at a time. Each such call takes the whole volume through the device.
+#: The most bytes of views that are projected at a time. Each such call takes the whole volume through the device.
 _PIECE_BYTES = 1 << 30
 
 
@@ -33,13 +35,13 @@ def _scan_for(
     source_distance: float | None,
     detector_distance: float | None,
 ) -> Scan:
-    """Its detector sees the whole grid in every view, with pixels that are as large as the voxels on the axis."""
+    """A scan whose detector sees the whole grid in every view, with pixels as large as the voxels on the axis."""
     (nz, ny, nx), (hz, hy, hx) = grid.shape, grid.voxel_size
     radius, step = math.hypot(ny * hy, nx * hx) / 2, min(hy, hx)
     if (source_distance is None) != (detector_distance is None):
-        raise ValueError("A cone beam needs both source_distance= and detector_distance=.")
+        raise ValueError(f"A cone beam needs both {option('source_distance')} and {option('detector_distance')}.")
     if angles is not None and views is not None:
-        raise ValueError("angles= and views= are both given, but one of them is enough.")
+        raise ValueError(f"{option('angles')} and {option('views')} are both given, but one of them is enough.")
     if axis_column is not None:
         axis_column = checked_column("axis_column", axis_column)
     turn = np.pi if source_distance is None else 2 * np.pi
@@ -50,30 +52,32 @@ def _scan_for(
         angles = io.read_angles(angles, angle_unit=angle_unit)
     common: dict[str, Any] = {"axis_column": axis_column, "check_angles": False}  # They are radians by now.
     if source_distance is None or detector_distance is None:
-        return parallel_beam(angles, (nz, _at_least(2 * radius / step, nx)), (hz, step), **common)
+        return parallel_beam(angles, (nz, _pixel_count(2 * radius / step, nx)), (hz, step), **common)
     source, detector = (
         _arguments.number("source_distance", source_distance),
         _arguments.number("detector_distance", detector_distance),
     )
     if not 1.1 * radius <= source < math.inf:
-        raise ValueError(f"source_distance= is {source:g}, but must be at least {1.1 * radius:g} to clear the volume.")
+        raise ArgumentError(
+            "source_distance", f"is {source:g}, but must be at least {1.1 * radius:g} to clear the volume."
+        )
     if not 0 <= detector < math.inf:
-        raise ValueError(f"detector_distance= is {detector:g}, but must be at least 0.")
+        raise ArgumentError("detector_distance", f"is {detector:g}, but must be at least 0.")
     magnification = (source + detector) / source
     shape = (
-        _at_least(nz * source / (source - radius), nz),
-        _at_least(2 * source * math.tan(math.asin(radius / source)) / step, nx),
+        _pixel_count(nz * source / (source - radius), nz),
+        _pixel_count(2 * source * math.tan(math.asin(radius / source)) / step, nx),
     )
     distances: dict[str, Any] = {"source_distance": source, "detector_distance": detector}
     return cone_beam(angles, shape, (hz * magnification, step * magnification), **common, **distances)
 
 
-def _at_least(pixels: float, voxels: int) -> int:
-    """Even or odd like the voxels, so that their centres meet."""
+def _pixel_count(pixels: float, voxels: int) -> int:
+    """At least `pixels`, and even or odd like `voxels`, so that the centres of pixels and voxels meet."""
     return voxels + 2 * math.ceil((pixels - voxels) / 2)
 
 
-def _load(run: FileRun, images: io.Images) -> Array:
+def _read_volume(run: FileRun, images: io.Images) -> Array:
     volume = memory.allocate(images.shape, run.budget // 2, run.scratch)
 
     def read(slices: slice) -> None:
@@ -82,8 +86,8 @@ def _load(run: FileRun, images: io.Images) -> Array:
             where = np.argwhere(~np.isfinite(volume[slices]))[0] + [slices.start, 0, 0]
             raise ValueError(f"{run.path} holds {volume[tuple(where)]} at {tuple(where.tolist())}, but must be finite.")
 
-    with pool(run.readers) as threads, run.log.timing("waiting for reading"):
-        finish([threads.submit(read, slices) for slices in tasks_of(len(volume), volume[0].nbytes)])
+    with thread_pool(run.readers) as threads, run.log.timing("waiting for reading"):
+        wait_for([threads.submit(read, slices) for slices in task_slices(len(volume), volume[0].nbytes)])
     return volume
 
 
@@ -93,7 +97,7 @@ def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **
         format_of(run.out)
         run.check_target(run.out, scan, beam["angles"])
         if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
-            raise ValueError(f"scan= holds the whole geometry, so {given[0]}= cannot be given with it.")
+            raise ArgumentError("scan", f"holds the whole geometry, so {option(given[0])} cannot be given with it.")
         with _inputs.recorded() as inputs, io.open_volume(run.path, voxel_size=voxel_size, dataset=dataset) as file:
             grid, unit = Grid(file.images.shape, file.voxel_size or 1.0), file.length_unit
             settings: dict[str, Any] = {"raysum": _core.version, "quantity": "line integrals"}
@@ -105,21 +109,21 @@ def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **
                 scan = Scan.load(scan)
             run.check_target(run.out, *inputs)
             if scan.ndim != 3:
-                raise ValueError("scan= is 2D, but must be 3D. For one slice, give its detector one row.")
+                raise ArgumentError("scan", "is 2D, but must be 3D. For one slice, give its detector one row.")
             run.log.say("Volume", f"{run.path}: {grid_text(grid, unit)}")
             for note in file.notes:
                 run.log.note(note)
             run.log.say("Scan", scan_text(scan))
-            volume = _load(run, file.images)
+            volume = _read_volume(run, file.images)
     if run.log.notes:
         settings["notes"] = run.log.notes
     settings["scan"] = json.loads(scan.to_json())
-    each = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUTS)) // (4 * math.prod(scan.detector)), 1)
-    pieces = [Piece(views, range(0)) for views in parts(run.ranks.share_of(range(scan.views)), each)]
+    views_per_piece = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUT_BUFFERS)) // (4 * math.prod(scan.detector)), 1)
+    pieces = [Piece(views, range(0)) for views in split(run.ranks.share_of(range(scan.views)), views_per_piece)]
     with run.writing(scan.shape, None, unit, settings) as writer, run.ranks.together():
         projector = Projector(grid, scan, **run.options)
         with run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
-            convey(
+            process_pieces(
                 pieces,
                 scan.detector,
                 run,

@@ -14,8 +14,8 @@ class FileReport:
         grid: The voxels of the volume.
         scan: The rays, after alignment and binning.
         axis_column: On the detector before binning. From `project_file`, only one that was given.
-        device: As `Projector.describe` words it.
-        notes: What was assumed, for people.
+        device: The text of `Projector.describe`.
+        notes: Sentences that tell what was assumed.
         seconds: Under "total", and for each step. The steps' names may change.
     """
 

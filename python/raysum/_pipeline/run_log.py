@@ -1,4 +1,4 @@
-"""What a run tells of itself: notes, progress and where its time went."""
+"""The log of a run on files: its notes, its progress and where its time went."""
 
 import contextlib
 import contextvars
@@ -11,7 +11,7 @@ from .._distributed.ranks import Ranks
 from .._reconstruct import progress as _progress
 from .._reconstruct.filtering import ReconstructionWarning
 
-#: Between two lines of progress in a log.
+#: The time between two lines of progress, where there is no terminal for a bar.
 _LOG_SECONDS = 10
 
 #: Rewrites what is printed. The command line puts its flags in place of the names of options.
@@ -19,12 +19,12 @@ wording: contextvars.ContextVar[Callable[[str], str]] = contextvars.ContextVar("
 
 
 class RunLog:
-    """Only the first rank speaks."""
+    """Keeps the notes and the times of a run. Rank 0 of a verbose run also prints them."""
 
     def __init__(self, ranks: Ranks, verbose: bool) -> None:
         self.notes: list[str] = []
         self.seconds: dict[str, float] = {}
-        self._ranks, self._speaks = ranks, verbose and ranks.rank == 0
+        self._ranks, self._prints = ranks, verbose and ranks.rank == 0
         self._start = self._logged = time.perf_counter()
         self._bar: _progress.Bar | None = None
         self._done, self._total, self._unit = 0, 0, ""
@@ -33,10 +33,12 @@ class RunLog:
         return time.perf_counter() - self._start
 
     def say(self, label: str, text: str) -> None:
-        if self._speaks:
+        """Prints a line that the report does not keep."""
+        if self._prints:
             print(f"{label + ':':<9}{wording.get()(text)}", flush=True)
 
     def note(self, text: str) -> None:
+        """Prints an assumption, and keeps it for the report and the output's settings."""
         self.notes.append(text)
         self.say("Note", text)
 
@@ -55,7 +57,7 @@ class RunLog:
     def progress(self, title: str, total: int, unit: str) -> Iterator[None]:
         """A bar in a terminal, and else a line now and then. Neither appears in a short run."""
         self._done, self._total, self._unit = 0, total, unit
-        if self._speaks and _progress.is_watched():
+        if self._prints and _progress.is_watched():
             self._bar = _progress.Bar(title, total, at_once=False, unit=unit)
         try:
             yield
@@ -65,13 +67,13 @@ class RunLog:
             self._bar = None
 
     def advance(self, count: int, under_way: float = 0) -> None:
-        """`under_way` is shown, but not added up."""
+        """Counts finished units of work. Those `under_way` are shown too. Stops the work if another rank has failed."""
         self._ranks.poll()
         self._done += count
         shown = self._done + int(under_way)
         if self._bar is not None:
             self._bar.done = shown
             self._bar.refresh()
-        elif self._speaks and time.perf_counter() > self._logged + _LOG_SECONDS:
+        elif self._prints and time.perf_counter() > self._logged + _LOG_SECONDS:
             self._logged = time.perf_counter()
             print(f"{shown}/{self._total} {self._unit}, {self.elapsed():.0f} s", file=sys.stderr, flush=True)

@@ -54,10 +54,11 @@ def test_an_error_on_the_last_rank_ends_the_job_with_its_message(tmp_path):
     assert names(tmp_path) == ["scan.h5"]
 
 
-@pytest.mark.parametrize("failing", ["rank == 1", "True"])
+@pytest.mark.parametrize("failing", ["rank == 1", "True", "time.sleep(1.2 * (rank == 0)) is None"])
 def test_a_failure_inside_a_shared_solver_is_one_line(failing, tmp_path):
     save_line_integrals(tmp_path / "scan.h5", np.ones((40, 8, 16)), rs.cone_beam(ANGLES, (8, 16), **CONE))
     script = f"""
+import time
 from mpi4py import MPI
 from raysum import _command
 from raysum._pipeline.run_log import RunLog

@@ -45,6 +45,58 @@ def test_so_does_one_that_leaves_between_two(run):
     assert "Rank 0 has exited without making this call" in done.stderr
 
 
+def test_a_rank_that_leaves_stays_out_of_mpi_finalize_while_any_linked_rank_runs(run):
+    done = run(
+        "import atexit, os, time",
+        "atexit.register(lambda: open(f'finalizing {world.rank}', 'w').close())",
+        "import raysum.mpi",
+        "if world.rank == 0: time.sleep(1); assert not [name for name in os.listdir() if 'finalizing' in name]",
+        ranks=3,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (
+            ["if world.rank == 1: sys.exit()", "import raysum.mpi"],
+            "Rank 1 has failed, which ends the job:\nIt has exited",
+        ),
+        (
+            [
+                "group = world.Split(world.rank // 2)",
+                "if world.rank == 2: sys.exit()",
+                "writer = rs.io.create('x.npy', (2, 2, 2), comm=group)",
+                "if world.rank == 1: 1 / 0",
+                "writer.close()",
+            ],
+            "ZeroDivisionError",
+        ),
+    ],
+    ids=["no link", "a link of some"],
+)
+def test_a_job_with_a_rank_in_mpi_finalize_ends_without_an_abort(run, lines, message, tmp_path):
+    """Open MPI's mpirun can hang if it has to kill such a rank."""
+    done = run(*lines, ranks=3)
+    assert done.returncode != 0
+    assert message in done.stderr
+    assert done.stderr.count("has failed") == 1
+    assert "MPI_ABORT" not in done.stderr
+    assert not list(tmp_path.glob("x.npy*"))
+
+
+def test_a_rank_that_is_busy_elsewhere_is_killed_in_the_end(run):
+    done = run(
+        "from raysum._distributed import ending",
+        "ending._PATIENCE_SECONDS = 0.2",
+        "if world.rank == 1: 1 / 0",
+        "world.Barrier()",
+    )
+    assert done.returncode != 0
+    assert "ZeroDivisionError" in done.stderr
+
+
 def test_a_rank_that_nobody_waits_for_may_leave(run, tmp_path):
     late = "if world.rank == 1: __import__('time').sleep(0.7)"
     group = "group = world.Split(world.rank // 2)"

@@ -1,6 +1,7 @@
 """What test_mpi.py runs under mpirun: `python rank_cases.py CASE DEVICE FOLDER`."""
 
 import contextlib
+import errno
 import os
 import pickle
 import re
@@ -15,6 +16,8 @@ import raysum as rs
 import raysum.mpi
 from raysum._distributed import link as _link
 from raysum._distributed import shared_npy
+from raysum._distributed.ranks import Ranks
+from raysum._errors import ArgumentError, ArgumentTypeError
 
 WORLD = MPI.COMM_WORLD
 RANK, SIZE = WORLD.Get_rank(), WORLD.Get_size()
@@ -131,6 +134,36 @@ def interface():
         assert message in refusal, (message, refusal)
 
 
+def errors_of_one_rank():
+    """They are raised on all ranks, as they were made, and the ranks can go on."""
+    with np.testing.assert_raises_regex(ArgumentError, "threads is 0") as refusal:
+        raysum.mpi.Projector(GRID, CONE, threads=0 if RANK == 1 else 1)
+    assert refusal.exception.argument == "threads"
+
+    class UnpicklableError(ValueError):
+        pass
+
+    ranks, full = Ranks(WORLD), OSError("The disk is full.")
+    full.errno = errno.ENOSPC
+    for error in (
+        ArgumentTypeError("rows", "is 1.5."),
+        FileExistsError(errno.EEXIST, "Taken", "x.h5"),
+        full,
+        rs.DeviceError("No GPU"),
+        UnpicklableError("Odd"),
+    ):
+        with np.testing.assert_raises(Exception) as caught, ranks.together():
+            while RANK != 1:
+                ranks.poll()
+            raise error
+        copy = caught.exception
+        assert type(copy) is (ValueError if isinstance(error, UnpicklableError) and RANK != 1 else type(error))
+        assert str(copy) == str(error)
+        for field in ("argument", "errno", "filename"):
+            assert getattr(copy, field, None) == getattr(error, field, None)
+    assert ranks.gather(b"\0" * 999 * RANK) == [b"\0" * 999 * rank for rank in range(SIZE)]
+
+
 def differences():
     shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
     moved = raysum.mpi.Projector(GRID, CONE.rotated(1e-5, axis=(0, 0, 1)), **OPTIONS)
@@ -185,10 +218,10 @@ def refusals(failures):
 
 
 def good():
-    for part in (results, traffic, interface):
+    for part in (results, traffic, interface, errors_of_one_rank):
         part()
     failures = []
-    _link.Link.fail = lambda link: failures.append(link)  # Every rank is refused in these, so the job can go on.
+    _link.Link.end_job = lambda link: failures.append(link)  # Every rank is refused in these, so the job can go on.
     for part in (differences, least_limit):
         part()
     refusals(failures)
@@ -205,7 +238,7 @@ def failing():
             raysum.mpi.Projector(GRID, CONE, comm=group)
         return
     if CASE == "projector":
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError) if RANK == 1 else contextlib.nullcontext():
             raysum.mpi.Projector(GRID, CONE, threads=0 if RANK == 1 else 1)
     shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
     if CASE == "batch":
