@@ -1,4 +1,4 @@
-"""Errors that carry the name of their argument, and how messages spell an option."""
+"""Raysum's errors and warnings, and how their messages spell an option."""
 
 import contextlib
 from collections.abc import Collection, Iterator
@@ -48,3 +48,9 @@ class ArgumentError(_AboutArgument, ValueError):
 
 class ArgumentTypeError(_AboutArgument, TypeError):
     """An argument has the wrong type."""
+
+
+class ReconstructionWarning(UserWarning):
+    """The scan allows only an approximate reconstruction. The message says why."""
+
+    __module__ = "raysum"

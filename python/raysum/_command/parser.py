@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import _core
+from .._linear_maps.options import FILTERS
 from .._pipeline.methods import METHODS
-from .._reconstruct.filtering import _FILTERS
 
 _EXAMPLES = """examples:
   raysum reconstruct scan.h5 -o volume.tif
@@ -145,7 +145,7 @@ def _add_reconstruct(command: _Parser) -> None:
 
     add = command.add_argument_group("reconstructing").add_argument
     add("--method", choices=list(METHODS), help="default: fbp")
-    add("--filter", choices=_FILTERS, metavar="NAME", help=f"of fbp: {', '.join(_FILTERS)} (default: ramp)")
+    add("--filter", choices=FILTERS, metavar="NAME", help=f"of fbp: {', '.join(FILTERS)} (default: ramp)")
     add("--cutoff", type=_number, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
     add("--padding", type=int, metavar="PIXELS", help="of fbp: the object's overhang, after binning (default: found)")
     add("--iterations", type=int, metavar="N", help="of a solver")

@@ -332,7 +332,6 @@ def test_info_names_the_devices(raysum):
 
 
 def test_the_demo_recovers_its_phantom(raysum):
-    pytest.importorskip("matplotlib")
     assert float(re.search(r"error +([\d.]+) %", raysum("demo", "--size", 128))[1]) < 15
     assert Path("demo.png").read_bytes().startswith(PNG)
     assert "--force" in raysum.refusal("demo")
