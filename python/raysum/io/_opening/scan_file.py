@@ -80,7 +80,7 @@ class ScanFile(OpenFile):
 
     # To be removed.
     _alignment = property(lambda self: self.alignment)
-    _axis_hint = property(lambda self: self.axis_hint)
+    _axis_hint = property(lambda self: self.axis_hint, lambda self, value: setattr(self, "axis_hint", value))
     _is_tilt_series = property(lambda self: self.is_tilt_series)
     _doubt = property(lambda self: self.doubt)
 
