@@ -35,7 +35,7 @@ def save(ranks: Ranks, path: Path, part: NDArray[Any], shape: tuple[int, ...], f
     """
 
     def is_free() -> bool:
-        return ranks.gather(ranks.rank == 0 and (force or not os.path.lexists(path)))[0]
+        return any(ranks.gather(ranks.rank == 0 and (force or not os.path.lexists(path))))
 
     if not is_free():
         return False
