@@ -1,6 +1,7 @@
 """Sheets of grey pictures with labels, written as PNG. Pillow is imported only when one is made."""
 
 import io
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,5 +70,5 @@ def save_sheet(path: object, pictures: Sequence[Picture], labels: Sequence[str],
         pen.text((left, top), label, _INK, font)
         sheet.paste(Image.fromarray(picture), (left, top + _LABEL_HEIGHT))
     content = io.BytesIO()
-    sheet.save(content, "PNG", compress_level=1)  # Noisy slices gain little from the slower levels.
+    sheet.save(content, "PNG", compress_type=zlib.Z_RLE)  # Noisy slices gain little from the slower ways.
     drafts.write_whole(_storage.checked_path(path), content.getvalue(), force)

@@ -5,7 +5,8 @@ import json
 import numpy as np
 
 from ..._errors import option
-from ...io import ScanFile, _settings
+from ...io import ScanFile
+from ...io.readers.formats import read_settings
 from ...prepare._axis.coverage import has_opposite_views
 from .. import slabs
 from ..file_run import FileRun
@@ -68,9 +69,9 @@ def _has_exact_geometry(file: ScanFile, run: FileRun) -> bool:
     """Whether the geometry comes from an alignment, or `project_file` computed the images with this very one."""
     if not file.has_own_geometry:
         return False
-    if file._alignment is not None:
+    if file.alignment is not None:
         return True
-    settings = _settings.read(run.path) or {}
+    settings = read_settings(run.path) or {}
     return "raysum" in settings and settings.get("scan") == json.loads(file.scan().to_json())
 
 
@@ -79,4 +80,4 @@ def _is_from_electron_microscope(file: ScanFile) -> bool:
     assert file.angles is not None
     arc = 2 * np.pi - slabs.largest_gap(file.angles)
     are_tilts = arc <= _WIDEST_STAGE_TILT and bool((np.cos(file.angles) > 0).all())
-    return file._is_tilt_series or (file.format == "MRC" and are_tilts)
+    return file.is_tilt_series or (file.may_be_tilt_series and are_tilts)

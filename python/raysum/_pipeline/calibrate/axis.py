@@ -43,7 +43,7 @@ def _search(file: ScanFile, sample: Sample) -> Finding:
         return search(values, angles)
     column = (cols - 1) / 2
     for _ in range(2):  # Centres of mass need the rays' true distances from the axis, which depend on its column.
-        scan = (file._alignment or file).scan(column)
+        scan = file.aligned_scan(column)
         values, angles = circular.as_parallel(sample.values, scan)
         found = search(circular.evenly_spaced(values, scan, column), angles)
         if found.column is None or not 0 < found.column < cols - 1:
@@ -60,7 +60,7 @@ def _allows(found: Finding, hint: float) -> bool:
 
 def find(file: ScanFile, sample: Sample, log: RunLog, *, sweeping: bool) -> float:
     """The column that the data show. Where they leave a doubt, the file's suggestion or the middle may stand in."""
-    found, hint, last = _search(file, sample), file._axis_hint, sample.scan.shape[2] - 1
+    found, hint, last = _search(file, sample), file.axis_hint, sample.scan.shape[2] - 1
     if found.column is not None and found.doubt is None:
         log.say("Axis", f"column {found.column:.2f}, found from the data")
         if found.basis is not Basis.OPPOSITE_VIEWS:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._geometry.angles import wrapped
 from . import subpixel
 from .coverage import DEGREE, Coverage
 from .matching import Array, Match
@@ -42,14 +43,10 @@ class _Groups:
     side: Array
 
 
-def _wrapped(angles: Array) -> Array:
-    return np.asarray((angles + np.pi) % (2 * np.pi) - np.pi)
-
-
 def _grouped(angles: Array, seam: float, step: float) -> _Groups:
     members, places, sides = [], [], []
     for side in (0, 1):
-        offsets = _wrapped(angles - seam - side * np.pi)
+        offsets = wrapped(angles - seam - side * np.pi, 2 * np.pi)
         near = abs(offsets) <= _REACH
         labels = np.sign(offsets) * np.ceil(4 * np.log1p(abs(offsets) / (3 * step)))
         for label in np.unique(labels[near]):
@@ -99,26 +96,31 @@ class _Kriging:
         return weights * (sides @ [1, -1]), float(weights @ signal @ weights)
 
 
-def match(sinograms: Array, coverage: Coverage) -> Match | None:
-    """None if the ends of the seam are blank."""
-    views, rows, cols = sinograms.shape
-    step = min(coverage.step, _WIDEST_STEP)
-    groups = _grouped(coverage.angles, coverage.seam, step)
-    means = (groups.averaging.astype(np.float32) @ sinograms.reshape(views, -1)).reshape(-1, rows, cols)
-    # Each row is followed by its mirror image, so that its ends make no step.
-    spectra = np.fft.rfft(np.concatenate([means, means[..., ::-1]], axis=2).astype(np.float64))
-    kriging = _Kriging(groups, step)
-    ends = np.unique(np.geomspace(4, cols + 1, _BANDS).round().astype(int))
-    centres, weights, errors = [], [], []
-    for first, end in zip([1, *ends[:-1]], ends, strict=True):
-        band = spectra[..., first:end].reshape(len(spectra), -1)
-        weight, error = kriging.weights((band @ band.conj().T).real)
-        centres.append((first + end - 1) / 2)
-        weights.append(weight)
-        errors.append(error)
-    filters = np.array([np.interp(np.arange(cols + 1), centres, each) for each in np.transpose(weights)])
-    a, b = (
-        np.fft.irfft(np.einsum("gf,grf->rf", filters[chosen], spectra[chosen]))[:, :cols]
-        for chosen in (groups.side == 0, groups.side == 1)
-    )
-    return subpixel.best_match((a, b), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors))
+class Seam:
+    """The seam of some angles. What depends only on those is prepared once, for any number of matches."""
+
+    def __init__(self, coverage: Coverage) -> None:
+        step = min(coverage.step, _WIDEST_STEP)
+        self._groups = _grouped(coverage.angles, coverage.seam, step)
+        self._kriging = _Kriging(self._groups, step)
+
+    def match(self, sinograms: Array) -> Match | None:
+        """None if the ends of the seam are blank."""
+        groups, (views, rows, cols) = self._groups, sinograms.shape
+        means = (groups.averaging.astype(np.float32) @ sinograms.reshape(views, -1)).reshape(-1, rows, cols)
+        # Each row is followed by its mirror image, so that its ends make no step.
+        spectra = np.fft.rfft(np.concatenate([means, means[..., ::-1]], axis=2).astype(np.float64))
+        ends = np.unique(np.geomspace(4, cols + 1, _BANDS).round().astype(int))
+        centres, weights, errors = [], [], []
+        for first, end in zip([1, *ends[:-1]], ends, strict=True):
+            band = spectra[..., first:end].reshape(len(spectra), -1)
+            weight, error = self._kriging.weights((band @ band.conj().T).real)
+            centres.append((first + end - 1) / 2)
+            weights.append(weight)
+            errors.append(error)
+        filters = np.array([np.interp(np.arange(cols + 1), centres, each) for each in np.transpose(weights)])
+        a, b = (
+            np.fft.irfft(np.einsum("gf,grf->rf", filters[chosen], spectra[chosen]))[:, :cols]
+            for chosen in (groups.side == 0, groups.side == 1)
+        )
+        return subpixel.best_match((a, b), lambda frequencies: np.interp(2 * cols * frequencies, centres, errors))

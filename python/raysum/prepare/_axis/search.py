@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import centres_of_mass, harmonics, mean_view, seam, subpixel, trial_slices
+from . import centres_of_mass, harmonics, mean_view, subpixel, trial_slices
 from .coverage import DEGREE, Coverage, coverage_of
 from .matching import MOST_RIVAL, SAME_PEAK, Array, Match
 from .rows import FEWEST_COLUMNS, cleaned, without_wide_stripes
+from .seam import Seam
 
 #: Standard deviations of the column, in pixels. Above the first the search tries harder, above the second it doubts.
 _GOOD_SPREAD, _MOST_SPREAD = 0.1, 0.5
@@ -123,10 +124,11 @@ def _first_match(sinograms: Array, coverage: Coverage) -> Match | None:
 
 def _seam_match(sinograms: Array, coverage: Coverage) -> Match | None:
     """A stripe is its own mirror image at the seam, so a match must also hold without the stripes."""
-    match = seam.match(sinograms, coverage)
+    seam = Seam(coverage)
+    match = seam.match(sinograms)
     if match is None or len(sinograms) < trial_slices.FEWEST_VIEWS:
         return match
-    second = seam.match(without_wide_stripes(sinograms), coverage)
+    second = seam.match(without_wide_stripes(sinograms))
     is_weak = match.rival > _CLEAR_RIVAL  # Then stripes may account for all that makes it seem precise.
     if second is None or (second.rival > 0.9 and not is_weak):  # The second is hardly better than chance.
         return match
