@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import same_results_arrays
-import same_results_astra
 import same_results_files
+import same_results_layers
 import same_results_prepare
 from same_results_inputs import Case, Group
 
@@ -25,7 +25,8 @@ GROUPS: dict[str, Group] = {
     "frameworks": same_results_arrays.frameworks,
     "fbp": same_results_arrays.fbp,
     "solvers": same_results_arrays.solvers,
-    "astra": same_results_astra.astra,
+    "astra": same_results_layers.astra,
+    "matlab": same_results_layers.matlab,
     "prepare": same_results_prepare.prepare,
     "files": same_results_files.files,
     "ranks": same_results_files.ranks,

@@ -18,8 +18,8 @@ FORCED_KERNELS = {
 }
 FORCED_FILTERS = {"cpu": [], "cuda": ["cufft", "direct"]}
 PRECISIONS = "fast", "exact"
-#: In bytes. It is less than the arrays of each case that it is given to, so that those pass through in pieces.
-MEMORY_LIMIT = 120_000
+#: In bytes. They are so small that the arrays pass through in pieces. A GPU also counts its tables and workspace.
+MEMORY_LIMITS = {"cpu": 30_000, "cuda": 120_000}
 
 
 HALF, FULL = arc(180, 14) + 0.1, arc(360, 14) + 0.1
@@ -96,7 +96,7 @@ def geometry_case(grid: Any, scan: Any) -> Values:
 
 
 def kernels(device: str) -> Cases:
-    variable, forced = FORCED_KERNELS[device]
+    (variable, forced), limit = FORCED_KERNELS[device], MEMORY_LIMITS[device]
     for name, (grid, scan) in GEOMETRIES.items():
         yield f"{name}-geometry", partial(geometry_case, grid, scan)
         yield f"{name}-operator", partial(operator_case, grid, scan, device=device)
@@ -107,7 +107,7 @@ def kernels(device: str) -> Cases:
             if family in ("", "large"):
                 yield f"{label}-batch", partial(run, (2, 17) if grid.ndim == 2 else (2,))
                 yield f"{label}-supersampled", partial(run, supersampling=2, voxel_supersampling=2)
-                yield f"{label}-limited", partial(run, (7,) if grid.ndim == 2 else (), memory_limit=MEMORY_LIMIT)
+                yield f"{label}-limited", partial(run, (7,) if grid.ndim == 2 else (), memory_limit=limit)
     # A GPU takes these for small and for large problems by itself. They fill several of the CPU's bricks.
     for size, precision in itertools.product([40, 88], PRECISIONS):
         angles, detector = arc(360, 36), (size, size)
@@ -205,7 +205,7 @@ def fbp(device: str) -> Cases:
         for precision in PRECISIONS:
             yield f"{name}-{precision}", partial(fbp_case, scan, device, {"precision": precision})
         yield f"{name}-no_padding", partial(fbp_case, scan, device, {}, padding=0)
-        yield f"{name}-limited", partial(fbp_case, scan, device, {"memory_limit": MEMORY_LIMIT}, (2,))
+        yield f"{name}-limited", partial(fbp_case, scan, device, {"memory_limit": MEMORY_LIMITS[device]}, (2,))
     frequencies = np.linspace(0, 0.5, 33)
     for name in "parallel", "cone":
         scan = scans[name]
@@ -230,10 +230,13 @@ def fbp(device: str) -> Cases:
 
 def solver_case(method: str, name: str, projector_options: Values, batch: tuple[int, ...], **options: Any) -> Values:
     projector = rs.Projector(*GEOMETRIES[name], **projector_options)
+    exact = rs.phantoms.project(rs.phantoms.shepp_logan(projector.grid), projector.scan)
+    # Each member of a batch has more noise than the one before it, so they reach a tolerance at different times.
+    levels = np.arange(1, 1 + np.prod(batch)).reshape(*batch, *[1] * exact.ndim)
     residuals: list[Array] = []
     volume = getattr(rs, method)(
         projector,
-        20 * uniform((*batch, *projector.scan.shape)),
+        abs(exact) + 0.5 * levels * uniform((*batch, *exact.shape)),
         callback=lambda state: residuals.append(state.residual),
         **{"iterations": 3} | options,
     )
@@ -246,7 +249,7 @@ def solver_options(method: str, grid: Any, scan: Any) -> dict[str, dict[str, Any
     choices: dict[str, dict[str, Any]] = {
         "start": {"start": uniform(grid.shape, seed=2)},
         "masks": {"start": 0.1, "volume_mask": mask, "data_weights": weights},
-        "tolerance": {"tolerance": 0.5, "iterations": 8},
+        "tolerance": {"tolerance": 0.2, "iterations": 8},
     }
     if method != "cgls":
         choices["bounds"] = {"min": 0.1, "max": 0.2 + uniform(grid.shape, seed=3)}
@@ -263,10 +266,10 @@ def solvers(device: str) -> Cases:
     for method, name in itertools.product(["sirt", "sart", "cgls", "osem", "tv"], TYPICAL):
         required: Values = {"weight": 0.5} if method == "tv" else {}
         run = partial(solver_case, method, name, **required)
-        label, plain, limited = f"{method}-{name}", {"device": device}, {"device": device, "memory_limit": MEMORY_LIMIT}
+        label, plain = f"{method}-{name}", {"device": device}
         for precision in PRECISIONS:
             yield f"{label}-{precision}", partial(run, plain | {"precision": precision}, ())
-        yield f"{label}-limited", partial(run, limited, (), scratch=".")
+        yield f"{label}-limited", partial(run, plain | {"memory_limit": MEMORY_LIMITS[device]}, (), scratch=".")
         if name in ("fan", "cone"):
             batch = (6,) if name == "fan" else (2,)
             for choice, options in solver_options(method, *GEOMETRIES[name]).items():

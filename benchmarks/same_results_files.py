@@ -43,6 +43,28 @@ def reconstruction(scene: Scene, out: str = "volume.npy", **options: Any) -> Val
     return {**reported(report), **stored(out)}
 
 
+def refusal(scene: Scene, **options: Any) -> Values:
+    """For a scan whose images should stop the run."""
+    try:
+        return reconstruction(scene, **options)
+    except ValueError as error:
+        return {"refusal": str(error)}
+
+
+def sweep(scene: Scene, **options: Any) -> Values:
+    """The picture itself is left out."""
+    return reported(rs.reconstruct_file(out="sweep.png", **scene() | options))
+
+
+def opened(scene: Scene) -> Values:
+    """What `open_scan` gives, with the alignment or the motion as geometry."""
+    path = scene()["path"]
+    with rs.io.open_scan(path) as file:
+        scan = file.scan(24.8)
+        vectors = {name: getattr(scan, name) for name in ("ray", "source", "center", "u", "v")}
+        return {"images": file.projections.read(), "notes": file.notes, "description": rs.io.describe(path), **vectors}
+
+
 def projection(source: str, out: str, device: str, **options: Any) -> Values:
     """Projects a volume, and reconstructs it from the file that this gives."""
     rs.io.write_volume(source, inputs.uniform((6, 20, 24)), voxel_size=0.5, length_unit="um")
@@ -71,14 +93,17 @@ def faulty(fault: str) -> dict[str, Any]:
         frames = frames * np.linspace(1.02, 0.8, 60)[:, None, None]
     elif fault == "odd_flats":
         flats[1], darks[2] = frames[0], flats[0]
+    elif fault == "no_object":
+        frames = exposures(np.zeros(PARALLEL.shape))[0]
     return {"path": inputs.write_data_exchange(frames.astype(np.uint16), flats, darks, HALF)}
 
 
 def changing_flats(*, timed: bool) -> dict[str, Any]:
-    """The beam's profile changes between the flats before the views and those after them."""
+    """The beam changes between the flats before the views and those after them."""
     time = np.r_[[0] * 3, np.linspace(0, 1, 60), [1] * 3][:, None, None]
     images = np.pad(images_of(PARALLEL), [(3, 3), (0, 0), (0, 0)])
-    frames = inputs.counts(np.exp(-images) * (1 + 0.06 * time * np.sin(np.arange(48) / 3)))
+    change = 0.06 * np.sin(np.arange(48) / 3) if timed else -0.15
+    frames = inputs.counts(np.exp(-images) * (1 + change * time))
     darks = exposures(images)[2]
     if not timed:
         return {"path": inputs.write_data_exchange(frames[3:-3], frames[[0, 1, 2, -3, -2, -1]], darks, HALF)}
@@ -86,13 +111,16 @@ def changing_flats(*, timed: bool) -> dict[str, Any]:
     return {"path": inputs.write_nxtomo(np.concatenate([darks, frames]), keys, np.pad(HALF, (8, 3)), {})}
 
 
-def nxtomo(*, motion: float = 0) -> dict[str, Any]:
+def nxtomo(scan: Any = PARALLEL, angles: Array = HALF, *, motion: float = 0) -> dict[str, Any]:
     """`motion` is the sample's jitter in pixels."""
-    across, up = motion * noise((2, 60), seed=5)
-    frames = np.concatenate(exposures(images_of(PARALLEL.corrected(across, -up), height=0.6))[::-1])
-    fields = {"sample/x_pixel_size": 0.5, "sample/y_pixel_size": 0.5}
-    moves = {"sample/x_translation": np.pad(0.5 * across, (10, 0)), "sample/y_translation": np.pad(0.5 * up, (10, 0))}
-    return {"path": inputs.write_nxtomo(frames, [2] * 5 + [1] * 5 + [0] * 60, np.pad(HALF, (10, 0)), fields | moves)}
+    across, up = motion * noise((2, scan.views), seed=5)
+    frames = np.concatenate(exposures(images_of(scan.corrected(across, -up), height=0.6))[::-1])
+    fields: dict[str, Any] = {"sample/x_pixel_size": 0.5, "sample/y_pixel_size": 0.5}
+    fields |= {"sample/x_translation": np.pad(0.5 * across, (10, 0)), "sample/y_translation": np.pad(0.5 * up, (10, 0))}
+    if scan.beam == "cone":
+        fields |= {"instrument/source/distance": -80, "instrument/detector/distance": 40}
+    keys = [2] * 5 + [1] * 5 + [0] * scan.views
+    return {"path": inputs.write_nxtomo(frames, keys, np.pad(angles, (10, 0)), fields)}
 
 
 def tiff_folder() -> dict[str, Any]:
@@ -113,6 +141,35 @@ def npy(scan: Any = PARALLEL, *, with_geometry: bool = False, **size: float) -> 
     return {"path": "scan.npy"} | ({"scan": scan} if with_geometry else {"angles": HALF})
 
 
+def with_nan_rows() -> dict[str, Any]:
+    arguments, images = npy(), images_of(PARALLEL)
+    images[::3, 4:, 10:13] = np.nan
+    np.save(arguments["path"], images)
+    return arguments
+
+
+def wide_shape(shape: str, *, as_transmissions: bool = False) -> dict[str, Any]:
+    """A rod, a tube or a block that is wider than the detector, with a bead in it. There are no flats."""
+    scan = rs.parallel_beam(HALF, (3, 48))
+    parts = {"rod": [(36, 1)], "tube": [(36, 1), (30, -1)], "block": []}[shape]
+    phantom = [rs.phantoms.Ellipsoid((radius, radius, 1e3), density=0.01 * sign) for radius, sign in parts]
+    images = rs.phantoms.project([*phantom, rs.phantoms.Ellipsoid((3, 3, 3), (8, 5, 0), density=0.01)], scan)
+    if shape == "block":
+        images += rs.Projector(rs.Grid((3, 50, 70)), scan, device="cpu")(np.full((3, 50, 70), 0.01))
+    np.save("scan.npy", np.exp(-images) if as_transmissions else images)
+    return {"path": "scan.npy", "angles": HALF, "axis_column": 23.5}
+
+
+def tilt_series_with_mdoc() -> dict[str, Any]:
+    """The .mdoc file gives the angles and the tilt axis."""
+    arguments = tilt_series(roll=12, rows=24)
+    images = [f"[ZValue = {z}]\nTiltAngle = {tilt}" for z, tilt in enumerate(np.loadtxt("series.tlt"))]
+    Path("series.mrc.mdoc").write_text("\n\n".join(["PixelSpacing = 2.5", "[T = Tilt axis angle = 12]", *images]))
+    for name in "series.tlt", "series.xf":
+        os.remove(name)
+    return arguments
+
+
 def nikon(**keys: float) -> dict[str, Any]:
     return {"path": inputs.write_nikon(images_of(CONE), **keys)}
 
@@ -126,7 +183,7 @@ WIDE = partial(plain, width=2.4, height=3)
 CONE_BEAM = partial(plain, CONE, FULL)
 LONG_CONE = partial(plain, CONE, FULL, height=4)
 TILTED = partial(npy, rs.parallel_beam(FULL, (20, 48), tilt=0.3), with_geometry=True, height=0.3)
-#: In bytes. Slabs are then a few slices thick, and large arrays go to files.
+#: The limit is in bytes. Slabs are then a few slices thick, and large arrays go to files.
 SMALL_MEMORY = {"memory_limit": 150_000}
 
 #: Each is a scene and the options of `reconstruct_file`.
@@ -137,6 +194,8 @@ RECONSTRUCTIONS: dict[str, tuple[Scene, dict[str, Any]]] = {
     },
     "from_nxtomo": (nxtomo, {}),
     "from_nxtomo-moving": (partial(nxtomo, motion=1), {}),
+    "from_nxtomo-moving_slightly": (partial(nxtomo, motion=0.4), SOLVERS["sirt"]),
+    "from_nxtomo-moving_cone": (partial(nxtomo, CONE, FULL, motion=0.4), {}),
     "from_tiff_folder": (tiff_folder, {}),
     "from_tiff_stack": (tiff_stack, {}),
     "from_tiff_stack-compressed": (partial(tiff_stack, compression="zlib", rowsperstrip=2), {"flats": "0:4"}),
@@ -148,6 +207,7 @@ RECONSTRUCTIONS: dict[str, tuple[Scene, dict[str, Any]]] = {
     "bands-sirt": (TALL, SOLVERS["sirt"]),
     "bands-compressed": (partial(TALL, compression="gzip"), SMALL_MEMORY),
     "rows": (TALL, {"rows": slice(13, 20)}),
+    "rows-beside_nan": (with_nan_rows, {"rows": "0:3"}),
     "rows-tv": (TALL, {"rows": slice(13, 20)} | SOLVERS["tv"]),
     "binning": (TALL, {"binning": 3, "rows": slice(6, 40)}),
     "size": (plain, {"size": 20, "thickness": 12, "filter": "hann", "cutoff": 0.8, "padding": 3}),
@@ -158,16 +218,20 @@ RECONSTRUCTIONS: dict[str, tuple[Scene, dict[str, Any]]] = {
     "rings": (partial(faulty, "rings"), {"remove_rings": True}),
     "rings-binning": (partial(faulty, "rings"), {"remove_rings": True, "binning": 2}),
     **{name: (partial(faulty, name), {}) for name in ("blank_frames", "blocked_views", "drifting_beam", "odd_flats")},
+    "no_object": (partial(faulty, "no_object"), {}),
     "no_screening": (partial(faulty, "drifting_beam"), {"screening": False}),
     "interpolated_flats": (partial(changing_flats, timed=True), {}),
     "interpolated_flats-untimed": (partial(changing_flats, timed=False), {}),
     "wide_object": (WIDE, {}),
     "wide_object-cone": (partial(CONE_BEAM, width=2.4), SOLVERS["sirt"]),
+    **{f"wide_{shape}": (partial(wide_shape, shape), SOLVERS["sirt"]) for shape in ("rod", "tube", "block")},
+    "wide_rod-transmissions": (partial(wide_shape, "rod", as_transmissions=True), {}),
     "cone": (CONE_BEAM, {}),
     "cone-small_memory": (CONE_BEAM, SMALL_MEMORY | {"remove_rings": True}),
     "cone-rows": (CONE_BEAM, {"rows": slice(3, 8)}),
     "cone-binning": (CONE_BEAM, {"binning": 2}),
     "cone-short": (partial(plain, CONE[:44], FULL[:44]), {}),
+    "cone-limited_arc": (partial(plain, CONE[:30], FULL[:30]), SOLVERS["sirt"]),
     "cone-long_object": (LONG_CONE, SOLVERS["cgls"]),
     "cone-long_object-small_memory": (LONG_CONE, SOLVERS["sirt"] | SMALL_MEMORY | {"rows": slice(3, 8)}),
     "cone-curved": (partial(npy, cone(FULL, (20, 48), curved=True), with_geometry=True), SMALL_MEMORY),
@@ -176,6 +240,8 @@ RECONSTRUCTIONS: dict[str, tuple[Scene, dict[str, Any]]] = {
     "laminography-sirt": (TILTED, SOLVERS["sirt"]),
     "tilt_series": (tilt_series, {"out": "volume.mrc"}),
     "tilt_series-line_integrals": (partial(tilt_series, as_counts=False), {}),
+    "tilt_series-no_thickness": (tilt_series, {"thickness": None}),
+    "tilt_series-mdoc": (tilt_series_with_mdoc, {}),
     "tilt_series-stopping": (tilt_series, {"method": "cgls"}),
     "tilt_series-aligned": (partial(tilt_series, roll=12, rows=24), {"remove_rings": True}),
     "tilt_series-aligned-small_memory": (partial(tilt_series, roll=12, rows=24), {"memory_limit": 60_000}),
@@ -191,6 +257,13 @@ RECONSTRUCTIONS: dict[str, tuple[Scene, dict[str, Any]]] = {
 def files(device: str) -> Cases:
     for name, (scene, options) in RECONSTRUCTIONS.items():
         yield name, partial(reconstruction, scene, device=device, **options)
+    yield "refused-half_span", partial(refusal, CONE_BEAM, angles="0:180", device=device)
+    yield "refused-wrong_direction", partial(refusal, CONE_BEAM, reverse_angles=True, device=device)
+    yield "refused-wrong_axis", partial(refusal, CONE_BEAM, axis_column=30, device=device)
+    yield "sweep", partial(sweep, plain, sweep=True, device=device)
+    yield "sweep-cone", partial(sweep, CONE_BEAM, sweep="20:24:2", binning=2, device=device)
+    yield "opened-tilt_series", partial(opened, partial(tilt_series, roll=12))
+    yield "opened-nxtomo", partial(opened, partial(nxtomo, motion=1))
     for source, out in zip(SUFFIXES, SUFFIXES[::-1], strict=True):
         yield f"project-{source}_to_{out}", partial(projection, f"object.{source}", f"scan.{out}", device)
     run = partial(projection, "object.h5", "scan.h5", device)

@@ -1,10 +1,13 @@
-"""The cases of same_results.py that go through ASTRA's interface. Its CUDA algorithms take a GPU if there is one."""
+"""The cases of same_results.py that go through ASTRA's interface, or through MATLAB's."""
 
 import importlib
+import shutil
+import subprocess
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from same_results_inputs import Array, Cases, Values, arc, uniform
+from same_results_inputs import Array, Cases, Values, arc, rs, uniform
 
 layer = importlib.import_module("raysum.astra")
 
@@ -27,6 +30,10 @@ def algorithm_case(algorithm: str, beam: str, runs: list[int], *, masked: bool =
     if masked:
         options["ReconstructionMaskId"] = data.create("-vol", volume_geometry, 1.0 * (x > 0.2))
         options["SinogramMaskId"] = data.create("-sino", scan_geometry, 1.0 * (y > 4))
+    if "FilterSinogramId" in options:
+        spectrum = options["FilterSinogramId"]
+        holder = layer.create_proj_geom("parallel", 1.0, spectrum.shape[1], arc(180, len(spectrum)))
+        options["FilterSinogramId"] = data.create("-sino", holder, spectrum)
     is_forward = algorithm.startswith("FP")
     config = {"type": algorithm, "ProjectionDataId": sinogram, "option": options}
     config["VolumeDataId" if is_forward else "ReconstructionDataId"] = volume
@@ -49,6 +56,7 @@ def algorithm_case(algorithm: str, beam: str, runs: list[int], *, masked: bool =
 
 
 def astra(device: str) -> Cases:
+    """The CUDA algorithms take a GPU if there is one, whatever the device."""
     for beam in GEOMETRIES:
         is_3d = beam in ("parallel3d", "cone")
         for suffix in ["3D_CUDA"] if is_3d else ["", "_CUDA"]:
@@ -62,9 +70,33 @@ def astra(device: str) -> Cases:
                 yield f"{label}-masked", partial(run, [2, 2, 2], masked=True)
                 if stem != "CGLS":
                     yield f"{label}-bounds", partial(run, [3], MinConstraint=0.2, MaxConstraint=0.6)
+    yield "SART_CUDA-random_order", partial(algorithm_case, "SART_CUDA", "parallel", [20, 20])
+    yield "FP-masked", partial(algorithm_case, "FP", "parallel", [1], masked=True)
+    yield "BP3D_CUDA-weighted", partial(algorithm_case, "BP3D_CUDA", "cone", [1], SIRTWeighting=True)
+    own_filter: Values = {"FilterType": "projection", "FilterSinogramId": uniform((1, 65))}
+    yield "FBP_CUDA-own_filter", partial(algorithm_case, "FBP_CUDA", "parallel", [1], **own_filter)
     yield "EM_CUDA", partial(algorithm_case, "EM_CUDA", "parallel", [2, 2])
     yield "FBP", partial(algorithm_case, "FBP", "parallel", [1])
     for window in "ram-lak", "shepp-logan", "hann", "none":
         yield f"FBP_CUDA-{window}", partial(algorithm_case, "FBP_CUDA", "fanflat", [1], FilterType=window)
     for short in False, True:
         yield f"FDK_CUDA-short_{short}", partial(algorithm_case, "FDK_CUDA", "cone", [1], ShortScan=short)
+
+
+def octave_case(toolbox: Path, device: str) -> Values:
+    folders = toolbox, toolbox / "astra", Path(__file__).parent
+    command = ["octave-cli", "--norc", "--no-history", *(f"--path={folder}" for folder in folders)]
+    done = subprocess.run(
+        [*command, "--eval", f"same_results('{device}')"], capture_output=True, text=True, timeout=300
+    )
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    saved = importlib.import_module("scipy.io").loadmat("results.mat")
+    return {name: value for name, value in saved.items() if not name.startswith("__")}
+
+
+def matlab(device: str) -> Cases:
+    """Under Octave, if the package lies in a build folder that has the toolbox too."""
+    toolbox = Path(str(rs.__file__)).parents[2] / "matlab/toolbox"
+    if shutil.which("octave-cli") and toolbox.is_dir():
+        yield "octave", partial(octave_case, toolbox, device)
