@@ -1,12 +1,15 @@
-"""Air at the sides of images: a stretch that is level, and that nothing in the images exceeds."""
+"""Finds air at the sides of images: a stretch of columns that is level, and as bright as anything in the images."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays.noise import median_difference
+
 Reals = NDArray[np.float64]
 
+#: Into so many runs of columns a row is averaged, to bring its shape out of the noise.
 _BLOCKS = 32
 #: Air slopes by less than this share of the contrast over half the width. The edge of a wide cylinder slopes by 2.
 _STEEPEST = 0.12
@@ -15,62 +18,73 @@ _NEAR_EXTREME = 0.15
 
 
 def blocks(lines: NDArray[Any], count: int = _BLOCKS) -> Reals:
-    """The means of at most `count` runs along the last axis."""
+    """Cuts the last axis into at most `count` runs of about equal length, and returns their means."""
     ends = np.linspace(0, lines.shape[-1], min(count, lines.shape[-1]) + 1).astype(int)
     return np.asarray(np.add.reduceat(lines, ends[:-1], axis=-1, dtype=np.float64) / np.diff(ends))
 
 
 def noise(lines: NDArray[Any]) -> float:
-    """The standard deviation between neighbours along the last axis, whatever the slopes and a few edges."""
-    return 0.6 * float(np.median(abs(np.diff(lines, 2)))) if lines.shape[-1] > 2 else 0.0
+    """The standard deviation of the noise along the last axis, from the median of the second differences.
+
+    Slopes and a few edges do not change it. For Gaussian noise that median is 0.6745 sqrt(6) sigma, or sigma / 0.6.
+    """
+    return 0.6 * float(median_difference(lines, 2)) if lines.shape[-1] > 2 else 0.0
 
 
 class Stretch(NamedTuple):
-    """The first columns of a profile."""
+    """So many columns at the start of a profile, which all have about this value."""
 
     columns: int
     level: float
 
 
 def level_stretch(profile: Reals, extreme: float, contrast: float, steepest: float = _STEEPEST) -> Stretch | None:
-    """The widest stretch at the start of `profile` that could be air, whose value would be `extreme`."""
+    """The widest stretch at the start of `profile` that is level and near `extreme`, the value that air would have.
+
+    Each width is cut into thirds, whose medians may change by at most `steepest` times the `contrast` of the images,
+    scaled to half the profile. The first width is a quarter of the profile, and each next one half as wide.
+    """
     cols = len(profile)
     sigma, widest, further_in = noise(profile[: max(cols // 4, 8)]), max(cols // 12, 1), 0.0
     for third in (widest >> halvings for halvings in range(widest.bit_length() if cols >= 3 else 0)):
         levels, span = np.median(profile[: 3 * third].reshape(3, third), axis=1), 4 * third / cols
         level, error = float(np.median(levels)), 1.5 * sigma / third**0.5 / span
         change = float(np.ptp(levels)) / span
-        # Noise could hide that the slope further in goes on to the edge.
-        is_plain = third == widest or further_in > min(7 * error, 50 * change)
-        if is_plain and change <= steepest * contrast + 2 * error and abs(level - extreme) <= _NEAR_EXTREME * contrast:
+        # A narrower stretch counts only if the slope further in is so steep that noise could not hide it here.
+        is_measurable = third == widest or further_in > min(7 * error, 50 * change)
+        if (
+            is_measurable
+            and change <= steepest * contrast + 2 * error
+            and abs(level - extreme) <= _NEAR_EXTREME * contrast
+        ):
             return Stretch(3 * third, level)
         further_in = max(further_in, change)
     return None
 
 
 class Air(NamedTuple):
-    level: float
+    level: float  # the value of the images there
     on_both_sides: bool
 
 
 def bright_air(sample: Reals) -> Air | None:
-    """That in (views, rows, cols), if it is bright. An object may cover it in most views and rows."""
+    """The air in (views, rows, cols), if it is brighter than the object, which may cover it in most views and rows."""
     cols = sample.shape[2]
     for axes in ((), (1,), (0, 1)):  # Means bring a faint object out of the noise.
         images = sample.mean(axis=axes, keepdims=True)
         darkest, brightest = np.percentile(blocks(images), [0.1, 99])
         scatter = noise(images) / max(cols // _BLOCKS, 1) ** 0.5
         if brightest - darkest > 12 * scatter:
-            brightest -= 2 * scatter  # Noise has lifted it.
+            brightest -= 2 * scatter  # Noise has raised the percentile above the true value.
             break
     else:
-        return None  # Nothing stands out from the sides, so they may as well be object.
+        return None  # Nothing stands out from the noise, so the sides may as well be object.
     left, right = (_air_at_start(images[..., ::way], brightest, brightest - darkest) for way in (1, -1))
     return Air(float(np.percentile(left + right, 75)), bool(left and right)) if left or right else None
 
 
 def _air_at_start(images: Reals, brightest: float, contrast: float) -> list[float]:
-    """Its levels: in the mean of everything, and in the views and rows that are brighter there."""
+    """The values of air in the first columns: in the mean of all images, and in the views that are brighter there."""
     mean, side = images.mean(axis=(0, 1)), max(images.shape[2] // 8, 3)
     found = [stretch.level] if (stretch := level_stretch(mean, brightest, contrast)) else []
     for lines in (images.mean(axis=1), *images.swapaxes(0, 1)):

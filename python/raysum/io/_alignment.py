@@ -6,7 +6,6 @@ Positions are (x, y) in pixels from the centre of the image, where x counts colu
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median_high
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +20,15 @@ Transforms = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Alignment:
-    """What turns raw images into aligned ones."""
+    """How raw images are resampled into aligned ones, and the geometry of those."""
 
     transforms: Transforms
-    detector: tuple[int, int]  # of the aligned images
-    scan: Callable[[float | None], Scan]  # of those, for an axis column
+    detector: tuple[int, int]  # (rows, cols) of the aligned images
+    scan: Callable[[float | None], Scan]  # their rays, for an axis column
 
 
 def read_xf(path: Path) -> Transforms:
-    """(images, 6): A11 A12 A21 A22 DX DY."""
+    """The transforms in an .xf file, whose lines may be numbered."""
     if path.suffix.lower() == ".prexf":
         raise ValueError(
             f"{path} holds each image's shift against its neighbour, not an alignment. Give {option('alignment')} the "
@@ -39,8 +38,8 @@ def read_xf(path: Path) -> Transforms:
     rows = table.rows
     found = tables.without_counters(np.array(rows), 6) if len(set(map(len, rows))) == 1 else None
     if found is None or found.shape[1] != 6 or np.abs(found).max() > 1e9:
-        widths = [len(row) for row in rows]
-        odd = next((k for k, row in enumerate(rows) if len(row) != median_high(widths) or np.abs(row).max() > 1e9), 0)
+        usual_width = sorted(map(len, rows))[len(rows) // 2]
+        odd = next((k for k, row in enumerate(rows) if len(row) != usual_width or np.abs(row).max() > 1e9), 0)
         raise ValueError(
             f"Line {table.lines[odd]} of {path} must hold A11 A12 A21 A22 DX DY. {option('alignment', 'none')} leaves "
             "the file out."
@@ -55,24 +54,24 @@ def read_xf(path: Path) -> Transforms:
 
 
 def upright(axis_angle: float, count: int) -> Transforms:
-    """The transforms that only turn the tilt axis onto y."""
+    """The transforms that only turn a tilt axis, which lies `axis_angle` degrees from y, onto y."""
     cos, sin = np.cos(np.radians(axis_angle)), np.sin(np.radians(axis_angle))
     return np.tile([cos, sin, -sin, cos, 0, 0], (count, 1))
 
 
 def shifting_back(rows: NDArray[np.float64], cols: NDArray[np.float64]) -> Transforms:
-    """The transforms for images that have moved by so many rows and columns."""
+    """The transforms that undo a shift of each image by so many rows and columns."""
     return np.column_stack([np.tile([1, 0, 0, 1], (len(rows), 1)), -cols, -rows])
 
 
 def aligned_detector(raw: Sequence[int], transforms: Transforms) -> tuple[int, int]:
-    """Images that are turned onto their side swap their height and width."""
+    """(rows, cols) of the aligned images. Those that are turned onto their side swap their height and width."""
     rows, cols = raw
     return (cols, rows) if np.median(abs(transforms[:, 1]) - abs(transforms[:, 0])) > 0 else (rows, cols)
 
 
 def before_alignment(aligned: Scan, transforms: Transforms, detector: Sequence[int]) -> Scan:
-    """The scan of the raw images. A raw pixel p, measured from the centre, lies at A p + D in the aligned image."""
+    """The rays of the raw images, which have these (rows, cols), from the rays of the aligned ones."""
     a11, a12, a21, a22, dx, dy = transforms.T[:, :, None]
     u, v = aligned.u, aligned.v
     assert v is not None
@@ -84,7 +83,7 @@ def before_alignment(aligned: Scan, transforms: Transforms, detector: Sequence[i
 
 
 def composed(first: Transforms, second: Transforms, scale: float = 1) -> Transforms:
-    """p goes to B (A p + D) + scale E."""
+    """`first`, and then `second` with its shifts scaled: p goes to B (A p + D) + scale E."""
     a, b = first[:, :4].reshape(-1, 2, 2), second[:, :4].reshape(-1, 2, 2)
     return np.hstack([(b @ a).reshape(-1, 4), (b @ first[:, 4:, None])[..., 0] + scale * second[:, 4:]])
 
@@ -95,4 +94,5 @@ def inverse(transforms: Transforms) -> Transforms:
 
 
 def binned(transforms: Transforms, binning: float) -> Transforms:
+    """The same transforms for images whose pixels are `binning` times as large."""
     return np.hstack([transforms[:, :4], transforms[:, 4:] / binning])

@@ -20,10 +20,11 @@ from .readers import formats, npy
 from .readers.cone_mounting import ConeMounting
 from .readers.description import FileDescription, Placement, Request
 
+#: Each line as its label and its text.
 _Lines = Iterator[tuple[str, str]]
 
 
-def _stack(images: Images | None) -> str:
+def _stack_text(images: Images | None) -> str:
     if isinstance(images, MissingImages):
         return f"{len(images)} of {size_text(images)} pixels. {images.error}"
     return f"{len(images)} of {size_text(images)} pixels, {images.dtype}" if images else "none"
@@ -44,18 +45,18 @@ def _angle_text(angles: Angles | None, count: int | None = None) -> str:
     return f"{len(degrees)} from {degrees.min():g} to {degrees.max():g} degrees{order}, in {angles.origin}"
 
 
-def _or_cause(text: Callable[[], str]) -> str:
+def _text_or_error(text: Callable[[], str]) -> str:
     try:
         return text()
     except (ValueError, OSError) as error:
         return str(error)
 
 
-def _cone(cone: ConeMounting, unit: str | None) -> str:
+def _cone_text(cone: ConeMounting, unit: str | None) -> str:
     return f"cone; source {cone.source_distance:g} and detector {cone.detector_distance:g} {unit} from the axis"
 
 
-def _placement(placement: Placement) -> str:
+def _placement_text(placement: Placement) -> str:
     parts = ["rows reversed"] * placement.reversed_rows + ["columns reversed"] * placement.reversed_columns
     moving = filter(None, [placement.across, placement.down, placement.along])
     return "; ".join(
@@ -63,15 +64,15 @@ def _placement(placement: Placement) -> str:
     )
 
 
-def _images(description: FileDescription) -> _Lines:
+def _image_lines(description: FileDescription) -> _Lines:
     settings, images = description.settings or {}, description.images
     yield "Format", description.format
-    yield "Images", _stack(images)
+    yield "Images", _stack_text(images)
     if description.spacing:
-        flat = description.is_scan or not description.spacing[0]
-        yield "Pixel size" if flat else "Voxel size", _lengths(description.spacing[flat:], description.length_unit)
+        is_2d = description.is_scan or not description.spacing[0]
+        yield "Pixel size" if is_2d else "Voxel size", _lengths(description.spacing[is_2d:], description.length_unit)
     if description.cone:
-        yield "Beam", _cone(description.cone, description.length_unit)
+        yield "Beam", _cone_text(description.cone, description.length_unit)
     if description.axis_column is not None:
         yield "Axis column", f"{description.axis_column:g}"
     elif description.axis_hint is not None:
@@ -80,13 +81,16 @@ def _images(description: FileDescription) -> _Lines:
         if name not in _settings.OWN_FIELDS:
             yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
     if not settings:
-        yield "Angles", _or_cause(lambda: _angle_text(description.angles(), len(as_projections(images))))
-        flats, darks = _or_cause(lambda: _stack(description.flats())), _or_cause(lambda: _stack(description.darks()))
+        yield "Angles", _text_or_error(lambda: _angle_text(description.angles(), len(as_projections(images))))
+        flats, darks = (
+            _text_or_error(lambda: _stack_text(description.flats())),
+            _text_or_error(lambda: _stack_text(description.darks())),
+        )
         if not description.may_be_tilt_series or {flats, darks} != {"none"}:
             yield from [("Flats", flats), ("Darks", darks)]
-        if (alignment := _or_cause(lambda: "" if description.alignment() is None else "yes")) != "":
+        if (alignment := _text_or_error(lambda: "" if description.alignment() is None else "yes")) != "":
             yield "Alignment", alignment
-        if placement := _or_cause(lambda: _placement(description.placement(True))):
+        if placement := _text_or_error(lambda: _placement_text(description.placement(True))):
             yield "Placement", placement
     if description.gap:
         yield "Note", f"Images may be missing: {description.gap}."
@@ -94,10 +98,10 @@ def _images(description: FileDescription) -> _Lines:
         yield "Note", note
 
 
-def _mdoc(path: Path) -> _Lines:
+def _mdoc_lines(path: Path) -> _Lines:
     mdoc = Mdoc(path)
     yield "Format", "metadata of a tilt series"
-    yield "Images", _or_cause(lambda: str(paths.stack_of(path)))
+    yield "Images", _text_or_error(lambda: str(paths.stack_of(path)))
     yield "Angles", _angle_text(sources.from_file(path))
     if size := mdoc.pixel_size():
         yield "Pixel size", _lengths([size], "angstrom")
@@ -105,7 +109,7 @@ def _mdoc(path: Path) -> _Lines:
         yield "Tilt axis", f"{angle:g} degrees from the y axis of the images"
 
 
-def _xf(path: Path) -> _Lines:
+def _xf_lines(path: Path) -> _Lines:
     a11, a12, a21, a22, dx, dy = _alignment.read_xf(path).T
     yield "Format", f"IMOD alignment of {len(dx)} images"
     yield (
@@ -120,9 +124,9 @@ def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
     may_be_side_file = path.is_file() and file_format is None
     is_npy_vector = file_format is npy.FORMAT and len(_npy_header.read(path).shape) == 1
     if may_be_side_file and suffix == ".mdoc":
-        yield from _mdoc(path)
+        yield from _mdoc_lines(path)
     elif may_be_side_file and suffix == ".xf":
-        yield from _xf(path)
+        yield from _xf_lines(path)
     elif may_be_side_file and suffix == ".json":
         yield "Format", "saved scan"
         yield "Geometry", repr(Scan.load(path)).strip("<>")
@@ -130,7 +134,7 @@ def _lines(path: Path, resources: ExitStack, dataset: str | None) -> _Lines:
         yield "Format", "list of angles"
         yield "Angles", _angle_text(sources.from_file(path))
     else:
-        yield from _images(paths.read(path, Request(resources, dataset, needs_images=False)))
+        yield from _image_lines(paths.read(path, Request(resources, dataset, needs_images=False)))
 
 
 def describe(path: str | os.PathLike[str], *, dataset: str | None = None) -> str:

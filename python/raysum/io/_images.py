@@ -16,11 +16,12 @@ from . import _inputs
 Shape = tuple[int, int, int]
 Indices = NDArray[np.int64]
 
-MOST_PER_AXIS, MOST_PER_IMAGE, MOST_PIXELS = 2**20, 2**28, 2**40
+#: A header that claims more pixels than these is taken as damaged.
+MOST_PER_AXIS, _MOST_PER_IMAGE, _MOST_PIXELS = 2**20, 2**28, 2**40
 
 
 class BadFile(ValueError):
-    """A refusal that names its cause already, unlike what the libraries raise."""
+    """A refusal of a file whose message names the cause, so that `_libraries.decoding` passes it on as it is."""
 
 
 def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
@@ -32,7 +33,7 @@ def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
     if len(sizes) not in (2, 3) or min(sizes) < 1:
         raise BadFile(f"{claim}, but must hold one image or a stack of images.")
     count, rows, cols = [1, *sizes][-3:]
-    if max(sizes) > MOST_PER_AXIS or rows * cols > MOST_PER_IMAGE or math.prod(sizes) > MOST_PIXELS:
+    if max(sizes) > MOST_PER_AXIS or rows * cols > _MOST_PER_IMAGE or math.prod(sizes) > _MOST_PIXELS:
         raise BadFile(
             f"{claim}, beyond the limits of 2^20 along an axis, 2^28 pixels an image and 2^40 in all. "
             "Its header is probably damaged."
@@ -41,25 +42,26 @@ def checked_shape(origin: object, shape: Sequence[int]) -> Shape:
 
 
 def is_length(size: object) -> bool:
-    """Whether float32 can hold the line integrals across pixels of that size."""
+    """Whether it is a positive number, in the range where float32 can hold line integrals across pixels that size."""
     return isinstance(size, int | float) and not isinstance(size, bool) and 1e-30 <= size <= 1e30
 
 
 def checked_column(name: str, value: object) -> float:
-    """Of a rotation axis, which may miss the detector, but not by more than the widest one."""
+    """The column of a rotation axis, which may miss the detector, but not by more than the widest detector."""
     column = _arguments.number(name, value)
     if not -MOST_PER_AXIS <= column <= 2 * MOST_PER_AXIS:
         raise ArgumentError(name, f"is {column:g}, but must be a column on or near the detector.")
     return column
 
 
-def surplus(path: Path, length: int, needed: int) -> list[str]:
-    """The note on a file that is longer than its header says: a damaged size would shear the images."""
+def notes_on_extra_bytes(path: Path, length: int, needed: int) -> list[str]:
+    """A note if the file is longer than its header says, since a damaged size would shear the images."""
     extra = f"{path} has {length - needed} bytes more than its header describes, which were left out."
     return [extra] if length > needed else []
 
 
 def check_length(path: Path, length: int, needed: int) -> None:
+    """Refuses a file of `length` bytes that is shorter than its header says."""
     if length < needed:
         raise BadFile(f"{path} is truncated: it has {length} bytes, but its header needs {needed}. Copy it again.")
 
@@ -73,10 +75,11 @@ class Images:
         rows_per_block: How many rows are stored, and so decoded, together. 1 where a band costs only its own bytes.
     """
 
-    #: Of flats, where the files tell it: for each, how many of the scan's projections were taken before it.
+    #: For each flat, how many of the scan's projections were taken before it. None unless the files tell it.
     views_before: Indices | None = None
 
     def __init__(self, origin: object, shape: Sequence[int], dtype: np.dtype[Any], rows_per_block: int = 1) -> None:
+        """`origin` names the images in messages. If it is a path, it is recorded as an input."""
         _inputs.add(origin)
         if dtype.kind not in "biuf":
             raise BadFile(f"{origin} holds {dtype}, but images must be made of real numbers.")
@@ -115,7 +118,10 @@ class Images:
         return out
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
-        """`out` is C-contiguous, and not empty."""
+        """Fills `out` with these images, from `first_row` on. It is C-contiguous and not empty.
+
+        This is the one method that a subclass must define, and several threads may call it at once.
+        """
         raise NotImplementedError
 
     @property
@@ -134,7 +140,7 @@ class Images:
 
 
 def read_into(file: Any, target: memoryview, offset: int) -> None:
-    """A positioned read, which releases the GIL and leaves no mapping behind."""
+    """Fills `target` from `offset` on by a positioned read, which releases the GIL and leaves no mapping behind."""
     while target:
         done = os.preadv(file.fileno(), [target], offset)
         if not done:
@@ -147,12 +153,8 @@ class Raw(Images):
 
     def __init__(self, path: Path, shape: Shape, dtype: np.dtype[Any], offsets: Indices, block_rows: int) -> None:
         super().__init__(path, shape, dtype)
-        self._path, self._offsets, self._block_rows, self._swap = (
-            path.absolute(),
-            offsets,
-            block_rows,
-            not dtype.isnative,
-        )
+        self._path, self._offsets, self._block_rows = path.absolute(), offsets, block_rows
+        self._swap = not dtype.isnative
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         row_bytes, height, end_row = self.shape[2] * out.itemsize, self._block_rows, first_row + out.shape[1]
@@ -215,11 +217,13 @@ class InMemory(Images):
 
 
 def constant_image(value: ArrayLike, detector: Sequence[int]) -> Images:
-    """One image that holds one number, or a column of them, everywhere."""
+    """One image of (rows, cols) that holds one number everywhere, or one number for each row."""
     return InMemory("A level", np.broadcast_to(np.asarray(value, np.float32), (1, *detector)))
 
 
 class Selected(Images):
+    """Some images of another stack, in any order."""
+
     def __init__(self, whole: Images, indices: Indices) -> None:
         super().__init__("A selection", (len(indices), *whole.shape[1:]), whole.dtype, whole.rows_per_block)
         self._whole, self._indices = whole, indices
@@ -244,7 +248,7 @@ class Flipped(Images):
 
 
 class Mapped(Images):
-    """The images through a function of each stored value."""
+    """The images with a function applied to each stored value."""
 
     def __init__(self, stored: Images, function: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any]) -> None:
         super().__init__("Mapped images", stored.shape, dtype, stored.rows_per_block)
@@ -297,7 +301,7 @@ class _Joined(Images):
 
 
 def joined(parts: Sequence[tuple[object, Images]]) -> Images:
-    """Named stacks, one after another."""
+    """The stacks one after another. Each comes with its name for messages."""
     (first_name, first), *others = parts
     for name, part in others:
         if part.shape[1:] != first.shape[1:]:

@@ -1,4 +1,4 @@
-"""The files that a scan or a volume reaches, read or not, so that no output replaces one."""
+"""Records the files that belong to a scan or a volume, read or not, so that no output replaces one."""
 
 import contextlib
 import contextvars
@@ -9,6 +9,7 @@ _found: contextvars.ContextVar[set[Path] | None] = contextvars.ContextVar("input
 
 
 def add(origin: object) -> None:
+    """Records `origin` if it is a path, and if a recording is under way."""
     if isinstance(origin, Path) and (found := _found.get()) is not None:
         found.add(origin)
 
@@ -19,6 +20,7 @@ def are_recorded() -> bool:
 
 @contextlib.contextmanager
 def recorded() -> Iterator[set[Path]]:
+    """Yields the set that collects the inputs which this thread meets within the block."""
     found: set[Path] = set()
     earlier = _found.set(found)
     try:

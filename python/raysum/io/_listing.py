@@ -8,7 +8,7 @@ from . import _file_names, _inputs
 
 
 def visible(folder: Path) -> list[Path]:
-    """In no order, and without hidden files such as the "._" twins that macOS leaves. A file holds nothing."""
+    """The entries in no order, without hidden ones such as the "._" twins that macOS leaves. A file has none."""
     try:
         return [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
     except NotADirectoryError:
@@ -16,7 +16,7 @@ def visible(folder: Path) -> list[Path]:
 
 
 def visible_if_allowed(folder: Path) -> list[Path]:
-    """For a folder that need not belong to the scan."""
+    """Like `visible`, but empty if the folder cannot be listed. For folders that need not belong to the scan."""
     try:
         return visible(folder)
     except OSError:
@@ -24,7 +24,8 @@ def visible_if_allowed(folder: Path) -> list[Path]:
 
 
 def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
-    return _file_names.natural(path for path in paths if path.suffix.lower() in suffixes)
+    """Those that have one of these lower-case suffixes in either letter case, in natural order."""
+    return _file_names.sorted_naturally(path for path in paths if path.suffix.lower() in suffixes)
 
 
 class Folder:
@@ -35,7 +36,7 @@ class Folder:
         self._spellings = {name.lower(): name for name in sorted(entry.name for entry in visible_if_allowed(path))}
 
     def first_of(self, names: Iterable[str]) -> Path | None:
-        """A dangling link counts, so that reading it tells what is missing."""
+        """The first of these files that exists. A dangling link counts, so that reading it tells what is missing."""
         for name in names:
             for file in (self._path / name, self._path / self._spellings.get(name.lower(), name)):
                 if os.path.lexists(file) and not os.path.isdir(file):

@@ -1,4 +1,4 @@
-"""What Raysum stores with its output: a versioned JSON object. `_writing_formats` puts it in each kind of file."""
+"""The settings that Raysum stores with its output, as a versioned JSON object. Each format has a place for it."""
 
 import contextlib
 import reprlib
@@ -20,12 +20,12 @@ OWN_FIELDS = ("format", "version", "shape", "voxel_size", "length_unit")
 
 
 def dumps(fields: dict[str, Any]) -> str:
-    """In ASCII."""
+    """The text that is stored, which is all ASCII."""
     return _storage.dumps(_FORMAT, _VERSION, fields)
 
 
 def beside(path: Path) -> Path:
-    """For a .npy file. The whole name stays, since scan.json beside scan.npy is likely the user's own."""
+    """The file that holds the settings of a .npy file: scan.npy.json, since scan.json is likely the user's own."""
     return path.with_name(f"{path.name}.json")
 
 
@@ -40,7 +40,7 @@ def _check(file: Path, fields: dict[str, Any], name: str, holds: bool, expected:
 
 
 def check_for_a_scan(file: Path, fields: dict[str, Any]) -> None:
-    """Those of the caller's fields that a reconstruction uses."""
+    """Checks the fields that a reconstruction takes from the settings of its scan."""
     quantity, shape = fields.get("quantity"), fields.get("volume_shape")
     _check(file, fields, "quantity", quantity in (None, "counts", "line integrals"), "'counts' or 'line integrals'")
     _check(file, fields, "volume_shape", shape is None or _three_positive(shape, int), "three positive integers")

@@ -10,7 +10,7 @@ from .. import _storage
 from .._errors import option
 from ._finding import paths
 from ._images import Images
-from ._opening.scan_file import OpenFile, check_whole, positive_sizes
+from ._opening.scan_file import OpenFile, check_complete, positive_sizes
 from .readers.description import Request
 
 
@@ -52,7 +52,7 @@ def open_volume(
         description = paths.read(_storage.checked_path(path), Request(resources, dataset, "volume"))
         if description.is_scan:
             raise ValueError(f"{path} is a scan ({description.format}), but a volume is needed.")
-        check_whole(description, path)
+        check_complete(description, path)
         file.format, file.images, file.notes = description.format, description.images, description.notes
         file.voxel_size, file.length_unit, file.settings = None, description.length_unit, description.settings
         if voxel_size is not None:

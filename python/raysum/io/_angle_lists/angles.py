@@ -35,12 +35,13 @@ class Angles:
 
 
 def unit_in(text: str) -> str | None:
+    """Returns "degrees" or "radians" if the text names just one of the two."""
     degrees = re.search(r"(?<![a-z])(deg(rees?)?|grad)(?![a-z])|\u00b0", text.lower())
     radians = re.search(r"(?<![a-z])rad(ians?)?(?![a-z])", text.lower())
     return None if bool(degrees) == bool(radians) else "degrees" if degrees else "radians"
 
 
-def _unit(angles: Angles, notes: list[str], images: Images | None) -> str:
+def _unit_of_list(angles: Angles, notes: list[str], images: Images | None) -> str:
     values, stated = angles.values, angles.unit
     extent = f"run from {values.min():g} to {values.max():g}"
     if angles.unit_problem:
@@ -49,14 +50,14 @@ def _unit(angles: Angles, notes: list[str], images: Images | None) -> str:
         if angles.unit_is_certain:
             is_contradicted = unit_guess.planned_in_radians(values)
         else:
-            is_contradicted = unit_guess.contradict(values, stated)
+            is_contradicted = unit_guess.contradicts(values, stated)
         if not is_contradicted:
             return stated
         doubt = f"like {'degrees' if stated == 'radians' else 'radians'}, but are marked {stated}"
-    elif images and (unit := unit_guess.shown_by(images, values)):
+    elif images and (unit := unit_guess.from_images(images, values)):
         notes.append(f"The angles {extent} and are {unit}, as the images show; {option('angle_unit')} overrides that.")
         return unit
-    elif unit := unit_guess.apparent(values):
+    elif unit := unit_guess.from_numbers(values):
         notes.append(f"The angles {extent} and were taken as {unit}; {option('angle_unit')} overrides that.")
         return unit
     else:
@@ -79,7 +80,10 @@ def _unit_of_range(angles: Angles, notes: list[str]) -> str:
 
 
 def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Images | None = None) -> NDArray[np.float64]:
-    """`images` has one for each angle, and may settle their unit."""
+    """The values in radians. Their unit is `unit`, or else the stated one, or else the one that they appear to have.
+
+    `images` has one image for each angle, and may show their unit. What was assumed is added to `notes`.
+    """
     values = angles.values
     if not (np.abs(values) < 1e9).all():
         bad = int(np.argmin(np.abs(values) < 1e9))
@@ -87,7 +91,7 @@ def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Image
             f"Angle {bad} in {angles.origin} is {values[bad]}, but must be an angle. Give {option('angles')}."
         )
     if unit is None:
-        unit = _unit_of_range(angles, notes) if angles.is_range else _unit(angles, notes, images)
+        unit = _unit_of_range(angles, notes) if angles.is_range else _unit_of_list(angles, notes, images)
     _arguments.choice("angle_unit", unit, ["degrees", "radians"])
     if angles.note:
         notes.append(angles.note)
@@ -95,6 +99,7 @@ def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Image
 
 
 def check_count(angles: Angles, count: int) -> None:
+    """Refuses a list that does not have one angle for each of `count` images, or whose angles are all the same."""
     values = angles.values
     if len(values) == count:
         if count > 2 and (values == values[0]).all():

@@ -1,4 +1,4 @@
-"""Which numbers of a text file are the angles."""
+"""Finds the column of a table that holds the angles."""
 
 import itertools
 import re
@@ -19,32 +19,32 @@ _ANGLE = re.compile(r"[a-z]*(angles?|theta|winkel)|tilts?|rot(ation)?[xyz]?|phi|
 _INDEX = re.compile(r"index|idx|id|no|nr|num(ber)?|count(er)?")
 _COUNTER = re.compile(rf"{_INDEX.pattern}|n|frame|image|img|proj(ection)?|radiograph|view")
 _NO_ANGLE = re.compile(rf"{_INDEX.pattern}|time(stamp)?|exposure|speed|temp(erature)?|current")
-_OTHER_UNIT = re.compile(r"m(illi)?(deg(rees?)?|rad(ians?)?)|gon|gradians?|rev(olution)?s?")
-#: Whole degrees count up like a counter. A list of them has one of these lengths.
+_UNSUPPORTED_UNIT = re.compile(r"m(illi)?(deg(rees?)?|rad(ians?)?)|gon|gradians?|rev(olution)?s?")
+#: A list of whole degrees counts up like a counter, and is told from one by having one of these lengths.
 _WHOLE_DEGREES = (180, 181, 360, 361)
 
 
 @dataclass(frozen=True)
 class Column:
     values: NDArray[np.float64]
-    name: str = ""  # in the header
-    reordered_by: str = ""  # the name of a counter that did not rise
+    name: str = ""  # as the header gives it
+    reordered_by: str = ""  # the name of a shuffled counter by which the rows were sorted
 
     @property
-    def has_another_unit(self) -> bool:
-        return _has(self.name, _OTHER_UNIT)
+    def has_unsupported_unit(self) -> bool:
+        return _has_word(self.name, _UNSUPPORTED_UNIT)
 
 
-def _has(name: str, word: re.Pattern[str]) -> bool:
+def _has_word(name: str, word: re.Pattern[str]) -> bool:
     return any(map(word.fullmatch, _file_names.words(name)))
 
 
 def _names_an_angle(name: str) -> bool:
-    return (_has(name, _ANGLE) or _has(name, _UNIT)) and not _has(name, _NO_ANGLE)
+    return (_has_word(name, _ANGLE) or _has_word(name, _UNIT)) and not _has_word(name, _NO_ANGLE)
 
 
-def _under_names(title: str, row: str) -> list[tuple[str, str]]:
-    """Each cell of the row with its name. Either may be empty."""
+def _named_cells(title: str, row: str) -> list[tuple[str, str]]:
+    """Pairs each cell of the row with its name in the title. Either may be empty."""
     title = title.lstrip("#%/! ")
     separator = next((each for each in (r"[;\t|]", ",") if re.search(each, title)), r"\s+(?![(\[])")
     cells = re.split(separator, row.strip(" "))
@@ -52,15 +52,15 @@ def _under_names(title: str, row: str) -> list[tuple[str, str]]:
     return [(name.strip(" \"'"), cell.strip(" \"'")) for name, cell in pairs]
 
 
-def _lacking(title: str, pairs: list[tuple[str, str]], table: tables.Table) -> str | None:
-    """The name of the empty column that should hold the angles."""
+def _empty_angle_column(title: str, pairs: list[tuple[str, str]], table: tables.Table) -> str | None:
+    """The name of a column that should hold the angles but is empty, if there is one."""
     filled, empty = [name for name, cell in pairs if cell], [name for name, cell in pairs if name and not cell]
     if not empty or len(filled) != len(table.rows[0]):
         return None
     only_counters = not tables.without_counters(np.array(table.rows), 0).size
     if not re.search(r"[;\t|,]", title):
         # Between spaces an empty cell leaves no trace, and the header may be a title of several words.
-        clock = len(filled) == 2 and _has(empty[-1], _NO_ANGLE)
+        clock = len(filled) == 2 and _has_word(empty[-1], _NO_ANGLE)
         named = next(filter(_names_an_angle, filled + empty), None)
         return named if _INDEX.fullmatch(filled[0].lower()) and (only_counters or clock) else None
     is_title = len(filled) == 1 and pairs[0][1] and not _COUNTER.fullmatch(filled[0].lower())
@@ -69,12 +69,12 @@ def _lacking(title: str, pairs: list[tuple[str, str]], table: tables.Table) -> s
     return next(filter(_names_an_angle, empty), empty[0] if only_counters else None)
 
 
-def _header(path: Path, table: tables.Table) -> list[str]:
+def _column_names(path: Path, table: tables.Table) -> list[str]:
     """The name of each column that holds anything, if a header gives them."""
     fitting = []
     for title in reversed(table.header[-2:]):
-        pairs = _under_names(title, table.texts[0])
-        if title == table.header[-1] and (lacking := _lacking(title, pairs, table)):
+        pairs = _named_cells(title, table.texts[0])
+        if title == table.header[-1] and (lacking := _empty_angle_column(title, pairs, table)):
             raise ValueError(
                 f"Line {table.lines[0]} of {path} has no value under {reprlib.repr(lacking)}. "
                 f"Fill in the angles, or give others with {option('angles')}."
@@ -86,15 +86,16 @@ def _header(path: Path, table: tables.Table) -> list[str]:
 
 
 def _by_header(columns: NDArray[np.float64], names: list[str]) -> Column | None:
+    """The one column whose name calls it an angle, in the order of the table's counter if that is shuffled."""
     named = [place for place, name in enumerate(names) if _names_an_angle(name) and not np.isnan(columns[0, place])]
     named = [place for place in named if np.ptp(columns[:, place])] or named
-    named = [place for place in named if _has(names[place], _ANGLE)] or named
+    named = [place for place in named if _has_word(names[place], _ANGLE)] or named
     if len(named) != 1:
         return None
     values, name = columns[:, named[0]], names[named[0]]
     for counter, title in zip(columns.T, names, strict=True):
         shuffled = tables.counts_up(np.sort(counter)) and not tables.counts_up(counter)
-        if shuffled and title != name and _has(title, _COUNTER):
+        if shuffled and title != name and _has_word(title, _COUNTER):
             return Column(values[np.argsort(counter)], name, title)
     return Column(values, name)
 
@@ -104,7 +105,7 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
     places = [place for place in range(columns.shape[1]) if not np.isnan(columns[0, place])]
     varying = [place for place in places if np.ptp(columns[:, place])] or places
     if len(names) > 1:
-        varying = [place for place in varying if not _has(names[place], _NO_ANGLE)]
+        varying = [place for place in varying if not _has_word(names[place], _NO_ANGLE)]
         varying.sort(key=lambda place: not _COUNTER.fullmatch(names[place].lower()))
     if not varying:
         return None
@@ -116,7 +117,8 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
         return None
     whole_degrees = len(values) in _WHOLE_DEGREES
     if counters and not names and (whole_degrees or columns[0, counters[-1]] < 0):
-        # The counter may be the angles, and the rest a clock. It is not if the rest covers half turns.
+        # What looks like a counter may be whole degrees, beside a clock. So the last column is taken only if it spans
+        # about a half turn or a whole one, in radians or degrees.
         half_turns = np.ptp(values) / np.array([np.pi, 180])
         if not ((np.abs(half_turns - np.round(half_turns)) < 0.03) & (half_turns > 0.5) & (half_turns < 2.5)).any():
             return None
@@ -126,10 +128,13 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
 
 
 def _is_a_lone_counter(columns: NDArray[np.float64], table: tables.Table) -> bool:
-    """Whole degrees count up too, so the header must call it a counter, or an empty cell must follow it."""
+    """Whether the only column counts the lines, so that the angles are missing.
+
+    Whole degrees count up too, so the header must call it a counter, or an empty cell must follow it.
+    """
     if columns.shape[1] > 1 or columns[0, 0] not in (0, 1) or not tables.counts_up(columns[:, 0]):
         return False
-    if table.suffix or any(map(_names_an_angle, table.header)):
+    if table.unit or any(map(_names_an_angle, table.header)):
         return False
     if table.header:
         first_word = re.search(r"[a-z]+", table.header[-1].lower())
@@ -138,6 +143,10 @@ def _is_a_lone_counter(columns: NDArray[np.float64], table: tables.Table) -> boo
 
 
 def angle_column(path: Path, table: tables.Table, chosen: int | None) -> Column:
+    """The column that is `chosen`, or else that which the header names, or else the only one that could be angles.
+
+    Numbers on one line, or a rising list that is broken into lines, count as one column.
+    """
     flat = np.concatenate(table.rows)
     widths = Counter(map(len, table.rows))
     ordered = len(set(np.sign(np.diff(flat)))) == 1 and not np.isnan(flat).any()
@@ -159,16 +168,16 @@ def angle_column(path: Path, table: tables.Table, chosen: int | None) -> Column:
             raise ValueError(
                 f"Line {table.lines[0]} of {path} has no number in column {chosen}. Give {option('angles')} another."
             )
-        names = _header(path, table) if chosen else []
+        names = _column_names(path, table) if chosen else []
         return Column(columns[:, chosen], names[chosen] if names else "")
-    names = _header(path, table)
+    names = _column_names(path, table)
     if _is_a_lone_counter(columns, table):
         example = f"'{path}[:,0]'"
         raise ValueError(
             f"Line {table.lines[0]} of {path} has a counter but no angle. Fill in the angles, or give others with "
             f"{option('angles')}. If it counts degrees, give {option('angles', example)}."
         )
-    named = [place for place, name in enumerate(names) if _has(name, _ANGLE) and _names_an_angle(name)]
+    named = [place for place, name in enumerate(names) if _has_word(name, _ANGLE) and _names_an_angle(name)]
     if named and np.isnan(columns[0, named]).all():
         raise ValueError(f"Line {table.lines[0]} of {path} has no number under {reprlib.repr(names[named[0]])}.")
     if found := _by_header(columns, names) or _by_elimination(columns, names):

@@ -1,4 +1,4 @@
-"""Lists of angles, and their unit."""
+"""The sources of angles: arrays, text, .mdoc and .npy files, ranges, and selections from those."""
 
 import math
 import os
@@ -25,6 +25,7 @@ TILT_SUFFIXES = (".tlt", ".rawtlt", ".mdoc")
 SUFFIXES = (*TILT_SUFFIXES, ".txt", ".csv", ".tsv", ".dat", ".ang", ".npy")
 
 _INDEX = r"(?:([-+]?[0-9]{1,18})\s*)?"
+# SOURCE[FIRST:END:STEP, COLUMN], of which only the first colon is required.
 _SELECTION = re.compile(rf"(.+)\[\s*{_INDEX}:\s*{_INDEX}(?::\s*{_INDEX})?(?:,\s*([0-9]{{1,18}})\s*)?\]")
 _IMAGE_NAME = re.compile(r"""[^,;|\t"'/\\]{1,255}(?=\.tiff?\b)""", re.IGNORECASE)
 
@@ -34,7 +35,7 @@ def is_nikon_list(path: Path) -> bool:
 
 
 def _nikon_header_lines(path: Path) -> int:
-    """A _ctdata.txt file starts with the names of some settings, their values, and the names of its columns."""
+    """3 for a _ctdata.txt file that starts with the names of some settings, their values and the columns' names."""
     start = read_lines(path)[:3] if path.name.lower().endswith("_ctdata.txt") else []
     return 3 * ([bool(re.match(r"\s*[-+0-9]", line)) for line in start] == [False, True, False])
 
@@ -48,11 +49,11 @@ def _from_text(path: Path, chosen: int | None) -> Angles:
     column = columns.angle_column(path, table, 1 if nikon and chosen is None and len(table.rows[0]) == 3 else chosen)
     if len(column.values) == len(table.rows) and (absurd := np.abs(column.values) >= 1e9).any():
         raise ValueError(f"Line {table.lines[absurd.argmax()]} of {path} holds a number too large for an angle.")
-    unit = next(filter(None, map(unit_in, [table.suffix, column.name, *reversed(table.header)])), None)
+    unit = next(filter(None, map(unit_in, [table.unit, column.name, *reversed(table.header)])), None)
     tilts = unit is None and path.suffix.lower() in TILT_SUFFIXES
     unit = "degrees" if tilts or nikon else unit
     angles = Angles(column.values, name, unit, unit_is_certain=tilts, file=name, is_from_stage=nikon)
-    if column.has_another_unit:
+    if column.has_unsupported_unit:
         return replace(angles, unit_problem=f"in the unit of {column.name!r}, but must be degrees or radians")
     if column.reordered_by:
         return replace(angles, note=f"The lines of {path} were put in the order of {column.reordered_by!r}.")
@@ -79,6 +80,7 @@ def from_file(path: Path, column: int | None = None) -> Angles:
 
 
 def _from_range(text: str, count: int | None) -> Angles | None:
+    """The angles of START:STOP[:COUNT][:inclusive], or None if the text is no range."""
     parts = text.lower().split(":")
     inclusive = parts[-1].strip() == "inclusive"
     numbers = [value for part in parts[: len(parts) - inclusive] if (value := parse_number(part)) is not None]
@@ -89,12 +91,12 @@ def _from_range(text: str, count: int | None) -> Angles | None:
         raise ValueError(f"{option('angles', text)} needs the number of views, from 1 to 2^20, as in START:STOP:COUNT.")
     values = np.linspace(numbers[0], numbers[1], int(total), endpoint=inclusive)
     return Angles(
-        values, option("angles", text), unit_guess.of_range(numbers[0], numbers[1], int(total)), is_range=True
+        values, option("angles", text), unit_guess.from_range(numbers[0], numbers[1], int(total)), is_range=True
     )
 
 
 def from_option(angles: AngleSource, count: int | None) -> Angles:
-    """What the option ``angles`` stands for."""
+    """The angles that the option ``angles`` stands for. A range without a COUNT gives `count` of them."""
     if not isinstance(angles, str | os.PathLike):
         return Angles(np.array(_arguments.numbers("angles", angles)), option("angles"))
     text = os.fspath(angles)

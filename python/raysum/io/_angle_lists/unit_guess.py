@@ -1,4 +1,8 @@
-"""Whether angles are degrees or radians. Scans cover round arcs in round steps, in the unit of their plan."""
+"""Guesses whether angles are degrees or radians.
+
+Scans are planned with round arcs and round steps, so the unit is likelier in which the numbers are rounder. Evidence is
+kept as odds: 20 means twenty times as likely, and 1 that the numbers do not tell.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._images import Images
-from .._inspection.similarity import plainly_smoother, unlikeness
+from .._inspection.similarity import is_much_smoother, mismatch
 
 #: No scan covers so few degrees, and one turn in radians stays below it.
 _ONE_TURN = 6.4
-#: The golden angles of a half turn and of a whole one, and their tiny kin, in degrees.
+#: The golden angles of a half turn and of a whole one, and the tiny golden angles derived from them, in degrees.
 _GOLDEN = np.outer([180, 360], 1 / ((1 + 5**0.5) / 2 + np.arange(12))).ravel()
-#: The odds that decide between the units, and those that contradict a stated one.
-_DECISIVE, _PLAIN = 20, 500
-#: Many turns in radians rarely look this much like degrees, so the images need not be read.
+#: The odds that decide between the units where none is stated, and those that contradict a stated unit.
+_DECISIVE, _OVERWHELMING = 20, 500
+#: Beyond these odds of degrees, the images are not read to rule out many turns in radians.
 _BEYOND_CHANCE = 1e5
 
 
@@ -24,24 +28,28 @@ def _are_multiples(values: NDArray[np.float64], of: float) -> bool:
 
 
 def _coincidence(miss: float, error: float, spacing: float) -> float:
-    """How much likelier than by chance a value comes that close to one of several marks that lie `spacing` apart."""
+    """The odds that a value was meant to hit a mark that it misses by `miss`, where marks lie `spacing` apart.
+
+    They are a Cauchy density of the width `error`, over the uniform density 1 / spacing.
+    """
     return spacing * error / (math.pi * (error**2 + miss**2))
 
 
 def _roundness(value: float, error: float, of: float) -> float:
+    """The odds that a value, known to within `error`, was meant to be a multiple of `of`."""
     return _coincidence(value - of * max(round(value / of), 1), error, of)
 
 
 @dataclass(frozen=True)
-class _Steps:
-    """The line that fits the distinct angles."""
+class _EvenSteps:
+    """The straight line that fits the sorted, distinct angles."""
 
     count: int
     step: float
-    error: float  # of the step
+    error: float  # the standard error of the step
 
     @classmethod
-    def of(cls, distinct: NDArray[np.float64]) -> "_Steps":
+    def fit(cls, distinct: NDArray[np.float64]) -> "_EvenSteps":
         places = np.arange(len(distinct)) - (len(distinct) - 1) / 2
         step = float(places @ distinct / (places @ places))
         scatter = float(np.std(distinct - step * places))
@@ -49,7 +57,7 @@ class _Steps:
         error = max(scatter, 3e-4 * (len(distinct) < 4)) / math.sqrt(places @ places)
         return cls(len(distinct), step, max(error, 1e-7 * step))
 
-    def planned(self, degrees_per_unit: float) -> float:
+    def odds_of_plan(self, degrees_per_unit: float) -> float:
         """The odds that someone chose these steps, if they are in that unit."""
         step, error = self.step * degrees_per_unit, self.error * degrees_per_unit
         arcs = [(step * count, error * count) for count in (self.count - 1, self.count)]
@@ -60,23 +68,24 @@ class _Steps:
 
 
 def _odds_of_degrees(values: NDArray[np.float64]) -> float:
+    """How many times likelier the values are in degrees than in radians."""
     distinct = np.unique(values)
     span = float(np.ptp(distinct))
     if span < 1e-9:
         return 1 if abs(distinct[0]) > _ONE_TURN else 1 / _DECISIVE
-    steps = _Steps.of(distinct)
-    step, as_radians = span / (steps.count - 1), steps.planned(180 / math.pi)
+    steps = _EvenSteps.fit(distinct)
+    step, as_radians = span / (steps.count - 1), steps.odds_of_plan(180 / math.pi)
 
     def ends_near(mark: float, tolerance: float) -> bool:
         return any(abs(arc - mark * max(round(arc / mark), 1)) <= tolerance for arc in (span, span + step))
 
     if span <= _ONE_TURN:
-        far_out = np.abs(distinct).min() > 2 * _ONE_TURN and as_radians < _PLAIN and not ends_near(math.pi, 0.1)
+        far_out = np.abs(distinct).min() > 2 * _ONE_TURN and as_radians < _OVERWHELMING and not ends_near(math.pi, 0.1)
         if far_out or _are_multiples(distinct, 0.25) or (span <= 1 and ends_near(1, 1e-6)):
             return 1
         few = len(values) <= 8 and (span < 0.5 or _are_multiples(distinct, 0.05))
-        return 1 / (_DECISIVE if few else _PLAIN)
-    # Thousandths of a degree or of a radian, or a motor's steps.
+        return 1 / (_DECISIVE if few else _OVERWHELMING)
+    # These may be thousandths of a degree or of a radian, or a motor's steps, so neither unit is favoured.
     if (
         np.median(np.diff(distinct)) > 360
         or (span > 9000 and step >= 5 and _are_multiples(distinct, 1))
@@ -88,49 +97,53 @@ def _odds_of_degrees(values: NDArray[np.float64]) -> float:
     if _are_multiples(distinct, 0.05):
         # Round steps in radians, as from arange(0, 16 * pi, 0.1), stop just short of whole turns.
         turns = step <= 0.5 and span < 170 and -span % (2 * math.pi) <= step and not ends_near(5, 1e-3)
-        return _PLAIN if (span >= 40 or step >= 0.5) and not (turns or (golden and span < 40)) else 1
+        return _OVERWHELMING if (span >= 40 or step >= 0.5) and not (turns or (golden and span < 40)) else 1
     # The wider the span, the more turns it would be in radians, and few scans take under eight views a turn.
     odds: float = 1 if span < 40 else 3 if span < 115 else 100
     sparse = step >= 0.8 and np.diff(distinct).min() > step / 4
     if span >= 40 and (sparse or ends_near(30, 2 * step) or ends_near(180, 3)):
         odds *= 10
-    odds *= steps.planned(1) / as_radians
+    odds *= steps.odds_of_plan(1) / as_radians
     return min(odds, 1) if golden and not ends_near(180, 0.1) else odds
 
 
-def apparent(values: NDArray[np.float64]) -> str | None:
+def from_numbers(values: NDArray[np.float64]) -> str | None:
+    """The unit that the numbers make likely, or None."""
     odds = _odds_of_degrees(values)
     return "degrees" if odds >= _DECISIVE else "radians" if odds <= 1 / _DECISIVE else None
 
 
-def _unlikeness_after(images: Images, values: NDArray[np.float64]) -> tuple[float, float]:
-    """Of views that lie pi / 2 apart, and 2 pi apart. In radians the latter are alike, and in degrees the former."""
+def _mismatch_after(images: Images, values: NDArray[np.float64]) -> tuple[float, float]:
+    """The mismatch of views whose values lie pi / 2 apart, and of those 2 pi apart.
+
+    In radians the latter are the same view, and in degrees the former are nearer.
+    """
     order = np.argsort(values)
     quarter, whole = (np.searchsorted(values[order], values[order] + arc) for arc in (math.pi / 2, 2 * math.pi))
     within = whole < len(order)
-    near, far = (unlikeness(images, order[within], order[each[within]]) for each in (quarter, whole))
+    near, far = (mismatch(images, order[within], order[each[within]]) for each in (quarter, whole))
     return near, far
 
 
-def shown_by(images: Images, values: NDArray[np.float64]) -> str | None:
+def from_images(images: Images, values: NDArray[np.float64]) -> str | None:
     """The unit that the images show, where the numbers could be several turns in radians or an arc in degrees."""
-    span, sure = np.ptp(values), _PLAIN if _are_multiples(values, 0.05) else _BEYOND_CHANCE
+    span, sure = np.ptp(values), _OVERWHELMING if _are_multiples(values, 0.05) else _BEYOND_CHANCE
     if len(values) < 16 or not _ONE_TURN < span < 1000 or not 1 / _DECISIVE < _odds_of_degrees(values) < sure:
         return None
-    (near, far), as_degrees, as_radians = _unlikeness_after(images, values), values % 360, values % (2 * math.pi)
-    if span > np.abs(np.diff(values)).sum() / 2:  # A stage that turns on and on.
+    (near, far), as_degrees, as_radians = _mismatch_after(images, values), values % 360, values % (2 * math.pi)
+    if span > np.abs(np.diff(values)).sum() / 2:  # The stage turns on in one direction.
         # Drift makes views alike that were taken close in time, so the order in radians must beat that order too.
-        is_smoothest = all(plainly_smoother(images, as_radians, other) for other in (as_degrees, values))
-        if is_smoothest or (far < near / 2 and not apparent(values)):
+        is_smoothest = all(is_much_smoother(images, as_radians, other) for other in (as_degrees, values))
+        if is_smoothest or (far < near / 2 and not from_numbers(values)):
             return "radians"
-    # A helix never sees a view again either, so a few turns stay in doubt.
-    return "degrees" if span >= 40 and near < far and plainly_smoother(images, as_degrees, as_radians) else None
+    # A helix never repeats a view either, so a span of a few turns in radians stays undecided.
+    return "degrees" if span >= 40 and near < far and is_much_smoother(images, as_degrees, as_radians) else None
 
 
-def contradict(values: NDArray[np.float64], unit: str) -> bool:
-    """Whether the numbers plainly are in the other unit."""
+def contradicts(values: NDArray[np.float64], unit: str) -> bool:
+    """Whether the numbers are plainly not in `unit`."""
     odds = _odds_of_degrees(values)
-    return odds >= _PLAIN if unit == "radians" else odds <= 1 / _PLAIN
+    return odds >= _OVERWHELMING if unit == "radians" else odds <= 1 / _OVERWHELMING
 
 
 def planned_in_radians(values: NDArray[np.float64]) -> bool:
@@ -138,11 +151,11 @@ def planned_in_radians(values: NDArray[np.float64]) -> bool:
     distinct = np.unique(values)
     if len(distinct) < 4 or not 0.5 < np.ptp(distinct) <= _ONE_TURN or _are_multiples(distinct, 0.05):
         return False
-    return _Steps.of(distinct).planned(180 / math.pi) >= _DECISIVE
+    return _EvenSteps.fit(distinct).odds_of_plan(180 / math.pi) >= _DECISIVE
 
 
-def of_range(start: float, stop: float, count: int) -> str | None:
-    """A range is in degrees, unless its ends are typed fractions of pi. None if that is in doubt."""
+def from_range(start: float, stop: float, count: int) -> str | None:
+    """The unit of START:STOP: degrees, unless its ends are fractions of pi as people type them. None if in doubt."""
     span = abs(stop - start)
     decimals = next((places for places in range(5) if (round(start, places), round(stop, places)) == (start, stop)), 5)
 

@@ -12,10 +12,12 @@ from ..readers.series import FileSeries
 
 
 def _by_words(files: Sequence[Path], views: int) -> Indices | None:
-    """As in flats_before/ and flat_post_3.tif. A word that all have, such as the sample's name, tells nothing."""
+    """By words as in flats_before/ and flat_post_3.tif. One that all have, such as the sample's name, is ignored."""
     names = [_file_names.words(file.stem) | _file_names.words(file.parent.name) for file in files]
     common = set.intersection(*names)
-    moments = [{_file_names.MOMENTS[word] for word in name - common if word in _file_names.MOMENTS} for name in names]
+    moments = [
+        {_file_names.TIME_WORDS[word] for word in name - common if word in _file_names.TIME_WORDS} for name in names
+    ]
     stated = set().union(*moments)
     unstated = {0.0, 1.0} - stated  # Beside flat_after.tif, a plain flat.tif is from before.
     if not stated or any(len(moment or unstated) != 1 for moment in moments):
@@ -24,7 +26,7 @@ def _by_words(files: Sequence[Path], views: int) -> Indices | None:
 
 
 def _by_shared_counter(values: NDArray[np.float64], series: FileSeries) -> Indices | None:
-    """Flats and projections draw on one counter or clock, so no number comes twice."""
+    """By a number that flats and projections draw from one counter or clock, so that none comes twice."""
     for number in [series.counter] if series.counter else series.numbers:
         own, reach = number.values, np.ptp(number.values) + len(values)
         near = own[0] - reach <= values.min() and values.max() <= own[-1] + reach
@@ -35,7 +37,7 @@ def _by_shared_counter(values: NDArray[np.float64], series: FileSeries) -> Indic
 
 
 def _by_view(values: NDArray[np.float64], views: int) -> Indices | None:
-    """As in ref_0003_0900.tif, a number is that of the view at which the scan paused. It may count on from there."""
+    """By a number as in ref_0003_0900.tif: the view at which the scan paused, from which the flats may count on."""
     distinct = np.unique(values)
     pauses = distinct[np.diff(distinct, prepend=-np.inf) > 1]
     if len(pauses) < 2 or pauses[0] < 0:

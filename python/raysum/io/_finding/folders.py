@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from .._file_names import MOMENTS, natural, pattern, role, words
+from .._file_names import TIME_WORDS, pattern, role, sorted_naturally, words
 from .._listing import visible, visible_if_allowed, with_suffix
 from ..readers import formats, npy
 
@@ -15,7 +15,7 @@ def _images_in(folder: Path) -> list[Path]:
 
 
 def projection_folders(folder: Path) -> list[Path]:
-    """Two at most, which tell that there are several: a folder may hold thousands of scans."""
+    """The subfolders that may hold projections. It stops at the second, since a folder may hold thousands of scans."""
     suffixes = formats.series_suffixes()
 
     def has_images(entry: Path) -> bool:
@@ -34,7 +34,7 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
     for file in files:
         groups[pattern(file)].append(file)
     common = set.intersection(*map(words, groups)) if groups else set()
-    # Both ends are asked, since a counter can spell the word i0.
+    # The first and the last name of a group must both have a role, since a counter can spell the word i0.
     kept = [group for group in groups.values() if not (role(group[0], common) and role(group[-1], common))]
     kept.sort(key=len, reverse=True)
     if not kept or len(kept[0]) == 1 or (role(kept[0][0]) and role(kept[0][-1])):
@@ -57,15 +57,15 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
         )
     if others := [group[0].name for group in kept[1:]]:
         notes.append(f"Left out, as no part of the series: {', '.join(others[:6])}.")
-    return natural(kept[0])
+    return sorted_naturally(kept[0])
 
 
 def flats_or_darks(folder: Path, wanted: str) -> list[Path]:
     """The images in a folder of flats or of darks, and in its subfolders such as before/ and after/."""
     inside = visible(folder)
-    below = [entry for entry in inside if words(entry.name) & MOMENTS.keys() and role(entry) in (None, wanted)]
+    below = [entry for entry in inside if words(entry.name) & TIME_WORDS.keys() and role(entry) in (None, wanted)]
     files = with_suffix(inside, formats.series_suffixes()) + [
-        file for entry in natural(below) for file in _images_in(entry)
+        file for entry in sorted_naturally(below) for file in _images_in(entry)
     ]
     files = files or with_suffix(inside, npy.FORMAT.suffixes)
     return [file for file in files if role(file) in (None, wanted)] or files

@@ -16,7 +16,10 @@ from .._text.mdoc import Mdoc
 from ..readers import mrc
 from ..readers.description import FileDescription, Request
 
-_STEPS = re.compile(r"(.+?)((?:[._](?:ali|preali|bin[0-9]{1,2}|fixed|orig|ctfcorr|erase|filt|3dfind)){0,8})", re.I)
+#: Splits TS_01_bin2_ali into the name of the series and the steps of processing that follow it.
+_NAME_AND_PROCESSING = re.compile(
+    r"(.+?)((?:[._](?:ali|preali|bin[0-9]{1,2}|fixed|orig|ctfcorr|erase|filt|3dfind)){0,8})", re.I
+)
 
 
 def _fit_unbinned(images: Images, transforms: Transforms) -> bool:
@@ -38,39 +41,36 @@ def _fit_unbinned(images: Images, transforms: Transforms) -> bool:
 
 
 class ImodStack:
-    """One file of images, and its namesakes.
+    """One file of images, and the files of the same tilt series beside it.
 
     IMOD shifts the raw stack by NAME.prexg into NAME.preali, which it may also bin. NAME.tltxf aligns that in its own
     pixels. NAME.xf is the product of the two, and takes the raw stack to NAME.ali.
     """
 
     def __init__(self, path: Path, description: FileDescription) -> None:
-        self._path, self._description, self._shape, self._folder = (
-            path,
-            description,
-            description.images.shape,
-            Folder(path.parent),
-        )
+        self._path, self._description = path, description
+        self._shape, self._folder = description.images.shape, Folder(path.parent)
         self._unpacked = path.with_suffix("") if path.suffix.lower() in mrc.PACKERS else path
-        match = _STEPS.fullmatch(self._unpacked.stem)
+        match = _NAME_AND_PROCESSING.fullmatch(self._unpacked.stem)
         self._name, steps = match.groups() if match else (self._unpacked.stem, "")
-        self._steps = set(re.findall("[a-z]+", (steps + self._unpacked.suffix).lower()))
+        self._processing = set(re.findall("[a-z]+", (steps + self._unpacked.suffix).lower()))
 
     @property
     def keeps_raw_pixels(self) -> bool:
-        return not self._steps & {"ali", "preali", "bin"}
+        return not self._processing & {"ali", "preali", "bin"}
 
     def companion(self, suffix: str) -> Path | None:
-        """scan.tlt, or scan.mrc.mdoc, for scan.mrc and for what derives from it."""
+        """The side file with this suffix: scan.tlt or scan.mrc.mdoc, for scan.mrc and for the stacks made from it."""
         derived = [self._name + raw for raw in (".mrc", ".st") if not self.keeps_raw_pixels]
         names = [self._path.name, self._path.stem, self._unpacked.stem, self._name, *derived]
         return self._folder.first_of(name + suffix for name in names)
 
-    def _of_series(self, *endings: str) -> Path | None:
+    def _series_file(self, *endings: str) -> Path | None:
         return self._folder.first_of(self._name + ending for ending in endings)
 
     def _width_of(self, *endings: str) -> int | None:
-        if (file := self._of_series(*endings)) is None or file == self._path:
+        """The width of another stack of the series, if it exists and has as many images."""
+        if (file := self._series_file(*endings)) is None or file == self._path:
             return None
         with ExitStack() as resources:
             count, _, width = mrc.read(file, Request(resources)).images.shape
@@ -85,7 +85,7 @@ class ImodStack:
             )
         return found
 
-    def _misfit(self, xf: Path, cause: str) -> ValueError:
+    def _wrong_stack(self, xf: Path, cause: str) -> ValueError:
         return ValueError(
             f"{xf} aligns the raw stack, but {self._path.name} {cause}. Open the raw stack, or give "
             f"{option('alignment')} the transforms of these images, or {option('alignment', 'none')} if they are "
@@ -93,9 +93,10 @@ class ImodStack:
         )
 
     def _of_prealigned(self) -> tuple[Transforms, str] | None:
-        xf, coarse, fine = self._of_series(".xf", "_fid.xf"), self._of_series(".prexg"), self._of_series(".tltxf")
+        """The transforms of a stack that is already shifted, and their origin for the note."""
+        xf, coarse, fine = self._series_file(".xf", "_fid.xf"), self._series_file(".prexg"), self._series_file(".tltxf")
         raw_width = self._width_of(".st", ".mrc") if xf and coarse else None
-        if fine and not raw_width and "bin" not in self._steps:
+        if fine and not raw_width and "bin" not in self._processing:
             return self._read(fine), str(fine)
         if xf and coarse:
             rest = _alignment.composed(_alignment.inverse(self._read(coarse)), self._read(xf))
@@ -103,20 +104,21 @@ class ImodStack:
                 binning = max(round((raw_width or 0) / self._shape[2]), 1)
                 return _alignment.binned(rest, binning), f"{xf} without the shifts of {coarse.name}"
         if file := xf or fine:
-            raise self._misfit(file, "is already shifted and may be binned")
+            raise self._wrong_stack(file, "is already shifted and may be binned")
         return None
 
     def _of_raw(self, mdoc: Path | None) -> tuple[Transforms, str] | None:
-        if xf := self._of_series(".xf", "_fid.xf"):
+        """The transforms of a raw stack, which may be binned, and their origin for the note."""
+        if xf := self._series_file(".xf", "_fid.xf"):
             binning = re.search("bin([0-9]+)", self._unpacked.stem[len(self._name) :].lower())
-            if binning and "st" in self._steps:
+            if binning and "st" in self._processing:
                 return _alignment.binned(self._read(xf), max(int(binning[1]), 1)), f"{xf}, with its shifts binned"
-            if binning or ("mrc" in self._steps and self._width_of(".st") not in (None, self._shape[2])):
-                raise self._misfit(xf, "has other pixels and may be aligned already")
+            if binning or ("mrc" in self._processing and self._width_of(".st") not in (None, self._shape[2])):
+                raise self._wrong_stack(xf, "has other pixels and may be aligned already")
             return self._read(xf), str(xf)
-        if "bin" in self._steps or (coarse := self._of_series(".prexg")) is None:
+        if "bin" in self._processing or (coarse := self._series_file(".prexg")) is None:
             return None
-        if fine := self._of_series(".tltxf"):
+        if fine := self._series_file(".tltxf"):
             scale = round(self._shape[2] / (self._width_of(".preali", "_preali.mrc") or self._shape[2]))
             return _alignment.composed(self._read(coarse), self._read(fine), scale), f"{coarse} and {fine.name}"
         angle = (Mdoc(mdoc).axis_angle() if mdoc else self._description.tilt_axis_angle) or 0
@@ -124,12 +126,12 @@ class ImodStack:
         return _alignment.composed(self._read(coarse), upright), f"{coarse}, with the tilt axis at {angle:g} degrees"
 
     def alignment(self, mdoc: Path | None, notes: list[str]) -> Transforms | None:
-        if "ali" in self._steps:
+        if "ali" in self._processing:
             return None
         own = [self._path.name] + [self._unpacked.stem] * (self._unpacked.stem != self._name)
         if xf := self._folder.first_of(name + ".xf" for name in own):
             found: tuple[Transforms, str] | None = self._read(xf), str(xf)
-        elif "preali" in self._steps:
+        elif "preali" in self._processing:
             found = self._of_prealigned()
         else:
             found = self._of_raw(mdoc)
@@ -144,10 +146,10 @@ class ImodStack:
             return _alignment.upright(angle, self._shape[0])
         return None
 
-    def complete(self, mdoc: Path | None) -> None:
-        """Adds to the contents what the files of a tilt series tell, apart from the angles."""
+    def add_to_description(self, mdoc: Path | None) -> None:
+        """Adds what the files of a tilt series tell, apart from the angles."""
         description, mdoc = self._description, mdoc or self.companion(".mdoc")
-        if "ali" in self._steps:  # It inherits the raw stack's labels.
+        if "ali" in self._processing:  # An aligned stack inherits the raw stack's label, which no longer holds.
             description.tilt_axis_angle = None
         description.alignment = lambda: self.alignment(mdoc, description.notes)
         tilts = [self.companion(suffix) for suffix in (".tlt", ".rawtlt")]  # Finding each records it as an input.

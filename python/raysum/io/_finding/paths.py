@@ -23,7 +23,7 @@ def _matches(path: Path) -> list[Path] | None:
     files = [entry for entry in _listing.visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
     if not files:
         raise FileNotFoundError(f"No file matches {path}.")
-    return _file_names.natural(files)
+    return _file_names.sorted_naturally(files)
 
 
 def read_flats_or_darks(paths: Sequence[Path], request: Request, projections: Images) -> Images:

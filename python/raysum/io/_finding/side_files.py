@@ -1,4 +1,4 @@
-"""The projections in a folder, and the flats, darks and angles that lie beside a scan."""
+"""Finds the flats, darks and angles that lie beside a scan, and tells them from those of other scans."""
 
 import itertools
 import os
@@ -12,7 +12,7 @@ from ..._errors import option
 from .. import _inputs
 from .._angle_lists import sources
 from .._angle_lists.angles import Angles
-from .._file_names import MOMENTS, natural, role, role_of_word, words
+from .._file_names import TIME_WORDS, role, role_of_word, sorted_naturally, words
 from .._images import Images
 from .._listing import visible, visible_if_allowed, with_suffix
 from .._text import tables
@@ -27,7 +27,19 @@ _UNREADABLE_SUFFIXES = (".edf", ".fits", ".raw", ".png")
 #: Files with these suffixes are flats or darks only if their names say nothing else.
 _UNUSUAL_SUFFIXES = (*nexus.FORMAT.suffixes, ".mrc", *_UNREADABLE_SUFFIXES)
 _PROJECTIONS = re.compile(r"proj(ection)?s?|radio(graph)?s?|sino(gram)?s?|raw|data|tomo|stack")
-_FILLERS = {"field", "fields", "current", "scan", "image", "images", "mean", "avg", "average", *MOMENTS}
+#: Words that say nothing of which scan a file belongs to.
+_FILLERS = {
+    "field",
+    "fields",
+    "current",
+    "scan",
+    "image",
+    "images",
+    "mean",
+    "avg",
+    "average",
+    *TIME_WORDS,
+}
 
 
 def _may_hold_images(entry: Path) -> bool:
@@ -36,24 +48,23 @@ def _may_hold_images(entry: Path) -> bool:
     return is_readable or suffix in _UNREADABLE_SUFFIXES or os.path.isdir(entry) or not suffix
 
 
-def _parts(name: str) -> tuple[str, ...]:
+def _name_parts(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", name.lower()))
 
 
 def _owner(file: Path) -> tuple[str, ...]:
     """The parts of the name that may be its scan's: ("oak",) for oak_flat_3.tif, and ("oak", "3") for flat_oak_3."""
-    runs = itertools.groupby(_parts(file.stem), lambda part: _is_plain(words(part)))
-    return next((tuple(run) for plain, run in runs if not plain), ())
+    runs = itertools.groupby(_name_parts(file.stem), lambda part: _is_generic(words(part)))
+    return next((tuple(run) for generic, run in runs if not generic), ())
 
 
-def _is_plain(name: set[str]) -> bool:
+def _is_generic(name: set[str]) -> bool:
     """Whether these words only say that a file holds flats, darks or angles."""
-    telling = name - _FILLERS
-    return bool(name) and all(role_of_word(word) or word in ("angle", "angles", "theta") for word in telling)
+    return bool(name) and all(role_of_word(word) or word in ("angle", "angles", "theta") for word in name - _FILLERS)
 
 
 def _is_no_scan(entry: Path) -> bool:
-    """A folder without images, or the volume of an earlier run, which must not be recorded as an input."""
+    """Whether it is a folder without images, or the volume of an earlier run. Looking does not make it an input."""
     with suppress(OSError, ValueError), _inputs.recorded():
         if entry.is_dir():
             return not any(map(_may_hold_images, visible(entry)))
@@ -62,33 +73,38 @@ def _is_no_scan(entry: Path) -> bool:
 
 
 def _of_one_scan(found: list[Path], scan: Path, beside: list[Path]) -> list[Path]:
-    """oak_flat.tif belongs to oak.tif if there is one, and flat.tif to any scan that has no such file."""
+    """Those of the side files `found` that belong to `scan`, and not to another scan `beside` it.
+
+    oak_flat.tif belongs to oak.tif if there is one, and flat.tif to any scan that has no such file.
+    """
     # The folder that holds the side files is no other scan, and nor is a plot such as angles.png.
-    name, side_stems = _parts(scan.stem), {file.stem for file in found}
+    name, side_stems = _name_parts(scan.stem), {file.stem for file in found}
     side_folders = {folder for parent in {file.parent for file in found} for folder in (parent, parent.parent)}
     # Beside oak_proj.tif, oak.tif is no other scan but most likely the volume.
     names = {name, name[:-1]} if len(name) > 1 and _PROJECTIONS.fullmatch(name[-1]) else {name}
     others = [entry for entry in beside if entry.stem not in side_stems and entry not in side_folders]
     others = [entry for entry in others if _may_hold_images(entry) and not role_of_word(entry.stem.lower())]
     # The 1 of flat_1.tif counts the flats, so 1.tif has a claim only where the scans have such names.
-    scans = {_parts(entry.stem) for entry in others if scan.stem.isdigit() or not entry.stem.isdigit()} | names
+    scans = {_name_parts(entry.stem) for entry in others if scan.stem.isdigit() or not entry.stem.isdigit()} | names
 
     def scan_of(file: Path) -> tuple[str, ...] | None:
-        starts = [parts[:length] for parts in (_parts(file.stem), _owner(file)) for length in range(1, len(parts) + 1)]
+        starts = [
+            parts[:length] for parts in (_name_parts(file.stem), _owner(file)) for length in range(1, len(parts) + 1)
+        ]
         return max(filter(scans.__contains__, starts), key=len, default=None)
 
     owners = {file: scan_of(file) for file in found}
     foreign = set(owners.values()) - names - {None}
-    if len(foreign) == 1 and all(_is_no_scan(entry) for entry in others if _parts(entry.stem) in foreign):
+    if len(foreign) == 1 and all(_is_no_scan(entry) for entry in others if _name_parts(entry.stem) in foreign):
         owners = {file: None if owner in foreign else owner for file, owner in owners.items()}
     return [file for file in found if owners[file] in names] or [file for file in found if owners[file] is None]
 
 
-def _of_one_series(found: list[Path], own: Sequence[Path], beside: list[Path]) -> list[Path]:
-    """Without those whose names start more like another series in the same folder."""
-    name, known, suffixes = _parts(own[0].stem), {*own, *found}, formats.series_suffixes()
+def _of_one_series(found: list[Path], scan_files: Sequence[Path], beside: list[Path]) -> list[Path]:
+    """The side files `found`, without those whose names start more like another series in the same folder."""
+    name, known, suffixes = _name_parts(scan_files[0].stem), {*scan_files, *found}, formats.series_suffixes()
     others = [entry for entry in beside if entry.suffix.lower() in suffixes and entry not in known]
-    names = [_parts(entry.stem) for entry in others if not role(entry, words(own[0].stem))]
+    names = [_name_parts(entry.stem) for entry in others if not role(entry, words(scan_files[0].stem))]
     starts = Counter(parts[:length] for parts in names for length in range(1, len(parts)))
 
     def is_foreign(parts: tuple[str, ...]) -> bool:
@@ -98,8 +114,8 @@ def _of_one_series(found: list[Path], own: Sequence[Path], beside: list[Path]) -
 
 
 @contextmanager
-def _reading(wanted: str) -> Iterator[None]:
-    """What cannot be read is not absent."""
+def _refusing_unreadable(wanted: str) -> Iterator[None]:
+    """Refuses a side file or folder that cannot be read, since taking it as absent could give a wrong volume."""
     try:
         yield
     except OSError as error:
@@ -115,70 +131,81 @@ def _reading(wanted: str) -> Iterator[None]:
 class _Surroundings:
     """The folders in which the side files of a scan may lie."""
 
-    def __init__(self, own: Sequence[Path], named_folder: Path | None) -> None:
-        self._own, self._folders = own, [own[0].parent]
+    def __init__(self, scan_files: Sequence[Path], named_folder: Path | None) -> None:
+        self._scan_files, self._folders = scan_files, [scan_files[0].parent]
         #: The folder of a series, if it has sibling series with which it shares what lies in their parent.
         self._shared: Path | None = None
-        if len(own) == 1:
-            if named_folder and named_folder != own[0].parent:
+        if len(scan_files) == 1:
+            if named_folder and named_folder != scan_files[0].parent:
                 self._folders.append(named_folder)
         else:
-            folder = own[0].parent if own[0].parent.name not in ("", "..") else own[0].parent.resolve()
+            folder = (
+                scan_files[0].parent if scan_files[0].parent.name not in ("", "..") else scan_files[0].parent.resolve()
+            )
             if len(projection_folders(folder.parent)) == 1:
                 self._folders.append(folder.parent)
             else:
                 self._shared = folder
 
-    def _mine(self, found: list[Path], beside: list[Path]) -> list[Path]:
+    def _of_this_scan(self, found: list[Path], beside: list[Path]) -> list[Path]:
         if not found:
             return found
-        own = self._own
-        return _of_one_scan(found, own[0], beside) if len(own) == 1 else _of_one_series(found, own, beside)
+        scan_files = self._scan_files
+        return (
+            _of_one_scan(found, scan_files[0], beside)
+            if len(scan_files) == 1
+            else _of_one_series(found, scan_files, beside)
+        )
 
-    def _named(self, wanted: str, beside: list[Path]) -> list[Path]:
-        ignored, own = words(self._own[0].stem), set(self._own)
-        named = (entry for entry in beside if role(entry, ignored) == wanted and entry not in own)
+    def _with_role(self, wanted: str, beside: list[Path]) -> list[Path]:
+        """The entries whose names call them flats, or darks, and that may hold images."""
+        ignored, scan_files = words(self._scan_files[0].stem), set(self._scan_files)
+        named = (entry for entry in beside if role(entry, ignored) == wanted and entry not in scan_files)
         return list(filter(_may_hold_images, named))
 
     def _images_in(self, named: list[Path], wanted: str) -> list[Path]:
-        ignored, own = words(self._own[0].stem), set(self._own)
-        plain = [entry for entry in named if _is_plain(words(entry.stem) - ignored)]
-        folders = natural(entry for entry in named if entry.is_dir() or (entry.is_symlink() and not entry.suffix))
+        """The files of images among these entries, and in those of them that are folders."""
+        ignored, scan_files = words(self._scan_files[0].stem), set(self._scan_files)
+        generic = [entry for entry in named if _is_generic(words(entry.stem) - ignored)]
+        folders = sorted_naturally(
+            entry for entry in named if entry.is_dir() or (entry.is_symlink() and not entry.suffix)
+        )
         files = with_suffix(named, [*formats.series_suffixes(), *npy.FORMAT.suffixes])
         files += [file for each in folders for file in flats_or_darks(each, wanted)]
         if not files:
-            # Short words such as "ref" and "io" name too much else.
-            plain = [entry for entry in plain if re.search("flat|dark", entry.name.lower())]
-            inside = [file for entry in set(plain).intersection(folders) for file in visible(entry)]
-            plain = [entry for entry in plain if entry.suffix.lower() != ".png"]  # Beside other formats it is a plot.
-            files = with_suffix(plain + inside, _UNUSUAL_SUFFIXES)
-        return [file for file in files if file not in own]
+            # In these formats a name must say flat or dark, since "ref" and "io" name too many other things.
+            generic = [entry for entry in generic if re.search("flat|dark", entry.name.lower())]
+            inside = [file for entry in set(generic).intersection(folders) for file in visible(entry)]
+            # A PNG beside images of another format is a plot.
+            generic = [entry for entry in generic if entry.suffix.lower() != ".png"]
+            files = with_suffix(generic + inside, _UNUSUAL_SUFFIXES)
+        return [file for file in files if file not in scan_files]
 
-    def field_files(self, wanted: str) -> list[Path]:
+    def flat_or_dark_files(self, wanted: str) -> list[Path]:
         for folder in self._folders:
             beside = visible(folder)
-            named = self._mine(self._named(wanted, beside), beside)
-            if files := self._mine(self._images_in(named, wanted), beside):
+            named = self._of_this_scan(self._with_role(wanted, beside), beside)
+            if files := self._of_this_scan(self._images_in(named, wanted), beside):
                 return files
         if self._shared is None:
             return []
-        # Among several series, a name must say whose they are, or say nothing else.
+        # Where several series share a parent folder, a name there must say whose it is, or be generic.
         above, name = self._shared.parent, words(self._shared.name)
         usual = (above / (word + suffix) for word in (wanted, wanted[:-1]) for suffix in ("", ".tif", ".tiff"))
         beside = visible_if_allowed(above) or list(filter(os.path.lexists, usual))
-        named = [entry for entry in self._named(wanted, beside) if _is_plain(words(entry.stem) - name)]
+        named = [entry for entry in self._with_role(wanted, beside) if _is_generic(words(entry.stem) - name)]
         return self._images_in(_of_one_scan(named, self._shared, beside) if named else [], wanted)
 
     def angle_file(self) -> Path | None:
-        own = set(self._own)
+        scan_files = set(self._scan_files)
         for folder in self._folders:
             beside = visible(folder)
-            lists = [entry for entry in beside if entry.suffix.lower() in sources.SUFFIXES and entry not in own]
+            lists = [entry for entry in beside if entry.suffix.lower() in sources.SUFFIXES and entry not in scan_files]
             named = [entry for entry in lists if re.search("(?<!tri)(?<!rect)angle|theta", entry.stem.lower())]
-            if len(own) > 1:
+            if len(scan_files) > 1:
                 named = named or with_suffix(lists, [".tlt"]) or with_suffix(lists, [".rawtlt", ".mdoc", ".ang"])
                 named = named or list(filter(sources.is_nikon_list, lists))
-            named = natural(self._mine(named, beside))
+            named = sorted_naturally(self._of_this_scan(named, beside))
             for file in named:
                 _inputs.add(file)
             if len(named) > 1:
@@ -189,7 +216,7 @@ class _Surroundings:
 
 
 def _namesake_angles(stack: ImodStack) -> Angles | None:
-    """From scan.txt or scan.csv, unless that is some other text, such as a log."""
+    """The angles in scan.txt or scan.csv beside scan.tif, unless that is some other text, such as a log."""
     for file in filter(None, map(stack.companion, (".txt", ".csv", ".ang", "_ctdata.txt"))):
         try:
             return sources.from_file(file)
@@ -202,21 +229,32 @@ def _namesake_angles(stack: ImodStack) -> Angles | None:
 
 def attach(
     description: FileDescription,
-    own: Sequence[Path],
+    scan_files: Sequence[Path],
     named_folder: Path | None,
     read_images: Callable[[list[Path], str], Images],
     mdoc: Path | None,
 ) -> None:
-    """Lets `description`, read from the files `own`, fall back on what lies beside them."""
-    inner_angles, inner_flats, inner_darks = description.angles, description.flats, description.darks
-    around, stack = _Surroundings(own, named_folder), ImodStack(own[0], description) if len(own) == 1 else None
+    """Makes the description fall back on side files for the angles, flats and darks that the scan's own files lack.
 
-    def field(wanted: str) -> Images | None:
+    Args:
+        description: What was read from `scan_files`. It is changed in place.
+        scan_files: One stack, or the files of a series.
+        named_folder: The folder that the caller named, which may lie above the files.
+        read_images: Reads some files as "flats" or as "darks".
+        mdoc: The .mdoc file, if the caller named it in place of the stack.
+    """
+    inner_angles, inner_flats, inner_darks = description.angles, description.flats, description.darks
+    surroundings, stack = (
+        _Surroundings(scan_files, named_folder),
+        ImodStack(scan_files[0], description) if len(scan_files) == 1 else None,
+    )
+
+    def flats_or_darks_beside(wanted: str) -> Images | None:
         # A file that has its own flats is complete, even in a folder that may not be listed.
-        if wanted == "darks" and not visible_if_allowed(own[0].parent) and inner_flats():
+        if wanted == "darks" and not visible_if_allowed(scan_files[0].parent) and inner_flats():
             return None
-        with _reading(wanted):
-            files = around.field_files(wanted)
+        with _refusing_unreadable(wanted):
+            files = surroundings.flat_or_dark_files(wanted)
             for file in files:
                 _inputs.add(file)
             try:
@@ -232,19 +270,20 @@ def attach(
         return images
 
     def angles() -> Angles | None:
-        with _reading("angles"):
+        with _refusing_unreadable("angles"):
             tilts = next(filter(None, map(stack.companion, sources.TILT_SUFFIXES)), None) if stack else None
-            if file := mdoc or tilts or around.angle_file():
+            if file := mdoc or tilts or surroundings.angle_file():
                 return sources.from_file(file)
             return _namesake_angles(stack) if stack else None
 
     description.angles = lambda: inner_angles() or angles()
-    description.flats = lambda: inner_flats() or field("flats")
-    description.darks = lambda: inner_darks() or field("darks")
+    description.flats = lambda: inner_flats() or flats_or_darks_beside("flats")
+    description.darks = lambda: inner_darks() or flats_or_darks_beside("darks")
     if stack:
-        stack.complete(mdoc)
+        stack.add_to_description(mdoc)
     if description.gap and isinstance(description.images, series.FileSeries):
-        with suppress(OSError):  # It is told when the flats and darks are read.
+        with suppress(OSError):  # The error is raised when the flats and darks are read.
             description.gap = series.gap(
-                description.images.files, around.field_files("flats") + around.field_files("darks")
+                description.images.files,
+                surroundings.flat_or_dark_files("flats") + surroundings.flat_or_dark_files("darks"),
             )

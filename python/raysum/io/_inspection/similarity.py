@@ -1,15 +1,16 @@
-"""Views from nearly the same side look alike, so the images can bear out a list of angles."""
+"""Views from nearly the same side look alike, so the images can confirm or contradict a list of angles."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._images import Images, Indices
 
+#: So many pairs of views are compared, each in so many rows.
 _PAIRS, _ROWS = 48, 8
 
 
-def unlikeness(images: Images, views: Indices, partners: Indices) -> float:
-    """How much a band of rows differs between these views and their partners, apart from its level."""
+def mismatch(images: Images, views: Indices, partners: Indices) -> float:
+    """The variance of the difference between a view and its partner in the middle rows, as the median of the pairs."""
     first_row = max(images.shape[1] - _ROWS, 0) // 2
     places = np.unique(np.linspace(0, len(views) - 1, _PAIRS).astype(int))
     one, other = (images.read(each[places], slice(first_row, first_row + _ROWS)) for each in (views, partners))
@@ -18,11 +19,11 @@ def unlikeness(images: Images, views: Indices, partners: Indices) -> float:
 
 
 def _roughness(images: Images, angles: NDArray[np.float64]) -> float:
-    """Between the images that these angles make neighbours."""
+    """The mismatch between the images that are neighbours if they have these angles."""
     order = np.argsort(angles, kind="stable")
-    return unlikeness(images, order[:-1], order[1:])
+    return mismatch(images, order[:-1], order[1:])
 
 
-def plainly_smoother(images: Images, angles: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
-    """Whether the images bear out `angles` against `others`."""
+def is_much_smoother(images: Images, angles: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+    """Whether the images change much less from one to the next in the order of `angles` than in that of `others`."""
     return len(images) >= 8 and _roughness(images, angles) < 0.5 * _roughness(images, others)

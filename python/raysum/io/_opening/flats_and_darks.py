@@ -1,4 +1,4 @@
-"""Flats and darks that the caller gives."""
+"""The options ``flats`` and ``darks``: files, an array, a number, or columns of air."""
 
 import os
 import re
@@ -17,13 +17,14 @@ from .._images import Images, InMemory, Sinogram, constant_image, size_text
 from .._text.lines import parse_number
 from ..readers.description import Request
 
-FieldSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range | slice | Images | ArrayLike
+FlatsOrDarks = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range | slice | Images | ArrayLike
 
+#: About so many pixels are read to measure columns of air.
 _SAMPLE_PIXELS = 2**24
 
 
 def _air_columns(projections: Images, ranges: Sequence[slice]) -> Images:
-    """Each row's mean over those columns, in evenly spaced views that are not blank."""
+    """One flat, whose rows hold the means over these columns in evenly spaced views that are not blank."""
     count, rows, cols = projections.shape
     chosen = np.zeros(cols, bool)
     for columns in ranges:
@@ -37,14 +38,14 @@ def _air_columns(projections: Images, ranges: Sequence[slice]) -> Images:
 
 
 def _parsed(source: Any, role: str) -> Any:
-    """A text as None, a number or a slice, unless it names files."""
+    """Turns "none" into None, and a text such as "60000" or "0:30" into a number or a slice. File names stay."""
     if isinstance(source, range):
         return slice(source.start, source.stop, source.step)
     if not isinstance(source, str) or os.path.exists(source) or set("*?[") & set(source):
         return source
     if source.lower() == "none":
         return None
-    # With a comma it could be a decimal, thousands or two columns.
+    # A comma is refused, since it could mark decimals or thousands, or separate two columns.
     if "," not in source and (value := parse_number(source)) is not None:
         return value
     if span := re.fullmatch(r"(-?[0-9]{1,18})?:(-?[0-9]{1,18})?", source):
@@ -54,14 +55,14 @@ def _parsed(source: Any, role: str) -> Any:
     raise FileNotFoundError(f"{option(role)} is {source!r}, which does not exist. It must be {forms}{columns}.")
 
 
-def given(source: FieldSource, projections: Images, request: Request) -> Images | None:
-    """What the option ``flats`` or ``darks`` stands for."""
+def from_option(source: FlatsOrDarks, projections: Images, request: Request) -> Images | None:
+    """The images that the option ``flats`` or ``darks`` stands for. `request.role` says which it is."""
     if isinstance(source, Images):
         return source
-    named = isinstance(source, list | tuple) and any(
+    is_list_of_sources = isinstance(source, list | tuple) and any(
         isinstance(item, str | os.PathLike | range | slice) for item in source
     )
-    sources: Any = source if named else [source]
+    sources: Any = source if is_list_of_sources else [source]
     items = [_parsed(item, request.role) for item in sources]
     if all(item is None for item in items):
         return None
@@ -87,7 +88,8 @@ def given(source: FieldSource, projections: Images, request: Request) -> Images 
     )
 
 
-def fitted(role: str, found: Images | None, projections: Images, path: Path) -> Images | None:
+def checked(role: str, found: Images | None, projections: Images, path: Path) -> Images | None:
+    """The flats or the darks, if they have the size of the projections. For a sinogram, each row counts as an image."""
     if found and projections.shape[1] == 1 and len(found) == 1:
         found = Sinogram(found)
     if found and found.shape[1:] != projections.shape[1:]:

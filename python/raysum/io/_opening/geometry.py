@@ -1,4 +1,4 @@
-"""The rays of an open scan, from its files and the caller's options."""
+"""Gives an open scan its rays, from its files and the caller's options."""
 
 import functools
 import math
@@ -20,11 +20,12 @@ from ..readers.description import FileDescription, Placement
 from .motion import ScanImages, measure_motion
 from .scan_file import ScanFile
 
-#: The scan for an axis column.
+#: Gives the scan for an axis column. None puts the axis where the files do, or else in the middle.
 _RaysForColumn = Callable[[float | None], Scan]
 
 
 def _in_3d(scan: Scan) -> Scan:
+    """A 2D scan as a 3D one with a single row of square pixels."""
     if scan.ndim == 3:
         return scan
     beam, center, u = (
@@ -38,7 +39,7 @@ def _in_3d(scan: Scan) -> Scan:
 
 
 def _origin_column(scan: Scan) -> float:
-    """The column on which the origin lands, as the median of the views: beam t = center + a u + b v."""
+    """The column on which the origin lands, as the median over the views of a in: t beam = center + a u + b v."""
     beam = scan.ray if scan.source is None else scan.source
     matrices = np.stack([scan.u, np.asarray(scan.v), np.asarray(beam)], axis=2)
     offsets = (np.linalg.pinv(matrices) @ -scan.center[:, :, None])[:, 0, 0]
@@ -46,6 +47,7 @@ def _origin_column(scan: Scan) -> float:
 
 
 def set_whole_scan(file: ScanFile, scan: Scan, origin: str) -> None:
+    """Takes the geometry from a complete `Scan`, which `origin` names in messages."""
     steps = [math.hypot(*vectors[0]) for vectors in (scan.u, scan.v) if vectors is not None]
     if not all(map(is_length, steps)):
         raise ValueError(f"{origin} has pixels of size {steps}, but a length must be from 1e-30 to 1e30.")
@@ -64,8 +66,8 @@ def set_whole_scan(file: ScanFile, scan: Scan, origin: str) -> None:
 def _significant_distances(
     file: ScanFile, description: FileDescription, placement: Placement
 ) -> tuple[float, float] | None:
-    """The file's distances, if the rays spread by a pixel within the field of view."""
-    per_metre = _units.factor("m", _units.named(description.length_unit))
+    """The distances of the `placement`, if they make the rays spread by a pixel within the field of view."""
+    per_metre = _units.factor("m", _units.normalized(description.length_unit))
     if placement.distances is None or description.spacing is None or per_metre is None:
         return None
     source, behind = placement.distances
@@ -84,7 +86,10 @@ def _significant_distances(
 def _distances(
     file: ScanFile, description: FileDescription, placement: Placement, source: float | None, behind: float | None
 ) -> tuple[float, float] | None:
-    """Of the source and the detector from the axis, or None for a parallel beam."""
+    """The distances of the source and the detector from the axis, or None for a parallel beam.
+
+    `source` and `behind` are those that the caller gives.
+    """
     if cone := description.cone:
         return source or cone.source_distance, cone.detector_distance if behind is None else behind
     if source is None and behind is None:
@@ -104,6 +109,7 @@ def _distances(
 def _transforms(
     file: ScanFile, description: FileDescription, path: Path, alignment: str | os.PathLike[str] | None
 ) -> Transforms | None:
+    """The alignment that the option names, or else that of the side files, or else the turn of the tilt axis."""
     count = len(file.projections)
     if alignment is not None:
         transforms = None if str(alignment).lower() == "none" else _alignment.read_xf(Path(alignment))
@@ -128,6 +134,8 @@ def _circular_rays(
     distances: tuple[float, float] | None,
     detector: tuple[int, int],
 ) -> _RaysForColumn:
+    """The rays of a sample that only turns. Missing angles are an error once the rays are asked for, not before."""
+
     def geometry(axis_column: float | None) -> Scan:
         angles, pixel = file.angles, file.pixel_size or (1.0, 1.0)
         if angles is None:
@@ -161,7 +169,10 @@ def _add_motion(
     is_cone: bool,
     circular_rays: Callable[[tuple[int, int]], _RaysForColumn],
 ) -> None:
-    """Shifted back, the images are those of a plain scan, on which the axis can be sought."""
+    """Adds the sample's motion to the rays, and sets the alignment that shifts the images back.
+
+    Shifted back, they are the images of a plain scan, on which the axis can be sought.
+    """
     if file.angles is None:
         return
     pixel = file.pixel_size and (file.pixel_size[0] / magnification, file.pixel_size[1] / magnification)
@@ -172,7 +183,7 @@ def _add_motion(
     file._geometry = lambda column: motion.as_measured(still(column))
     down, across = motion.shifts[:2]
 
-    def helix(_: float | None) -> Scan:
+    def refuse_helix(_: float | None) -> Scan:
         raise ValueError(
             f"The sample rises by {np.ptp(down):.0f} rows of {rows}, and the axis of such a helix is not sought. "
             f"Give {option('axis_column')}, and a solver such as {option('method', 'cgls')}."
@@ -190,7 +201,7 @@ def _add_motion(
         if first or last:
             file.notes.append(f"The first {first} and the last {last} slices lie outside some of the views.")
     elif file.axis_column is None:
-        file.alignment = Alignment(_alignment.shifting_back(down, across), (rows, cols), helix)
+        file.alignment = Alignment(_alignment.shifting_back(down, across), (rows, cols), refuse_helix)
 
 
 def set_circular_scan(
@@ -204,7 +215,7 @@ def set_circular_scan(
     alignment: str | os.PathLike[str] | None,
     is_pixel_size_given: bool,
 ) -> None:
-    """`options` holds those of `open_scan` that make the geometry."""
+    """Makes the geometry from the angles, the pixel size, the distances, and any alignment or motion."""
     distances = _distances(file, description, placement, source_distance, detector_distance)
     magnification = abs(sum(distances)) / distances[0] or 1.0 if distances else 1.0
     if file.pixel_size and description.spacing_is_at_sample and not is_pixel_size_given:

@@ -1,4 +1,4 @@
-"""A scan in files, completed by what the caller knows."""
+"""`open_scan`, which applies the caller's options to what the files describe."""
 
 import json
 import os
@@ -18,13 +18,13 @@ from .._images import Flipped, Indices, Selected, as_projections, checked_column
 from ..readers.description import FileDescription, Placement, Request
 from . import flats_and_darks, geometry, pairing
 from .quantity import Quantity, decide_quantity
-from .scan_file import ScanFile, check_whole, positive_sizes
+from .scan_file import ScanFile, check_complete, positive_sizes
 
 
 def _set_pixel_size(
     file: ScanFile, description: FileDescription, size: ArrayLike | None, unit: str | None, path: Path
 ) -> None:
-    own, unit = _units.named(description.length_unit), _units.named(unit)
+    own, unit = _units.normalized(description.length_unit), _units.normalized(unit)
     if own and unit and own != unit and (size is None or description.cone):
         remedy = "Leave it out." if description.cone else f"Leave it out, or also give {option('pixel_size')}."
         raise ValueError(f"{option('length_unit', unit)} contradicts {path}, whose lengths are in {own}. {remedy}")
@@ -40,7 +40,7 @@ def _set_pixel_size(
 
 
 def _undo_flips(file: ScanFile, placement: Placement) -> None:
-    """Flats and darks are from the same detector, wherever they were stored."""
+    """Flips the projections back, and the flats and darks too, since they come from the same detector."""
     rows, cols = placement.reversed_rows, placement.reversed_columns
     if rows or cols:
         file.projections = Flipped(file.projections, rows, cols)
@@ -55,7 +55,7 @@ def _undo_flips(file: ScanFile, placement: Placement) -> None:
 
 
 def _sort_by_time(file: ScanFile, order: Indices | None) -> None:
-    """Flats are interpolated along the views, which names that hold only an angle do not put in time."""
+    """Puts the views in the order in which they were taken, if the flats are to be interpolated along them."""
     if order is None or file.angles is None or file.flats is None or file.flats.views_before is None:
         return
     if (order[1:] < order[:-1]).any():
@@ -64,7 +64,7 @@ def _sort_by_time(file: ScanFile, order: Indices | None) -> None:
 
 
 def _record_side_files(description: FileDescription) -> None:
-    """Those that an option replaces are inputs too."""
+    """Finds every side file, so that even one that an option replaces is recorded as an input."""
     notes = list(description.notes)
     for part in (description.angles, description.flats, description.darks, description.alignment):
         with suppress(ValueError, OSError):
@@ -85,8 +85,8 @@ def open_scan(
     angles: sources.AngleSource | None = None,
     angle_unit: Literal["degrees", "radians"] | None = None,
     reverse_angles: bool = False,
-    flats: flats_and_darks.FieldSource | None = None,
-    darks: flats_and_darks.FieldSource | None = None,
+    flats: flats_and_darks.FlatsOrDarks | None = None,
+    darks: flats_and_darks.FlatsOrDarks | None = None,
     quantity: Quantity | None = None,
     pixel_size: ArrayLike | None = None,
     length_unit: str | None = None,
@@ -140,7 +140,7 @@ def open_scan(
         raise ArgumentError("scan", f"fixes the whole geometry, so {option(stated[0])} must be left out.")
     with ExitStack() as resources:
         description = paths.read(location, Request(resources, dataset))
-        check_whole(description, location)
+        check_complete(description, location)
         if _inputs.are_recorded():
             _record_side_files(description)
         settings = description.settings or {}
@@ -170,7 +170,7 @@ def open_scan(
 
         # The geometry is the caller's whole scan, or that which `project_file` stored, or else a circle of angles.
         if scan is not None:
-            file.length_unit = _units.named(length_unit)
+            file.length_unit = _units.normalized(length_unit)
             geometry.set_whole_scan(file, pairing.scan_of(description, _loaded(scan)), option("scan"))
         elif settings.get("quantity") == "line integrals" and "scan" in settings and angles is None:
             if stated:

@@ -1,4 +1,9 @@
-"""Gives each image its angle. A list may be in the order of acquisition or sorted, and the names tell which."""
+"""Pairs each image with its angle.
+
+A list of angles may be sorted, or in the order of acquisition, and so may the files. Where the names of the files hold
+their angles, those tell which entry of the list belongs to which file. Below, `listed` is the list in degrees, and
+`places` holds for each image the index of its angle in the list.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +19,7 @@ from .. import _file_names
 from .._angle_lists import sources
 from .._angle_lists.angles import Angles, check_count, in_radians
 from .._images import Images, Indices
-from .._inspection.similarity import plainly_smoother
+from .._inspection.similarity import is_much_smoother
 from ..readers.description import FileDescription
 from ..readers.series import FileSeries
 
@@ -32,19 +37,20 @@ def _is_sorted(values: Degrees | Indices) -> bool:
 
 
 @dataclass(frozen=True)
-class _Named:
-    """One way to read a number of the names as angles."""
+class _NameAngles:
+    """One way to read a number in the files' names as angles."""
 
-    number: _file_names.Number
+    number: _file_names.NameNumber
     degrees: Degrees
-    order: Indices  # of the files, by that angle
-    tolerance: float  # for the rounding of the names, and for a stage that misses its mark
+    order: Indices  # the files, sorted by that angle
+    tolerance: float  # in degrees, for the rounding of the names, and for a stage that misses its mark
 
     def follows(self, listed: Degrees) -> bool:
+        """Whether the list agrees with the names, file by file."""
         return bool(np.abs(wrapped(listed - self.degrees, 360)).max() <= self.tolerance)
 
     def follows_loosely(self, listed: Degrees) -> bool:
-        """From another zero, in either direction, or without the half turns."""
+        """Likewise, but the list may have another zero, turn the other way, or differ by half turns."""
         differences = (listed - sign * self.degrees for sign in (1, -1))
         return any(np.ptp(wrapped(each - each[0], 180)) <= 2 * self.tolerance for each in differences)
 
@@ -53,55 +59,57 @@ class _Named:
         return np.argsort(listed, kind="stable")[np.argsort(self.order)]
 
     def matched(self, listed: Degrees) -> Indices | None:
-        """The places in the list of the files' own angles, if it holds just those."""
+        """The places of the names' angles in the list, if it holds just those in some order."""
         low = self.degrees.min() - self.tolerance
-        candidates = (self.ranked(each) for each in (listed, (listed - low) % 360))
-        return next((places for places in candidates if self.follows(listed[places])), None)
+        rankings = (self.ranked(each) for each in (listed, (listed - low) % 360))
+        return next((places for places in rankings if self.follows(listed[places])), None)
 
     def matched_loosely(self, listed: Degrees) -> Indices | None:
+        """Likewise, but the list may have another zero."""
         places = self.ranked(listed)
         return places if np.ptp(listed[places] - self.degrees) <= 2 * self.tolerance else None
 
 
-def _readings(series: FileSeries, listed: Degrees) -> Iterator[_Named]:
-    """Names give degrees, radians, or whole tenths to ten-thousandths of a degree."""
+def _interpretations(series: FileSeries, listed: Degrees) -> Iterator[_NameAngles]:
+    """Each number of the names in each unit: degrees, radians, or whole tenths to ten-thousandths of a degree."""
     slack = min(np.ptp(listed) / len(listed) / 2, 1)
     for place, number in enumerate(series.numbers):
         # In rod_012_50 the next number is the fraction.
         order = np.lexsort([later.values for later in reversed(series.numbers[place:])])
         scales = [1, 0.1, 0.01, 1e-3, 1e-4] if not number.decimals else [1, 180 / np.pi][: number.decimals]
         for scale in scales[: 1 if number is series.counter else None]:
-            yield _Named(number, scale * number.values, order, scale * 10.0**-number.decimals + slack)
+            yield _NameAngles(number, scale * number.values, order, scale * 10.0**-number.decimals + slack)
 
 
-def _is_telling(named: _Named, series: FileSeries) -> bool:
-    """Unlike the counter, and unlike one that starts again with each pass."""
+def _may_be_angles(named: _NameAngles, series: FileSeries) -> bool:
+    """False for the files' counter, for one that starts again with each pass, and for one with two values."""
     number, distinct = named.number, np.unique(named.number.values)
-    plain = not (number.decimals or number.labelled or distinct[0] < 0)
+    plain = not (number.decimals or number.is_labelled or distinct[0] < 0)
     restarts = plain and np.median(np.diff(number.values)) == 1
     return number is not series.counter and not restarts and len(distinct) > 2
 
 
-def _by_names(telling: list[_Named], listed: Degrees) -> Indices | None:
+def _by_names(candidates: list[_NameAngles], listed: Degrees) -> Indices | None:
+    """The places by the best agreement of the list with any candidate, or None if it agrees with none."""
     as_listed = np.arange(len(listed))
-    if any(named.follows(listed) or (named.follows_loosely(listed) and not _is_sorted(listed)) for named in telling):
+    if any(named.follows(listed) or (named.follows_loosely(listed) and not _is_sorted(listed)) for named in candidates):
         return as_listed
-    if matches := [places for named in telling if (places := named.matched(listed)) is not None]:
+    if matches := [places for named in candidates if (places := named.matched(listed)) is not None]:
         return matches[0]
-    if any(named.follows_loosely(listed) for named in telling):
+    if any(named.follows_loosely(listed) for named in candidates):
         return as_listed
-    return next((places for named in telling if (places := named.matched_loosely(listed)) is not None), None)
+    return next((places for named in candidates if (places := named.matched_loosely(listed)) is not None), None)
 
 
-def _by_images(series: FileSeries, readings: list[_Named], listed: Degrees, origin: str) -> Indices:
-    """Where the names may hold other numbers than angles, the list stands unless the images contradict it."""
-    for named in readings:
+def _by_images(series: FileSeries, interpretations: list[_NameAngles], listed: Degrees, origin: str) -> Indices:
+    """The places where the names do not decide: the list's own order, unless the images contradict it."""
+    for named in interpretations:
         if (places := named.matched_loosely(listed)) is None or _is_sorted(places):
             continue
-        if plainly_smoother(series, listed[places], listed):
+        if is_much_smoother(series, listed[places], listed):
             return places
     for number in series.numbers:
-        if not _is_sorted(number.values) and plainly_smoother(series, number.values, listed):
+        if not _is_sorted(number.values) and is_much_smoother(series, number.values, listed):
             raise ValueError(
                 f"The images follow a number in their names, from {number.values.min():g} to {number.values.max():g} "
                 f"as in {series.files[1].name}, but {origin} does not. Take that number with "
@@ -110,8 +118,8 @@ def _by_images(series: FileSeries, readings: list[_Named], listed: Degrees, orig
     return np.arange(len(listed))
 
 
-def _by_files(series: FileSeries, found: Angles) -> Indices | None:
-    """By a column of file names. They may have spaces, and so may stand after other cells."""
+def _by_listed_names(series: FileSeries, found: Angles) -> Indices | None:
+    """The places by a column of file names in the list. A name may have spaces, so every tail of the text is tried."""
     stems = {file.stem.lower(): place for place, file in enumerate(series.files)}
     tails = ([text.split(" ", cut)[-1] for cut in range(text.count(" ") + 1)] for text in found.image_names)
     images = [next((stems[tail] for tail in each if tail in stems), -1) for each in tails]
@@ -120,10 +128,10 @@ def _by_files(series: FileSeries, found: Angles) -> Indices | None:
 
 def _paired(series: FileSeries, listed: Degrees, origin: str, notes: list[str]) -> Indices:
     """For each image, the place of its angle in the list."""
-    readings = list(_readings(series, listed))
-    places = _by_names([named for named in readings if _is_telling(named, series)], listed)
+    interpretations = list(_interpretations(series, listed))
+    places = _by_names([named for named in interpretations if _may_be_angles(named, series)], listed)
     if places is None:
-        places = _by_images(series, readings, listed, origin)
+        places = _by_images(series, interpretations, listed, origin)
     if (listed[places] != listed).any():
         notes.append(
             f"The angles of {origin} were paired with the files by the angles in their names: "
@@ -134,10 +142,10 @@ def _paired(series: FileSeries, listed: Degrees, origin: str, notes: list[str]) 
 
 def _in_place_of_range(series: FileSeries, even: Degrees, origin: str, notes: list[str]) -> Degrees | None:
     """The angles in the names, if they cover the range's arc but in other steps, as golden angles do."""
-    telling = [named for named in _readings(series, even) if _is_telling(named, series)]
-    if _by_names(telling, even) is not None:
+    candidates = [named for named in _interpretations(series, even) if _may_be_angles(named, series)]
+    if _by_names(candidates, even) is not None:
         return None
-    for named in telling:
+    for named in candidates:
         ends = np.array([named.degrees.min() - even.min(), named.degrees.max() - even.max()])
         if np.abs(ends).max() <= min(3 * abs(even[1] - even[0]), np.ptp(even) / 8):
             notes.append(f"The angles are those in the files' names, which cover {origin} in other steps.")
@@ -146,11 +154,12 @@ def _in_place_of_range(series: FileSeries, even: Degrees, origin: str, notes: li
 
 
 def _from_names(images: Images) -> Angles:
+    """The angles for ``angles="names"``."""
     numbers = images.numbers if isinstance(images, FileSeries) else []
     others = [
         number for number in numbers if isinstance(images, FileSeries) and number is not images.counter
     ] or numbers
-    likeliest = [each for each in others if each.labelled] or [each for each in others if each.decimals] or others
+    likeliest = [each for each in others if each.is_labelled] or [each for each in others if each.decimals] or others
     if len(likeliest) != 1:
         raise ValueError(
             f"{option('angles', 'names')} needs a series of files with one angle in each name. Give "
@@ -168,7 +177,8 @@ def _unpaired_series(description: FileDescription) -> FileSeries | None:
 
 
 def _of_series(series: FileSeries, found: Angles, radians: NDArray[np.float64], notes: list[str]) -> PairedAngles:
-    if (places := _by_files(series, found)) is not None:
+    """Pairs the angles with a series that has one image in each file."""
+    if (places := _by_listed_names(series, found)) is not None:
         if (np.diff(places) != 1).any():
             notes.append(f"The angles were paired with the images by the file names in {found.origin}.")
         return PairedAngles(radians[places])
@@ -181,8 +191,8 @@ def _of_series(series: FileSeries, found: Angles, radians: NDArray[np.float64], 
 
 
 def _of_stack(stack: Images, radians: NDArray[np.float64], origin: str, notes: list[str]) -> NDArray[np.float64]:
-    """A tilt series is often sorted by angle after its list was written in the order of acquisition."""
-    if _is_sorted(radians) or not plainly_smoother(stack, np.sort(radians), radians):
+    """Sorts the angles if the images show that a tilt series was sorted after its list was written."""
+    if _is_sorted(radians) or not is_much_smoother(stack, np.sort(radians), radians):
         return radians
     notes.append(f"The images are in the order of their angles, unlike {origin}; they were taken to rise.")
     return np.sort(radians)
@@ -191,7 +201,7 @@ def _of_stack(stack: Images, radians: NDArray[np.float64], origin: str, notes: l
 def angles_of(
     description: FileDescription, views: Images, source: sources.AngleSource | None, unit: str | None, reverse: bool
 ) -> PairedAngles | None:
-    """In radians and in the order of the images, from the options ``angles``, ``angle_unit`` and ``reverse_angles``."""
+    """The angle of each view, from the files and the options ``angles``, ``angle_unit`` and ``reverse_angles``."""
     images, notes, count = description.images, description.notes, len(views)
     if isinstance(source, str) and source == "names":
         found: Angles | None = _from_names(images)

@@ -124,13 +124,15 @@ class ScanFile(OpenFile):
 
 
 def positive_sizes(name: str, value: ArrayLike, count: int) -> list[float]:
+    """`count` lengths, from an argument that gives as many or just one."""
     sizes = _arguments.numbers(name, value)
     if len(sizes) not in (1, count) or not all(map(is_length, sizes)):
         raise _arguments.refusal(name, value, f"one positive number or {count}, from 1e-30 to 1e30")
     return sizes * (count // len(sizes))
 
 
-def check_whole(description: FileDescription, path: object) -> None:
+def check_complete(description: FileDescription, path: object) -> None:
+    """Refuses a file that holds only a part of its stack."""
     if description.listed_images:
         raise ValueError(
             f"{path} holds {len(description.images)} of the {description.listed_images} images that its metadata "

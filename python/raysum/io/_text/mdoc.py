@@ -27,22 +27,22 @@ class Mdoc:
         if not numbered:
             raise ValueError(f"{path} has no [ZValue = ...] sections, so it describes no tilt series.")
         numbered.sort(key=lambda pair: pair[0])
-        self._repeats = len({z for z, _ in numbered}) < len(numbered)
+        self._repeats_an_image = len({z for z, _ in numbered}) < len(numbered)
         self._images = [section for _, section in numbered]
 
     def angles(self) -> NDArray[np.float64]:
-        """In degrees, in the order of the stack."""
-        if self._repeats:
+        """The tilt angles in degrees, in the order of the stack."""
+        if self._repeats_an_image:
             raise ValueError(f"{self._path} repeats a ZValue, so its angles fit no images. Give {option('angles')}.")
         return np.array([section.number("TiltAngle") for section in self._images])
 
     def pixel_size(self) -> float | None:
-        """In angstroms. As in other formats, what is no length stands for an unknown one."""
+        """The size in angstroms. None if the file has none, or one that is no positive length."""
         sizes = (section.optional_number("PixelSpacing") for section in (self.globals, self._images[0]))
         return next(filter(is_length, sizes), None)
 
     def _titled_axis_angle(self) -> tuple[float, bool] | None:
-        """With whether it is spelt as one word, like Thermo Fisher's."""
+        """The tilt axis angle in a title, and whether its name is one word, as Thermo Fisher spells it."""
         for section in self._titled:
             if match := re.search(
                 r"tilt(\s*)axis\s*angle\s*=\s*(\S*?)(?:[,;]?(?:\s|$)|[,;][a-z])", section.title.lower()
@@ -72,7 +72,8 @@ class Mdoc:
             return stated
         if rotation is not None:
             conventions = [(-rotation - 90, rotation), (rotation - 90, stated), (90 - rotation, -stated)]
-            for title, angle in [*conventions, (rotation, stated)]:  # Two that agree need no convention.
+            # If the title and RotationAngle agree, no convention is needed.
+            for title, angle in [*conventions, (rotation, stated)]:
                 if abs(wrapped(title - stated, 360)) < 0.5:
                     return angle
         raise ValueError(

@@ -18,6 +18,7 @@ class Section:
         self._values.setdefault(key.lower(), []).append((line, value))
 
     def text(self, key: str) -> str:
+        """The value, or "" if the key is absent. A key may be repeated only with the same value."""
         found = self._values.get(key.lower(), [(0, "")])
         for line, value in found:
             if value != found[0][1]:
@@ -40,7 +41,7 @@ class Section:
 
 
 def read_sections(path: Path) -> list[Section]:
-    """The first section has no title, and holds what stands above all titles."""
+    """The sections in their order. The first has no title, and holds what stands above all titles."""
     found = [Section(path, "")]
     for place, line in enumerate(map(str.strip, read_lines(path)), 1):
         key, equals, value = line.partition("=")

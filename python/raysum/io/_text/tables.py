@@ -1,4 +1,4 @@
-"""Numbers and keys in text files, as people and spreadsheets save them."""
+"""Tables of numbers in text files, as people and spreadsheets save them."""
 
 import math
 import re
@@ -16,20 +16,22 @@ from .lines import parse_number, read_lines
 _NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/?a)", re.IGNORECASE)
 _COMMENT = re.compile(r"#|//|^\s*[%!]|^\s*;(?!\s*[-+0-9])")
 _QUOTED_DECIMAL = re.compile(r"""(["'])\s*([-+]?[0-9]*),([0-9]+([eE][-+]?[0-9]+)?)\s*\1""")
-_SUFFIX = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
-_UNIT = re.compile(r"(\u00b0|deg(rees?)?|rad(ians?)?)$", re.IGNORECASE)
+_UNIT_AFTER_NUMBER = re.compile(r"(?<=[0-9.])\s*(\u00b0|deg(rees?)?\b|rad(ians?)?\b)(?![0-9.])", re.IGNORECASE)
+_UNIT_AT_END = re.compile(r"(\u00b0|deg(rees?)?|rad(ians?)?)$", re.IGNORECASE)
+# A line such as 12:34.5 holds a counter and a number.
 _COUNTER_COLON = re.compile(r"^(\s*[0-9]+):(?=[-+]?[0-9]+[.,][0-9]+\s*$)")
+# A header such as index,angle shows that the comma in 1,5 separates two columns.
 _TWO_NAMES = re.compile(r"[#\s]*[^\W\d][^,;\t]*,(?!\s|deg|rad|grad)[^\W\d][^,;\t]*", re.IGNORECASE)
-_BETWEEN = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
+_SEPARATOR = r"""[\s;|"'\[\]]+|:\s|,(?![0-9])|(?<![0-9\s+-]),"""
 
 
 @dataclass(frozen=True)
 class Table:
     rows: list[list[float]]  # NaN stands for a word
     header: list[str]  # the lines above the numbers, comments included
-    suffix: str  # a unit that follows the numbers, or ""
-    lines: list[int]  # of each row in the file, from 1
-    texts: list[str]  # of each row, without its comment and its units
+    unit: str  # a unit that follows the numbers, or ""
+    lines: list[int]  # the line of each row in the file, counted from 1
+    texts: list[str]  # the text of each row, without its comment and its units
 
 
 class DamagedList(ValueError):
@@ -37,19 +39,20 @@ class DamagedList(ValueError):
 
 
 def counts_up(values: NDArray[np.float64]) -> bool:
+    """Whether the values are consecutive integers."""
     return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
 
 
 def _almost_a_number(cell: str) -> bool:
-    """With one stray character at most, unlike a date or "2theta"."""
+    """Whether a cell is a number but for one stray character, unlike a date or "2theta"."""
     digits = cell.lstrip("-+~<>")
     strays = re.sub(r"[0-9.,]|[eE][-+]?", "", digits)
     return bool(_NO_VALUE.fullmatch(cell) or (re.match("[0-9.,]|[OolI][.,][0-9]", digits) and len(strays) <= 1))
 
 
 def _commas_are_decimal(rows: list[list[str]]) -> bool:
-    """ "1,5" is one number, unless the lines read as a counter followed by different whole numbers."""
-    # Titles have no say: only the rows that have words if the last one has, and none if it has none.
+    """Whether "1,5" is one number. It is, unless the lines read as a counter followed by different whole numbers."""
+    # To leave out titles, only the rows count that are like the last one in having words or having none.
     worded = [(row, any(cell[0].isalpha() for cell in row)) for row in rows if row]
     alike = (row for row, has_words in worded if has_words == worded[-1][1])
     cells = [cell for row in alike for cell in row if re.fullmatch(r"[-+0-9.,eE]+", cell)]
@@ -62,7 +65,7 @@ def _commas_are_decimal(rows: list[list[str]]) -> bool:
 
 
 def _without_preamble(rows: dict[int, list[float | None]], split: list[list[str]]) -> dict[int, list[float | None]]:
-    """Without a line of settings that stands between their names and those of the columns, as in Nikon's lists."""
+    """Drops a line of settings that stands between their names and those of the columns, as in Nikon's lists."""
     numeric = [place for place, row in rows.items() if row[0] is not None]
     if len(numeric) < 3:
         return rows
@@ -81,7 +84,7 @@ def read_table(path: Path, skipped: int = 0) -> Table:
     text = read_lines(path)
     bodies = [""] * skipped + [_QUOTED_DECIMAL.sub(r"\2.\3", _COMMENT.split(line, 1)[0]) for line in text[skipped:]]
     spaced = [_COUNTER_COLON.sub(r"\1 ", body) for body in bodies]
-    split = [[cell for cell in re.split(_BETWEEN, _SUFFIX.sub("", body)) if cell] for body in spaced]
+    split = [[cell for cell in re.split(_SEPARATOR, _UNIT_AFTER_NUMBER.sub("", body)) if cell] for body in spaced]
     start = next((place for place, row in enumerate(split) if row and None not in map(parse_number, row)), 0)
     two_names = start > 0 and _TWO_NAMES.fullmatch(text[start - 1]) and len(split[start]) == 1
     if two_names or not _commas_are_decimal(split):
@@ -89,21 +92,22 @@ def read_table(path: Path, skipped: int = 0) -> Table:
     rows = {place: [parse_number(cell) for cell in row] for place, row in enumerate(split) if row}
     rows = _without_preamble(rows, split)
 
-    def words(row: list[float | None]) -> tuple[int, ...] | None:
+    def word_columns(row: list[float | None]) -> tuple[int, ...] | None:
+        """The columns that hold words, or None if the row holds no number."""
         places = tuple(place for place, value in enumerate(row) if value is None)
         return places if len(places) < len(row) else None
 
-    patterns = Counter(pattern for row in reversed(rows.values()) if (pattern := words(row)) is not None)
+    patterns = Counter(pattern for row in reversed(rows.values()) if (pattern := word_columns(row)) is not None)
     if not patterns or (len(rows) > 12 and 4 * max(patterns.values()) < len(rows) and () not in patterns):
         raise ValueError(f"{path} holds no list of numbers.")
     usual = patterns.most_common(1)[0][0]
-    first = next(place for place, row in rows.items() if words(row) == usual)
-    # A first row with a spoilt cell must not pass for a header.
+    first = next(place for place, row in rows.items() if word_columns(row) == usual)
+    # The row above the first sound one is refused, and not taken for a header, if it looks like damaged data.
     before = max((place for place in rows if place < first), default=-1)
     above, width = rows.get(before, []), len(rows[first])
-    cells, suffix = split[before] if above else [], _SUFFIX.search(bodies[first])
-    if suffix:  # It was left on a cell that is no number.
-        cells = [bare for cell in cells if (bare := _UNIT.sub("", cell))]
+    cells, unit = split[before] if above else [], _UNIT_AFTER_NUMBER.search(bodies[first])
+    if unit:  # The unit is still on the cells that are no numbers.
+        cells = [bare for cell in cells if (bare := _UNIT_AT_END.sub("", cell))]
     mistyped = len(cells) >= width and all(
         _almost_a_number(cell) for column, cell in enumerate(cells) if column not in usual
     )
@@ -111,7 +115,7 @@ def read_table(path: Path, skipped: int = 0) -> Table:
     counted = len(above) == width > 1 and above[0] is not None and above[0] + 1 == rows[first][0]
     refusal = DamagedList if usual == () and 4 * patterns[usual] >= 3 * len(rows) else ValueError
     for place, row in rows.items():
-        if (place == before and (mistyped or annotated or counted)) or (place > first and words(row) != usual):
+        if (place == before and (mistyped or annotated or counted)) or (place > first and word_columns(row) != usual):
             raise refusal(f"Line {place + 1} of {path} is {reprlib.repr(text[place])}, but must hold numbers.")
     if first == max(rows):  # A list on one line may have words around it, but none within.
         numbers = [column for column, value in enumerate(rows[first]) if value is not None]
@@ -123,14 +127,14 @@ def read_table(path: Path, skipped: int = 0) -> Table:
     return Table(
         [[math.nan if value is None else value for value in rows[place]] for place in places],
         [line for line in text[:first] if line.strip(" \t,;")],
-        suffix[1] if suffix else "",
+        unit[1] if unit else "",
         [place + 1 for place in places],
-        [_SUFFIX.sub("", bodies[place]) for place in places],
+        [_UNIT_AFTER_NUMBER.sub("", bodies[place]) for place in places],
     )
 
 
 def without_counters(columns: NDArray[np.float64], keep: int) -> NDArray[np.float64]:
-    """Of (rows, columns), drops words, and line numbers while more than `keep` columns remain."""
+    """Drops from (rows, columns) the columns of words, and leading counters while more than `keep` columns remain."""
     columns = columns[:, ~np.isnan(columns[0])]
     while columns.shape[1] > keep and counts_up(columns[:, 0]):
         columns = columns[:, 1:]

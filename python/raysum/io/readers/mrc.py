@@ -13,17 +13,21 @@ from typing import Any
 import numpy as np
 
 from .. import _inputs, _settings
-from .._images import BadFile, Images, check_length, checked_shape, contiguous, is_length, surplus
+from .._images import BadFile, Images, check_length, checked_shape, contiguous, is_length, notes_on_extra_bytes
 from .._libraries import decoding, import_for_reading
 from .description import FileDescription, Format, Placement, Request
 
+#: For each suffix of a compressed file, the function that opens it.
 PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 _IMOD_STAMP = 1146047817
 
 
 def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
-    """The byte order is that in which the mode, or else the sizes, are smaller: old files have no machine stamp."""
+    """The header and the dtype of the values.
+
+    Old files have no machine stamp, so the byte order is that in which the mode, or else the sizes, are smaller.
+    """
     check_length(path, len(data), 1024)
     order = min("<>", key=lambda order: struct.unpack_from(f"{order}4I", data)[::-1])
     header = np.frombuffer(data, import_for_reading("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[
@@ -39,13 +43,13 @@ def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
 
 
 def _imod_flags(header: Any) -> int | None:
-    """None unless IMOD or SerialEM wrote the file."""
+    """The flags that IMOD and SerialEM keep in the header, or None if neither wrote the file."""
     stamp, flags = np.frombuffer(header.tobytes(), header.dtype["mode"], 2, 152).tolist()
     return flags if stamp == _IMOD_STAMP else None
 
 
 def _bytes_are_signed(header: Any, stack: Images, notes: list[str]) -> bool:
-    """MRC2014 made them signed. Most older programs wrote unsigned ones, which the header's range gives away."""
+    """Whether mode 0 means int8, as MRC2014 says. Most older programs wrote uint8, which the header's range shows."""
     if (flags := _imod_flags(header)) is not None:
         return bool(flags & 1)
     least, most, is_2014 = float(header["dmin"]), float(header["dmax"]), 20140 <= header["nversion"] < 21000
@@ -62,13 +66,13 @@ def _bytes_are_signed(header: Any, stack: Images, notes: list[str]) -> bool:
 
 
 def _is_upside_down(header: Any) -> bool:
-    """As IMOD decides it, whose .xf files and tilt axis angles hold for the images once they are turned over."""
+    """Whether IMOD would reverse the rows. Its .xf files and tilt axis angles hold for the images after that."""
     from_fei = header["exttyp"].startswith(b"FEI") and header["nversion"] == 20140
     return _imod_flags(header) is None and bool(from_fei or header["mapr"] == -2)
 
 
 def _tilt_axis_angle(path: Path, header: Any) -> float | None:
-    """SerialEM puts it in a label. The stacks that are made from a raw one keep that, and add their own."""
+    """The angle in SerialEM's label. An aligned stack keeps the label of the raw one, so there it is ignored."""
     labels = b" ".join(header["label"][: max(header["nlabl"], 0)].tolist()).decode(errors="replace").lower()
     found = re.search(r"tilt axis angle\s*=\s*(-?[0-9]+(\.[0-9]*)?)", labels)
     is_derived = "transformed" in labels or re.search(r"[._]ali([._]|$)", path.name.lower())
@@ -92,10 +96,10 @@ def read(path: Path, request: Request) -> FileDescription:
                     copy.write(block)
             length = file.seek(0, os.SEEK_END)  # The checksum is at the end.
         check_length(path, length, needed)
-    order = [int(header[name]) for name in ("maps", "mapr", "mapc")]  # 3 is z and 1 is x
+    order = [int(header[name]) for name in ("maps", "mapr", "mapc")]  # In the header, 3 stands for z and 1 for x.
     axes = [order.index(axis) for axis in (3, 2, 1)] if sorted(order) == [1, 2, 3] else [0, 1, 2]
     description = FileDescription(
-        "MRC", contiguous(stored, shape, dtype, offset, axes), notes=surplus(path, length, needed)
+        "MRC", contiguous(stored, shape, dtype, offset, axes), notes=notes_on_extra_bytes(path, length, needed)
     )
     if dtype == np.int8 and not _bytes_are_signed(header, description.images, description.notes):
         description.images = contiguous(stored, shape, np.dtype(np.uint8), offset, axes)

@@ -38,7 +38,7 @@ class _Header:
         self.detector_distance = self._positive("SrcToDetector") - self.source_distance
         if self.detector_distance < 0:
             raise ValueError(f"SrcToDetector in {path} is less than SrcToObject, but the object must lie between.")
-        self.unit = _units.named(keys.text("Units")) or "mm"
+        self.unit = _units.normalized(keys.text("Units")) or "mm"
         #: The part of the detector that the images may be cropped to: (start, size) of the rows, then of the columns.
         self.region = [(self.or_zero(f"RegionStart{axis}"), self.or_zero(f"RegionPixels{axis}")) for axis in "YX"]
         self.region_fits = all(start + size <= n for (start, size), n in zip(self.region, self.shape[1:], strict=True))
@@ -79,9 +79,9 @@ class _Header:
     def image_files(self) -> list[Path]:
         folder = self.path.parent
         for part in re.split(r"[\\/]", self._keys.text("InputFolderName")):
-            entries = _file_names.natural(_listing.visible(folder))
+            entries = _file_names.sorted_naturally(_listing.visible(folder))
             folder = next((entry for entry in entries if entry.name.lower() == part.lower()), folder)
-        entries = _file_names.natural(_listing.visible(folder))
+        entries = _file_names.sorted_naturally(_listing.visible(folder))
         tiffs = [entry for entry in entries if entry.suffix.lower() in tiff.FORMAT.suffixes]
         names = [self._keys.text("InputName"), self._keys.text("Name"), self.path.stem]
         for name in filter(None, names):

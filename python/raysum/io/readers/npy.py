@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _storage
 from .. import _inputs, _npy_header, _settings
-from .._images import checked_shape, contiguous, surplus
+from .._images import checked_shape, contiguous, notes_on_extra_bytes
 from .description import FileDescription, Format, Request
 
 
@@ -17,7 +17,7 @@ def read(path: Path, request: Request) -> FileDescription:
         images = contiguous(path, checked_shape(path, shape)[::-1], dtype, offset, (2, 1, 0))
     else:
         images = contiguous(path, shape, dtype, offset)
-    notes = surplus(path, path.stat().st_size, offset + math.prod(shape) * dtype.itemsize)
+    notes = notes_on_extra_bytes(path, path.stat().st_size, offset + math.prod(shape) * dtype.itemsize)
     return FileDescription("NumPy array", images, notes=notes)
 
 

@@ -1,4 +1,4 @@
-"""A series of TIFF files, in the order in which they were taken."""
+"""A series of files that make one stack, in the order in which they were taken."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _file_names
 from .._images import Images, Indices, joined
-from .._inspection.similarity import plainly_smoother
+from .._inspection.similarity import is_much_smoother
 from .description import FileDescription, Format, Request
 
 
@@ -35,23 +35,27 @@ class FileSeries(Images):
 
 
 def _counter_place(series: FileSeries) -> int | None:
-    """Angles in whole degrees can pass for a counter too. The images change smoothly along those."""
-    places = [place for place, number in enumerate(series.numbers) if number.counts]
+    """Which of the numbers in the names counts the files, if any does.
 
-    def likeness(place: int) -> tuple[float, int, bool, int]:
+    Angles in whole degrees can pass for a counter too, and are told from it by the images, which change smoothly along
+    them.
+    """
+    places = [place for place, number in enumerate(series.numbers) if number.may_be_counter]
+
+    def rank(place: int) -> tuple[float, int, bool, int]:
         number = series.numbers[place]
         return -np.ptp(number.values), number.digits, number.values.min() == 1, place
 
-    places.sort(key=likeness, reverse=True)
+    places.sort(key=rank, reverse=True)
     if len(places) > 1 and len(series) == len(series.files):
         best, second = (series.numbers[place].values for place in places[:2])
-        if (np.argsort(best) != np.argsort(second)).any() and plainly_smoother(series, best, second):
+        if (np.argsort(best) != np.argsort(second)).any() and is_much_smoother(series, best, second):
             return places[1]
     return places[0] if places else None
 
 
 def gap(files: Sequence[Path], others: Sequence[Path] = ()) -> str | None:
-    """Where numbers that otherwise rise by one skip some. Flats and darks, the `others`, may share the counter."""
+    """A clause on where the files' counter skips numbers, or None. Flats and darks, the `others`, may use those."""
     rising = [number.values for number in _file_names.changing_numbers(files) if np.median(np.diff(number.values)) == 1]
     if len(files) < 3 or not rising:
         return None
@@ -67,7 +71,7 @@ def gap(files: Sequence[Path], others: Sequence[Path] = ()) -> str | None:
 
 
 def read(files: Sequence[Path], file_format: Format, request: Request) -> FileDescription:
-    """`files` come in natural order, which holds unless a counter or the one number of the names says otherwise."""
+    """Joins the files. They come in natural order, which holds unless their counter or only number gives another."""
     found = [file_format.read(file, request) for file in files]
     parts = [(file, part.images) for file, part in zip(files, found, strict=True)]
     series, order = FileSeries(parts), np.arange(len(files))

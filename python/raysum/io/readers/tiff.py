@@ -20,7 +20,7 @@ from .description import FileDescription, Format, Request
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """tifffile logs the damage for which this thread is about to raise."""
+    """Mutes tifffile's log on this thread, where it would repeat the damage that an error is about to name."""
     thread, loggers = threading.get_ident(), [logging.getLogger(name) for name in ("tifffile", "tifffile.tifffile")]
 
     def from_elsewhere(record: logging.LogRecord) -> bool:
@@ -92,7 +92,7 @@ def _page(path: Path, page: Any, tifffile: Any) -> Images:
 
 
 def _promised_images(path: Path, tiff: Any) -> int:
-    """ImageJ stacks beyond 4 GiB, and some of tifffile's, describe many images in one directory."""
+    """How many images the first directory describes. In ImageJ stacks beyond 4 GiB it is the only directory."""
     first = tiff.pages[0]
     if first.is_imagej:
         return int(tiff.imagej_metadata.get("images", 1))
@@ -112,7 +112,7 @@ def read(path: Path, request: Request) -> FileDescription:
             raise BadFile(f"{path} is truncated: it breaks off after {total} images. Copy it again.")
         pages = [page.aspage() for page in tiff.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
-        parts = [tiff_metadata.upright_values(_page(path, page, tifffile), page) for page in pages]
+        parts = [tiff_metadata.with_zero_as_black(_page(path, page, tifffile), page) for page in pages]
         images = joined([(f"image {place} of {path}", part) for place, part in enumerate(parts)])
         promised, first = _promised_images(path, tiff), pages[0]
         if promised > len(images):
@@ -120,11 +120,11 @@ def read(path: Path, request: Request) -> FileDescription:
                 raise BadFile(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")
             dtype = first.dtype.newbyteorder(tiff.byteorder)
             images = contiguous(path, (promised, *images.shape[1:]), dtype, first.dataoffsets[0])
-            images = tiff_metadata.upright_values(images, first)
+            images = tiff_metadata.with_zero_as_black(images, first)
         description = FileDescription("TIFF", images)
         if isinstance(parts[0], Mapped):
             description.notes.append(f"{path} stores white as zero, so its values were inverted.")
-        tiff_metadata.apply(path, tiff, description)
+        tiff_metadata.add_to_description(path, tiff, description)
     return description
 
 

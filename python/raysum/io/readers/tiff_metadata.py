@@ -4,7 +4,6 @@ import json
 import math
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from .. import _inputs, _units
 from .._images import BadFile, Images, Mapped, Selected, is_length
 from .description import FileDescription
 
-#: Libraries label a plain stack as channels unless told otherwise. More than this many, with no names, are that.
+#: Libraries label a plain stack as channels unless told otherwise. More unnamed channels than this are such a stack.
 _MOST_CHANNELS = 4
 _WHITE_IS_ZERO = 0
 
@@ -25,8 +24,11 @@ def _check_one_stack(path: Path, sizes: dict[str, int], *, has_true_channels: bo
         raise BadFile(f"{path} has {sizes['channels']} channels, but must be grey. Save one channel.")
 
 
-def upright_values(images: Images, page: Any) -> Images:
-    """With zero as black. ImageJ sets the tag for an inverted display alone, and masks have 1 for the object."""
+def with_zero_as_black(images: Images, page: Any) -> Images:
+    """Inverts integers that are tagged WhiteIsZero.
+
+    ImageJ's files stay, since it sets the tag for an inverted display alone. So do masks, which have 1 for the object.
+    """
     tag = page.tags.get("PhotometricInterpretation")
     if tag is None or tag.value != _WHITE_IS_ZERO or page.parent.is_imagej or images.dtype.kind not in "iu":
         return images
@@ -35,7 +37,7 @@ def upright_values(images: Images, page: Any) -> Images:
 
 
 def _calibrated(path: Path, images: Images, keys: dict[str, Any]) -> Images:
-    """ImageJ holds only unsigned integers, and stores the function that gives their values. 0 to 3 are polynomials."""
+    """Applies ImageJ's calibration function, which gives the values of its integers. Numbers 0 to 3 are polynomials."""
     if "c0" not in keys or images.dtype.kind not in "iu" or images.dtype.itemsize > 2:
         return images
     if (function := keys.get("cf", 0)) not in range(4):
@@ -49,9 +51,9 @@ def _calibrated(path: Path, images: Images, keys: dict[str, Any]) -> Images:
     return Mapped(images, lambda values: np.polyval(terms[::-1], values + 32768.0 * signed), np.dtype(np.float32))
 
 
-def _take_spacing(description: FileDescription, sizes: list[Any], units: list[str]) -> None:
-    """Both for z, y and x. A size of 1 with no unit stands for an unknown one."""
-    unit = None if _units.is_pixel(units[2]) else _units.named(units[2]) or None
+def _set_spacing(description: FileDescription, sizes: list[Any], units: list[str]) -> None:
+    """`sizes` and `units` are those of z, y and x. A size of 1 with no unit stands for an unknown one."""
+    unit = None if _units.is_pixel(units[2]) else _units.normalized(units[2]) or None
     z, y, x = (
         _units.converted(float(size), own, unit) if is_length(size) else None
         for size, own in zip(sizes, units, strict=True)
@@ -70,10 +72,12 @@ def _imagej(path: Path, tiff: Any, description: FileDescription) -> None:
     x, y = (1 / each if is_length(each) else None for each in tiff.pages[0].resolution)
     units = [str(keys.get(name, keys.get("unit", ""))) for name in ("zunit", "yunit", "unit")]
     # ImageJ leaves out a spacing of 1.
-    _take_spacing(description, [keys.get("spacing", 1 if "zunit" in keys else None), y, x], units)
+    _set_spacing(description, [keys.get("spacing", 1 if "zunit" in keys else None), y, x], units)
 
 
 def _ome(path: Path, xml: str, description: FileDescription) -> None:
+    from xml.etree import ElementTree  # Only OME files need it, and it is slow to import.
+
     found = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")
     if not found:  # The metadata lies in another file.
         return
@@ -97,11 +101,11 @@ def _ome(path: Path, xml: str, description: FileDescription) -> None:
     if count < math.prod(sizes.values()):
         description.listed_images = math.prod(sizes.values())
     lengths = [float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "ZYX"]
-    _take_spacing(description, lengths, [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"])
+    _set_spacing(description, lengths, [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"])
 
 
-def apply(path: Path, tiff: Any, description: FileDescription) -> None:
-    """The resolution of other files than ImageJ's is mostly that of a screen, so it is not used."""
+def add_to_description(path: Path, tiff: Any, description: FileDescription) -> None:
+    """Applies ImageJ's and OME's metadata. The resolution of other files is mostly a screen's, and is ignored."""
     first = tiff.pages[0]
     if first.is_imagej:
         _imagej(path, tiff, description)

@@ -11,8 +11,8 @@ from types import FrameType
 
 from ..._errors import option
 
-_ENDING = (signal.SIGTERM, signal.SIGHUP)
-#: The drafts that exist, each with the process that answers for it: a forked child does not.
+_TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+#: The drafts that exist, each with the process that made it. A forked child must not remove them.
 _unfinished: dict[Path, int] = {}
 
 
@@ -37,30 +37,32 @@ def _on_main_thread() -> bool:
 
 @atexit.register
 def remove_all() -> None:
+    """Removes the drafts of this process."""
     for path, process in list(_unfinished.items()):
         if process == os.getpid():
             with contextlib.suppress(OSError):
                 path.unlink()
 
 
-def _end(number: int, frame: FrameType | None) -> None:
-    """What the signal would have done, after tidying up."""
+def _terminate(number: int, frame: FrameType | None) -> None:
+    """Removes the drafts, and then lets the signal end the process as it would have."""
     remove_all()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 
 
 def _swap_handlers(old: object, new: object) -> None:
-    """A handler that the program has set itself stays."""
-    for number in _ENDING:
+    """Replaces the handler `old` of the terminating signals. One that the program has set itself stays."""
+    for number in _TERMINATING:
         if _on_main_thread() and signal.getsignal(number) is old:
             signal.signal(number, new)  # type: ignore[arg-type]
 
 
 @contextlib.contextmanager
-def _signals_held() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
+    """Delivers the signals that come within the block at its end."""
     came: list[int] = []
-    numbers = [number for number in (signal.SIGINT, *_ENDING) if _on_main_thread() and signal.getsignal(number)]
+    numbers = [number for number in (signal.SIGINT, *_TERMINATING) if _on_main_thread() and signal.getsignal(number)]
     handlers = {number: signal.signal(number, lambda number, _: came.append(number)) for number in numbers}
     try:
         yield
@@ -83,7 +85,7 @@ class Draft:
         stem = os.fsdecode(os.fsencode(self._real.name)[:200]).encode(errors="ignore").decode()
         self.path = self._real.with_name(f"{stem}.{token}.partial")
         _unfinished[self.path] = os.getpid()
-        _swap_handlers(signal.SIG_DFL, _end)
+        _swap_handlers(signal.SIG_DFL, _terminate)
 
     def create(self) -> int:
         """A descriptor of the new, empty file. It has the mode of the one that it is to replace."""
@@ -92,14 +94,22 @@ class Draft:
             os.fchmod(file, self._real.stat().st_mode & 0o777 | 0o200)
         return file
 
+    def create_with(self, content: bytes, sync: bool) -> None:
+        with open(self.create(), "wb") as file:
+            file.write(content)
+            file.flush()
+            if sync:
+                os.fsync(file.fileno())
+
     def remove(self) -> None:
         if _unfinished.pop(self.path, None) == os.getpid():
             with contextlib.suppress(OSError):
                 self.path.unlink()
         if not _unfinished:
-            _swap_handlers(_end, signal.SIG_DFL)
+            _swap_handlers(_terminate, signal.SIG_DFL)
 
     def _take_free_name(self) -> None:
+        """Gives the file its name unless that exists, in one step, so that no other file is replaced."""
         try:
             try:
                 os.link(self.path, self._real)
@@ -114,7 +124,7 @@ class Draft:
 
 def publish(drafts: Sequence[Draft], force: bool) -> None:
     """Gives the drafts their names, in this order. Without `force`, all get theirs or none does."""
-    with _signals_held(), contextlib.ExitStack() as undo:
+    with _signals_deferred(), contextlib.ExitStack() as undo:
         for draft in drafts:
             if force:
                 draft.path.replace(draft._real)
@@ -126,7 +136,7 @@ def publish(drafts: Sequence[Draft], force: bool) -> None:
 
 @contextlib.contextmanager
 def explained(target: Path, size: int) -> Iterator[None]:
-    """Turns an error of the system into one line about the target. The draft's name would only puzzle."""
+    """Turns an error of the system into one line about the target of `size` bytes, in place of the draft."""
     try:
         yield
     except OSError as error:
@@ -139,15 +149,12 @@ def explained(target: Path, size: int) -> Iterator[None]:
 
 
 def write_whole(path: Path, content: bytes, force: bool) -> None:
-    """For a small file."""
+    """Writes a small file, whole or not at all."""
     check_target(path, force)
     draft = Draft(path, os.urandom(4).hex())
     try:
         with explained(path, len(content)):
-            with open(draft.create(), "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            draft.create_with(content, sync=True)
             publish([draft], force)
     finally:
         draft.remove()

@@ -1,4 +1,4 @@
-"""Datasets of HDF5 files as images. h5py holds one lock, so the usual layouts are read past it."""
+"""Datasets of HDF5 files as images. h5py serves one thread at a time, so the usual layouts are read without it."""
 
 import math
 import zlib
@@ -13,10 +13,13 @@ from ..._images import BadFile, Images, Indices, Raw, check_length, checked_shap
 from ..._libraries import decoding, import_for_reading
 from . import storage
 
+#: HDF5's codes for these two filters.
 _DEFLATE, _SHUFFLE = 1, 2
 
 
 class _ThroughLibrary(Images):
+    """Any dataset, read by h5py."""
+
     def __init__(self, dataset: Any, axes: Sequence[int]) -> None:
         self._dataset, self._axes, self._path = dataset, axes, Path(dataset.file.filename)
         shape = checked_shape(self._path, dataset.shape)
@@ -72,7 +75,10 @@ class _Deflated(Images):
 
 
 def _chunk_extents(dataset: Any) -> Indices | None:
-    """(layers, blocks of rows, 2): offset and length. None if a chunk is unwritten or skipped a filter."""
+    """The offset and the length of each chunk, as (chunks along images, chunks along rows, 2).
+
+    None if a chunk is unwritten, or has skipped a filter.
+    """
     depth, height, _ = dataset.chunks
     extents = np.zeros((-(-dataset.shape[0] // depth), -(-dataset.shape[1] // height), 2), np.int64)
 
@@ -85,7 +91,7 @@ def _chunk_extents(dataset: Any) -> Indices | None:
 
 
 def images(dataset: Any, axes: Sequence[int] = (0, 1, 2)) -> Images:
-    """A dataset that `storage.readable` has passed, through ``transpose(axes)``."""
+    """The images of a dataset that `storage.readable` has passed, seen through ``transpose(axes)``."""
     path, h5py = Path(dataset.file.filename), import_for_reading("h5py", "HDF5 files")
     shape, dtype = checked_shape(path, dataset.shape), dataset.dtype
     general, filters = _ThroughLibrary(dataset, axes), storage.filters(dataset)

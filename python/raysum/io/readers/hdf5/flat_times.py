@@ -18,7 +18,7 @@ SET_ENDING = f"(_({_BEFORE}|{_AFTER}))?"
 
 
 def from_order(is_view: NDArray[np.bool_], is_flat: NDArray[np.bool_]) -> Indices:
-    """Of all frames, in the order in which they were taken."""
+    """By two masks over all frames, which are in the order in which they were taken."""
     return np.cumsum(is_view, dtype=np.int64)[is_flat]
 
 
@@ -27,7 +27,11 @@ def is_late(name: str) -> bool:
 
 
 def _from_angles(views: NDArray[np.float64], flats: NDArray[np.float64]) -> Indices:
-    """Flats precede the view at their angle, unless that is the last. An angle already passed means the end."""
+    """By the stage's angle at each flat.
+
+    A flat precedes the view at its angle, unless that is the last. One at an angle that was passed already follows the
+    scan.
+    """
     step, before = np.median(abs(np.diff(views))), [0]
     for angle in flats:
         distance = abs(views - angle)
@@ -39,7 +43,7 @@ def _from_angles(views: NDArray[np.float64], flats: NDArray[np.float64]) -> Indi
 
 
 def _from_lists(tree: Tree, group: str, views: int, flats: int) -> Indices | None:
-    """Such as theta and theta_white. A clock goes first, since a stage may come back to an angle."""
+    """By a pair of lists such as theta and theta_white. Times go first, since a stage may come back to an angle."""
     lists = {leaf(name): name for name in tree.datasets if posixpath.dirname(name) == group and tree.is_numeric(name)}
     for key in ("time", "times", "timestamp", "timestamps", "time_stamp", "time_stamps", "theta"):
         partner = next(filter(None, (lists.get(f"{key}_{kind}") for kind in ("white", "flat"))), None)
@@ -59,7 +63,7 @@ def _from_lists(tree: Tree, group: str, views: int, flats: int) -> Indices | Non
 
 
 def _from_log(tree: Tree, data: str, name: str, views: int, flats: int) -> Indices | None:
-    """The APS's files log the dataset to which each frame went, or whether flats were taken at both ends."""
+    """By the logs of the APS: the dataset to which each frame went, or whether flats were taken at both ends."""
     log = tree.datasets.get(tree.find("defaults/HDF5FrameLocation") or "")
     if log is not None and log.ndim == 1 and len(log) <= MOST_PER_AXIS:
         places = np.array([leaf(text(each)) for each in log[()]])

@@ -18,6 +18,7 @@ from .tree import Tree, attribute, leaf, text
 
 _Length = tuple[float, str | None]
 
+#: The names of the pixel's width and height at the detector, in the order in which they are tried.
 _DETECTOR_PIXELS = [
     ("x_pixel_size", "y_pixel_size"),
     ("actual_pixel_size_x", "actual_pixel_size_y"),
@@ -29,18 +30,18 @@ def _length(tree: Tree, names: list[str]) -> _Length | None:
     """A number and its unit. Files hold NaN, zero or text where it is unknown."""
     for name in names:
         if tree.is_numeric(name) and is_length(value := float(tree.vector(name)[0])):
-            return value, _units.known(attribute(tree[name], "unit"))
+            return value, _units.short_name(attribute(tree[name], "unit"))
     return None
 
 
-def _turn(axis: Reals, angle: float) -> Reals:
+def _rotation_matrix(axis: Reals, angle: float) -> Reals:
     """Rodrigues' formula."""
     cross = np.cross(np.eye(3), axis / np.linalg.norm(axis))
     return np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross
 
 
 class Geometry:
-    """Of the images `data`. `views` marks the projections among its frames."""
+    """The geometry of the images in the dataset `data`. `views` marks the projections among its frames."""
 
     def __init__(self, tree: Tree, data: str, views: NDArray[np.bool_], detector: tuple[int, int]) -> None:
         self._tree, self._data, self._views, self._detector = tree, data, views, detector
@@ -55,13 +56,13 @@ class Geometry:
         #: The file's axes that run across the beam, upwards and along the beam. NeXus itself has x, y and z.
         self._axes = "yzx" if older else "xyz"
 
-    def _own(self, *paths: str) -> list[str]:
+    def _in_entry(self, *paths: str) -> list[str]:
         """The datasets with those paths from a group that holds the images, and so from no other entry."""
         wanted = (f"{group}/{path}".lower() for path in paths for group in self._groups)
         return [self._names[name] for name in wanted if name in self._names]
 
     def _of_detector(self, name: str) -> list[str]:
-        return self._own(name, f"instrument/detector/{name}")
+        return self._in_entry(name, f"instrument/detector/{name}")
 
     def _nearest(self, suffix: str) -> list[str]:
         names = (name for name in self._tree.datasets if name.lower().endswith(f"/{suffix}"))
@@ -70,14 +71,14 @@ class Geometry:
     def _pixel(
         self, x_names: list[str], y_names: list[str], unit: str | None
     ) -> tuple[float, float, str | None] | None:
-        """(dv, du), in `unit` if there is one, and their unit."""
+        """(dv, du, their unit). They are converted to `unit` if one is given."""
         if (x := _length(self._tree, x_names)) is None:
             return None
         y, unit = _length(self._tree, y_names) or x, unit or x[1]
         return _units.converted(y[0], y[1] or x[1], unit), _units.converted(*x, unit), unit
 
     def _axis_hint(self) -> float | None:
-        """NeXus means a column. The ESRF writes the offset from the middle, and mostly a motor's guess of it."""
+        """The column of the axis. NeXus stores that, but the ESRF its offset from the middle, often a motor's guess."""
         middle = (self._detector[1] - 1) / 2
         for name in self._nearest("x_rotation_axis_pixel_position") + self._of_detector("estimated_cor_from_motor"):
             if self._tree.is_numeric(name):
@@ -88,7 +89,7 @@ class Geometry:
         return None
 
     def _rotations(self) -> Iterator[tuple[str, Reals]]:
-        """Of the detector, with the axes in the order across, upwards, along the beam."""
+        """The detector's rotations by name, as matrices whose axes run across the beam, upwards and along the beam."""
         holders = {f"{group}/{path}transformations".lower() for group in self._groups for path in ("", "detector/")}
         holders |= {f"{group}/instrument/detector/transformations".lower() for group in self._groups}
         names = [name for name in self._tree.datasets if posixpath.dirname(name).lower() in holders]
@@ -98,14 +99,14 @@ class Geometry:
                 axis, angle = np.ravel(node.attrs.get("vector", [])), float(self._tree.vector(name)[0])
                 if axis.dtype.kind in "iuf" and len(axis) == 3 and axis.any() and np.isfinite([*axis, angle]).all():
                     angle = angle if unit_in(attribute(node, "unit")) == "radians" else math.radians(angle)
-                    yield name, _turn(axis[["xyz".index(each) for each in self._axes]].astype(float), angle)
+                    yield name, _rotation_matrix(axis[["xyz".index(each) for each in self._axes]].astype(float), angle)
 
     def _is_set(self, flag: str) -> bool:
         nodes = (self._tree.datasets[name] for name in self._of_detector(flag) if name in self._tree.datasets)
         return any(node.size == 1 and text(node[()]).lower() in ("true", "1", "1.0") for node in nodes)
 
     def _flips(self) -> tuple[bool, bool]:
-        """Of the rows and of the columns."""
+        """Whether the rows, and whether the columns, are stored in reverse. Any other rotation is refused."""
         rotations, turn = dict(self._rotations()), np.eye(3)
         for rotation in rotations.values():
             turn = rotation @ turn
@@ -119,8 +120,8 @@ class Geometry:
         return bool(signs[1] < 0) or self._is_set("y_flipped"), bool(signs[0] < 0) or self._is_set("x_flipped")
 
     def _translation(self, path: str, sign: int, default_unit: str | None = None) -> Translation | None:
-        """None unless it changes from view to view."""
-        for name in self._own(path):
+        """The positions in the dataset `path`, times `sign`. None unless they change from view to view."""
+        for name in self._in_entry(path):
             if name in self._tree.datasets and not self._tree.is_numeric(name):
                 continue
             try:
@@ -143,18 +144,18 @@ class Geometry:
         return None
 
     def _distances(self) -> tuple[float, float] | None:
-        """NeXus gives that of the source a minus sign."""
+        """The distances of the source and the detector in metres. NeXus gives that of the source a minus sign."""
         metres = []
-        for names in (self._own("instrument/source/distance"), self._of_detector("distance")):
+        for names in (self._in_entry("instrument/source/distance"), self._of_detector("distance")):
             for name in filter(self._tree.is_numeric, names[:1]):
                 factor = _units.factor(attribute(self._tree[name], "unit"), "m") or math.nan
                 metres.append(abs(float(self._tree.vector(name)[0])) * factor)
         return (metres[0], metres[1]) if len(metres) == 2 and is_length(metres[0]) and metres[1] < 1e30 else None
 
-    def placement(self, whole: bool) -> Placement:
-        """The first row is the highest, and the columns rise with the axis across the beam."""
+    def placement(self, with_motion: bool) -> Placement:
+        """The first row is taken as the highest, and the columns as rising with the axis across the beam."""
         with decoding(self._tree.path, "HDF5"):
-            if not whole:
+            if not with_motion:
                 try:
                     return Placement(*self._flips())
                 except BadFile:
@@ -165,9 +166,9 @@ class Geometry:
             down = down or self._translation("data_shift_y", 1, "pixel")
             return Placement(*self._flips(), across, down, along, self._distances())
 
-    def describe(self, description: FileDescription) -> None:
-        """A pixel's size at the sample goes before that at the detector, which optics or a cone magnify."""
-        pixel = self._pixel(self._own("sample/x_pixel_size"), self._own("sample/y_pixel_size"), None)
+    def add_to_description(self, description: FileDescription) -> None:
+        """A pixel's size at the sample is preferred to that at the detector, which optics or a cone magnify."""
+        pixel = self._pixel(self._in_entry("sample/x_pixel_size"), self._in_entry("sample/y_pixel_size"), None)
         sizes = (self._pixel(self._nearest(x), self._nearest(y), pixel and pixel[2]) for x, y in _DETECTOR_PIXELS)
         of_detector = next(filter(None, sizes), None)
         if found := pixel or of_detector:

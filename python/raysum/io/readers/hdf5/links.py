@@ -20,9 +20,10 @@ def stated_place(name: str, owner: Path) -> Path:
 
 
 def find(name: str, owner: Path, variable: str) -> Path | None:
-    """Looks wherever HDF5 does, under the prefixes in that environment variable too, and for files that have moved.
+    """The file that `owner` calls `name`, sought wherever HDF5 looks, and where it may have moved with `owner`.
 
-    Of old/scan/frames.h5, scan/frames.h5 beside `owner` goes before frames.h5, a name that other scans may share.
+    `variable` names the environment variable with HDF5's prefixes. For old/scan/frames.h5, scan/frames.h5 beside
+    `owner` goes before frames.h5, a name that other scans may share.
     """
     path = Path(name.replace("\\", "/"))
     prefixes = [each for each in os.environ.get(variable, "").split(os.pathsep) if each]
@@ -31,7 +32,7 @@ def find(name: str, owner: Path, variable: str) -> Path | None:
     tails = [Path(*path.parts[first:]) for first in range(len(path.parts))]
     places = [folder / tail for tail in tails for folder in folders] + [Path(name), Path(path.name)]
     found = next(filter(os.path.isfile, [stated_place(name, owner)] * path.is_absolute() + places), None)
-    # What a prefix hides still belongs to the scan.
+    # A file at the stated place belongs to the scan even if a prefix leads to another.
     _inputs.add(stated_place(name, owner))
     _inputs.add(found)
     return found
@@ -84,11 +85,11 @@ class Files:
 
 
 def advised_place(name: str, owner: Path) -> Path:
-    """An absolute name is mostly that on another machine."""
+    """Where a message tells the user to put a missing file. An absolute name mostly is from another machine."""
     return owner.parent / Path(name).name if Path(name).is_absolute() else stated_place(name, owner)
 
 
 def note_move(notes: list[str], name: str, owner: Path, found: Path) -> None:
-    """Only the first: a scan may have thousands of files."""
+    """Notes that a file was found elsewhere than stated, but only for the first: a scan may have thousands."""
     if not notes and found != stated_place(name, owner):
         notes.append(f"{owner} names {name}, for which {found} was read.")

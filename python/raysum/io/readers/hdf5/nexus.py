@@ -19,6 +19,7 @@ from .tree import Tree, attribute, leaf, text
 
 _FLATS = re.compile(r"(data_white|data_flat|flats?|whites?|flat_?fields?)" + flat_times.SET_ENDING)
 _DARKS = re.compile(r"(data_dark|darks?|dark_?fields?)" + flat_times.SET_ENDING)
+#: The usual names of the angles, and then any that may mean them.
 _ANGLES = [
     re.compile(pattern)
     for pattern in (r"rotation_angle|theta|angles?", r".*(theta|angle|rot)(?!.*(set|dark|white|flat)).*")
@@ -26,7 +27,7 @@ _ANGLES = [
 
 
 def _locate(tree: Tree, request: Request) -> tuple[str, str]:
-    """The format, and the name of the images."""
+    """The name of the file's convention, such as NXtomo, and that of the dataset with the images."""
     if request.dataset is not None:
         if (name := tree.find(request.dataset)) is None:
             raise BadFile(f"{option('dataset', request.dataset)} is not in {tree.path}.")
@@ -62,9 +63,9 @@ def _locate(tree: Tree, request: Request) -> tuple[str, str]:
 
 
 def _stack(tree: Tree, name: str, request: Request) -> Images:
-    """Data Exchange may store sinograms, and then says so: "y:theta:x"."""
+    """The images of a dataset. Data Exchange may store sinograms, and then its attribute axes says "y:theta:x"."""
     node = tree[name]
-    if node.size or not node.is_virtual:  # One without end is empty while its sources are missing.
+    if node.size or not node.is_virtual:  # An unlimited virtual dataset is empty while its sources are missing.
         checked_shape(f"{name} in {tree.path}", node.shape or ())
     names = [re.sub("theta.*", "theta", axis) for axis in attribute(node, "axe").lower().split(":")]
     stated = node.ndim == 3 and sorted(names) == ["theta", "x", "y"]
@@ -82,7 +83,7 @@ def _sets_beside(tree: Tree, data: str, pattern: re.Pattern[str]) -> list[str]:
 
 
 def _image_keys(tree: Tree, data: str, count: int) -> NDArray[np.float64] | None:
-    """0 marks a projection, 1 a flat and 2 a dark. image_key_control also tells alignment images apart, by -1."""
+    """For each frame, 0 if it is a projection, 1 for a flat and 2 for a dark. Frames with -1 or 3 are left out."""
     names = tree.nearest((name for name in tree.names() if leaf(name) in ("image_key", "image_key_control")), data)
     if not names:
         return None
@@ -131,8 +132,11 @@ def read(path: Path, request: Request) -> FileDescription:
             chosen = np.flatnonzero(keys == key) if keys is not None else np.arange(0)
             return Selected(frames, chosen) if chosen.size else None
 
-        def field(pattern: re.Pattern[str], key: int) -> Images | None:
-            """The flats of another scan's file have no time in this one."""
+        def flats_or_darks(pattern: re.Pattern[str], key: int) -> Images | None:
+            """The frames with this image key, or else the datasets whose names match.
+
+            Flats get times only for their own scan, not where another scan borrows them.
+            """
             timed = key == 1 and request.role == "scan"
             if keys is not None and (found := marked(key)):
                 found.views_before = flat_times.from_order(keys == 0, keys == 1) if timed else None
@@ -151,18 +155,18 @@ def read(path: Path, request: Request) -> FileDescription:
                 return _angles(tree, data, keys, count)
 
         if request.role in ("flats", "darks"):
-            found = field(_FLATS, 1) if request.role == "flats" else field(_DARKS, 2)
+            found = flats_or_darks(_FLATS, 1) if request.role == "flats" else flats_or_darks(_DARKS, 2)
             return FileDescription(kind, found or frames)
         images = frames if keys is None else marked(0)
         if images is None:
             raise BadFile(f"{path} holds no projections: its image_key marks only flats and darks.")
         count = len(images)
-        # Reconstructions are stored as Data Exchange too.
+        # Volumes are stored as Data Exchange too, so that convention alone does not make a scan.
         is_scan = keys is not None or kind == "NXtomo" or tree.find("exchange/data_white") is not None
         description = FileDescription(kind, images, angles=angles, is_scan=is_scan, notes=tree.notes)
-        description.flats, description.darks = lambda: field(_FLATS, 1), lambda: field(_DARKS, 2)
+        description.flats, description.darks = lambda: flats_or_darks(_FLATS, 1), lambda: flats_or_darks(_DARKS, 2)
         views = np.ones(count, bool) if keys is None else keys == 0
-        Geometry(tree, data, views, images.shape[1:]).describe(description)
+        Geometry(tree, data, views, images.shape[1:]).add_to_description(description)
     return description
 
 

@@ -1,4 +1,4 @@
-"""Where a dataset's values are stored. HDF5 gives zeros for whatever it does not find, so all is checked first."""
+"""Checks that all values of a dataset are stored somewhere, since HDF5 gives zeros for whatever it does not find."""
 
 import itertools
 import math
@@ -24,12 +24,12 @@ Box = tuple[tuple[int, ...], tuple[int, ...]]
 _UNLIMITED = 2**64 - 1
 
 
-def _title(dataset: Any) -> str:
+def _full_name(dataset: Any) -> str:
     return f"{dataset.name} in {dataset.file.filename}"
 
 
 def filters(dataset: Any) -> list[int]:
-    """Loads those that h5py lacks."""
+    """The codes of the dataset's filters. Those that h5py lacks are loaded from hdf5plugin, or else refused."""
     h5py, properties = import_for_reading("h5py", "HDF5 files"), dataset.id.get_create_plist()
     codes = [int(properties.get_filter(place)[0]) for place in range(properties.get_nfilters())]
     if not all(map(h5py.h5z.filter_avail, codes)):
@@ -45,7 +45,7 @@ def filters(dataset: Any) -> list[int]:
 
 
 def _chunk_starts(dataset: Any) -> set[tuple[int, ...]]:
-    """Of the chunks that were written. Older libraries must search for each."""
+    """The first indices of the chunks that were written. Older libraries have no iterator, and must search for each."""
     if not hasattr(dataset.id, "chunk_iter"):
         return {dataset.id.get_chunk_info(place).chunk_offset for place in range(dataset.id.get_num_chunks())}
     starts: set[tuple[int, ...]] = set()
@@ -56,7 +56,7 @@ def _chunk_starts(dataset: Any) -> set[tuple[int, ...]]:
 def _check_written(dataset: Any, boxes: list[Box]) -> None:
     if not dataset.chunks:
         if not dataset.id.get_storage_size():
-            raise BadFile(f"{_title(dataset)} was never written.")
+            raise BadFile(f"{_full_name(dataset)} was never written.")
         return
     needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
     if dataset.id.get_num_chunks() >= needed:
@@ -65,7 +65,7 @@ def _check_written(dataset: Any, boxes: list[Box]) -> None:
     for box in boxes:
         starts = [range(low - low % step, high + 1, step) for low, high, step in zip(*box, dataset.chunks, strict=True)]
         if not all(start in written for start in itertools.product(*starts)):
-            raise BadFile(f"{_title(dataset)} has {len(written)} of its {needed} chunks: the scan was cut short.")
+            raise BadFile(f"{_full_name(dataset)} has {len(written)} of its {needed} chunks: the scan was cut short.")
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class _Mapping:
     target: Any  # a selection in the virtual dataset
     file: str
     path: str
-    selection: Any  # in the source
-    blocks: list[Any]  # of the target, within the dataset's present shape
-    grows: bool = False  # whether it has no end
+    selection: Any  # the selection in the source
+    blocks: list[Any]  # the selections that make up the target, within the dataset's present shape
+    grows: bool = False  # True if the target has no end
 
     @property
     def points(self) -> int:
@@ -85,7 +85,7 @@ class _Mapping:
 
 
 def _bounded(space: Any, shape: tuple[int, ...]) -> tuple[list[Any], bool]:
-    """The blocks of a selection without end that lie within `shape`, or else the selection itself."""
+    """Cuts an unlimited selection into its blocks within `shape`. Also returns whether it was unlimited."""
     h5s = import_for_reading("h5py", "HDF5 files").h5s
     if space.get_select_type() != h5s.SEL_HYPERSLABS or not space.is_regular_hyperslab():
         return [space], False
@@ -102,7 +102,7 @@ def _bounded(space: Any, shape: tuple[int, ...]) -> tuple[list[Any], bool]:
     return blocks, True
 
 
-def _spelt(name: str, block: int) -> str:
+def _expanded(name: str, block: int) -> str:
     """In the name of a source, %b counts the blocks, and %% is a percent sign."""
     return "%".join(part.replace("%b", str(block)) for part in name.split("%%"))
 
@@ -112,9 +112,9 @@ def _mappings(dataset: Any) -> Iterator[_Mapping]:
         blocks, grows = _bounded(target, dataset.shape)
         if "%b" in (file + "/" + path).replace("%%", ""):
             for number, block in enumerate(blocks):
-                yield _Mapping(block, _spelt(file, number), _spelt(path, number), selection, [block])
+                yield _Mapping(block, _expanded(file, number), _expanded(path, number), selection, [block])
         elif blocks := [block for block in blocks if block.get_select_npoints()]:
-            yield _Mapping(target, _spelt(file, 0), _spelt(path, 0), selection, blocks, grows)
+            yield _Mapping(target, _expanded(file, 0), _expanded(path, 0), selection, blocks, grows)
 
 
 def _frames_of(space: Any) -> Indices:
@@ -133,7 +133,7 @@ def _whole(dataset: Any) -> Box:
     return (0,) * dataset.ndim, tuple(size - 1 for size in dataset.shape)
 
 
-def _drawn_box(mapping: _Mapping, source: Any) -> Box:
+def _source_box(mapping: _Mapping, source: Any) -> Box:
     """The part of `source` that fills the mapping's target."""
     h5s, points = import_for_reading("h5py", "HDF5 files").h5s, mapping.points
     if mapping.selection.get_select_type() == h5s.SEL_ALL:
@@ -145,7 +145,7 @@ def _drawn_box(mapping: _Mapping, source: Any) -> Box:
         box = mapping.selection.get_select_bounds()
         fits = len(box[1]) == source.ndim and bool(np.less(box[1], source.shape).all())
     if not fits:
-        raise BadFile(f"{_title(source)} has only the shape {source.shape}: the scan was cut short.")
+        raise BadFile(f"{_full_name(source)} has only the shape {source.shape}: the scan was cut short.")
     return box
 
 
@@ -155,11 +155,11 @@ def _source(dataset: Any, mapping: _Mapping, files: links.Files) -> Any:
     else:
         source = files.inside(mapping.file, mapping.path, Path(dataset.file.filename), "HDF5_VDS_PREFIX")
     if not isinstance(source, import_for_reading("h5py", "HDF5 files").Dataset):
-        raise BadFile(f"{_title(source)} is no dataset.")
+        raise BadFile(f"{_full_name(source)} is no dataset.")
     return source
 
 
-def record(dataset: Any, seen: set[tuple[str, str]]) -> None:
+def record_inputs(dataset: Any, seen: set[tuple[str, str]]) -> None:
     """Records every file that holds a part of the dataset as an input, whatever is broken."""
     if not (dataset.is_virtual or dataset.external):
         return
@@ -172,11 +172,11 @@ def record(dataset: Any, seen: set[tuple[str, str]]) -> None:
     if dataset.is_virtual:
         for mapping in {(each.file, each.path): each for each in _mappings(dataset)}.values():
             with suppress(OSError, ValueError, KeyError, RuntimeError), ExitStack() as opened:
-                record(_source(dataset, mapping, links.Files(opened, [])), seen)
+                record_inputs(_source(dataset, mapping, links.Files(opened, [])), seen)
 
 
-class _Check:
-    """Of one dataset and all that it draws on.
+class _StorageCheck:
+    """Checks one dataset and all its sources.
 
     HDF5 cannot be told where each file is. So a dataset that it would not find whole gets a stand-in, in a temporary
     file, that names its sources by their absolute paths.
@@ -189,9 +189,9 @@ class _Check:
         self.source_files: set[str] = set()
 
     def run(self, dataset: Any, boxes: list[Box], depth: int = 0) -> Path | None:
-        """For the parts in `boxes`. Returns the file of the stand-in, if one is needed. Its dataset is "data"."""
+        """Checks the parts in `boxes`. Returns the file of the stand-in, if one is needed, whose dataset is "data"."""
         if depth > links.MOST_HOPS:
-            raise BadFile(f"{_title(dataset)} draws on itself.")
+            raise BadFile(f"{_full_name(dataset)} draws on itself.")
         if dataset.is_virtual and dataset.ndim:
             return self._virtual(dataset, boxes, depth)
         if dataset.external:
@@ -209,14 +209,14 @@ class _Check:
         return path
 
     def _external(self, dataset: Any) -> Path:
-        """HDF5 would look for the raw files in the working folder only."""
+        """Raw storage always gets a stand-in, since HDF5 would look for its files in the working folder only."""
         owner, left = Path(dataset.file.filename), dataset.nbytes
         creation = self._h5py.h5p.create(self._h5py.h5p.DATASET_CREATE)
         creation.set_fill_time(self._h5py.h5d.FILL_TIME_NEVER)
         for name, offset, size in dataset.external:
             if (found := links.find(name, owner, "HDF5_EXTFILE_PREFIX")) is None:
                 raise FileNotFoundError(
-                    f"{_title(dataset)} is stored in {name}, which is missing. "
+                    f"{_full_name(dataset)} is stored in {name}, which is missing. "
                     f"Put that file at {links.advised_place(name, owner)}."
                 )
             links.note_move(self._notes, name, owner, found)
@@ -235,11 +235,11 @@ class _Check:
             if wanted[frames].any():
                 filled[frames] += mapping.points / len(frames)
                 groups[mapping.file, mapping.path].append(mapping)
-        # Gaps between a detector's modules are alike in all frames.
+        # A frame need only be as full as the median one, since gaps between a detector's modules are in all frames.
         least = max(np.median(filled[wanted]) - 0.5, 0.5) if wanted.any() else 0
         if self._complete and (lacking := wanted & (filled < least)).any():
             raise BadFile(
-                f"{_title(dataset)} is virtual, and lacks a source for {lacking.sum()} of its frames, first for "
+                f"{_full_name(dataset)} is virtual, and lacks a source for {lacking.sum()} of its frames, first for "
                 f"number {lacking.argmax()}: the scan was cut short."
             )
         return list(groups.values())
@@ -253,13 +253,15 @@ class _Check:
             with ExitStack() as opened:
                 try:
                     source = _source(dataset, mappings[0], links.Files(opened, moves))
-                    stand_in = self.run(source, [_drawn_box(each, source) for each in mappings], depth + 1)
+                    stand_in = self.run(source, [_source_box(each, source) for each in mappings], depth + 1)
                 except (BadFile, FileNotFoundError) as error:
-                    raise type(error)(f"{_title(dataset)} is virtual, and {error}" if not depth else error) from None
+                    raise type(error)(
+                        f"{_full_name(dataset)} is virtual, and {error}" if not depth else error
+                    ) from None
                 file, path, whole = os.path.abspath(source.file.filename), source.name, source.id.get_space()
             stated = os.path.realpath(links.stated_place(mappings[0].file, owner))
             if moves and (other := names.setdefault((file, path), stated)) != stated:
-                raise BadFile(f"{_title(dataset)} draws on both {other} and {stated}. Put each file in its folder.")
+                raise BadFile(f"{_full_name(dataset)} draws on both {other} and {stated}. Put each file in its folder.")
             self._notes[:] = self._notes or moves
             self.source_files.add(file)
             as_stated &= not (moves or stand_in)
@@ -279,17 +281,17 @@ class _Check:
 
 
 def _allow_open_files(dataset: Any, count: int) -> None:
-    """HDF5 keeps every source open, and takes one that it cannot open for missing."""
+    """Raises the limit of open files. HDF5 keeps every source open, and takes one that it cannot open for missing."""
     (allowed, most), needed = resource.getrlimit(resource.RLIMIT_NOFILE), count + 256
     if count and 0 <= allowed < needed:
         if 0 <= most < needed:
-            raise BadFile(f"{_title(dataset)} draws on {count} files, too many to keep open. Raise ulimit -n.")
+            raise BadFile(f"{_full_name(dataset)} draws on {count} files, too many to keep open. Raise ulimit -n.")
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed if most < 0 else min(2 * needed, most), most))
 
 
 def readable(dataset: Any, resources: ExitStack, notes: list[str], *, complete: bool = True) -> Any:
     """The dataset, or a stand-in with its values. `complete` refuses one with parts that were never written."""
-    check = _Check(resources, complete, notes)
+    check = _StorageCheck(resources, complete, notes)
     stand_in = check.run(dataset, [_whole(dataset)])
     _allow_open_files(dataset, len(check.source_files))
     if stand_in is None:

@@ -17,16 +17,18 @@ from . import links, storage
 
 
 def text(value: Any) -> str:
-    """Strings come as str, as bytes and as arrays of one."""
+    """A stored string, which may come as str, as bytes or as an array of one."""
     items = np.ravel(value).tolist()
     return ":".join(item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items).strip()
 
 
 def attribute(node: Any, name: str) -> str:
+    """The text of the attribute `name` or of its plural, in either letter case. "" if there is none."""
     return next((text(node.attrs[key]) for key in node.attrs if key.lower() in (name, f"{name}s")), "")
 
 
 def leaf(name: str) -> str:
+    """The last part of a path, in lower case."""
     return posixpath.basename(name).lower()
 
 
@@ -36,7 +38,7 @@ class Tree:
     def __init__(self, path: Path, resources: ExitStack) -> None:
         h5py = import_for_reading("h5py", "HDF5 files")
         self.path, self._resources = path, resources
-        #: On a file that was found elsewhere than stated.
+        #: Holds a note if a linked file was found elsewhere than stated.
         self.notes: list[str] = []
         files = links.Files(resources, self.notes)
         file = files.open(path)
@@ -62,7 +64,7 @@ class Tree:
             seen: set[tuple[str, str]] = set()
             for node in self.datasets.values():
                 with suppress(KeyError, OSError, RuntimeError, ValueError):
-                    storage.record(node, seen)
+                    storage.record_inputs(node, seen)
 
     def __getitem__(self, name: str) -> Any:
         if error := self.dangling.get(name):
@@ -85,7 +87,7 @@ class Tree:
         return [name for name, node in self.datasets.items() if node.id == self.datasets[data].id]
 
     def nearest(self, names: Iterable[str], data: str) -> list[str]:
-        """Those that share the most groups with some name of `data`. Other entries hold other scans."""
+        """Those of the names that share the most groups with some name of `data`. Other entries hold other scans."""
         aliases = self._aliases(data)
         shared = {
             name: max(len(posixpath.commonpath([name, alias]).rstrip("/").split("/")) for alias in aliases)
@@ -103,7 +105,7 @@ class Tree:
         return storage.readable(self[name], self._resources, self.notes, complete=complete)
 
     def is_numeric(self, name: str) -> bool:
-        """Files hold text where a number is unknown."""
+        """Whether it is a number or a list of them. Files often hold text where a number is unknown."""
         node = self.datasets.get(name)
         return node is not None and node.dtype.kind in "biuf" and 0 < (node.size or 0) <= MOST_PER_AXIS
 

@@ -1,0 +1,102 @@
+"""What a format must provide so that a `Writer` can write it."""
+
+import abc
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _units
+
+#: The type of the voxels in every format.
+DTYPE = np.dtype("<f4")
+
+
+@dataclass(frozen=True)
+class VolumeMetadata:
+    """All that is stored beside the voxels."""
+
+    shape: tuple[int, ...]  # (nz, ny, nx)
+    voxel_size: tuple[float, ...] | None  # (hz, hy, hx)
+    length_unit: str | None
+    settings: str  # as JSON, in ASCII
+
+    @property
+    def nbytes(self) -> int:
+        return DTYPE.itemsize * math.prod(self.shape)
+
+    def voxel_size_in(self, unit: str) -> tuple[float, ...] | None:
+        """The voxel size in another unit, or None unless the size and its own unit are known."""
+        if _units.short_name(self.length_unit) is None or self.voxel_size is None:
+            return None
+        return tuple(_units.converted(size, self.length_unit, unit) for size in self.voxel_size)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where and how a volume is to be written. `force` and `sync` are the options of `create`."""
+
+    path: Path
+    force: bool
+    sync: bool
+    token: str  # the same on all ranks, so that they agree on the names of the drafts
+
+
+class Statistics(NamedTuple):
+    least: float
+    most: float
+    mean: float
+    standard_deviation: float
+
+
+class Store(abc.ABC):
+    """Puts one volume on the disk, under a draft's name until it is whole. Making a store touches no file.
+
+    The `Writer` checks the slices, counts them, and keeps threads and ranks in step. On rank 0 it calls `create`,
+    `write` and `finish`, and on the other ranks `join`, `write` and `close`. On all it ends with `remove_drafts` and
+    `close`, whether it has failed or not.
+    """
+
+    #: Whether `finish` is to get the statistics of the voxels, which take time to gather.
+    needs_statistics = False
+    #: A value that must be the same on all ranks, and that their versions of a library might change.
+    layout_key: object = None
+
+    @abc.abstractmethod
+    def create(self) -> None:
+        """Makes the drafts, and claims their space."""
+
+    @abc.abstractmethod
+    def join(self, rank: int) -> None:
+        """Opens the drafts that rank 0 has made."""
+
+    @abc.abstractmethod
+    def write(self, first: int, slices: NDArray[np.float32]) -> None:
+        """Stores C-contiguous (count, ny, nx) from slice `first` on. Several threads may call it at once."""
+
+    @abc.abstractmethod
+    def close(self, sync: bool) -> None:
+        """Closes what is still open. With `sync` it first waits until the data is on the disk."""
+
+    @abc.abstractmethod
+    def finish(self, statistics: Statistics | None) -> None:
+        """Completes the drafts once all slices are written, and gives them their names."""
+
+    @abc.abstractmethod
+    def remove_drafts(self) -> None:
+        """Removes what has not got its name."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """An entry of the table of formats that are written."""
+
+    suffixes: tuple[str, ...]  # in lower case
+    #: It raises if the format cannot hold this metadata, or if its library is missing.
+    make_store: Callable[[Target, VolumeMetadata], Store]
+    #: True if the settings go to the file that `_settings.beside` names.
+    has_settings_file: bool = False
