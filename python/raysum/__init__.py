@@ -16,6 +16,7 @@ import typing as _typing
 from . import _core, _pickling, _released_pickles, phantoms, prepare  # noqa: F401  _released_pickles acts at import.
 from ._core import DeviceError
 from ._distributed import departure as _departure  # noqa: F401  It acts at exit.
+from ._errors import ArgumentError, ArgumentTypeError, ReconstructionWarning
 from ._geometry.beams import cone_beam, parallel_beam
 from ._geometry.grid import Grid
 from ._geometry.plot import plot
@@ -24,7 +25,6 @@ from ._operator.devices import GpuInfo, gpus, release_cached_memory
 from ._operator.projector import Projector
 from ._pipeline import FileReport, project_file, reconstruct_file
 from ._reconstruct.fbp import fbp
-from ._reconstruct.filtering import ReconstructionWarning
 from ._reconstruct.solver_state import SolverState
 from ._reconstruct.solvers import cgls, osem, sart, sirt, tv
 from .prepare import find_axis
@@ -43,6 +43,8 @@ else:
 __version__: str = _core.version
 
 __all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
     "DeviceError",
     "FileReport",
     "GpuInfo",

@@ -23,5 +23,5 @@ def unpack(state: State) -> dict[str, Any]:
 def publish(module: dict[str, Any]) -> None:
     """Gives the functions and classes in a public module's ``__all__`` that module's name, which pickles then store."""
     for value in map(module.get, module["__all__"]):
-        if callable(value) and "._" in value.__module__:
+        if callable(value):
             value.__module__ = module["__name__"]

@@ -1,4 +1,4 @@
-"""Opens the pickles of release 93be0c1, which name a public function, or the class of ``A.T``, by its private module.
+"""Opens the pickles of release 93be0c1, which name a function, ``A.T`` or ``A.as_scipy()`` by its private module.
 
 Unpickling imports that module and looks the name up in it, so the migration is an import hook. It is asked last, and
 only about these modules. Newer pickles name public modules alone.
@@ -16,8 +16,9 @@ _MOVED = {
     "raysum._fbp": ("raysum", "fbp"),
     "raysum._files": ("raysum", "project_file reconstruct_file"),
     "raysum._plot": ("raysum", "plot"),
-    "raysum._products": ("raysum._operator.products", "Transpose"),
+    "raysum._products": ("raysum._operator.projector", "Transpose"),
     "raysum._scan": ("raysum", "cone_vectors join_scans parallel_vectors"),
+    "raysum._scipy": ("raysum._operator.matrices", "_apply"),
     "raysum._solvers": ("raysum", "cgls osem sart sirt tv"),
     "raysum.io._angles": ("raysum.io", "read_angles"),
     "raysum.io._scan_file": ("raysum.io", "ScanFile open_scan"),

@@ -34,8 +34,9 @@ FOLDERS = {
 #: Likewise for the folders of the Python package. All may import the private modules at its top.
 PACKAGES = {
     "_arrays": [],
-    "_geometry": [],
-    "_frameworks": ["_arrays", "_geometry"],
+    "_geometry": ["_arrays"],
+    "_linear_maps": ["_arrays"],
+    "_frameworks": ["_geometry", "_linear_maps"],
     "_operator": ["_frameworks"],
     "_reconstruct": ["_operator"],
     "_distributed": ["_reconstruct"],

@@ -26,15 +26,20 @@ def test_the_functions_and_classes_of_the_release_are_todays():
     assert names == {name: PUBLIC[name] for name in names}
 
 
-def test_its_transpose_and_a_bound_solver_work():
+def test_its_operators_and_a_bound_solver_work():
     stored, A = pickle.loads(RELEASED.read_bytes()), projector()
     y = noise(A.scan.shape)
     np.testing.assert_array_equal(stored["transpose"](y), A.T(y))
+    # What A.as_scipy() holds for its transpose. The rest of that pickle is SciPy's, and changes with its versions.
+    np.testing.assert_array_equal(stored["scipy"](y.ravel()).ravel(), A.T(y).ravel())
     np.testing.assert_array_equal(stored["solver"](y), rs.sirt(A, y, iterations=3))
 
 
 def test_it_opens_before_raysum_is_imported():
-    assert run_python(f"import pickle; print(*pickle.load(open({str(RELEASED)!r}, 'rb')))") == "names transpose solver"
+    assert (
+        run_python(f"import pickle; print(*pickle.load(open({str(RELEASED)!r}, 'rb')))")
+        == "names transpose scipy solver"
+    )
 
 
 @pytest.mark.parametrize("name", [*(name for name, value in PUBLIC.items() if callable(value)), "A.T", "partial"])
