@@ -40,13 +40,14 @@ INTERPOLATING = MapOptions("interpolating")
 def checked_options(kind: str, filter: object, cutoff: object, padding: object, weighting: Any) -> MapOptions:
     """Checks the types of a user's arguments, and makes them hashable. The core checks their values."""
     _arguments.choice("weighting", weighting, ["auto", "uniform"])
-    return MapOptions(
+    fields = (
         kind,
         _samples("kernel", filter, "have shape (n,) or (views, n)") if kind == "kernel" else _checked_filter(filter),
         cutoff if type(cutoff) is float else _arguments.number("cutoff", cutoff),
         None if padding is None else _arguments.count("padding", padding, least=0),
         weighting,
     )
+    return tuple.__new__(MapOptions, fields)  # The constructor would add 2% to a small call.
 
 
 def native_fbp_options(options: MapOptions) -> _core.FbpOptions:

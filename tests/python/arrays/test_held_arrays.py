@@ -71,7 +71,7 @@ def cupy(monkeypatch, tiny):
     return module
 
 
-def lend(projector, size=None):
+def call_on_temporary(projector, size=None):
     """Calls it on an array that is dropped at once, and gives a weak reference to that array's memory."""
     x = Array(noise(X_SHAPE), size)
     projector(x)
@@ -85,12 +85,12 @@ def test_strides_reach_the_library(tiny, cupy):
     np.testing.assert_array_equal(out.values, tiny(x))
 
 
-@pytest.mark.parametrize("later", [lend, rs.Projector.synchronize, lambda _: rs.release_cached_memory()])
+@pytest.mark.parametrize("later", [call_on_temporary, rs.Projector.synchronize, lambda _: rs.release_cached_memory()])
 def test_memory_is_held_until_its_own_stream_has_passed(tiny, cupy, later):
     slow, quick = cupy.stream, Stream(0xDEF0)
-    on_slow = lend(tiny)
+    on_slow = call_on_temporary(tiny)
     cupy.stream = quick
-    on_quick = lend(tiny)
+    on_quick = call_on_temporary(tiny)
     later(tiny)
     assert on_slow() is not None
     assert on_quick() is not None
@@ -118,14 +118,14 @@ def test_only_a_loop_over_large_temporaries_waits(tiny, cupy):
     large = Array(noise(X_SHAPE), lifetimes.MOST_HELD_BYTES // 2)
     for _ in range(20):
         tiny(large)
-        lend(tiny)
+        call_on_temporary(tiny)
     assert cupy.stream.passed == 0
-    held = [lend(tiny, lifetimes.MOST_HELD_BYTES) for _ in range(20)]
+    held = [call_on_temporary(tiny, lifetimes.MOST_HELD_BYTES) for _ in range(20)]
     assert [memory() is not None for memory in held] == [False] * 16 + [True] * 4
 
 
 def test_a_capture_is_left_alone(tiny, cupy):
-    lend(tiny)
+    call_on_temporary(tiny)
     cupy.stream.capturing = True
-    assert lend(tiny)() is None
+    assert call_on_temporary(tiny)() is None
     assert cupy.stream.recorded == 1

@@ -1,4 +1,4 @@
-"""Against results recorded from ASTRA 2.5.0 on a GPU. ../test_astra.py holds the operators to tighter bounds."""
+"""Against results recorded from ASTRA 2.5.0 on a GPU. test_astra.py holds the operators to tighter bounds."""
 
 import json
 
