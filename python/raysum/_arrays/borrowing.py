@@ -157,7 +157,7 @@ def tell_ranks(projector: _core.Projector) -> None:
     The other ranks would otherwise pair that call with this rank's next one.
     """
     if (link := _core.link_of(projector)) is not None:
-        link.fail()
+        link.end_job()
 
 
 def _call(

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays import borrowing
+from .._errors import ReconstructionWarning
 from .options import MapOptions, native_fbp_options
 
 #: What errors call a map's input. The index is `back`.
@@ -21,12 +22,6 @@ Shapes = tuple[tuple[int, ...], tuple[int, ...]]
 
 #: Each holds its filter and weights, so a loop over cutoffs would otherwise fill the memory.
 _MOST_CACHED_FBP_MAPS = 8
-
-
-class ReconstructionWarning(UserWarning):
-    """The scan allows only an approximate reconstruction. The message says why."""
-
-    __module__ = "raysum"
 
 
 class LinearMap:

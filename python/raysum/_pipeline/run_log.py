@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Callable, Iterator
 
 from .._distributed.ranks import Ranks
+from .._errors import ReconstructionWarning
 from .._reconstruct import progress as _progress
-from .._reconstruct.filtering import ReconstructionWarning
 
 #: The time between two lines of progress, where there is no terminal for a bar.
 _LOG_SECONDS = 10

@@ -1,6 +1,5 @@
-"""Goes once its importers take these names from `_linear_maps`."""
+"""Goes once its importers take this name from `_errors`."""
 
-from .._linear_maps.maps import ReconstructionWarning
-from .._linear_maps.options import FILTERS as _FILTERS
+from .._errors import ReconstructionWarning
 
-__all__ = ["_FILTERS", "ReconstructionWarning"]
+__all__ = ["ReconstructionWarning"]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
+from .._errors import ReconstructionWarning
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
 from .._operator.projector import Projector
 from .._reconstruct.fbp import fbp
-from .._reconstruct.filtering import ReconstructionWarning
 from . import _pictures
 from ._binning import binned
 from ._inputs import projection_array

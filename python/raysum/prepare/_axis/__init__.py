@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _arguments
-from ..._errors import ArgumentError, option
+from ..._errors import ArgumentError, ReconstructionWarning, option
 from ..._geometry.beams import refuse_degrees
-from ..._reconstruct.filtering import ReconstructionWarning
 from .._inputs import projection_array
 from .coverage import coverage_of
 from .matching import Array

@@ -11,11 +11,11 @@ import warnings
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..._errors import ReconstructionWarning
 from ..._geometry.beams import parallel_beam
 from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
-from ..._reconstruct.filtering import ReconstructionWarning
 from .centres_of_mass import blurring
 from .matching import MOST_RIVAL, Array, Match, spread_about
 
