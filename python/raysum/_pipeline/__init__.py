@@ -75,17 +75,31 @@ def reconstruct_file(
         verbose: Whether to print what the command does, and show progress.
         **reading: Options of `raysum.io.open_scan`, such as ``angles``, ``axis_column``, ``flats`` and ``darks``.
     """
-    from .job import Job
+    from .file_run import FileRun
 
     running = {"device": device, "memory_limit": memory_limit, "threads": threads}
-    with Job(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running) as job:
-        from .methods import Method
-        from .reconstruction import Choices, Reconstruction
+    run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
+    # The device is starting on another thread while these are imported.
+    from .methods import choose_method
+    from .options import Options
+    from .reconstruction import reconstruct
 
-        options = {"filter": filter, "cutoff": cutoff, "padding": padding, "iterations": iterations}
-        chosen = Method(method, options | {"min": min, "max": max, "weight": weight})
-        choices = Choices(rows, binning, remove_rings, screening, size, thickness, preview, sweep, trust_geometry)
-        return Reconstruction(job, chosen, choices, {"scan": None, "axis_column": None} | reading).run()
+    of_fbp = {"filter": filter, "cutoff": cutoff, "padding": padding}
+    of_solvers = {"iterations": iterations, "min": min, "max": max, "weight": weight}
+    options = Options(
+        reading=reading,
+        method=choose_method(method, of_fbp | of_solvers),
+        rows=rows,
+        binning=binning,
+        remove_rings=remove_rings,
+        screening=screening,
+        size=size,
+        thickness=thickness,
+        preview=preview,
+        sweep=sweep,
+        trust_geometry=trust_geometry,
+    )
+    return reconstruct(run, options)
 
 
 def project_file(
@@ -125,10 +139,10 @@ def project_file(
         scan: A `Scan` or its file, in place of all of those.
     """
     from . import projection
-    from .job import Job
+    from .file_run import FileRun
 
     running = {"device": device, "memory_limit": memory_limit, "threads": threads}
     beam = {"views": views, "angles": angles, "angle_unit": angle_unit, "axis_column": axis_column}
     distances = {"source_distance": source_distance, "detector_distance": detector_distance}
-    with Job(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running) as job:
-        return projection.run(job, dataset=dataset, voxel_size=voxel_size, scan=scan, **beam, **distances)
+    run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
+    return projection.project(run, dataset=dataset, voxel_size=voxel_size, scan=scan, **beam, **distances)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .job import Job
+from .file_run import FileRun
 from .tasks import Array, Tasks, task_slices, thread_pool, wait_for
 
 #: Besides the buffers in use, one input is being filled and two outputs are being written.
@@ -53,7 +53,7 @@ def _touch_pages(array: Array) -> None:
 def process_pieces(
     pieces: Sequence[Piece],
     layer_shape: Sequence[int],
-    job: Job,
+    run: FileRun,
     *,
     load: Load,
     compute: Callable[[Piece, Array, Array], object],
@@ -64,38 +64,38 @@ def process_pieces(
     Args:
         pieces: In the order of the work. None is larger than the first.
         layer_shape: The shape of one layer of the output.
-        job: Gives the number of writing threads, and is told of the time and the progress.
+        run: Gives the number of writing threads, and is told of the time and the progress.
         load: Is called up to `INPUT_BUFFERS` pieces ahead.
         compute: Takes a piece, its input and the array for its output.
         store: Gets each output in several parts.
     """
     if not pieces:
         return
-    watch, layer_bytes = job.watch, 4 * math.prod(layer_shape)
+    log, layer_bytes = run.log, 4 * math.prod(layer_shape)
     count = min(OUTPUT_BUFFERS, len(pieces))
     buffers = BufferRing(count)
-    with thread_pool(job.writers) as writers:
+    with thread_pool(run.writers) as writers:
         loading = collections.deque(load(piece) for piece in pieces[:INPUT_BUFFERS])
         # The writers are idle at first, so they take the page faults.
         fresh = [buffers.take((len(pieces[0].layers), *layer_shape)) for _ in range(count)]
         storing = collections.deque(
             [writers.submit(_touch_pages, each[part]) for part in task_slices(len(each), layer_bytes)] for each in fresh
         )
-        job.wait_for_device()
+        run.wait_for_device()
         for index, piece in enumerate(pieces):
             data, tasks = loading.popleft()
-            with watch.timing("waiting for reading"):
+            with log.timing("waiting for reading"):
                 wait_for(tasks)
-            with watch.timing("waiting for writing"):
+            with log.timing("waiting for writing"):
                 wait_for(storing.popleft())
             result = buffers.take((len(piece.layers), *layer_shape))
-            with watch.timing("computing"):
+            with log.timing("computing"):
                 compute(piece, data, result)
             parts = task_slices(len(result), layer_bytes, _WRITE_BYTES)
             storing.append([writers.submit(store, piece.layers[part.start], result[part]) for part in parts])
             if index + INPUT_BUFFERS < len(pieces):
                 loading.append(load(pieces[index + INPUT_BUFFERS]))
-            watch.advance(len(result))
-        with watch.timing("waiting for writing"):
+            log.advance(len(result))
+        with log.timing("waiting for writing"):
             for tasks in storing:
                 wait_for(tasks)

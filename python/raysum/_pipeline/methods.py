@@ -2,56 +2,77 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import _arguments
+from .._errors import ArgumentError, option
 from .._geometry.beams import parallel_beam
 from .._geometry.grid import Grid
 from .._operator.projector import Projector
-from .._reconstruct import solvers
 from .._reconstruct.fbp import fbp
-from .conveyor import Array
+from .._reconstruct.solvers import SOLVERS
+from .tasks import Array
 
-METHODS: dict[str, Callable[..., Any]] = {
-    "fbp": fbp,
-    **{name: getattr(solvers, name) for name in ("sirt", "sart", "cgls", "osem", "tv")},
-}
+METHODS: dict[str, Callable[..., Any]] = {"fbp": fbp, **SOLVERS}
 
 
+@dataclass(frozen=True)
 class Method:
-    """A function of `METHODS` with its options, which are checked before any file is read."""
+    """A function of `METHODS` with its options.
 
-    def __init__(self, name: str | None, given: dict[str, Any]) -> None:
-        self.is_default, name = name is None, "fbp" if name is None else name
-        _arguments.choice("method", name, list(METHODS))
-        self.name, self._function = name, METHODS[name]
-        parameters = inspect.signature(self._function).parameters
-        for option, value in given.items():
-            if value is not None and option not in parameters:
-                takers = [other for other, each in METHODS.items() if option in inspect.signature(each).parameters]
-                raise ValueError(f"{option}= does not apply to {name}. It needs method= {' or '.join(takers)}.")
-        if name == "tv" and given["weight"] is None:
-            raise ValueError("tv needs weight=, the strength of its smoothing.")
-        self.given = {key for key, value in given.items() if value is not None}
-        options = {
-            key: parameters[key].default if value is None else value
-            for key, value in given.items()
-            if key in parameters
-        }
-        self.options = {key: np.asarray(value).tolist() for key, value in options.items() if value is not None}
-        scan = parallel_beam(np.arange(4) * np.pi / 4, 4)
-        once = {"iterations": min(_arguments.count("iterations", options["iterations"]), 1)} if name != "fbp" else {}
-        self(Projector(Grid((2, 2)), scan, device="cpu", threads=1), np.ones(scan.shape, np.float32), None, **once)
-        # An infinite bound is none, and JSON could not record it.
-        self.options = {key: value for key, value in self.options.items() if value not in (-np.inf, np.inf)}
+    Attributes:
+        name: Its key in `METHODS`.
+        options: Plain values that JSON can hold, with the function's defaults filled in.
+        given: The names of the options that the caller has set.
+        is_default: Whether the caller has named no method.
+    """
+
+    name: str
+    options: dict[str, Any]
+    given: frozenset[str]
+    is_default: bool
+
+    def with_options(self, options: dict[str, Any]) -> "Method":
+        return replace(self, options=self.options | options)
 
     def __call__(self, projector: Projector, data: Array, out: Array | None, **more: Any) -> None:
+        """Reconstructs `data`, which it may change. `more` adds to the options, or replaces them."""
         if self.name == "osem":
             np.maximum(data, 0, out=data)  # Noise leaves negative values in the air.
         quiet = {} if self.name == "fbp" else {"progress": False}
-        self._function(projector, data, out=out, **(self.options | quiet | more))
+        METHODS[self.name](projector, data, out=out, **(self.options | quiet | more))
 
     def __str__(self) -> str:
         return ", ".join([self.name, *(f"{key} {value}" for key, value in self.options.items())])
+
+
+def choose_method(name: str | None, values: dict[str, Any]) -> Method:
+    """Checks a method and its options. `values` holds the options of all methods, with None for those not given."""
+    chosen = "fbp" if name is None else name
+    _arguments.choice("method", chosen, list(METHODS))
+    parameters = inspect.signature(METHODS[chosen]).parameters
+    given = {key: value for key, value in values.items() if value is not None}
+    for key in given:
+        if key not in parameters:
+            takers = " or ".join(other for other, each in METHODS.items() if key in inspect.signature(each).parameters)
+            raise ArgumentError(key, f"does not apply to {chosen}. It needs {option('method')} {takers}.")
+    filled = {key: given.get(key, parameters[key].default) for key in values if key in parameters}
+    if filled.get("weight") is inspect.Parameter.empty:
+        raise ValueError(f"{chosen} needs {option('weight')}, the strength of its smoothing.")
+    options = {key: np.asarray(value).tolist() for key, value in filled.items() if value is not None}
+    _try_on_a_tiny_scan(Method(chosen, options, frozenset(given), name is None), filled.get("iterations"))
+    # An infinite bound is no bound, and JSON could not record it.
+    options = {key: value for key, value in options.items() if value not in (-np.inf, np.inf)}
+    return Method(chosen, options, frozenset(given), name is None)
+
+
+def _try_on_a_tiny_scan(method: Method, iterations: object) -> None:
+    """Lets the method refuse bad values now, and not after the scan has been read."""
+    if method.name != "fbp":
+        _arguments.count("iterations", iterations)
+        method = method.with_options({"iterations": 1})
+    scan = parallel_beam(np.arange(4) * np.pi / 4, 4)
+    method(Projector(Grid((2, 2)), scan, device="cpu", threads=1), np.ones(scan.shape, np.float32), None)

@@ -59,9 +59,6 @@ class Preview:
         self._yz[first:end] = resampled(slab[:, :, nx // 2], high, 1)
         self._seen[first:end] = True
 
-    def _merge(self, other: "Preview") -> None:
-        vars(self).update(vars(merged([self, other])))
-
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Writes a PNG of the cuts at the middle z, y and x, on one grey scale. Indices grow rightwards and downwards.
 

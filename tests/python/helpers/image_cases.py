@@ -7,9 +7,12 @@ import numpy as np
 
 import raysum as rs
 from raysum._distributed.ranks import Ranks
-from raysum._pipeline.prepare import blanks
-from raysum._pipeline.read.source import Source
-from raysum._pipeline.watch import Watch
+from raysum._pipeline.prepare.pipeline import Pipeline
+from raysum._pipeline.prepare.screening import screen
+from raysum._pipeline.prepare.steps import steps_for
+from raysum._pipeline.read.opening import check_quantity
+from raysum._pipeline.read.screening_rows import read_screening_rows
+from raysum._pipeline.run_log import RunLog
 
 ROWS, COLS, BEAM, DARK = 6, 96, 20_000, 100
 DEGREES = np.arange(0, 180, 2.0)
@@ -70,13 +73,15 @@ class Prepared:
 
 
 def prepared(path, degrees=DEGREES, **options):
-    watch = Watch(Ranks(None), verbose=False)
+    log = RunLog(Ranks(None), verbose=False)
     with rs.io.open_scan(path, angles=degrees, angle_unit="degrees", **options) as file, ThreadPoolExecutor(2) as pool:
-        blanks.check_quantity(file, file.scan())
-        part = blanks.screened(file, file.scan(), pool, watch)
-        values = Source(part, pool).read(*map(range, part.projections.shape[:2]))
+        check_quantity(file, file.scan())
+        found = screen(file, read_screening_rows(file, pool, [])[0], log)
+        part = file.subset(views=found.views, flats=found.flats, darks=found.darks)
+        steps = steps_for(part, found.beam, (1, 1), remove_rings=False, is_survey=True)
+        values = Pipeline(part.projections, steps, pool, None).read(*map(range, part.projections.shape[:2]))
     views = np.flatnonzero(np.isin(file.angles, part.angles)).tolist()
-    return Prepared(values, views, " ".join(file.notes + watch.notes))
+    return Prepared(values, views, " ".join(file.notes + log.notes))
 
 
 def saved(folder, images, name="scan.npy"):

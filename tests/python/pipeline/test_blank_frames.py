@@ -209,7 +209,7 @@ def test_flats_are_interpolated_in_time(tmp_path):
     counts, stack = DARK + drifting(np.arange(90)) * np.exp(-values), DARK + drifting(before - 0.5)
     counts[10:20] = stack[4] = DARK
     timed = InMemory("flats", stack)
-    timed._views_before = before
+    timed.views_before = before
     found = prepared(saved(tmp_path, counts), flats=timed, darks=DARK)
     assert len(found.views) == 80
     assert found.error(values) < 1e-5
@@ -219,7 +219,7 @@ def test_flats_are_interpolated_in_time(tmp_path):
 def timed_flats(stack):
     """Half from before the scan, and half from after it."""
     timed = InMemory("flats", stack)
-    timed._views_before = np.repeat([0, len(DEGREES)], len(stack) // 2)
+    timed.views_before = np.repeat([0, len(DEGREES)], len(stack) // 2)
     return timed
 
 

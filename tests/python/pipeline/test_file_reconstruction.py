@@ -6,7 +6,7 @@ import pytest
 import raysum as rs
 from command_support import DENSITY, body, h5py, load, names, save_counts, save_line_integrals
 from raysum._pipeline import slabs
-from raysum._pipeline.reconstruct import streaming
+from raysum._pipeline.reconstruct import by_slabs
 from support import cone, distance, full_turn, half_turn, noise, rolled, run_python
 
 ROWS, COLS = 70, 32
@@ -31,7 +31,7 @@ SCANS = {
 
 @pytest.fixture
 def thin_slabs(monkeypatch):
-    monkeypatch.setattr(streaming, "_RUN", 8)
+    monkeypatch.setattr(by_slabs, "_SLAB_SLICES", 8)
 
 
 @pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")

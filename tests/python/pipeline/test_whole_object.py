@@ -8,7 +8,7 @@ import pytest
 import raysum as rs
 from command_support import DENSITY, save_line_integrals
 from launching import mpirun
-from raysum._pipeline.reconstruct import streaming
+from raysum._pipeline.reconstruct import by_slabs
 from support import distance, full_turn, half_turn, shared
 
 COLS = 32
@@ -142,7 +142,7 @@ def test_any_scan_and_any_part_of_the_volume(scan, widths, options, tmp_path):
 
 @pytest.mark.parametrize("method", ["fbp", *SOLVERS])
 def test_a_long_rod_has_its_density_up_to_the_end_slices(method, monkeypatch, tmp_path):
-    monkeypatch.setattr(streaming, "_RUN", 2)
+    monkeypatch.setattr(by_slabs, "_SLAB_SLICES", 2)
     scan = cone(12, 50)
     _, volume = run(
         tmp_path,
@@ -164,7 +164,7 @@ def test_each_slice_has_its_own_outline_whatever_its_slab(backend, monkeypatch, 
     np.testing.assert_allclose(whole[:, 12:20, 8:14].mean(axis=(1, 2)), DENSITY, rtol=0.03)
     assert "slice-sharing" in report.device
     assert any("wider than the field of view" in note for note in report.notes)
-    monkeypatch.setattr(streaming, "_RUN", 2)
+    monkeypatch.setattr(by_slabs, "_SLAB_SLICES", 2)
     assert distance(run(tmp_path, scan, values, rows="1:5", **options)[1], whole[1:5]) < 2e-3
 
 

@@ -10,7 +10,7 @@ from ...io.readers.formats import read_settings
 from ...prepare._axis.coverage import has_opposite_views
 from .. import slabs
 from ..file_run import FileRun
-from ..read.survey import Sample
+from ..prepare.survey import Survey
 from . import angle_span, axis, circular
 
 __all__ = ["settle_axis"]
@@ -20,7 +20,7 @@ _WIDEST_STAGE_TILT = np.radians(160)
 
 
 def settle_axis(
-    file: ScanFile, sample: Sample, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
+    file: ScanFile, sample: Survey, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
 ) -> float:
     """The column of the rotation axis, before binning. The user is told where it comes from.
 

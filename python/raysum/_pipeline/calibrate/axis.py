@@ -1,6 +1,5 @@
 """The column of the rotation axis: it is found where none is stated, and held against the data where one is."""
 
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,7 @@ from ...io import ScanFile
 from ...prepare._axis.coverage import has_opposite_views
 from ...prepare._axis.search import Basis, Finding, is_as_likely, search
 from .. import slabs
-from ..file_run import FileRun
-from ..read.survey import Sample
+from ..prepare.survey import Survey
 from ..run_log import RunLog
 from . import circular
 
@@ -33,11 +31,13 @@ def _how_to_insist() -> str:
     return f"{option('trust_geometry', True)} keeps the stated one."
 
 
-def _search(file: ScanFile, sample: Sample) -> Finding:
+def _search(file: ScanFile, sample: Survey) -> Finding:
     """Searches in the sample's rows. The rays of a fan are first sorted into parallel views."""
     scan, (_, rows, cols) = sample.scan, sample.scan.shape
     if scan.beam == "parallel":
-        return search(sample.values, slabs.view_angles(scan), sample.more if rows >= _FEWEST_ROWS_TO_AVERAGE else None)
+        return search(
+            sample.values, slabs.view_angles(scan), sample.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None
+        )
     values, angles = circular.as_parallel(sample.values, scan)
     if has_opposite_views(angles) or cols < 2:
         return search(values, angles)
@@ -58,7 +58,7 @@ def _allows(found: Finding, hint: float) -> bool:
     return found.column is None or abs(hint - found.column) <= tolerance
 
 
-def find(file: ScanFile, sample: Sample, log: RunLog, *, sweeping: bool) -> float:
+def find(file: ScanFile, sample: Survey, log: RunLog, *, sweeping: bool) -> float:
     """The column that the data show. Where they leave a doubt, the file's suggestion or the middle may stand in."""
     found, hint, last = _search(file, sample), file.axis_hint, sample.scan.shape[2] - 1
     if found.column is not None and found.doubt is None:
@@ -101,9 +101,9 @@ class Conflict:
         return self.stated + self.error
 
 
-def conflict_with(stated: float, file: ScanFile, sample: Sample) -> Conflict | None:
+def conflict_with(stated: float, file: ScanFile, sample: Survey) -> Conflict | None:
     """None unless the data plainly contradict the stated column."""
-    if not sample.drift() < 1:  # The axis leans so much that the sample's rows have it in other columns.
+    if not sample.axis_lean() < 1:  # The axis leans so much that the sample's rows have it in other columns.
         return None
     found, scan = _search(file, sample), sample.scan
     if found.column is None:
@@ -116,7 +116,7 @@ def conflict_with(stated: float, file: ScanFile, sample: Sample) -> Conflict | N
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
     least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # Beam hardening moves those.
-    if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + sample.drift():
+    if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + sample.axis_lean():
         return None
     # Sharp corners and specks can mislead the search, so the mean view must not side with the stated column.
     views = (
@@ -149,9 +149,3 @@ def refuse_or_note(conflict: Conflict, cols: int, log: RunLog) -> None:
             f"Leave it out, or give that column. {_how_to_insist()}",
         )
     log.note(f"{option('axis_column')} is obeyed, although {words}.")
-
-
-def settle(file: ScanFile, sample: Sample, reading: dict[str, object], run: FileRun, **options: bool) -> float:
-    """To be removed once the pipeline calls `settle_axis`."""
-    stage = sys.modules[__name__.rpartition(".")[0]]
-    return float(stage.settle_axis(file, sample, run, is_given=reading["axis_column"] is not None, **options))

@@ -4,19 +4,39 @@ As geometry alone, a roll would have `fbp` filter askew, and would give a solver
 carry the whole grey level. Once aligned, each row is a slice.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._geometry import pixels
-from ...io.readers.imod import Alignment
-from ..conveyor import Array, tasks_of
+from ...io._alignment import Alignment
+from ..tasks import Array, task_slices
+from .step import Apply, Detector, Needs, Step
 
-#: Of the pixels that are interpolated at a time, so that the work arrays stay in the cache.
-_RUN_BYTES = 1 << 17
+#: The bytes of an image that are interpolated at a time, so that the work arrays stay in the cache.
+_CACHED_BYTES = 1 << 17
+
+
+@dataclass
+class Align(Step):
+    """Resamples each image by its own transform, with cubic interpolation."""
+
+    needs = Needs.IMAGES
+    alignment: Alignment
+
+    def output_detector(self, detector: Detector) -> Detector:
+        return self.alignment.detector
+
+    def for_rows(self, given: range, wanted: range) -> Apply:
+        return lambda values, views, _: _aligned(values, self.alignment, views, wanted)
 
 
 def _taps(places: pixels.Reals, size: int) -> tuple[NDArray[np.intp], list[Array]]:
-    """Catmull-Rom's: the index of the second of four, and their weights. Beyond the image, its edge goes on."""
+    """The four taps of Catmull-Rom's cubic at each place: the index of the second, and all weights.
+
+    A place beyond the image takes the value at its edge.
+    """
     places = np.clip(places, 0, size - 1)
     index = places.astype(np.intp)
     t = (places - index).astype(np.float32)
@@ -34,23 +54,25 @@ def _shifted(frame: Array, x: pixels.Reals, y: pixels.Reals) -> Array:
     return frame
 
 
-def aligned(frames: Array, alignment: Alignment, views: range, rows: range) -> Array:
+def _aligned(frames: Array, alignment: Alignment, views: range, rows: range) -> Array:
     """These rows of the aligned images, from the whole raw `frames` of these views."""
     (height, width), (_, raw_rows, raw_cols) = alignment.detector, frames.shape
     out = np.zeros((len(views), len(rows), width), np.float32)
-    x, y, pitch = pixels.centered(width), pixels.centered(height)[np.asarray(rows), None], raw_cols + 3
+    x, y = pixels.centered(width), pixels.centered(height)[np.asarray(rows), None]
+    pitch = raw_cols + 3  # The taps reach one pixel before the image, and two beyond it.
     for frame, image, transform in zip(frames, out, alignment.transforms[np.asarray(views)], strict=True):
+        # aligned = M raw + (dx, dy), in pixels from the middle of each image, so raw = M^-1 (aligned - (dx, dy)).
         inverse, (dx, dy) = np.linalg.inv(transform[:4].reshape(2, 2)), transform[4:]
         if (inverse == np.eye(2)).all():
             image[...] = _shifted(frame, x - dx + (raw_cols - 1) / 2, y[:, 0] - dy + (raw_rows - 1) / 2)
             continue
         padded = np.pad(frame.astype(np.float32, copy=False), (1, 2), "edge").ravel()
-        for run in tasks_of(len(rows), 4 * width, _RUN_BYTES):
+        for part in task_slices(len(rows), 4 * width, _CACHED_BYTES):
             (col, across), (row, down) = (
-                _taps(a * (x - dx) + (b * (y[run] - dy) + (size - 1) / 2), size)
+                _taps(a * (x - dx) + (b * (y[part] - dy) + (size - 1) / 2), size)
                 for (a, b), size in zip(inverse, (raw_cols, raw_rows), strict=True)
             )
             corner = row * pitch + col
             for i, share in enumerate(down):
-                image[run] += share * sum(each * padded[i * pitch + j :].take(corner) for j, each in enumerate(across))
+                image[part] += share * sum(each * padded[i * pitch + j :].take(corner) for j, each in enumerate(across))
     return out

@@ -1,1 +1,1 @@
-"""The stage that reads a scan's images."""
+"""The stage that opens a scan."""

@@ -1,1 +1,1 @@
-"""The stage that makes the slices."""
+"""The stage that makes slices of the line integrals."""

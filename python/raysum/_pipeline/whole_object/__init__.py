@@ -11,7 +11,7 @@ from ..._geometry.scan import Scan
 from ..._operator.projector import Projector
 from ..file_run import FileRun
 from ..methods import Method
-from ..read.survey import Sample
+from ..prepare.survey import Survey
 from ..tasks import Array
 from . import grids, padding, tilt_series
 from .overhang import Overhang
@@ -29,7 +29,7 @@ _THICKNESS_MARGIN = 1.5
 def find_whole_object(
     run: FileRun,
     method: Method,
-    sample: Sample,
+    sample: Survey,
     scan: Scan,
     *,
     read_binned: Callable[[range, range], Array],

@@ -5,7 +5,7 @@ import numpy as np
 from ..._errors import option
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
-from ..read.survey import Sample
+from ..prepare.survey import Survey
 from ..tasks import as_slice
 from .fitting import LEVEL_IN_DOUBT, OutlineFit
 from .overhang import FAINT_EDGE, outer_cells
@@ -13,7 +13,7 @@ from .rays import Rays, in_cells, thickest
 from .whole import WholeObject
 
 
-def for_fbp(sample: Sample, scan: Scan, volume: Grid, binning: int) -> WholeObject | None:
+def for_fbp(sample: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObject | None:
     """Pads as far as the object's outline asks. `sample` and `scan` are unbinned.
 
     It returns None where the edges show little, or no outline can be fitted. Then `fbp` chooses its own padding.

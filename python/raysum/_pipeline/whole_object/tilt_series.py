@@ -17,7 +17,7 @@ from ...prepare import binned
 from .. import slabs
 from ..file_run import FileRun
 from ..methods import Method
-from ..read.survey import Sample, spread
+from ..prepare.survey import Survey, spread
 from ..tasks import Array
 from . import grids, levels
 from .rays import Rays
@@ -35,7 +35,7 @@ _LEAST_STEP = 0.2
 _HOLD_OUT_EVERY, _HOLD_OUT_ROWS = 5, 8
 
 
-def read_some_rows(sample: Sample, binning: int, most_bytes: int) -> Array:
+def read_some_rows(sample: Survey, binning: int, most_bytes: int) -> Array:
     """Evenly spread rows of all views, with their columns binned."""
     views, rows, cols = sample.scan.shape
     count = min(max(most_bytes // (4 * views * cols), 1), _MOST_ROWS)

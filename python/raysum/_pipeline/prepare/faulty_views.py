@@ -1,8 +1,9 @@
 """Views that are blank, or in which something else than the object blocks the beam.
 
 A plate seen edge-on is dark too, and an object may leave the detector. So a view is only suspect if it changes the sum
-over the detector, which a turning object keeps or changes smoothly. `parts` holds the means of runs of columns
-of line integrals, as (views, rows, runs).
+over the detector, which a turning object keeps or changes smoothly. Each test returns a mask of the faulty views.
+
+`means` holds line integrals that are averaged over runs of columns, as (views, rows, runs).
 """
 
 from typing import Any
@@ -15,28 +16,34 @@ from ...io._appearance import spaced
 
 Mask = NDArray[np.bool_]
 
-#: Line integrals by which even the brightest part of a view is darker than elsewhere: after a gap, and in any case.
-_DARKER, _BLACK = 1.5, 6
-#: The mean line integral of a view without the object.
+#: A view is dark if the line integral of its brightest part lies this far above that of the next darkest view,
+_DARKER = 1.5
+#: or this far above that of the clearest views.
+_BLACK = 6
+#: A view without the object has a mean line integral below this.
 _NOTHING = 0.02
-#: A shadow adds this line integral to the object's thickest part, or doubles that.
+#: An opaque shadow adds this line integral to the object's thickest part, or doubles that part.
 _OPAQUE = 1.5
-#: A fainter one adds this share of the object's thickest part to the mean of a view.
+#: A faint shadow adds at least this share of the object's thickest part to the mean of a view.
 _FAINTEST = 0.1
-#: In median deviations of the views' sums: where the run of a shadow begins, and what a passing one reaches.
-_ODD, _FOREIGN = 5, 10
-#: The share of the views for which a faint shadow may be switched on.
+#: A sudden shadow covers the views whose sums exceed the median by this many median deviations.
+_ODD = 5
+#: A passing shadow reaches at least this many median deviations.
+_FOREIGN = 10
+#: A faint shadow that comes and goes suddenly lasts for at most this share of the views.
 _LONGEST = 0.25
-#: Degrees in which a faint and an opaque shadow pass. What takes longer is near the axis, and part of the object.
+#: A faint and an opaque shadow pass within so many degrees. What takes longer is part of the object, near the axis.
 _FAINT_PASSAGE, _OPAQUE_PASSAGE = 30, 45
-#: Degrees: the span of the views that a passing shadow is compared with, and the greatest step that shows its shape.
-_SURROUNDINGS, _COARSEST = 120, 5
-#: Between so many degrees beyond a shadow, the sum falls by at most this share.
+#: A passing shadow is compared with the views that span this many degrees around it.
+_SURROUNDINGS = 120
+#: Views that lie more degrees apart than this do not show the shape of a passing shadow.
+_COARSEST = 5
+#: From 3 to 18 degrees beyond a shadow, the sum falls by at most a fifth.
 _BEYOND, _FALL = (3, 18), 0.2
 
 
 def unwritten(raw: NDArray[Any]) -> Mask:
-    """Of (views, rows, cols) as stored: those that hold one value, rows of zeros or NaN where the others have noise."""
+    """The views that hold one value, rows of zeros or NaN where the others have noise. `raw` is as stored."""
     finite = np.isfinite(raw)
     lost = finite.mean(axis=(1, 2)) < min(0.9, finite.mean(axis=(1, 2)).max() - 0.1)
     varying = ((raw[..., 1:] != raw[..., :-1]) & finite[..., 1:]).mean(axis=2) if raw.shape[2] > 1 else 0 * raw[..., 0]
@@ -48,87 +55,88 @@ def unwritten(raw: NDArray[Any]) -> Mask:
     return np.asarray(lost)
 
 
-def dark(parts: Reals) -> Mask:
-    """Of a scan of counts: the views in which no part has the beam, or a few that have nothing else."""
-    clearest = np.percentile(parts.reshape(len(parts), -1), 5, axis=1)
+def dark(means: Reals) -> Mask:
+    """The views of a scan of counts that the beam reaches nowhere, or the few that show nothing but the beam."""
+    clearest = np.percentile(means.reshape(len(means), -1), 5, axis=1)
     ordered = np.sort(clearest)
     usual = ordered[min(len(ordered) // 20, 3)]
     # The path through a slab grows with the tilt too, but by steps that are smaller than all that went before.
     gaps = np.flatnonzero((np.diff(ordered) > _DARKER) & (np.diff(ordered) > ordered[:-1] - usual))
     gaps = gaps[ordered[gaps] >= usual]
     found = clearest > (min(ordered[gaps[0]], usual + _BLACK) if len(gaps) else usual + _BLACK)
-    sums = parts.mean(axis=(1, 2))
-    if found.mean() > 0.5 and np.median(clearest[found]) < _BLACK and parts[~found].clip(0).mean() < _NOTHING:
+    sums = means.mean(axis=(1, 2))
+    if found.mean() > 0.5 and np.median(clearest[found]) < _BLACK and means[~found].clip(0).mean() < _NOTHING:
         return np.asarray(~found)  # These few are saturated, or missed a dense object that is wider than the detector.
     # A dense plate may cover the whole detector in some views, but they do not hold more than the others.
     return np.asarray(found & (sums > np.percentile(sums[~found], 90) + _DARKER / 2))
 
 
-def empty(parts: Reals) -> Mask:
+def empty(means: Reals) -> Mask:
     """The views that show no object, if none of the others comes near to that."""
-    structure, sums = parts.std(axis=2).mean(axis=1), parts.mean(axis=(1, 2))
+    structure, sums = means.std(axis=2).mean(axis=1), means.mean(axis=(1, 2))
     faint = np.flatnonzero(structure < 0.25 * np.percentile(structure, 90))
     plain = structure < 0.05 * np.median(structure)
-    plain[faint] |= structure[faint] <= np.array([2 * noise(parts[view]) for view in faint])
+    plain[faint] |= structure[faint] <= np.array([2 * noise(means[view]) for view in faint])
     if plain.all() or not plain.any():
-        return np.zeros(len(parts), bool)
+        return np.zeros(len(means), bool)
     low, usual, high = np.percentile(sums[~plain], [0, 50, 100])
     if not low > usual / 2 > 0:
-        return np.zeros(len(parts), bool)
+        return np.zeros(len(means), bool)
     # A wide plate is plain too when it faces the beam, but it is neither as clear as air nor darker than ever.
     clear, black = plain & (sums < 0.05 * usual), plain & (sums > high + usual)
     return np.asarray(black | (clear & ~np.any(plain & ~clear & (sums < low))))
 
 
-def shadowed(parts: Reals, angles: Reals, air: Reals | None, *, on_a_circle: bool, tilted: bool) -> Mask:
+def shadowed(means: Reals, angles: Reals, air: Reals | None, *, on_a_circle: bool, lacks_air: bool) -> Mask:
     """The runs of views in which something from outside, such as a post, covers a part.
 
     Unless the scan is `on_a_circle`, the object itself comes and goes, and only a sudden, opaque shadow counts.
-    Likewise if it is `tilted`, and then each image has a level of its own. `air` is the line integral beside the
+    Likewise if it `lacks_air`, and then each image has a level of its own. `air` is the line integral beside the
     object in each view, where that shows a beam that changes.
     """
-    orders = np.arange(len(parts)), np.argsort(angles % (2 * np.pi), kind="stable")
-    order = min(orders, key=lambda each: np.median(abs(np.diff(parts[each], axis=0)).sum(axis=(1, 2))))
-    degrees, is_steady = np.degrees(np.unwrap(angles[order])), on_a_circle and not tilted
+    orders = np.arange(len(means)), np.argsort(angles % (2 * np.pi), kind="stable")
+    order = min(orders, key=lambda each: np.median(abs(np.diff(means[each], axis=0)).sum(axis=(1, 2))))
+    degrees, is_steady = np.degrees(np.unwrap(angles[order])), on_a_circle and not lacks_air
 
     def shadows(ordered: Reals) -> Mask:
-        views = _Views(ordered, degrees, tilted)
+        views = _ShadowSearch(ordered, degrees, lacks_air)
         return views.sudden(also_faint=is_steady) | (views.passing() if is_steady else False)
 
-    found = shadows(parts[order])
+    found = shadows(means[order])
     if air is not None:
         # Views in a dimmer beam are sound. A wide post dims the air too, but comes in from one side.
-        levelled = (parts - air[:, None, None])[order]
+        levelled = (means - air[:, None, None])[order]
         sums, dimming = levelled.mean(axis=(1, 2)), air[order] - np.median(air)
-        for run in _runs(found):
+        for run in runs_of(found):
             found[run] = (sums[run] - np.median(sums)).max() > _FAINTEST * dimming[run].max()
         found |= shadows(levelled)
     return found[np.argsort(order)]
 
 
-def _runs(chosen: Mask) -> list[NDArray[np.int64]]:
+def runs_of(chosen: Mask) -> list[NDArray[np.int64]]:
+    """The indices of each run of True."""
     return [np.arange(*ends) for ends in np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)]
 
 
-class _Views:
-    """In the order in which they change least."""
+class _ShadowSearch:
+    """Finds shadows in views that are sorted, by time or by angle, so that neighbours are most alike."""
 
-    def __init__(self, parts: Reals, degrees: Reals, tilted: bool) -> None:
+    def __init__(self, means: Reals, degrees: Reals, lacks_air: bool) -> None:
         self._step = max(float(np.median(abs(np.diff(degrees)))), 180 / len(degrees) / 8)
         arc = np.ptp(degrees) + self._step
         self._is_closed = arc > 90 and abs(arc - 180 * round(arc / 180)) <= 2 * _COARSEST
-        self._sides, whole_sums = parts[..., [0, -1]].mean(axis=1), parts.mean(axis=(1, 2))
-        self._parts = parts = parts - np.percentile(parts, 10, axis=(1, 2), keepdims=True) if tilted else parts
-        self._sums = parts.mean(axis=(1, 2))
+        self._sides, whole_sums = means[..., [0, -1]].mean(axis=1), means.mean(axis=(1, 2))
+        self._means = means = means - np.percentile(means, 10, axis=(1, 2), keepdims=True) if lacks_air else means
+        self._sums = means.mean(axis=(1, 2))
         self._steps = np.minimum(abs(np.diff(self._sums)), abs(np.diff(whole_sums)))
-        self._thickest = float(np.median(parts.max(axis=(1, 2))))
-        self._contrast = self._thickest - float(np.median(parts.min(axis=(1, 2))))
+        self._thickest = float(np.median(means.max(axis=(1, 2))))
+        self._contrast = self._thickest - float(np.median(means.min(axis=(1, 2))))
 
     def sudden(self, *, also_faint: bool) -> Mask:
         """Shadows that set in within one step."""
         excess, steps, found = self._sums - np.median(self._sums), self._steps, np.zeros(len(self._sums), bool)
         odd = excess > max(_ODD * np.median(abs(excess)), 0.02 * self._contrast)
-        for run in _runs(odd):
+        for run in runs_of(odd):
             peak, first, last = excess[run].max(), run[0], run[-1]
             is_sudden = steps[max(first - 1, 0) : last + 1].max() > max(peak / 2, 10 * np.median(steps))
             # A fainter shadow shows by both coming and going within one step.
@@ -149,7 +157,7 @@ class _Views:
         excess = sums - np.interp(np.arange(len(sums)), places, usual)
         scatter = float(np.median(abs(excess)))
         odd = excess > max(3 * scatter, 0.01 * self._contrast)
-        runs = _runs(odd)
+        runs = runs_of(odd)
         if self._is_closed and len(runs) > 1 and odd[0] and odd[-1]:
             runs[0] = np.concatenate([runs.pop(), runs[0]])
         for whole in runs:
@@ -170,20 +178,21 @@ class _Views:
         return found
 
     def _sums_at(self, views: NDArray[np.int64]) -> Reals:
-        """They may lie beyond the ends."""
+        """The sums of these views, whose indices may lie beyond the ends of the scan."""
         return np.asarray(self._sums.take(views, mode="wrap" if self._is_closed else "clip"))
 
     def _is_opaque(self, run: NDArray[np.int64]) -> bool:
-        covered = (self._parts[run] > self._thickest + min(_OPAQUE, self._contrast)).mean(axis=(1, 2)).max()
-        return bool(covered >= len(run) / len(self._parts) / 2)
+        """Whether the run is far darker than the object, on a share of the detector that grows with its length."""
+        covered = (self._means[run] > self._thickest + min(_OPAQUE, self._contrast)).mean(axis=(1, 2)).max()
+        return bool(covered >= len(run) / len(self._means) / 2)
 
     def _is_foreign(self, run: NDArray[np.int64], peak: float, odd: Mask) -> bool:
-        """`peak` is the most that the views of the run add to the usual sum."""
+        """Whether the object itself cannot have caused the run. `peak` is the most that it adds to the usual sum."""
         # A plate that is wider than the detector uncovers the sides as it turns edge-on. A post uncovers nothing.
         margin = max(np.median(abs(self._sums - np.median(self._sums))), 0.02 * peak, noise(self._sides.T))
         uncovers = (self._sides[run] < self._sides[~odd].min(axis=0) - margin).any()
         # An object that turns only piles up what it had, so that its sum hardly grows.
-        piled_up = np.maximum(self._parts[run] - self._thickest, 0).mean(axis=(1, 2)).max()
+        piled_up = np.maximum(self._means[run] - self._thickest, 0).mean(axis=(1, 2)).max()
         # A wide plate darkens as 1 / cos, so its sum goes on falling on both sides of the run.
         feet, ways = np.array([run[0] - 1, run[-1] + 1]), np.array([-1, 1])
         near, far = (self._sums_at(feet + ways * round(degrees / self._step)) for degrees in _BEYOND)

@@ -1,0 +1,117 @@
+"""The few detector rows that show the object, by which its geometry is measured."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._geometry import pixels
+from ..._geometry.scan import Scan
+from ...prepare._axis.rows import band_means
+from ..tasks import Array
+
+#: Takes a range of views and one of rows, and returns their line integrals as (views, rows, cols).
+Read = Callable[[range, range], Array]
+
+#: A survey has at most this many rows, which it chooses among `_CANDIDATE_ROWS`.
+_SURVEY_ROWS, _CANDIDATE_ROWS = 4, 32
+#: A row shows the object if it has this share of the greatest contrast of any row.
+_LEAST_CONTRAST = 0.4
+
+
+def spread(whole: range, most: int) -> range:
+    """At most `most` members of `whole`, evenly spaced and centred."""
+    step = math.ceil(len(whole) / most)
+    return whole[(len(whole) - 1) % step // 2 :: step]
+
+
+def _rows_with_the_object(rows: range, frames: Array) -> range:
+    """A few of `rows`, spread over those that show the object in these frames."""
+    contrast = frames.std(axis=2).mean(axis=0)
+    first, last = np.flatnonzero(contrast >= _LEAST_CONTRAST * contrast.max())[[0, -1]]
+    return spread(range(rows[first], rows[last] + 1), _SURVEY_ROWS)
+
+
+def _rows_of_the_orbit(scan: Scan) -> range:
+    """The rows of a cone beam near the plane of the source, since only there do opposite views share rays."""
+    assert scan.source is not None
+    assert scan.v is not None
+    rows, rise = scan.shape[1], scan.v[0, 2]
+    middle = (rows - 1) / 2 + ((scan.source[0, 2] - scan.center[0, 2]) / rise if rise else 0)
+    count = min(max(rows // 64, 1), _SURVEY_ROWS)
+    first = min(max(round(middle - (count - 1) / 2), 0), rows - count)
+    return range(first, first + count)
+
+
+def _is_noise(lines: pixels.Reals) -> bool:
+    """Whether these rows hold only a level, a slope and noise.
+
+    The second differences of noise are normally distributed, and their variance grows as the number of pixels that are
+    summed. An edge gives them a long tail, and a smooth object makes them grow faster.
+    """
+    bends = np.diff(lines, 2)
+    fine = np.mean(bends**2)
+    if fine <= (1e-6 * abs(lines).max()) ** 2 / lines.shape[-1] ** 2 or not np.ptp(lines, axis=-1).any():
+        return True
+    if np.mean(bends**4) > 8 * fine**2:
+        return False
+    width = 1
+    while lines.shape[-1] >= 6:
+        lines, width = lines[..., :-1:2] + lines[..., 1::2], 2 * width
+        bends = np.diff(lines, 2)
+        if np.mean(bends**2) > width * fine * (1.5 + 8 / np.sqrt(bends.size)):
+            return False
+    return True
+
+
+@dataclass
+class Survey:
+    """Some rows of all views, before binning. They are read when they are first needed.
+
+    Attributes:
+        scan: The rays of the whole images.
+        read: Gives any other views and rows.
+    """
+
+    scan: Scan
+    read: Read
+
+    @functools.cached_property
+    def rows(self) -> range:
+        if self.scan.beam == "cone":
+            return _rows_of_the_orbit(self.scan)
+        rows = spread(range(self.scan.shape[1]), _CANDIDATE_ROWS)
+        if len(rows) == 1:
+            return rows
+        return _rows_with_the_object(rows, self.read(spread(range(self.scan.views), 2), rows))
+
+    @functools.cached_property
+    def values(self) -> Array:
+        return self.read(range(self.scan.views), self.rows)
+
+    def less_noisy(self) -> Array:
+        """Like `values`, but each row is the mean of a band of rows."""
+        return band_means(functools.partial(self.read, range(self.scan.views)), self.rows, self.scan.shape[1])
+
+    def shows_nothing(self) -> bool:
+        """Whether the views hold only a level and noise: alone, in means of many, and in rows all over the detector."""
+        views, rows, cols = self.scan.shape
+        if cols < 3:
+            return False
+        values = self.values.astype(np.float64)
+        means = np.array([part.mean(axis=0) for part in np.array_split(values, min(views, 8))])
+        return (
+            _is_noise(values[:: -(-views // 64)])
+            and _is_noise(means)
+            and _is_noise(self.read(spread(range(views), 3), range(rows)).astype(np.float64))
+        )
+
+    def axis_lean(self) -> float:
+        """By how many columns a leaning axis may lie elsewhere in these rows than it does at the origin."""
+        assert self.scan.v is not None
+        center, v = self.scan.center[0], self.scan.v[0]
+        heights = center[2] + pixels.centered(self.scan.shape[1])[self.rows] * v[2]
+        roll = abs(pixels.unit(self.scan.u[0])[2])
+        return float(roll * abs(heights).max() / np.linalg.norm(self.scan.u[0]))

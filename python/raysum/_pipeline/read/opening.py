@@ -1,0 +1,54 @@
+"""Opening the scan of a run, and refusing one that cannot be used as it is."""
+
+import contextlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..._errors import ArgumentError
+from ..._geometry.scan import Scan
+from ...io import ScanFile, _inputs, open_scan
+from ...io._air import Reals
+from .. import slabs
+from ..file_run import FileRun, scan_text
+from ..options import Options
+
+#: In degrees. A parallel scan over a shorter arc may be of a slab that fills all its images.
+_SHORTEST_ARC_WITH_AIR = 170
+
+
+def open_input(run: FileRun, options: Options, resources: contextlib.ExitStack) -> tuple[ScanFile, Iterable[object]]:
+    """The scan, which `resources` closes, and the paths of all files that belong to it."""
+    with run.log.timing("opening"), _inputs.recorded() as inputs:
+        return resources.enter_context(open_scan(run.path, **options.reading)), inputs
+
+
+def check_input(run: FileRun, options: Options, file: ScanFile) -> None:
+    """Refuses a scan that the run cannot use, and else tells what was found and what was assumed."""
+    scan = file.aligned_scan(file.axis_column)
+    if options.binning > scan.shape[2]:
+        raise ArgumentError("binning", f"is {options.binning}, but the images have {scan.shape[2]} columns.")
+    run.log.say("Scan", f"{run.path}: {scan_text(scan)}")
+    check_quantity(file, scan)
+    for note in file.notes:
+        run.log.note(note)
+    if file.alignment is not None:
+        run.log.note("The alignment is applied to the images by cubic interpolation.")
+
+
+def check_quantity(file: ScanFile, scan: Scan) -> None:
+    """Refuses images of which `open_scan` could only guess whether they hold counts or line integrals."""
+    if file.doubt is not None and not (file.doubt.only_open_beam and may_lack_air(file, scan)):
+        raise ValueError(file.doubt.message)
+
+
+def may_lack_air(file: ScanFile, scan: Scan) -> bool:
+    """Whether the images need show no air, and each may have a level of its own, as those of a tilt series do."""
+    arc = np.degrees(2 * np.pi - slabs.largest_gap(angles_of(file, scan)))
+    # Each view stands for one step of the arc, so the arc is a step longer than from the first view to the last.
+    return file.is_tilt_series or bool(scan.beam == "parallel" and arc * (1 + 1 / scan.views) < _SHORTEST_ARC_WITH_AIR)
+
+
+def angles_of(file: ScanFile, scan: Scan) -> Reals:
+    """In radians: those of the file, or else those of the rays."""
+    return slabs.view_angles(scan) if file.angles is None else file.angles

@@ -1,0 +1,37 @@
+"""The scans that filtered back projection refuses or gets wrong.
+
+Each rank finds that out by itself beforehand, since an error inside a call that the ranks share would abort them all.
+"""
+
+from ..._errors import option
+from ..._geometry.grid import Grid
+from ..._geometry.scan import Scan
+from ..._linear_maps.maps import LinearMap
+from ..._linear_maps.options import MapOptions
+from ..._operator.projector import Projector
+
+
+def _fbp_map(grid: Grid, scan: Scan) -> LinearMap:
+    """Raises ValueError for an orbit that `fbp` does not take."""
+    return Projector(grid, scan, device="cpu", supersampling=1, threads=1)._maps[MapOptions("fbp", padding=None)]
+
+
+def fbp_takes(grid: Grid, scan: Scan) -> bool:
+    try:
+        _fbp_map(grid, scan)
+    except ValueError:
+        return False
+    return True
+
+
+def check_fbp(grid: Grid, scan: Scan, *, must_be_right: bool) -> None:
+    """Refuses a scan that `fbp` does not take. With `must_be_right`, also one that only a solver gets right."""
+    try:
+        fbp_map = _fbp_map(grid, scan)
+    except ValueError as error:
+        raise ValueError(f"{error} Choose one with {option('method')}.") from None
+    if must_be_right and fbp_map.native.needs_solver():
+        raise ValueError(
+            f"{fbp_map.warnings[0]} Choose one with {option('method')}, "
+            f"or accept the errors with {option('method', 'fbp')}."
+        )

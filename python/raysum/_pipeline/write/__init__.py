@@ -1,0 +1,1 @@
+"""The stage that writes the volume, its settings and its preview."""

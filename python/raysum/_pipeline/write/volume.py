@@ -1,0 +1,51 @@
+"""Writing a volume slab by slab, with its settings and its preview."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ... import _core
+from ...prepare._preview import Preview, merged
+from ..buffering import Store
+from ..file_run import FileRun
+from ..first_rank import on_first_rank
+from ..options import Options
+from ..reconstruct.problem import Problem
+from ..tasks import Array
+
+
+@contextlib.contextmanager
+def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit: str | None) -> Iterator[Store]:
+    """Gives the function that stores slabs. The files appear at the end of the block, which all ranks enter."""
+    grid, settings = problem.output_grid, _settings(run, options, problem)
+    preview = Preview(grid.shape, grid.voxel_size) if options.preview else None
+    with run.writing(grid.shape, grid.voxel_size, length_unit, settings, has_picture=options.preview) as writer:
+
+        def store(first: int, slab: Array) -> None:
+            writer.write(first, slab)
+            if preview is not None:
+                preview.add(first, slab)
+
+        yield store
+    if preview is not None:
+        previews = run.ranks.gather(preview)
+        on_first_rank(run, "the preview", lambda: merged(previews).save(run.picture, force=run.force))
+
+
+def _settings(run: FileRun, options: Options, problem: Problem) -> dict[str, Any]:
+    """The record of the run that is stored with the volume."""
+    return {
+        "raysum": _core.version,
+        "input": os.path.abspath(run.path),
+        "method": problem.method.name,
+        **problem.method.options,
+        "axis_column": problem.axis_column,
+        "binning": options.binning,
+        "remove_rings": options.remove_rings,
+        "screening": options.screening,
+        "slices": [problem.slices.start, problem.slices.stop],
+        "center": problem.output_grid.center,
+        "solved_shape": problem.whole_object.grid.shape,
+        "notes": run.log.notes,
+    }
