@@ -102,6 +102,7 @@ class Pipeline:
         The arrays between the passes take at most `room` bytes of memory. Larger ones go to files.
         """
         views, between = range(self.shape[0]), self._rows_between_passes(rows)
+        # Pass k takes the rows between[k] from outputs[k - 1], and writes the rows between[k + 1] to outputs[k].
         outputs: list[Any] = [out]
         for index in range(len(self._passes) - 1, 0, -1):
             each = self._passes[index]
@@ -154,7 +155,7 @@ class Pipeline:
         return between
 
     def _start_reading(self, views: range, rows: range, out: "Array | _ScratchCopy") -> Tasks:
-        """The first pass."""
+        """Starts the first pass, whose tasks read some views each."""
         images, first = self._images, self._passes[0]
         stored, only_copies = first.input_rows(rows), not first.steps and images.dtype == np.float32
         apply = self._threads.submit(first.for_rows, rows)
@@ -172,6 +173,7 @@ class Pipeline:
     def _start_by_views(
         self, each: _Pass, rows: range, band: Array, out: "Array | _ScratchCopy", after: Tasks
     ) -> Tasks:
+        """Starts a later pass that needs no sinograms. It makes `rows` from `band`, which the tasks `after` fill."""
         views, apply = range(len(band)), self._threads.submit(each.for_rows, rows)
 
         def task(part: slice) -> int:
@@ -182,6 +184,7 @@ class Pipeline:
         return [self._threads.submit(task, part) for part in task_slices(len(views), band[0].nbytes)]
 
     def _start_by_rows(self, each: _Pass, rows: range, band: Array, out: Array, after: Tasks) -> Tasks:
+        """Like `_start_by_views`, for a pass that needs sinograms."""
         first_row = each.input_rows(rows).start
 
         def task(part: slice) -> int:

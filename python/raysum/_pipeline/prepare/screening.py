@@ -70,14 +70,14 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
         kept_darks, dark_patches = _sound_darks(_patches(file.darks), flat_patches, log)
         darks = rows.darks[kept_darks]
         dark_level = blocks(darks).mean(axis=0)
-    above_dark = blocks(rows.flats) - dark_level, blocks(rows.views) - dark_level
-    kept_flats, flat_times = _sound_flats(flat_patches, dark_patches, *above_dark, file.flats.views_before, log)
+    beams, signal = blocks(rows.flats) - dark_level, blocks(rows.views) - dark_level
+    kept_flats, flat_times = _sound_flats(flat_patches, dark_patches, beams, signal, file.flats.views_before, log)
     flats = rows.flats[kept_flats]
 
     view_times = None if flat_times is None else np.arange(len(rows.views), dtype=np.float64)
     values = _finite(Correction(flats, darks, flat_times)(rows.views, view_times))
     kept, air = _sound_views(file, scan, rows.views, values, log)
-    _check_signal(rows.views[kept], flats, dark_level, has_darks=darks is not None)
+    _check_signal(signal[kept], flats, dark_level, has_darks=darks is not None)
     if not may_lack_air(file, scan):
         _check_air(values[kept], air, log)
     beam = Beam(
@@ -159,11 +159,10 @@ def _sound_views(
     return sound, air if sound.sum() == air_views else measure_air()
 
 
-def _check_signal(counts: NDArray[Any], flats: NDArray[Any], dark_level: Reals, *, has_darks: bool) -> None:
-    """Refuses views that are not brighter than the darks."""
+def _check_signal(signal: Reals, flats: NDArray[Any], dark_level: Reals, *, has_darks: bool) -> None:
+    """Refuses views that are no brighter than the darks. `signal` is their `blocks` above the dark."""
     with np.errstate(all="ignore"):
         beam = np.nanmean(blocks(flats).mean(axis=0) - dark_level)
-        signal = blocks(counts) - dark_level
     if has_darks and np.mean(signal < -np.maximum(0.02 * beam, 0.1 * dark_level)) > 0.02:
         raise ValueError(
             f"The images are darker than the darks, which must have seen the beam. Give the right {option('darks')}."

@@ -12,8 +12,10 @@ Detector = tuple[int, int]
 
 #: ``apply(values, views, spare)`` does a step's work on one block, and returns the result. Threads call it at once.
 #:
-#: `values` is (views, rows, cols), with all columns, and may be changed. It is what the step before returned, with no
-#: conversion, so stored integers stay integers until a step makes floats of them. `views` are its indices in the scan.
+#: `values` is (views, rows, cols), with all columns, and may be changed. Within a pass it is just what the step before
+#: returned, so stored integers stay integers until a step converts them, and steps may hand each other arrays of
+#: another library or device. The last step of a pass returns a NumPy array, which is kept as float32.
+#: `views` are the indices of the block's views in the scan.
 #: `spare` is None, or a float32 array of the result's shape that the step may fill and return, to save a copy.
 Apply = Callable[[Any, range, Array | None], Any]
 

@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 
 from ..._distributed.ranks import Ranks
+from ..._errors import ReconstructionWarning
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
-from ..._reconstruct.filtering import ReconstructionWarning
 from .. import memory, slabs
 from ..buffering import Store
 from ..file_run import FileRun

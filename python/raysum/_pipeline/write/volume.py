@@ -1,6 +1,7 @@
 """Writing a volume slab by slab, with its settings and its preview."""
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +13,7 @@ from ..file_run import FileRun
 from ..first_rank import on_first_rank
 from ..options import Options
 from ..reconstruct.problem import Problem
-from ..tasks import Array
+from ..tasks import Array, thread_pool
 
 
 @contextlib.contextmanager
@@ -20,7 +21,10 @@ def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit:
     """Gives the function that stores slabs. The files appear at the end of the block, which all ranks enter."""
     grid, settings = problem.output_grid, _settings(run, options, problem)
     preview = Preview(grid.shape, grid.voxel_size) if options.preview else None
-    with run.writing(grid.shape, grid.voxel_size, length_unit, settings, has_picture=options.preview) as writer:
+    writing = run.writing(grid.shape, grid.voxel_size, length_unit, settings, has_picture=options.preview)
+    with writing as writer, thread_pool(1) as importer:
+        if options.preview and run.ranks.rank == 0:  # Pillow is slow to import, so that overlaps with the computing.
+            importer.submit(importlib.import_module, "PIL.ImageDraw")
 
         def store(first: int, slab: Array) -> None:
             writer.write(first, slab)
