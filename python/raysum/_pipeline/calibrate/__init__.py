@@ -20,13 +20,13 @@ _WIDEST_STAGE_TILT = np.radians(160)
 
 
 def settle_axis(
-    file: ScanFile, sample: Survey, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
+    file: ScanFile, survey: Survey, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
 ) -> float:
     """The column of the rotation axis, before binning. The user is told where it comes from.
 
     Args:
         file: The scan. Its `axis_column` is the stated one, from the caller or from the files, or None.
-        sample: Some rows of all its views.
+        survey: Some rows of all its views.
         run: Gives the path of the scan, and takes the notes.
         is_given: Whether the stated column is the caller's own `axis_column`.
         sweeping: Whether a sweep follows. That needs only a column to start from, so no doubt stops it.
@@ -36,12 +36,12 @@ def settle_axis(
         ValueError: If the views contradict the angles or the stated column, or leave an unstated one in doubt.
     """
     assert file.angles is not None
-    log, stated, middle = run.log, file.axis_column, (sample.scan.shape[2] - 1) / 2
+    log, stated, middle = run.log, file.axis_column, (survey.scan.shape[2] - 1) / 2
     if trusting:
         log.note("The stated geometry is trusted, and not checked against the views.")
-    is_checkable = not (trusting or _has_exact_geometry(file, run)) and circular.is_circular(sample.scan)
+    is_checkable = not (trusting or _has_exact_geometry(file, run)) and circular.is_circular(survey.scan)
     if is_checkable and not sweeping:
-        angle_span.check(sample.values, sample.scan, file.angles, is_saved=file.has_own_geometry)
+        angle_span.check(survey.values, survey.scan, file.angles, is_saved=file.has_own_geometry)
     is_short = not has_opposite_views(file.angles)
     is_tilt_series = is_short and _is_from_electron_microscope(file)
 
@@ -53,13 +53,13 @@ def settle_axis(
         )
         return middle
     if stated is None:
-        return axis.find(file, sample, log, sweeping=sweeping)
+        return axis.find(file, survey, log, sweeping=sweeping)
     # Over a short arc the caller's column is the last resort, so it is always obeyed.
     is_beyond_question = is_tilt_series or (is_given and (is_short or sweeping))
-    if is_checkable and not is_beyond_question and (conflict := axis.conflict_with(stated, file, sample)):
+    if is_checkable and not is_beyond_question and (conflict := axis.conflict_with(stated, file, survey)):
         if not is_given:
             return axis.overrule(conflict, log, sweeping=sweeping)
-        axis.refuse_or_note(conflict, sample.scan.shape[2], log)
+        axis.refuse_or_note(conflict, survey.scan.shape[2], log)
     origin = "as given" if is_given else "as the geometry has it" if file.has_own_geometry else "as the file states"
     log.say("Axis", f"column {stated:g}{', the middle' if stated == middle else ''}, {origin}")
     return stated

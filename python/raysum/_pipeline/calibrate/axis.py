@@ -31,20 +31,20 @@ def _how_to_insist() -> str:
     return f"{option('trust_geometry', True)} keeps the stated one."
 
 
-def _search(file: ScanFile, sample: Survey) -> Finding:
-    """Searches in the sample's rows. The rays of a fan are first sorted into parallel views."""
-    scan, (_, rows, cols) = sample.scan, sample.scan.shape
+def _search(file: ScanFile, survey: Survey) -> Finding:
+    """Searches in the survey's rows. The rays of a fan are first sorted into parallel views."""
+    scan, (_, rows, cols) = survey.scan, survey.scan.shape
     if scan.beam == "parallel":
         return search(
-            sample.values, slabs.view_angles(scan), sample.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None
+            survey.values, slabs.view_angles(scan), survey.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None
         )
-    values, angles = circular.as_parallel(sample.values, scan)
+    values, angles = circular.as_parallel(survey.values, scan)
     if has_opposite_views(angles) or cols < 2:
         return search(values, angles)
     column = (cols - 1) / 2
     for _ in range(2):  # Centres of mass need the rays' true distances from the axis, which depend on its column.
         scan = file.aligned_scan(column)
-        values, angles = circular.as_parallel(sample.values, scan)
+        values, angles = circular.as_parallel(survey.values, scan)
         found = search(circular.evenly_spaced(values, scan, column), angles)
         if found.column is None or not 0 < found.column < cols - 1:
             break
@@ -58,9 +58,9 @@ def _allows(found: Finding, hint: float) -> bool:
     return found.column is None or abs(hint - found.column) <= tolerance
 
 
-def find(file: ScanFile, sample: Survey, log: RunLog, *, sweeping: bool) -> float:
+def find(file: ScanFile, survey: Survey, log: RunLog, *, sweeping: bool) -> float:
     """The column that the data show. Where they leave a doubt, the file's suggestion or the middle may stand in."""
-    found, hint, last = _search(file, sample), file.axis_hint, sample.scan.shape[2] - 1
+    found, hint, last = _search(file, survey), file.axis_hint, survey.scan.shape[2] - 1
     if found.column is not None and found.doubt is None:
         log.say("Axis", f"column {found.column:.2f}, found from the data")
         if found.basis is not Basis.OPPOSITE_VIEWS:
@@ -68,7 +68,7 @@ def find(file: ScanFile, sample: Survey, log: RunLog, *, sweeping: bool) -> floa
         return found.column
     if hint is not None and not 0 <= hint <= last:
         hint = None
-    if sample.shows_nothing():
+    if survey.shows_nothing():
         column, origin = (last / 2, "the middle") if hint is None else (hint, "as the file suggests")
         note = (
             "The rows show no object that can be told from noise, so nothing places the axis; "
@@ -101,11 +101,11 @@ class Conflict:
         return self.stated + self.error
 
 
-def conflict_with(stated: float, file: ScanFile, sample: Survey) -> Conflict | None:
+def conflict_with(stated: float, file: ScanFile, survey: Survey) -> Conflict | None:
     """None unless the data plainly contradict the stated column."""
-    if not sample.axis_lean() < 1:  # The axis leans so much that the sample's rows have it in other columns.
+    if not survey.axis_lean() < 1:  # The axis leans so much that the survey's rows have it in other columns.
         return None
-    found, scan = _search(file, sample), sample.scan
+    found, scan = _search(file, survey), survey.scan
     if found.column is None:
         return None
     expected = stated
@@ -116,13 +116,13 @@ def conflict_with(stated: float, file: ScanFile, sample: Survey) -> Conflict | N
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
     least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # Beam hardening moves those.
-    if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + sample.axis_lean():
+    if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + survey.axis_lean():
         return None
     # Sharp corners and specks can mislead the search, so the mean view must not side with the stated column.
     views = (
-        (sample.values, slabs.view_angles(scan)) if scan.source is None else circular.as_parallel(sample.values, scan)
+        (survey.values, slabs.view_angles(scan)) if scan.source is None else circular.as_parallel(survey.values, scan)
     )
-    if is_as_likely(*views, expected, found.column) or sample.shows_nothing():
+    if is_as_likely(*views, expected, found.column) or survey.shows_nothing():
         return None
     return Conflict(stated, error, found)
 

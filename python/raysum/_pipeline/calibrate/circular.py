@@ -48,8 +48,8 @@ def fan_angles(scan: Scan) -> pixels.Reals:
     return np.asarray(np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y))
 
 
-def as_parallel(sample: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
-    """The mean of the rows of `sample` as parallel views, and their angles: parallel angle = view angle + fan angle.
+def as_parallel(sinograms: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
+    """The mean of the rows of `sinograms` as parallel views, and their angles: parallel angle = view angle + fan angle.
 
     The columns stay, so the axis keeps its own. A wrong guess of the axis in `scan` only turns all views alike.
     """
@@ -60,7 +60,7 @@ def as_parallel(sample: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
     if gap > _WIDEST_GAP:  # Only those directions are kept that every column has measured.
         start = ordered[(steps.argmax() + 1) % len(ordered)]
         kept = start + np.linspace(fan.max(), max(2 * np.pi - gap + fan.min(), fan.max()), len(angles))
-    sinogram = sample.mean(axis=1)
+    sinogram = sinograms.mean(axis=1)
     columns = [np.interp(kept, angles + fan[col], sinogram[:, col], period=2 * np.pi) for col in range(cols)]
     return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept
 

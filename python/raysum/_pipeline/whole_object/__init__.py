@@ -4,15 +4,12 @@ A solver puts all that a ray has met into the voxels that it has. So those must 
 must first be taken out of the data. `fbp` needs only the right padding, and a tilt series its levels.
 """
 
-from collections.abc import Callable
-
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
 from ..._operator.projector import Projector
 from ..file_run import FileRun
 from ..methods import Method
-from ..prepare.survey import Survey
-from ..tasks import Array
+from ..prepare.survey import Read, Survey
 from . import grids, padding, tilt_series
 from .overhang import Overhang
 from .rays import Rays, is_limited_arc
@@ -29,10 +26,10 @@ _THICKNESS_MARGIN = 1.5
 def find_whole_object(
     run: FileRun,
     method: Method,
-    sample: Survey,
+    survey: Survey,
     scan: Scan,
     *,
-    read_binned: Callable[[range, range], Array],
+    read_binned: Read,
     binning: tuple[int, int],
     volume: Grid,
     default_volume: Grid,
@@ -44,7 +41,7 @@ def find_whole_object(
     Args:
         run: Gives the memory budget, and the device for trial reconstructions.
         method: The one that will reconstruct.
-        sample: Reads the images before binning.
+        survey: Reads the images before binning.
         scan: The rays before binning, with the axis in its place.
         read_binned: Gives the line integrals of some views and rows after binning.
         binning: The factors for rows and columns.
@@ -61,13 +58,13 @@ def find_whole_object(
 
     whole = None
     if is_tilt_series or is_limited:
-        rows = tilt_series.read_some_rows(sample, binning[1], min(run.budget, _BAND_BYTES))
+        rows = tilt_series.read_some_rows(survey, binning[1], min(run.budget, _BAND_BYTES))
         whole = tilt_series.with_levels(rows, binned_scan, volume, is_flat=has_thickness)
         if whole is not None and method.name != "fbp":
             whole = tilt_series.for_solver(whole, rows, binned_scan, depth, method, run)
     if method.name == "fbp":
         if whole is None and "padding" not in method.given:
-            whole = padding.for_fbp(sample, scan, volume, binning[1])
+            whole = padding.for_fbp(survey, scan, volume, binning[1])
         return whole or WholeObject(volume, volume)
     if whole is None:
         overhang = Overhang(Rays(binned_scan), read_binned, min(run.budget // 2, _BAND_BYTES))

@@ -1,6 +1,6 @@
 """The part of an object that lies beyond the detector's edges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from ..._geometry import pixels
 from ..._geometry.grid import Grid
 from ..._geometry.pixels import Reals
 from .. import slabs
+from ..prepare.survey import Read
 from ..tasks import Array, as_slice, split
 from .fitting import LARGEST_RADIUS, OutlineFit
 from .outline import Outline
@@ -59,7 +60,7 @@ class Overhang:
         passes_bottom, passes_top: Whether the object passes the lowest row, and whether the highest.
     """
 
-    def __init__(self, rays: Rays, read: Callable[[range, range], Array], band_bytes: int) -> None:
+    def __init__(self, rays: Rays, read: Read, band_bytes: int) -> None:
         """`read` gives the line integrals of some views and rows. It is asked for about `band_bytes` at a time."""
         self.rays, self._views = rays, rays.spread_views()
         _, rows, cols = rays.scan.shape

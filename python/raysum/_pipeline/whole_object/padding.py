@@ -13,8 +13,8 @@ from .rays import Rays, in_cells, thickest
 from .whole import WholeObject
 
 
-def for_fbp(sample: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObject | None:
-    """Pads as far as the object's outline asks. `sample` and `scan` are unbinned.
+def for_fbp(survey: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObject | None:
+    """Pads as far as the object's outline asks. `survey` and `scan` are unbinned.
 
     It returns None where the edges show little, or no outline can be fitted. Then `fbp` chooses its own padding.
     """
@@ -22,7 +22,7 @@ def for_fbp(sample: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObje
     if rays.cols < 4 or not rays.circle_the_axis():
         return None
     views = rays.spread_views()
-    images = sample.values[as_slice(views)] if rays.rows_are_level else sample.read(views, range(scan.shape[1]))
+    images = survey.values[as_slice(views)] if rays.rows_are_level else survey.read(views, range(scan.shape[1]))
     cells, columns = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
     edges = [edge for edge in (0, -1) if outer_cells(rays, columns)[edge]]
     if cells[:, 0, edges].mean() <= FAINT_EDGE * thickest(cells):

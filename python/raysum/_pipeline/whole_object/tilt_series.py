@@ -35,11 +35,11 @@ _LEAST_STEP = 0.2
 _HOLD_OUT_EVERY, _HOLD_OUT_ROWS = 5, 8
 
 
-def read_some_rows(sample: Survey, binning: int, most_bytes: int) -> Array:
+def read_some_rows(survey: Survey, binning: int, most_bytes: int) -> Array:
     """Evenly spread rows of all views, with their columns binned."""
-    views, rows, cols = sample.scan.shape
+    views, rows, cols = survey.scan.shape
     count = min(max(most_bytes // (4 * views * cols), 1), _MOST_ROWS)
-    return binned(sample.read(range(views), spread(range(rows), count)), (1, binning))
+    return binned(survey.read(range(views), spread(range(rows), count)), (1, binning))
 
 
 def with_levels(rows: Array, scan: Scan, volume: Grid, *, is_flat: bool) -> WholeObject | None:

@@ -82,7 +82,7 @@ def _pair(harmonics: Array, orders: range, fan: float = 0.0, column: float | Non
 
 
 def _orders(harmonics: Array, first: int, end: int) -> range:
-    """Those from `first` to `end` that the views were enough for."""
+    """The orders from `first` to `end`, as far as `harmonics` has them."""
     return range(first, min(end, len(harmonics)))
 
 
@@ -114,6 +114,7 @@ def _fitted_fan(harmonics: Array, mirror: int) -> float:
     products = (a * b.conj()).sum(axis=1) * (weights * (-1.0) ** order)[:, None]
     # Noise alone would favour some opening by about this much, so a wide one has to gain more.
     chance = np.linalg.norm(weights * np.minimum(power, noise)) * np.sqrt(a[0].size)
+    # The products are summed in runs of `lag` columns, each at its mean position from the axis.
     starts = np.arange(0, a.shape[2], lag)
     position = (np.add.reduceat(np.arange(a.shape[2]), starts) / np.diff(starts, append=a.shape[2])) / cols
     position -= (a.shape[2] - 1) / 2 / cols
@@ -134,7 +135,8 @@ def _moves(harmonics: Array) -> bool:
     fine, coarse = np.mean(abs(np.diff(pixels)) ** 2), np.mean(abs(fours) ** 2, axis=0, dtype=np.float64) / 4
     if coarse.mean() < 1e-12:  # Rounding errors have the object's pattern.
         return False
-    values = len(fours) * coarse.sum() ** 2 / (coarse**2).sum()  # Most of the noise may be behind a thin, dense pin.
+    # Most of the noise may be behind a thin, dense pin. So the values count by their power: (sum p)^2 / sum p^2.
+    values = len(fours) * coarse.sum() ** 2 / (coarse**2).sum()
     return bool(coarse.mean() > fine * (1 + 4 / np.sqrt(values)))
 
 
