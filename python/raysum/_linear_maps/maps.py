@@ -62,7 +62,7 @@ class LinearMap:
             warnings.warn(message, ReconstructionWarning, stacklevel=3)
 
 
-class MapCache(dict[Any, LinearMap]):
+class MapCache(dict[MapOptions, LinearMap]):
     """The maps of one projector, each made at its first use."""
 
     __slots__ = ("__weakref__", "projector", "shapes")
@@ -70,8 +70,7 @@ class MapCache(dict[Any, LinearMap]):
     def __init__(self, projector: _core.Projector, shapes: Shapes) -> None:
         self.projector, self.shapes = projector, shapes
 
-    def __missing__(self, options: Any) -> LinearMap:
-        options = MapOptions(*options)
+    def __missing__(self, options: MapOptions) -> LinearMap:
         made = LinearMap(self.projector, self.shapes, options)
         for old in [known for known in list(self) if known.is_filtered][:-_MOST_CACHED_FBP_MAPS]:
             self.pop(old, None)
