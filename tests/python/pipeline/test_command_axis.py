@@ -89,7 +89,7 @@ def test_a_hint_counts_only_where_the_data_cannot_decide(hint, place, is_taken, 
 
     def with_hint(*arguments, **options):
         file = open_scan(*arguments, **options)
-        file._axis_hint = hint
+        file.axis_hint = hint
         return file
 
     monkeypatch.setattr(rs.io, "open_scan", with_hint)
