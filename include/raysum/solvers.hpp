@@ -17,7 +17,7 @@ using NumberOrArray = std::variant<double, InputView>;
 
 /// Where a run stands.
 struct SolverResult {
-  int iterations = 0;  ///< Those done.
+  int iterations = 0;  ///< The number that this call has done.
 
   /// For each member of the batch, in C order: the root of the sum of `data_weights (A x - b)^2`. `sart` and `osem`
   /// take each subset's share of it just before they visit that subset.
@@ -30,11 +30,21 @@ struct SolverProgress : SolverResult {
   std::function<void(const OutputView&)> copy_volume;
 };
 
+/// What `cgls` needs, beside its volume, to go on where a run has ended. A new one is empty. It is a plain value in the
+/// host's memory, and takes as much of that as the volume and the projections together.
+struct CglsState {
+  std::vector<float> direction{};           ///< The search direction p, a contiguous batch of volumes.
+  std::vector<float> weighted_residual{};   ///< `data_weights (b - A x)`, a contiguous batch of projections.
+  std::vector<double> squared_gradients{};  ///< For each member, the squared norm of the gradient that p was made from.
+  std::vector<double> residuals{};          ///< As in `SolverResult`.
+};
+
 /// A method refuses an option that it cannot honour, unless that has its default.
 struct SolverOptions {
   int iterations = 0;  ///< Required.
 
-  /// It may be the output itself. With the default, `osem` starts from a constant that matches the data.
+  /// The first volume, which may be the output itself. With the default, `osem` starts from a constant that matches the
+  /// data.
   NumberOrArray start = 0.0;
 
   double relaxation = 1;  ///< Between 0 and 2 in `sirt` and `sart`, and up to 1 in `osem`.
@@ -65,7 +75,7 @@ struct SolverOptions {
 
   Stream stream = nullptr;  ///< With device arrays, the run follows this stream. It is complete on return.
 
-  /// A folder for the work arrays that would else lie in the host's memory. They have no names, so none is left behind.
+  /// A folder for the work arrays that would otherwise lie in the host's memory. No file is left there.
   std::string scratch{};
 
   /// The interpolating back projection in place of the adjoint, as ASTRA's GPU solvers have it. Not for `tv`.
@@ -73,6 +83,11 @@ struct SolverOptions {
 
   /// For `sart` and `osem`: the subsets that an iteration visits, in turn. It may repeat or omit some.
   std::vector<Index> order{};
+
+  /// For `cgls`, which leaves its state here. A later call that is given this state, the resulting volume as `start`,
+  /// and otherwise the same problem, gives the bits of one longer run. With an empty state or a `start` of the number
+  /// 0, the run begins afresh.
+  CglsState* resume = nullptr;
 };
 
 /// The simultaneous iterative reconstruction technique.
@@ -94,6 +109,32 @@ RAYSUM_API SolverResult osem(const Projector& projector, const InputView& projec
 /// Minimises `|A x - b|^2 / 2 + weight * sum of |gradient of x|`, with forward differences per unit length.
 RAYSUM_API SolverResult tv(const Projector& projector, const InputView& projections, const OutputView& volume,
                            double weight, const SolverOptions& options);
+
+namespace detail {
+
+/// A solver as the Python module and the MATLAB gateway call it. It may have one parameter of its own, a number.
+struct NamedSolver {
+  using Plain = SolverResult(const Projector&, const InputView&, const OutputView&, const SolverOptions&);
+  using WithParameter = SolverResult(const Projector&, const InputView&, const OutputView&, double,
+                                     const SolverOptions&);
+
+  const char* name;
+  std::variant<Plain*, WithParameter*> function;
+  const char* parameter = nullptr;
+
+  SolverResult operator()(const Projector& projector, const InputView& projections, const OutputView& volume,
+                          double value, const SolverOptions& options) const {
+    if (parameter == nullptr) return std::get<Plain*>(function)(projector, projections, volume, options);
+    return std::get<WithParameter*>(function)(projector, projections, volume, value, options);
+  }
+};
+
+/// Both bindings find the solvers here, so neither needs a line of C++ for a new one.
+inline constexpr NamedSolver kNamedSolvers[] = {
+    {"sirt", &sirt}, {"sart", &sart}, {"cgls", &cgls}, {"osem", &osem}, {"tv", &tv, "weight"},
+};
+
+}  // namespace detail
 
 struct NormOptions {
   double tolerance = 1e-5;       ///< The estimate rises; it is returned once a step adds less than this share.

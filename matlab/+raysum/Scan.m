@@ -15,7 +15,7 @@ classdef Scan
         center    % The centre of the detector.
         u         % The step from one column to the next.
         v         % The step from one row to the next.
-        radius    % Of a curved detector, one for each view.
+        radius    % The radius of a curved detector, one for each view.
     end
 
     properties (SetAccess = private, Hidden)

@@ -13,7 +13,7 @@ namespace raysum::matlab {
 /// Borrows an array of class single, and converts any other real one.
 class InputArray {
  public:
-  /// Of any size, to be broadcast.
+  /// The first form takes any size, for an array that is broadcast. The others check the size.
   explicit InputArray(const Value& value);
   InputArray(const Value& volume, const Grid& grid);
   InputArray(const Value& projections, const Scan& scan);

@@ -32,6 +32,7 @@ constexpr std::pair<const char*, Results (*)(Arguments&)> kCommands[] = {
     {"transposed_matrix", command::transposed_matrix},
     {"fbp", command::fbp},
     {"solve", command::solve},
+    {"resume_cgls", command::resume_cgls},
     {"present_volume", command::present_volume},
     {"write_file", command::write_file},
 };

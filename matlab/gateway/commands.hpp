@@ -13,7 +13,7 @@ namespace raysum::matlab {
 Grid read_grid(const Value& value);
 Scan read_scan(const Value& value);
 
-/// One of those that were used last, or else a new one.
+/// The projector that a struct describes. One that was used recently is taken from a cache.
 Projector read_projector(const Value& value);
 
 /// Lets Ctrl-C end a long call, where the interpreter is known to unwind C++.
@@ -52,6 +52,7 @@ Results fbp(Arguments& arguments);
 
 // solvers.cpp
 Results solve(Arguments& arguments);
+Results resume_cgls(Arguments& arguments);
 Results present_volume(Arguments& arguments);
 
 // files.cpp

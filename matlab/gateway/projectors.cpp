@@ -1,4 +1,4 @@
-// Prepared projectors are found by their values. Forgetting one costs only the time to prepare it again.
+// A cache of prepared projectors, keyed by grid, scan and options. One that was dropped is prepared again.
 #include <algorithm>
 #include <limits>
 #include <list>
@@ -11,7 +11,7 @@ namespace raysum::matlab {
 namespace {
 
 constexpr std::size_t kKeptProjectors = 8;
-constexpr std::size_t kKeptSubsets = 1024;  // of each
+constexpr std::size_t kKeptSubsets = 1024;  // for each projector
 
 struct Prepared {
   ProjectorOptions options;  // as they were asked for
@@ -19,7 +19,7 @@ struct Prepared {
   std::map<std::vector<Index>, Projector> subsets{};
 };
 
-// The latest first. Never destroyed: at the end of the process, the CUDA runtime may be gone before it.
+// The most recently used comes first. It is never destroyed, since at exit the CUDA runtime may be gone first.
 std::list<Prepared>& kept() {
   static auto* const list = new std::list<Prepared>;
   return *list;

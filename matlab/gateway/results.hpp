@@ -14,7 +14,7 @@ namespace raysum::matlab {
 
 using Results = std::vector<mxArray*>;
 
-/// Of class single or double, uninitialised. `shape` is in the order of C++.
+/// An uninitialised array of class single or double. `shape` is in the order of C++.
 mxArray* new_array(const Shape& shape, mxClassID type);
 
 mxArray* doubles(const std::vector<double>& values, const Shape& shape);
@@ -24,7 +24,7 @@ mxArray* row(const std::vector<T>& values) {
   return doubles({values.begin(), values.end()}, {std::ssize(values), 1});
 }
 
-/// One in each row, or `[]`.
+/// A matrix with one vector in each row, or `[]` if there are none.
 mxArray* rows(const std::vector<Vec3>& vectors, int ndim);
 
 mxArray* record(std::initializer_list<std::pair<const char*, mxArray*>> fields);

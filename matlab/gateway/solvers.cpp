@@ -1,6 +1,7 @@
 // The iterative solvers and their callbacks.
 #include "raysum/solvers.hpp"
 
+#include <algorithm>
 #include <array>
 #include <list>
 #include <map>
@@ -13,17 +14,17 @@
 namespace raysum::matlab {
 namespace {
 
-// While it lives, a callback can fetch the volume by its ticket. Tickets are never used twice.
-class Offer {
+// While this lives, a callback can fetch the solver's volume by the ticket's number. No number is used twice.
+class VolumeTicket {
  public:
-  Offer(const SolverProgress& progress, Shape shape) : progress_(progress), shape_(std::move(shape)) {
-    open_[ticket_] = this;
+  VolumeTicket(const SolverProgress& progress, Shape shape) : progress_(progress), shape_(std::move(shape)) {
+    open_[number_] = this;
   }
-  Offer(const Offer&) = delete;
-  Offer& operator=(const Offer&) = delete;
-  ~Offer() { open_.erase(ticket_); }
+  VolumeTicket(const VolumeTicket&) = delete;
+  VolumeTicket& operator=(const VolumeTicket&) = delete;
+  ~VolumeTicket() { open_.erase(number_); }
 
-  [[nodiscard]] double ticket() const { return ticket_; }
+  [[nodiscard]] double number() const { return number_; }
 
   static mxArray* volume(double ticket) {
     const auto found = open_.find(ticket);
@@ -35,22 +36,22 @@ class Offer {
   }
 
  private:
-  static inline std::map<double, const Offer*> open_;
+  static inline std::map<double, const VolumeTicket*> open_;
   static inline double issued_ = 0;
 
   const SolverProgress& progress_;
   Shape shape_;
-  double ticket_ = ++issued_;
+  double number_ = ++issued_;
 };
 
 // Calls `[stop, failure] = report(callback, iteration, residuals, ticket)`, which catches the callback's errors.
 // Returns whether to stop. An error is left in `failure`, for the package to raise when C++ has returned.
 bool report_to(const Value& report, const Value& callback, const SolverProgress& progress, const Shape& batch,
                const Shape& shape, mxArray*& failure) {
-  const Offer offer(progress, shape);
+  const VolumeTicket ticket(progress, shape);
   std::array inputs{const_cast<mxArray*>(report.array()), const_cast<mxArray*>(callback.array()),
                     mxCreateDoubleScalar(progress.iterations), doubles(progress.residuals, batch),
-                    mxCreateDoubleScalar(offer.ticket())};
+                    mxCreateDoubleScalar(ticket.number())};
   std::array<mxArray*, 2> outputs{};
   const mxArray* trapped = in_interpreter(
       [&] { return mexCallMATLABWithTrap(outputs.size(), outputs.data(), inputs.size(), inputs.data(), "feval"); });
@@ -85,17 +86,47 @@ void read_solver_options(Arguments& arguments, SolverOptions& options, Index vie
   if (const auto value = arguments.option("scratch")) options.scratch = value->text();
 }
 
+const detail::NamedSolver& read_solver(const Value& value) {
+  for (const detail::NamedSolver& solver : detail::kNamedSolvers) {
+    if (value.text() == solver.name) return solver;
+  }
+  value.refuse("the name of a solver");
+}
+
+// A state travels as a struct of columns, and an empty one as `[]`.
+CglsState read_cgls_state(const Value& value) {
+  if (value.is_empty()) return {};
+  value.require_object("CglsState");
+  return {.direction = value.field("direction").elements<float>(),
+          .weighted_residual = value.field("weighted_residual").elements<float>(),
+          .squared_gradients = value.field("squared_gradients").elements<double>(),
+          .residuals = value.field("residuals").elements<double>()};
+}
+
+mxArray* singles(const std::vector<float>& values) {
+  const OutputArray column({}, {std::ssize(values)});
+  std::copy(values.begin(), values.end(), column.view.data());
+  return column.array;
+}
+
+mxArray* cgls_state_record(const CglsState& state) {
+  const Shape members{std::ssize(state.residuals)};
+  return record({{"kind", mxCreateString("CglsState")},
+                 {"direction", singles(state.direction)},
+                 {"weighted_residual", singles(state.weighted_residual)},
+                 {"squared_gradients", doubles(state.squared_gradients, members)},
+                 {"residuals", doubles(state.residuals, members)}});
+}
+
 }  // namespace
 
 Results command::solve(Arguments& arguments) {
-  constexpr std::array solvers{&sirt, &sart, &cgls, &osem};
-  const std::size_t method = arguments.next("method").choice({"sirt", "sart", "cgls", "osem", "tv"});
-  const bool is_tv = method == solvers.size();
+  const detail::NamedSolver& solver = read_solver(arguments.next("method"));
   SolverOptions options{.iterations = arguments.next("The default of iterations").count(), .poll = interruption()};
   const Value report = arguments.next("report");
   const Projector projector = read_projector(arguments.next("projector"));
   const InputArray projections(arguments.next("projections"), projector.scan());
-  const double weight = is_tv ? arguments.required("weight").number() : 0;
+  const double parameter = solver.parameter != nullptr ? arguments.required(solver.parameter).number() : 0;
   std::list<InputArray> arrays;
   read_solver_options(arguments, options, projector.scan().views(), arrays);
   const std::optional<Value> callback = arguments.option("callback");
@@ -109,14 +140,29 @@ Results command::solve(Arguments& arguments) {
       return report_to(report, *callback, progress, projections.batch(), volume.view.shape(), failure);
     };
   }
-  SolverResult result = is_tv ? tv(projector, projections.view(), volume.view, weight, options)
-                              : solvers.at(method)(projector, projections.view(), volume.view, options);
+  const SolverResult result = solver(projector, projections.view(), volume.view, parameter, options);
   return {volume.array,
           record({{"iterations", mxCreateDoubleScalar(result.iterations)},
                   {"residual", doubles(result.residuals, projections.batch())}}),
           failure};
 }
 
-Results command::present_volume(Arguments& arguments) { return {Offer::volume(arguments.next("ticket").number())}; }
+Results command::resume_cgls(Arguments& arguments) {
+  CglsState state = read_cgls_state(arguments.next("state"));
+  const Projector projector = read_projector(arguments.next("projector"));
+  const InputArray projections(arguments.next("projections"), projector.scan());
+  SolverOptions options{.poll = interruption(), .resume = &state};
+  std::list<InputArray> arrays;
+  read_solver_options(arguments, options, projector.scan().views(), arrays);
+  arguments.finish();
+
+  const OutputArray volume(projections.batch(), projector.grid().shape());
+  cgls(projector, projections.view(), volume.view, options);
+  return {volume.array, cgls_state_record(state)};
+}
+
+Results command::present_volume(Arguments& arguments) {
+  return {VolumeTicket::volume(arguments.next("ticket").number())};
+}
 
 }  // namespace raysum::matlab

@@ -27,7 +27,7 @@ class Value {
   [[nodiscard]] Shape shape() const;
 
   [[noreturn]] void refuse(const std::string& expected) const;
-  void require_real(const std::string& expected) const;  ///< Full, and numeric or logical.
+  void require_real(const std::string& expected) const;  ///< Refuses all but full numeric or logical arrays.
 
   /// The elements of any real array, as `float` or `double`.
   template <class T>
@@ -43,10 +43,10 @@ class Value {
   [[nodiscard]] std::vector<Index> integers() const;
   [[nodiscard]] std::vector<std::vector<double>> columns() const;  ///< A single row counts as a column.
 
-  /// One in each row, or a single one in a column.
+  /// Reads a matrix with one vector in each row, or a single vector given as a column.
   [[nodiscard]] std::vector<Vec3> vectors(int ndim) const;
 
-  /// Zero-based, from a logical mask or from indices between 1 and `count`.
+  /// Reads a logical mask, or indices from 1 to `count`, and returns indices that count from 0.
   [[nodiscard]] std::vector<Index> indices(Index count) const;
 
   /// Requires the struct that stands for an object of this class.
@@ -66,7 +66,7 @@ class Arguments {
 
   Value next(const char* name);
 
-  /// Nothing if it is absent or `[]`. The last of several counts.
+  /// The value of a named option, unless it is absent or `[]`. If the name is repeated, the last value counts.
   std::optional<Value> option(const char* name);
   Value required(const char* name);
 

@@ -39,7 +39,7 @@ class LinearMap {
       shape.insert(shape.begin(), 0);
       return OutputView(nullptr, std::move(shape));
     };
-    const bool is_shared = detail::Operator::of(projector_).team() != nullptr;
+    const bool is_shared = detail::Operator::of(projector_).ranks() != nullptr;
     const Projector alone = is_shared ? projector_.with_scan(projector_.scan()) : projector_;
     return fbp(alone, none(alone.scan().shape()), none(alone.grid().shape()), filtering_);
   }

@@ -25,7 +25,7 @@ py::memoryview bytes_of(std::span<T> values) {
                                      static_cast<py::ssize_t>(values.size_bytes()));
 }
 
-// The package keeps `link` until the process ends.
+// Calls the methods `trade` and `gather` of a Python object, which the package keeps alive until the process ends.
 class PythonCommunicator final : public detail::Communicator {
  public:
   explicit PythonCommunicator(py::handle link)
@@ -52,7 +52,7 @@ class PythonCommunicator final : public detail::Communicator {
   int rank_, size_;
 };
 
-// The first and the end of each axis, for this rank's voxels and for its pixels.
+// The range (begin, end) along each axis, of this rank's voxels and of its pixels.
 auto own_parts(const Projector& projector) {
   const Operator& a = Operator::of(projector);
   const detail::Mapping whole{a.shared_geometry(), detail::Operation::forward};
@@ -61,21 +61,21 @@ auto own_parts(const Projector& projector) {
     for (int axis = 1; axis < 4; ++axis) all.emplace_back(part.begin[axis], part.end[axis]);
     return all;
   };
-  const detail::Team& team = *a.team();
-  return std::pair{ranges(team.voxels(team.rank(), whole.volume(1))),
-                   ranges(team.pixels(team.rank(), whole.projections(1)))};
+  const detail::RankGroup& ranks = *a.ranks();
+  return std::pair{ranges(ranks.voxels(ranks.rank(), whole.volume(1))),
+                   ranges(ranks.pixels(ranks.rank(), whole.projections(1)))};
 }
 
 }  // namespace
 
 void bind_ranks(py::module_& module) {
   module.def("shared", [](const Projector& whole, py::handle link, const std::vector<Index>& slices) {
-    return Operator::shared(whole, std::make_shared<PythonCommunicator>(link), slices);
+    return Operator::distributed(whole, std::make_shared<PythonCommunicator>(link), slices);
   });
   module.def("own_parts", &own_parts);
   module.def("link_of", [](const Projector& projector) -> py::handle {
-    const detail::Team* const team = Operator::of(projector).team();
-    return team != nullptr ? dynamic_cast<PythonCommunicator&>(team->communicator()).link() : Py_None;
+    const detail::RankGroup* const ranks = Operator::of(projector).ranks();
+    return ranks != nullptr ? dynamic_cast<PythonCommunicator&>(ranks->communicator()).link() : Py_None;
   });
 }
 

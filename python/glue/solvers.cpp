@@ -4,9 +4,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
-#include <utility>
 
 #include "python/glue/bindings.hpp"
 #include "python/glue/borrowed.hpp"
@@ -17,7 +17,7 @@ namespace py = pybind11;
 namespace raysum::python {
 namespace {
 
-// The function must drop its last argument before it returns.
+// Calls `function(iterations, residuals, copy_volume)`, which must not keep `copy_volume` after it has returned.
 bool report(py::handle function, const SolverProgress& progress) {
   const py::cpp_function copy_volume([&progress](const Borrowed& to) { progress.copy_volume(to.view()); }, Released());
   return call(function, py::make_tuple(progress.iterations, progress.residuals, copy_volume)).ptr() == Py_True;
@@ -40,9 +40,12 @@ void read(const py::kwargs& given, const char* name, NumberOrArray& option) {
 
 void solve(const std::string& method, const Projector& projector, const Borrowed& projections, const Borrowed& out,
            std::uintptr_t stream, const py::kwargs& given) {
+  const auto* const solver =
+      std::ranges::find_if(detail::kNamedSolvers, [&](const detail::NamedSolver& each) { return method == each.name; });
+  if (solver == std::end(detail::kNamedSolvers)) throw py::value_error("There is no method " + method + ".");
+  const double parameter = solver->parameter != nullptr ? given[solver->parameter].cast<double>() : 0;
+
   SolverOptions options{.stream = to_stream(stream)};
-  double weight = 0;
-  read(given, "weight", weight);
   read(given, "iterations", options.iterations);
   read(given, "start", options.start);
   read(given, "relaxation", options.relaxation);
@@ -55,6 +58,7 @@ void solve(const std::string& method, const Projector& projector, const Borrowed
   read(given, "interpolate", options.interpolate);
   read(given, "order", options.order);
   read(given, "scratch", options.scratch);
+  read(given, "resume", options.resume);
 
   Interpreter interpreter;
   const py::object callback = given["callback"];
@@ -67,16 +71,7 @@ void solve(const std::string& method, const Projector& projector, const Borrowed
   options.poll = [&] { interpreter.poll(poll); };
 
   const WithoutGil released;
-  if (method == "tv") {
-    tv(projector, projections.view(), out.view(), weight, options);
-    return;
-  }
-  for (const auto& [name, solver] : {std::pair{"sirt", &sirt}, {"sart", &sart}, {"cgls", &cgls}, {"osem", &osem}}) {
-    if (method != name) continue;
-    solver(projector, projections.view(), out.view(), options);
-    return;
-  }
-  throw py::value_error("There is no method " + method + ".");
+  (*solver)(projector, projections.view(), out.view(), parameter, options);
 }
 
 double norm(const Projector& projector, double tolerance) {
@@ -86,6 +81,7 @@ double norm(const Projector& projector, double tolerance) {
 }  // namespace
 
 void bind_solvers(py::module_& module) {
+  py::class_<CglsState>(module, "CglsState").def(py::init<>());
   module.def("solve", &solve);
   module.def("spectral_norm", &norm);
 }

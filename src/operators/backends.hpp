@@ -22,10 +22,10 @@ class Backends {
   Backends& operator=(const Backends&) = delete;
   ~Backends() { delete why_no_gpu_.load(); }
 
-  /// Several if the options list several. The result is valid as long as this object.
+  /// The back ends for a call on host arrays: one for each listed device. The result is valid as long as this object.
   std::span<Backend* const> for_host_arrays();
 
-  /// For a call whose device arrays lie on this GPU: one.
+  /// The one back end for a call whose device arrays lie on this GPU.
   std::span<Backend* const> for_gpu(int index);
 
   [[nodiscard]] const ProjectorOptions& options() const { return options_; }
@@ -36,7 +36,7 @@ class Backends {
   /// The CUDA back ends made so far.
   std::vector<Backend*> made_for_gpus();
 
-  /// What serves host arrays, and why if that is the CPU for want of a GPU.
+  /// Names the devices and kernels that serve host arrays, and the reason if no GPU could be used.
   std::string describe(const Geometry& geometry);
 
  private:

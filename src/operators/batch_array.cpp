@@ -58,24 +58,24 @@ std::optional<Strided<T>> BatchArray<T>::whole() const {
 }
 
 template <class T>
-template <class Use>
-void BatchArray<T>::in_runs(Use use) const {
-  if (const std::optional<Strided<T>> all = whole()) return use(0, *all);
+template <class Action>
+void BatchArray<T>::for_each_run(Action action) const {
+  if (const std::optional<Strided<T>> all = whole()) return action(0, *all);
   for (Index member = 0; member < members(); ++member) {
     Strided<T> one = first_;
     Index rest = member;
     for (int axis = batch_axes_ - 1; axis >= 0; rest /= full_[axis--]) one.data += rest % full_[axis] * strides_[axis];
-    use(member, one);
+    action(member, one);
   }
 }
 
 template <class T>
-Input BatchArray<T>::bring(Job& job, bool is_foreign) const {
-  if (const std::optional<Strided<T>> all = whole(); all && !is_foreign) return all->read_only();
+Input BatchArray<T>::as_input(Job& job, bool needs_upload) const {
+  if (const std::optional<Strided<T>> all = whole(); all && !needs_upload) return all->read_only();
   Output copy = contiguous(job.allocate(size()), {members(), first_.shape[1], first_.shape[2], first_.shape[3]});
-  in_runs([&](Index member, const Strided<T>& from) {
+  for_each_run([&](Index member, const Strided<T>& from) {
     float* const to = copy.data + member * first_.size();
-    if (is_foreign) return job.upload(from.read_only(), to);
+    if (needs_upload) return job.upload(from.read_only(), to);
     job.run(Combine{contiguous(to, from.shape), from}, {{1}});
   });
   for (int axis = 1; axis < 4; ++axis) copy.stride[axis] *= copy.shape[axis] > 1 ? 1 : 0;
@@ -83,10 +83,11 @@ Input BatchArray<T>::bring(Job& job, bool is_foreign) const {
 }
 
 template <class T>
-void BatchArray<T>::fill(Job& job, bool is_foreign, const Input& from) const requires std::is_same_v<T, float> {
-  in_runs([&](Index member, const Output& to) {
+void BatchArray<T>::copy_from(Job& job, bool needs_download,
+                              const Input& from) const requires std::is_same_v<T, float> {
+  for_each_run([&](Index member, const Output& to) {
     const float* const values = from.data + member * first_.size();
-    if (is_foreign) return job.download(values, to);
+    if (needs_download) return job.download(values, to);
     job.run(Combine{to, contiguous(values, to.shape)}, {{1}});
   });
 }
@@ -103,12 +104,12 @@ Shape BatchArray<T>::position(At at) const {
   return index;
 }
 
-// One by one, since clang 14 would instantiate `fill` for an input too.
+// One by one, since clang 14 would instantiate `copy_from` for an input too.
 template class BatchArray<float>;
 template BatchArray<const float>::BatchArray(const char*, const InputView&, Space, const Shape&, int);
 template Index BatchArray<const float>::members() const;
 template std::optional<Input> BatchArray<const float>::whole() const;
-template Input BatchArray<const float>::bring(Job&, bool) const;
+template Input BatchArray<const float>::as_input(Job&, bool) const;
 template Shape BatchArray<const float>::position(At) const;
 
 }  // namespace raysum::detail

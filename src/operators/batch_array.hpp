@@ -1,11 +1,11 @@
-// An array of a call that takes several, and whose whole batch must be one `Strided`.
+// A caller's array, perhaps broadcast, for calls that need its whole batch as one `Strided` array, as the solvers do.
 #pragma once
 
 #include <optional>
 #include <type_traits>
 
 #include "src/backend/backend.hpp"
-#include "src/operators/arguments.hpp"
+#include "src/operators/call_arrays.hpp"
 
 namespace raysum::detail {
 
@@ -15,7 +15,7 @@ class BatchArray {
   /// Refuses a view that does not broadcast to `full`, whose last `ndim` axes are those of `space`.
   BatchArray(const char* name, const ArrayView<T>& view, Space space, const Shape& full, int ndim);
 
-  /// The same elements in the same places.
+  /// Whether both have the same elements at the same addresses.
   [[nodiscard]] bool is(const BatchArray<float>& other) const {
     return first_.data == other.first_.data && strides_ == other.strides_;
   }
@@ -23,20 +23,21 @@ class BatchArray {
   /// Its first member, with length 1 along the axes that it is broadcast over.
   [[nodiscard]] Input first() const { return first_.read_only(); }
 
-  /// 1 if they are all the same.
+  /// The number of members, or 1 if a single one is broadcast over the batch.
   [[nodiscard]] Index members() const;
 
-  /// The elements of a copy.
+  /// The number of elements that a copy has.
   [[nodiscard]] Index size() const { return members() * first_.size(); }
 
-  /// Itself, if its members are evenly spaced.
+  /// The whole batch without a copy, if its members are evenly spaced in memory.
   [[nodiscard]] std::optional<Strided<T>> whole() const;
 
-  /// As an input of `job`. With `is_foreign`, it lies on the host and the job's memory does not.
-  [[nodiscard]] Input bring(Job& job, bool is_foreign) const;
+  /// The whole batch in the memory of `job`, copied if it must be. `needs_upload` says that it lies on the host while
+  /// the job runs on a GPU.
+  [[nodiscard]] Input as_input(Job& job, bool needs_upload) const;
 
-  /// From a contiguous array of `job`.
-  void fill(Job& job, bool is_foreign, const Input& from) const requires std::is_same_v<T, float>;
+  /// Overwrites it with a contiguous array of `job`. `needs_download` says that this goes from a GPU to the host.
+  void copy_from(Job& job, bool needs_download, const Input& from) const requires std::is_same_v<T, float>;
 
   /// The index that a caller would use for an element.
   [[nodiscard]] Shape position(At at) const;
@@ -45,15 +46,15 @@ class BatchArray {
   template <class U>
   friend class BatchArray;
 
-  /// Calls `use(index of the first member, members)` with all members, in as few calls as it can.
-  template <class Use>
-  void in_runs(Use use) const;
+  /// Calls `action(index of the first member, members)` with all members, in as few calls as it can.
+  template <class Action>
+  void for_each_run(Action action) const;
 
   Shape own_shape_;
   Shape full_;
-  Shape strides_;  // for `full_`
+  Shape strides_;  // one for each axis of `full_`
   int batch_axes_;
-  int missing_axis_;  // of a `Strided`, in 2D
+  int missing_axis_;  // the axis of a `Strided` array that a 2D problem lacks, or 0
   Strided<T> first_;
 };
 

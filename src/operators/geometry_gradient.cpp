@@ -9,8 +9,8 @@ using namespace detail;
 
 namespace {
 
-// A `BatchArray` gives length 1 to the axes that it is broadcast over.
-Input spread(Input array, const Index (&shape)[4]) {
+// Gives their full length to the axes that an array is broadcast over, which have length 1 in a `BatchArray`.
+Input broadcast(Input array, const Index (&shape)[4]) {
   for (int axis = 0; axis < 4; ++axis) {
     if (array.shape[axis] != shape[axis]) array.stride[axis] = 0;
     array.shape[axis] = shape[axis];
@@ -26,14 +26,14 @@ std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, cons
   Placement placement(a.options());
   const bool x_on_gpu = placement.add("volume", volume.device(), x.first());
   const bool g_on_gpu = placement.add("projections", projections.device(), g.first());
-  const Site site = placement.site(a.backends(), stream, !x_on_gpu, !g_on_gpu);
+  const ExecutionTarget target = placement.target(a.backends(), stream, !x_on_gpu, !g_on_gpu);
 
   const Geometry& geometry = a.geometry();
-  const std::unique_ptr<Job> job = site.backends.front()->begin(site.stream);
+  const std::unique_ptr<Job> job = target.backends.front()->begin(target.stream);
   const Input voxels =
-      spread(x.bring(*job, site.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
+      broadcast(x.as_input(*job, target.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
   const Input pixels =
-      spread(g.bring(*job, site.stages_output), {batch, geometry.views(), geometry.rows, geometry.cols});
+      broadcast(g.as_input(*job, target.stages_output), {batch, geometry.views(), geometry.rows, geometry.cols});
   std::vector<ViewSums> sums = job->sum_views(geometry, rounding_tolerance(a.grid()), voxels, pixels);
   job->finish(/*wait=*/true);
   return sums;

@@ -11,10 +11,10 @@
 
 namespace raysum::detail {
 
-/// The latest few things that solvers have prepared for one operator. Safe to use from several threads.
+/// A cache of what was last prepared for an operator, such as FBP's filters. Safe to use from several threads.
 class Memo {
  public:
-  /// The kept `T` that `matches`, or else the one from `make`, which returns a shared pointer.
+  /// Returns the cached `T` that `matches`. If there is none, it caches and returns the shared pointer from `make`.
   template <class T, class Matches, class Make>
   std::shared_ptr<const T> find_or_make(Matches matches, Make make) {
     using Pointer = std::shared_ptr<const T>;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "src/distributed/exchange.hpp"
+#include "src/distributed/row_exchange.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/operators/placement.hpp"
@@ -34,7 +34,7 @@ Operator::Operator(const Operator& whole, const std::vector<Index>& views)
       options_(whole.options_),
       geometry_(std::make_shared<const Geometry>(picked(*whole.geometry_, views))),
       backends_(whole.backends_),
-      team_(whole.team_) {}
+      ranks_(whole.ranks_) {}
 
 Operator::Operator(const Operator& other, const Scan& scan)
     : grid_(other.grid_),
@@ -43,10 +43,10 @@ Operator::Operator(const Operator& other, const Scan& scan)
       geometry_(checked_geometry(grid_, scan, options_)),
       backends_(other.backends_) {}
 
-Projector Operator::shared(const Projector& whole, std::shared_ptr<Communicator> communicator,
-                           const std::vector<Index>& slices) {
+Projector Operator::distributed(const Projector& whole, std::shared_ptr<Communicator> communicator,
+                                const std::vector<Index>& slices) {
   auto part = std::make_shared<Operator>(of(whole));
-  part->team_ = std::make_shared<const Team>(part->geometry_, std::move(communicator), slices);
+  part->ranks_ = std::make_shared<const RankGroup>(part->geometry_, std::move(communicator), slices);
   part->shapes_ = part->own_shapes();
   Projector projector = whole;
   projector.operator_ = std::move(part);
@@ -54,48 +54,48 @@ Projector Operator::shared(const Projector& whole, std::shared_ptr<Communicator>
 }
 
 Shapes Operator::own_shapes() const {
-  if (!team_) return {grid_.shape(), scan_.shape()};
+  if (!ranks_) return {grid_.shape(), scan_.shape()};
   const Mapping whole{geometry_, Operation::forward};
   const auto shape = [](const Region& part) { return Shape{part.length(1), part.length(2), part.length(3)}; };
-  return {shape(team_->voxels(team_->rank(), whole.volume(1))),
-          shape(team_->pixels(team_->rank(), whole.projections(1)))};
+  return {shape(ranks_->voxels(ranks_->rank(), whole.volume(1))),
+          shape(ranks_->pixels(ranks_->rank(), whole.projections(1)))};
 }
 
-bool Operator::is_empty(const Arguments& arrays) const {
-  if (arrays.pieces() == 0 && team_) refuse("The batch is empty, but one that ranks share needs a member.");
-  return arrays.pieces() == 0;
+bool Operator::is_empty(const CallArrays& arrays) const {
+  if (arrays.batches() == 0 && ranks_) refuse("The batch is empty, but one that ranks share needs a member.");
+  return arrays.batches() == 0;
 }
 
 void Operator::run(const Mapping& mapping, const std::optional<Argument<const float>>& input,
                    const Argument<float>& output, const CallOptions& call) const {
-  const Arguments arrays(shapes_, input, output);
+  const CallArrays arrays(shapes_, input, output);
   if (is_empty(arrays)) return;
 
   Placement placement(options_);
   const bool input_on_host = input && !placement.add(input->name(), input->view->device(), arrays.input(0));
   const bool output_on_host = !placement.add(output.name(), output.view->device(), arrays.output(0).read_only());
-  Site site = placement.site(*backends_, call.stream, input_on_host, output_on_host);
-  site.poll = call.poll;
-  if (!team_) {
-    for (Index piece = 0; piece < arrays.pieces(); ++piece)
-      site.apply(mapping, arrays.input(piece), arrays.output(piece), call.accumulate);
+  ExecutionTarget target = placement.target(*backends_, call.stream, input_on_host, output_on_host);
+  target.poll = call.poll;
+  if (!ranks_) {
+    for (Index index = 0; index < arrays.batches(); ++index)
+      target.apply(mapping, arrays.input(index), arrays.output(index), call.accumulate);
     return;
   }
 
   if (placement.has_gpu()) refuse("An array is on a CUDA device, but a projection across ranks takes host arrays.");
   const Index members = arrays.output(0).shape[0];
-  team_->require_same(
+  ranks_->require_same(
       "the operation or in the batch",
       {static_cast<double>(mapping.operation), mapping.filter ? 1. : 0., static_cast<double>(scan_.views()),
-       static_cast<double>(members), static_cast<double>(arrays.pieces())});
+       static_cast<double>(members), static_cast<double>(arrays.batches())});
   const std::unique_ptr<Job> host = backends_->cpu().begin(nullptr);
-  Exchange exchange(*team_, *host, members);
+  RowExchange row_exchange(*ranks_, *host, members);
   std::vector<Mapping> pieces;
   const Apply apply =
-      exchange.prepare(mapping, [&](const Mapping& piece) { return site.prepare(pieces.emplace_back(piece)); });
-  site.require_room(pieces, members, arrays.output(0).size() * Index{sizeof(float)});
-  for (Index piece = 0; piece < arrays.pieces(); ++piece)
-    apply(arrays.input(piece), arrays.output(piece), call.accumulate);
+      row_exchange.prepare(mapping, [&](const Mapping& piece) { return target.prepare(pieces.emplace_back(piece)); });
+  target.require_room(pieces, members, arrays.output(0).size() * Index{sizeof(float)});
+  for (Index index = 0; index < arrays.batches(); ++index)
+    apply(arrays.input(index), arrays.output(index), call.accumulate);
 }
 
 }  // namespace raysum::detail

@@ -10,9 +10,9 @@
 #include "raysum/error.hpp"
 #include "raysum/projector.hpp"
 #include "src/backend/backend.hpp"
-#include "src/distributed/team.hpp"
-#include "src/operators/arguments.hpp"
+#include "src/distributed/rank_group.hpp"
 #include "src/operators/backends.hpp"
+#include "src/operators/call_arrays.hpp"
 #include "src/operators/memo.hpp"
 
 namespace raysum::detail {
@@ -29,23 +29,23 @@ auto reporting_memory(Work&& work) {
   }
 }
 
-/// What a `Projector` holds, and what solvers are written against.
+/// The implementation of a `Projector`: its geometry, its back ends and, if it is distributed, its ranks.
 class Operator {
  public:
   Operator(Grid grid, const Scan& scan, const ProjectorOptions& options);
 
-  /// Some views of `whole`, on its back ends. So a job of either can apply both, and any other subset.
+  /// Some views of `whole`. It uses the same back ends, so one job can apply `whole` and any of its subsets.
   Operator(const Operator& whole, const std::vector<Index>& views);
 
-  /// Another scan of the same grid, likewise on the back ends of `other`.
+  /// Another scan of the grid of `other`, whose back ends it uses.
   Operator(const Operator& other, const Scan& scan);
 
   static const Operator& of(const Projector& projector) { return *projector.operator_; }
 
   /// One rank's share of `whole`. Its grid and scan stay whole, but its calls take the rank's parts of the arrays.
-  /// `slices` is as for `Team`.
-  static Projector shared(const Projector& whole, std::shared_ptr<Communicator> communicator,
-                          const std::vector<Index>& slices);
+  /// `slices` is as for `RankGroup`.
+  static Projector distributed(const Projector& whole, std::shared_ptr<Communicator> communicator,
+                               const std::vector<Index>& slices);
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
   [[nodiscard]] const Scan& scan() const { return scan_; }
@@ -56,11 +56,11 @@ class Operator {
   [[nodiscard]] Memo& memo() const { return *memo_; }
   [[nodiscard]] const Shapes& shapes() const { return shapes_; }
 
-  /// Null in a process that works alone.
-  [[nodiscard]] const Team* team() const { return team_.get(); }
+  /// The ranks among which it is distributed, or null in a process that works alone.
+  [[nodiscard]] const RankGroup* ranks() const { return ranks_.get(); }
 
-  /// Whether a call has nothing to do. A rank must not skip one.
-  [[nodiscard]] bool is_empty(const Arguments& arrays) const;
+  /// Whether the batch is empty. A distributed operator refuses that, since the other ranks would wait for this one.
+  [[nodiscard]] bool is_empty(const CallArrays& arrays) const;
 
   /// Checks the arrays, chooses the devices, and runs the mapping there. `call.interpolate` is unused.
   void run(const Mapping& mapping, const std::optional<Argument<const float>>& input, const Argument<float>& output,
@@ -74,7 +74,7 @@ class Operator {
   ProjectorOptions options_;
   SharedGeometry geometry_;
   std::shared_ptr<Backends> backends_;
-  std::shared_ptr<const Team> team_;
+  std::shared_ptr<const RankGroup> ranks_;
   Shapes shapes_ = own_shapes();
   std::shared_ptr<Memo> memo_ = std::make_shared<Memo>();
 };

@@ -32,16 +32,18 @@ bool Placement::add(const char* name, Device stated, const Input& array) {
   return true;
 }
 
-Site Placement::site(Backends& backends, const Stream& stream, bool input_on_host, bool output_on_host) const {
-  Site site{gpu_ ? backends.for_gpu(*gpu_) : backends.for_host_arrays()};
-  site.is_gpu = !backends.is_cpu(*site.backends.front());
-  site.stages_input = site.is_gpu && input_on_host;
-  site.stages_output = site.is_gpu && output_on_host;
-  if (gpu_) site.stream = &stream;
-  if (options_.memory_limit > 0) site.limit = options_.memory_limit;
+ExecutionTarget Placement::target(Backends& backends, const Stream& stream, bool input_on_host,
+                                  bool output_on_host) const {
+  ExecutionTarget target{gpu_ ? backends.for_gpu(*gpu_) : backends.for_host_arrays()};
+  target.is_gpu = !backends.is_cpu(*target.backends.front());
+  target.stages_input = target.is_gpu && input_on_host;
+  target.stages_output = target.is_gpu && output_on_host;
+  if (gpu_) target.stream = &stream;
+  if (options_.memory_limit > 0) target.limit = options_.memory_limit;
   for (const Device device : options_.devices)
-    site.sharers = std::max(site.sharers, static_cast<int>(std::ranges::count(options_.devices, device)));
-  return site;
+    target.backends_per_device =
+        std::max(target.backends_per_device, static_cast<int>(std::ranges::count(options_.devices, device)));
+  return target;
 }
 
 }  // namespace raysum::detail

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "src/operators/backends.hpp"
-#include "src/streaming/site.hpp"
+#include "src/streaming/execution_target.hpp"
 
 namespace raysum::detail {
 
@@ -12,13 +12,14 @@ class Placement {
  public:
   explicit Placement(const ProjectorOptions& options) : options_(options) {}
 
-  /// Returns whether the array lies on a GPU. Refuses one that is not where the work or the others are.
+  /// Returns whether the array lies on a GPU. Refuses one on another device than the projector's or the other arrays'.
   bool add(const char* name, Device stated, const Input& array);
 
   [[nodiscard]] bool has_gpu() const { return gpu_.has_value(); }
 
-  /// It refers to `stream`.
-  [[nodiscard]] Site site(Backends& backends, const Stream& stream, bool input_on_host, bool output_on_host) const;
+  /// The devices that run the call. `stream` must outlive the result.
+  [[nodiscard]] ExecutionTarget target(Backends& backends, const Stream& stream, bool input_on_host,
+                                       bool output_on_host) const;
 
  private:
   const ProjectorOptions& options_;

@@ -60,7 +60,7 @@ void Projector::squared_row_norms(const OutputView& projections, const CallOptio
 
 SparseMatrix Projector::matrix() const {
   return reporting_memory([&] {
-    if (operator_->team() != nullptr) refuse("A projector that ranks share has no matrix.");
+    if (operator_->ranks() != nullptr) refuse("A projector that ranks share has no matrix.");
     return matrix_of(operator_->geometry(), operator_->backends().cpu().begin(nullptr)->memory_bytes() / 2);
   });
 }

@@ -13,10 +13,15 @@ std::array<Index, 3> in_three_axes(Shape shape, Space space) {
   return {shape[0], shape[1], shape[2]};
 }
 
+Scalars roots(Scalars squares) {
+  for (double& value : squares) value = std::sqrt(value);
+  return squares;
+}
+
 }  // namespace
 
-WorkArrays::WorkArrays(Workbench& bench, const Operator& projector)
-    : bench_(bench),
+WorkArrays::WorkArrays(SolverWorkspace& workspace, const Operator& projector)
+    : workspace_(workspace),
       grid_(in_three_axes(projector.grid().shape(), Space::volume)),
       volume_(in_three_axes(projector.shapes().volume, Space::volume)),
       projections_(in_three_axes(projector.shapes().projections, Space::projections)),
@@ -25,54 +30,70 @@ WorkArrays::WorkArrays(Workbench& bench, const Operator& projector)
 
 double WorkArrays::unit() const { return std::ranges::min(voxel_size_); }
 
-Progress::Progress(const Workbench& bench, const SolverOptions& options, std::vector<Sums> empty_residuals,
+Progress::Progress(const SolverWorkspace& workspace, const SolverOptions& options, const Scalars& squared_data_norms,
                    std::function<void(const OutputView&)> copy_volume)
-    : bench_(bench),
+    : workspace_(workspace),
       options_(options),
-      empty_residuals_(std::move(empty_residuals)),
-      active_(empty_residuals_.size(), true),
-      state_{{0, std::vector<double>(active_.size())}, std::move(copy_volume)} {}
+      data_norms_(roots(squared_data_norms)),
+      active_(data_norms_.size(), true),
+      state_{{.iterations = 0, .residuals = Scalars(active_.size())}, std::move(copy_volume)} {}
 
-std::vector<Factors> Progress::steps(double share) const {
-  std::vector<Factors> factors(active_.size());
-  for (std::size_t member = 0; member < active_.size(); ++member) factors[member].first = active_[member] ? share : 0;
-  return factors;
+bool Progress::any_is_active() const { return std::ranges::count(active_, true) > 0; }
+
+Scalars Progress::where_active(double value) const {
+  Scalars values;
+  for (const bool active : active_) values.push_back(active ? value : 0);
+  return values;
 }
 
-double Progress::empty_residual(Index member) const { return std::sqrt(empty_residuals_[member].first); }
+bool Progress::exceeds_tolerance(double value, double reference) const {
+  return options_.tolerance == 0 || value > options_.tolerance * reference;
+}
 
-bool Progress::next(const std::vector<Sums>& residuals, const std::vector<Sums>& changes) {
+void Progress::resume(const Scalars& residuals) {
+  state_.residuals = residuals;
+  for (std::size_t member = 0; member < active_.size(); ++member)
+    active_[member] = exceeds_tolerance(residuals[member], data_norms_[member]);
+}
+
+bool Progress::next(const Scalars& squared_residuals) {
+  return end_iteration(squared_residuals, roots(squared_residuals), data_norms_);
+}
+
+bool Progress::next(const Scalars& squared_residuals, const Scalars& squared_changes, const Scalars& squared_volumes) {
+  return end_iteration(squared_residuals, roots(squared_changes), roots(squared_volumes));
+}
+
+bool Progress::end_iteration(const Scalars& squared_residuals, const Scalars& values, const Scalars& references) {
   ++state_.iterations;
   for (std::size_t member = 0; member < active_.size(); ++member) {
     if (!active_[member]) continue;
-    state_.residuals[member] = std::sqrt(residuals[member].first);
-    const Sums squares =
-        changes.empty() ? Sums{residuals[member].first, empty_residuals_[member].first} : changes[member];
-    active_[member] =
-        options_.tolerance == 0 || std::sqrt(squares.first) > options_.tolerance * std::sqrt(squares.second);
+    state_.residuals[member] = std::sqrt(squared_residuals[member]);
+    active_[member] = exceeds_tolerance(values[member], references[member]);
   }
-  if (bench_.anywhere(options_.callback && options_.callback(state_))) return false;
+  if (workspace_.on_any_rank(options_.callback && options_.callback(state_))) return false;
   if (options_.poll) options_.poll();
-  return state_.iterations < options_.iterations && std::ranges::count(active_, true) > 0;
+  return state_.iterations < options_.iterations && any_is_active();
 }
 
-Field Problem::first_model(const Output& room) const {
-  if (starts_empty) return 0;
-  a.forward(x.read_only(), room);
-  return room;
+Field Problem::project_start(const Output& buffer) const {
+  if (starts_from_zero) return 0;
+  a.forward(x.read_only(), buffer);
+  return buffer;
 }
 
-Output Problem::row_sums(const Output& room) const {
-  const Output ones = first_members(room, constraints.mask.members());
-  const Output sums = make.projections(ones.shape[0]);
-  bench.run(WherePositive{ones, constraints.mask}, {{1}});
+Output Problem::row_sums(const Output& buffer) const {
+  const Output ones = first_members(buffer, constraints.mask.members());
+  const Output sums = arrays.projections(ones.shape[0]);
+  workspace.run(WherePositive{.over = ones, .a = constraints.mask}, {1});
   a.forward(ones.read_only(), sums);
   return sums;
 }
 
-void Problem::column_sums(LinearOperator& subset, const Field& weights, const Output& room, const Output& sums) const {
-  const Output values = first_members(room, sums.shape[0]);
-  bench.run(Combine{values, weights}, {{1}});
+void Problem::column_sums(LinearOperator& subset, const Field& weights, const Output& buffer,
+                          const Output& sums) const {
+  const Output values = first_members(buffer, sums.shape[0]);
+  workspace.assign(values, weights);
   subset.adjoint(values.read_only(), sums);
 }
 

@@ -1,4 +1,7 @@
-// What every iterative solver works on, all of it on one workbench.
+// What an iterative solver is given: the operator, the data, the volume, and a place for its work arrays.
+//
+// The solvers' formulas write A for the forward projection and A' for the back projection, b for the data, x for the
+// volume, W for the data weights and M for the volume mask.
 #pragma once
 
 #include <array>
@@ -6,95 +9,110 @@
 #include <vector>
 
 #include "raysum/solvers.hpp"
-#include "src/operators/linear_operator.hpp"
+#include "src/solvers/linear_operator.hpp"
 
 namespace raysum::detail {
 
-/// The work arrays of a workbench, for one grid and scan.
+/// Allocates contiguous, uninitialised volumes and projections of one grid and scan in a workspace.
 class WorkArrays {
  public:
-  WorkArrays(Workbench& bench, const Operator& projector);
+  WorkArrays(SolverWorkspace& workspace, const Operator& projector);
 
   [[nodiscard]] Output volume(Index members) const { return make(volume_, members, volume_[0]); }
   [[nodiscard]] Output projections(Index members, Index views) const { return make(projections_, members, views); }
   [[nodiscard]] Output projections(Index members) const { return projections(members, views()); }
 
-  /// Without memory, as the domain of a step.
+  /// An array without memory, which only tells a step what to run over.
   [[nodiscard]] Input shape_of_projections(Index members) const {
     return {nullptr, {members, projections_[0], projections_[1], projections_[2]}, {}};
   }
 
   [[nodiscard]] Index views() const { return projections_[0]; }
-  [[nodiscard]] Index voxels() const { return volume_[0] * volume_[1] * volume_[2]; }
 
-  /// Of the whole grid in array order, where `voxels` counts those of this rank. A 2D grid has one slice.
+  /// The voxels that this rank holds, and those of the whole grid.
+  [[nodiscard]] Index own_voxels() const { return volume_[0] * volume_[1] * volume_[2]; }
+  [[nodiscard]] Index all_voxels() const { return grid_[0] * grid_[1] * grid_[2]; }
+
+  /// The shape of the whole grid, (nz, ny, nx). A 2D grid has one slice.
   [[nodiscard]] const std::array<Index, 3>& grid_shape() const { return grid_; }
 
-  /// The sides of a voxel in array order. A 2D grid repeats its first.
+  /// The sides of a voxel in the same order. A 2D grid repeats its first.
   [[nodiscard]] const std::array<double, 3>& voxel_size() const { return voxel_size_; }
 
-  /// The shortest side, which is the size of the matrix's entries.
+  /// The shortest side of a voxel, which is the order of magnitude of the entries of A.
   [[nodiscard]] double unit() const;
 
  private:
   using Sizes = std::array<Index, 3>;
 
   [[nodiscard]] Output make(const Sizes& sizes, Index members, Index outer) const {
-    return contiguous(bench_.allocate(members * outer * sizes[1] * sizes[2]), {members, outer, sizes[1], sizes[2]});
+    return contiguous(workspace_.allocate(members * outer * sizes[1] * sizes[2]), {members, outer, sizes[1], sizes[2]});
   }
 
-  Workbench& bench_;
+  SolverWorkspace& workspace_;
   Sizes grid_;
   Sizes volume_;
   Sizes projections_;
   std::array<double, 3> voxel_size_;
 };
 
-/// Which members of the batch still iterate, and when the run ends.
+/// Counts the iterations, calls the callback, and knows which members of the batch have not yet met the tolerance.
 class Progress {
  public:
-  /// `empty_residuals` has the squared residual of an empty volume for each member.
-  Progress(const Workbench& bench, const SolverOptions& options, std::vector<Sums> empty_residuals,
+  /// `squared_data_norms` is b' W b for each member.
+  Progress(const SolverWorkspace& workspace, const SolverOptions& options, const Scalars& squared_data_norms,
            std::function<void(const OutputView&)> copy_volume);
 
-  /// `share` as the first factor of the members that go on, and 0 for the others.
-  [[nodiscard]] std::vector<Factors> steps(double share) const;
   [[nodiscard]] bool is_active(Index member) const { return active_[member]; }
-  [[nodiscard]] double empty_residual(Index member) const;
+  [[nodiscard]] bool any_is_active() const;
+
+  /// `value` for the members that still iterate, and 0 for the others.
+  [[nodiscard]] Scalars where_active(double value) const;
+
+  /// The root of b' W b, which is the residual of an empty volume.
+  [[nodiscard]] double data_norm(Index member) const { return data_norms_[member]; }
   [[nodiscard]] const SolverResult& result() const { return state_; }
 
-  /// Ends an iteration, and returns whether another follows. The first of each `Sums` is a squared residual.
-  /// The tolerance applies to that, or else to the first over the second of `changes`.
-  bool next(const std::vector<Sums>& residuals, const std::vector<Sums>& changes = {});
+  /// Takes over the residuals with which an earlier run ended. Members that had met the tolerance stay stopped.
+  void resume(const Scalars& residuals);
+
+  /// Ends an iteration, and returns whether another follows. A member stops once residual <= tolerance data_norm.
+  bool next(const Scalars& squared_residuals);
+
+  /// The same, but a member stops once |change of x| <= tolerance |x|.
+  bool next(const Scalars& squared_residuals, const Scalars& squared_changes, const Scalars& squared_volumes);
 
  private:
-  const Workbench& bench_;
+  [[nodiscard]] bool exceeds_tolerance(double value, double reference) const;
+  bool end_iteration(const Scalars& squared_residuals, const Scalars& values, const Scalars& references);
+
+  const SolverWorkspace& workspace_;
   const SolverOptions& options_;
-  std::vector<Sums> empty_residuals_;
+  Scalars data_norms_;
   std::vector<bool> active_;
   SolverProgress state_;
 };
 
 struct Problem {
-  Workbench& bench;
+  SolverWorkspace& workspace;
   LinearOperator& a;
-  const WorkArrays& make;
+  const WorkArrays& arrays;
   Data data;
   Constraints constraints;
-  Output x;  ///< Holds the start.
-  bool starts_empty;
+  Output x;  ///< It holds the start volume, and the solver leaves its result there.
+  bool starts_from_zero;
   Progress progress;
 
   [[nodiscard]] Index members() const { return x.shape[0]; }
 
-  /// `A x` at the start, which it may keep in `room`.
-  [[nodiscard]] Field first_model(const Output& room) const;
+  /// A x for the start volume. It is written to `buffer`, unless it is known to be 0.
+  [[nodiscard]] Field project_start(const Output& buffer) const;
 
-  /// `A 1`, over the voxels that are not masked out. `room` is a volume of the whole batch.
-  [[nodiscard]] Output row_sums(const Output& room) const;
+  /// The row sums A 1, over the voxels that are not masked out. `buffer` is a volume, which is overwritten.
+  [[nodiscard]] Output row_sums(const Output& buffer) const;
 
-  /// Sets `sums` to `A' weights` for a subset and its weights. `room` holds its projections for the whole batch.
-  void column_sums(LinearOperator& subset, const Field& weights, const Output& room, const Output& sums) const;
+  /// Sets `sums` to the column sums A' W 1 of a subset. `buffer` has the subset's projections, and is overwritten.
+  void column_sums(LinearOperator& subset, const Field& weights, const Output& buffer, const Output& sums) const;
 };
 
 /// The first `members` of an array.

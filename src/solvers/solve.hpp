@@ -1,4 +1,4 @@
-// From the arguments of a public solver to its `Problem`, and back.
+// The part of a public solver that is the same for all: from its arguments to a `Problem`, and back to its output.
 #pragma once
 
 #include <algorithm>
@@ -8,16 +8,17 @@
 
 namespace raysum::detail {
 
-/// What a method can honour.
-struct Method {
+/// What a solver needs, and which of the `SolverOptions` it honours. `solve` refuses the others.
+struct SolverTraits {
   const char* name;
-  Holdings holdings;           ///< With the volume itself.
-  double most_relaxation = 0;  ///< 0 if it has none.
+  ArrayCounts arrays;
+  double most_relaxation = 0;  ///< The relaxation must be 1 or below this. 0 means that the solver has none.
   bool has_bounds = true;
   bool has_subsets = false;
   bool can_interpolate = true;
-  bool is_positive = false;  ///< Whether data and volume must have no negative value.
-  double weight = 0;         ///< Of its regularisation, on which ranks must agree.
+  bool can_resume = false;
+  bool needs_nonnegative = false;  ///< Whether the data and the volume must have no negative value.
+  double parameter = 0;            ///< A number of the solver's own on which all ranks must agree, such as tv's weight.
 };
 
 inline Index subset_count(const SolverOptions& options, Index views) {
@@ -25,8 +26,8 @@ inline Index subset_count(const SolverOptions& options, Index views) {
   return options.subsets > 0 ? options.subsets : std::min(kDefaultSubsets, views);
 }
 
-/// Checks everything before it writes anything, brings the arrays to the device, and runs `iterate` there.
-SolverResult solve(const Method& method, const Projector& projector, const InputView& projections,
+/// Checks all arguments before it writes anything, moves the arrays to where the work is done, and runs `iterate`.
+SolverResult solve(const SolverTraits& solver, const Projector& projector, const InputView& projections,
                    const OutputView& volume, const SolverOptions& options,
                    const std::function<void(Problem&)>& iterate);
 

@@ -1,5 +1,5 @@
-// The Golub-Kahan form of the Lanczos method. It starts from ones, which a matrix without negative entries cannot have
-// at right angles to its first singular vector.
+// The largest singular value of A, by the Golub-Kahan form of the Lanczos method. It starts from a constant volume,
+// which is never orthogonal to the first singular vector of a matrix without negative entries.
 #include <algorithm>
 #include <cmath>
 
@@ -27,24 +27,27 @@ double largest_eigenvalue(const std::vector<double>& entries) {
   return low;
 }
 
-double estimate(Workbench& bench, LinearOperator& a, const WorkArrays& make, double tolerance) {
-  const Output vectors[2] = {make.volume(1), make.projections(1)};
-  const Output images[2] = {make.volume(1), make.projections(1)};
-  const auto [slices, rows, cols] = make.grid_shape();
-  bench.run(Combine{vectors[0], 1}, {{1 / std::sqrt(static_cast<double>(slices * rows * cols))}});
+// The unit vectors v[k] are volumes and projections in turn. e[k] are the entries of the bidiagonal matrix.
+double estimate(SolverWorkspace& workspace, LinearOperator& a, const WorkArrays& arrays, double tolerance) {
+  const Output vectors[2] = {arrays.volume(1), arrays.projections(1)};
+  const Output images[2] = {arrays.volume(1), arrays.projections(1)};
+  workspace.run(Combine{.over = vectors[0], .a = 1}, {1 / std::sqrt(static_cast<double>(arrays.all_voxels()))});
   std::vector<double> entries;
   double norm = 0;
   for (int step = 0; step < kMostProjections; ++step) {
     const Input from = vectors[step % 2].read_only();
     const Output& to = vectors[1 - step % 2];
     const Output& image = images[1 - step % 2];
+    // w = A v[k] - e[k - 1] v[k - 1], with A' in place of A for odd k
     step % 2 == 0 ? a.forward(from, image) : a.adjoint(from, image);
-    if (step > 0) bench.run(Combine{image, image, to}, {{1, -entries.back()}});
-    entries.push_back(std::sqrt(bench.run(Products{image.read_only(), image}, {}).front().first));
+    if (step > 0) workspace.run(Combine{.over = image, .a = image, .b = to}, {1}, {-entries.back()});
+    // e[k] = |w|
+    entries.push_back(std::sqrt(workspace.sum(Products{.over = image.read_only(), .a = image}).front()));
     const double before = std::exchange(norm, largest_eigenvalue(entries));
     if (entries.back() == 0 || (step > 2 && norm - before <= tolerance * norm)) break;
-    bench.run(Combine{to, image}, {{1 / entries.back()}});
-    bench.job().pause();
+    // v[k + 1] = w / e[k]
+    workspace.run(Combine{.over = to, .a = image}, {1 / entries.back()});
+    workspace.job().pause();
   }
   return norm;
 }
@@ -56,12 +59,14 @@ double spectral_norm(const Projector& projector, const NormOptions& options) {
     if (!(options.tolerance > 0 && options.tolerance < 1))
       refuse_argument("tolerance", "is ", options.tolerance, ", but must be between 0 and 1.");
     const Operator& a = Operator::of(projector);
-    if (a.team() != nullptr)
-      a.team()->require_same("the call or its tolerance",
-                             {-1, options.tolerance, static_cast<double>(a.scan().views())});
-    Workbench bench(a, Placement(a.options()), {.holdings = {2, 2}, .poll = options.poll});
-    const double norm = estimate(bench, *as_linear_operator(a, bench), WorkArrays(bench, a), options.tolerance);
-    bench.job().finish(/*wait=*/true);
+    if (a.ranks() != nullptr)
+      a.ranks()->require_same("the call or its tolerance",
+                              {-1, options.tolerance, static_cast<double>(a.scan().views())});
+    SolverWorkspace workspace(a, Placement(a.options()),
+                              {.arrays = {.volumes = 2, .projections = 2}, .poll = options.poll});
+    const double norm =
+        estimate(workspace, *as_linear_operator(a, workspace), WorkArrays(workspace, a), options.tolerance);
+    workspace.job().finish(/*wait=*/true);
     return norm;
   });
 }

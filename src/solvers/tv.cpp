@@ -1,4 +1,8 @@
 // Total variation by the primal-dual method of Chambolle and Pock, with diagonal steps from the row and column sums.
+//
+// It minimises (A x - b)' W (A x - b) / 2 + weight sum |D x|, where D takes forward differences per unit length.
+// p is the dual variable of the data and q, the flux, that of D x. R and C are one over the row and the column sums,
+// and L is the typical length of a ray in the grid.
 #include <algorithm>
 #include <cmath>
 
@@ -11,99 +15,119 @@ using namespace detail;
 
 namespace {
 
-// The data's dual step damps the iteration. It shrinks like that of Nesterov's method, while the volume's grows. From
-// the floor on the steps are constant, which is what the proof of convergence needs.
+// The factor s on the step of p, which damps the iteration. It shrinks like that of Nesterov's method, while the step
+// of x grows. Once it has reached its floor the steps are constant, which is what the proof of convergence needs.
 double damping(int iteration) { return std::max(3. / (iteration + 3), 0.005); }
 
-// A difference of a typical value between two voxels moves the flux by this much in a step.
+// A difference of a typical voxel value between two neighbours moves the flux by this much in a step.
 constexpr double kFluxStep = 2;
 
-// The flux stiffens a voxel by at most this many times what the data does. Else a large weight would keep the mean,
-// which only the data can move, from moving.
-constexpr double kMostStiffening = 10;
+// In the divisor of the step of x, the flux's term is at most this many times the mean of the data's. Otherwise a large
+// weight would hold back the mean of x, which only the data can move.
+constexpr double kMostFluxTerm = 10;
 
 class TotalVariation {
  public:
   TotalVariation(Problem& problem, double weight)
       : problem_(problem),
-        bench_(problem.bench),
+        workspace_(problem.workspace),
         weight_(weight),
-        back_(problem.make.volume(problem.members())),
-        last_(zeroed(problem.make.volume(problem.members()))),
-        columns_(problem.make.volume(problem.data.weights.members())),
-        model_(problem.make.projections(problem.members())),
-        dual_(zeroed(problem.make.projections(problem.members()))),
-        rows_(problem.row_sums(back_)) {
-    problem.column_sums(problem.a, problem.data.weights, model_, columns_);
+        back_projection_(problem.arrays.volume(problem.members())),
+        previous_z_(zeroed(problem.arrays.volume(problem.members()))),
+        column_sums_(problem.arrays.volume(problem.data.weights.members())),
+        projected_(problem.arrays.projections(problem.members())),
+        p_(zeroed(problem.arrays.projections(problem.members()))),
+        row_sums_(problem.row_sums(back_projection_)) {
+    problem.column_sums(problem.a, problem.data.weights, projected_, column_sums_);
     for (int axis = 0; axis < 3; ++axis) {
-      if (problem.make.grid_shape()[axis] == 1) continue;
-      flux_.parts[axis] = zeroed(problem.make.volume(problem.members()));
-      flux_.per_length[axis] = 1 / problem.make.voxel_size()[axis];
-      gradient_norm_ += 4 * flux_.per_length[axis] * flux_.per_length[axis];
+      if (problem.arrays.grid_shape()[axis] == 1) continue;
+      q_.parts[axis] = zeroed(problem.arrays.volume(problem.members()));
+      q_.per_length[axis] = 1 / problem.arrays.voxel_size()[axis];
+      squared_norm_of_d_ += 4 * q_.per_length[axis] * q_.per_length[axis];
     }
-    const Data& data = problem.data;
-    const auto [slices, rows, cols] = problem.make.grid_shape();
-    const std::vector<Sums> chords = bench_.run(Products{model_.read_only(), rows_, data.weights, data.weights}, {});
-    for (Index member = 0; member < problem.members(); ++member) {
-      const auto [squares, sum] = chords[member];
-      const double typical = squares > 0 ? problem.progress.empty_residual(member) / std::sqrt(squares) : 0;
-      const double unit = problem.make.unit();
-      chords_.push_back(sum > 0 ? squares / sum : unit);
-      const double step = kFluxStep * unit / (typical > 0 ? typical : 1 / unit);
-      const double most = kMostStiffening * squares / static_cast<double>(slices * rows * cols);
-      const double stiffening = weight * gradient_norm_ * step;
-      flux_steps_.push_back({most > 0 && stiffening > most ? step * most / stiffening : step});
-    }
+    choose_steps();
   }
 
   void iterate() {
-    compare(problem_.first_model(model_), 0);
+    const Output& x = problem_.x;
+    update_p(problem_.project_start(projected_), 0);
     for (int iteration = 0;; ++iteration) {
-      bench_.run(GradientDual{problem_.x.read_only(), flux_, bench_.halo(problem_.x.read_only(), 1)}, flux_steps_);
-      problem_.a.adjoint(dual_.read_only(), back_);
-      std::vector<Factors> steps = data_steps(iteration);
-      for (Index member = 0; member < problem_.members(); ++member) {
-        steps[member].second = weight_ * flux_steps_[member].first * gradient_norm_;
-        steps[member].third = problem_.progress.is_active(member) ? 1 : 0;
-      }
-      const std::vector<Sums> changes = bench_.run(
-          Primal{problem_.x, last_, back_, columns_, flux_, weight_, problem_.constraints, flux_halo()}, steps);
-      problem_.a.forward(problem_.x.read_only(), model_);
-      if (!problem_.progress.next(compare(model_, iteration + 1), changes)) return;
+      // q += t D x, shortened to a length of at most 1
+      workspace_.run(GradientDual{.over = x.read_only(), .flux = q_, .beyond = workspace_.halo(x.read_only(), 1)},
+                     flux_steps_);
+
+      // z = A' p + weight D' q
+      // x = clip(x - (2 z - previous z) / (s L / C + t weight |D|^2))
+      problem_.a.adjoint(p_.read_only(), back_projection_);
+      const auto [squared_changes, squared_volumes] =
+          workspace_.run(Primal{.over = x,
+                                .last = previous_z_,
+                                .back = back_projection_,
+                                .columns = column_sums_,
+                                .flux = q_,
+                                .weight = weight_,
+                                .constraints = problem_.constraints,
+                                .ahead = flux_halo()},
+                         data_steps(iteration), flux_terms_, problem_.progress.where_active(1));
+
+      problem_.a.forward(x.read_only(), projected_);
+      if (!problem_.progress.next(update_p(projected_, iteration + 1), squared_changes, squared_volumes)) return;
     }
   }
 
  private:
   [[nodiscard]] Output zeroed(const Output& array) const {
-    bench_.run(Combine{array, {}}, {});
+    workspace_.run(Combine{.over = array, .a = 0});
     return array;
   }
 
-  [[nodiscard]] Halo flux_halo() const {
-    const int axis = bench_.shared_axis();
-    return axis == 0 ? Halo{} : bench_.halo(flux_.parts[axis - 1].read_only(), -1);
+  // With l = A 1: L = l' W l / sum(W l), a typical voxel value is |b| / |l|, and t = kFluxStep unit / that value.
+  void choose_steps() {
+    const Field& weights = problem_.data.weights;
+    const double unit = problem_.arrays.unit();
+    const auto [squared_lengths, lengths] =
+        workspace_.run(Products{.over = projected_.read_only(), .a = row_sums_, .b = weights, .weights = weights});
+    for (Index member = 0; member < problem_.members(); ++member) {
+      const double squares = squared_lengths[member];
+      ray_lengths_.push_back(lengths[member] > 0 ? squares / lengths[member] : unit);
+      const double typical = squares > 0 ? problem_.progress.data_norm(member) / std::sqrt(squares) : 0;
+      const double step = kFluxStep * unit / (typical > 0 ? typical : 1 / unit);
+      const double most_term = kMostFluxTerm * squares / static_cast<double>(problem_.arrays.all_voxels());
+      const double term = weight_ * squared_norm_of_d_ * step;
+      flux_steps_.push_back(most_term > 0 && term > most_term ? step * most_term / term : step);
+      flux_terms_.push_back(weight_ * flux_steps_.back() * squared_norm_of_d_);
+    }
   }
 
-  [[nodiscard]] std::vector<Factors> data_steps(int iteration) const {
-    std::vector<Factors> steps(chords_.size());
-    for (std::size_t member = 0; member < steps.size(); ++member)
-      steps[member].first = damping(iteration) * chords_[member];
+  // s L
+  [[nodiscard]] Scalars data_steps(int iteration) const {
+    Scalars steps = ray_lengths_;
+    for (double& step : steps) step *= damping(iteration);
     return steps;
   }
 
-  std::vector<Sums> compare(const Field& model, int iteration) {
-    return bench_.run(DataDual{dual_, model, problem_.data, rows_}, data_steps(iteration));
+  // p = (p + s L R W (A x - b)) / (1 + s L R). Returns the squared residuals.
+  Scalars update_p(const Field& projected, int iteration) {
+    return workspace_.sum(DataDual{.over = p_, .model = projected, .data = problem_.data, .rows = row_sums_},
+                          data_steps(iteration));
+  }
+
+  // The last slice of the preceding rank's flux, which D' needs.
+  [[nodiscard]] Halo flux_halo() const {
+    const int axis = workspace_.split_axis();
+    return axis == 0 ? Halo{} : workspace_.halo(q_.parts[axis - 1].read_only(), -1);
   }
 
   Problem& problem_;
-  Workbench& bench_;
+  SolverWorkspace& workspace_;
   double weight_;
-  Output back_, last_, columns_, model_, dual_;
-  Field rows_;
-  Flux flux_{};
-  double gradient_norm_ = 0;    // a bound on its square
-  std::vector<double> chords_;  // the typical length of a ray in the grid
-  std::vector<Factors> flux_steps_;
+  Output back_projection_, previous_z_, column_sums_, projected_, p_;
+  Field row_sums_;
+  Flux q_{};
+  double squared_norm_of_d_ = 0;  // an upper bound on |D|^2
+  Scalars ray_lengths_;           // L
+  Scalars flux_steps_;            // t
+  Scalars flux_terms_;            // t weight |D|^2
 };
 
 }  // namespace
@@ -112,8 +136,10 @@ SolverResult tv(const Projector& projector, const InputView& projections, const 
                 const SolverOptions& options) {
   if (!(weight >= 0 && std::isfinite(weight)))
     refuse_argument("weight", "is ", weight, ", but must be finite and not negative.");
-  return solve({.name = "tv", .holdings = {7, 3}, .can_interpolate = false, .weight = weight}, projector, projections,
-               volume, options, [&](Problem& problem) { TotalVariation(problem, weight).iterate(); });
+  const SolverTraits traits{
+      .name = "tv", .arrays = {.volumes = 7, .projections = 3}, .can_interpolate = false, .parameter = weight};
+  return solve(traits, projector, projections, volume, options,
+               [&](Problem& problem) { TotalVariation(problem, weight).iterate(); });
 }
 
 }  // namespace raysum

@@ -9,7 +9,7 @@ namespace raysum::detail {
 struct Layers {
   int volume_axis = 1;
   int detector_axis = 2;
-  bool share_weights = false;  ///< As those of a `SliceStack`, or the members of a batch in 2D.
+  bool share_weights = false;  ///< True for the slices of a `SliceStack`, and for the members of a 2D batch.
 
   /// Where the edge before slice k lands among the edges of the rows, as `first_row + k rows_per_slice`. Unless the
   /// layers share weights, that merely stretches the volume over the detector.
@@ -17,7 +17,7 @@ struct Layers {
   double rows_per_slice = 1;
 };
 
-/// With a filter, the rows are its lines.
+/// If the mapping has a filter, the layers are chosen so that no line of the filter is cut.
 Layers layers_of(const Mapping& mapping);
 
 }  // namespace raysum::detail

@@ -44,7 +44,7 @@ void project(Job& job, const Mapping& mapping, const Input& input, const Output&
   }
 }
 
-// From the detector's order to the filter's, or back.
+// Swaps the axes of the detector if the filter runs along its columns.
 template <class T>
 Strided<T> swapped_for(const RowFilter& filter, const Strided<T>& array) {
   return filter.layout.transposed ? array.permuted(1, 3, 2) : array;
@@ -64,7 +64,7 @@ void repeat_line(Job& job, const Output& lines, Index from, Index first, Index c
   job.run(Combine{some_lines(lines, first, count), line}, {{1}});
 }
 
-// The transpose of that. It folds the copies in half until one is left.
+// The transpose of `repeat_line`. It folds the copies in half until one is left.
 void add_repeats(Job& job, const Output& lines, Index to, Index first, Index count) {
   if (count == 0) return;
   const auto add = [&](const Output& sums, const Output& terms) { job.run(Combine{sums, sums, terms}, {{1, 1}}); };
@@ -127,8 +127,8 @@ Mapping Mapping::piece(const Region& voxels, const Region& pixels) const {
 }
 
 void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
-                   float* filtered, Turn turn) {
-  const bool adds = accumulate || !turn.is_first;
+                   float* filtered, PiecePosition position) {
+  const bool adds = accumulate || !position.is_first;
   if (!mapping.filter) return project(job, mapping, input, output, adds);
   const RowFilter& filter = *mapping.filter;
   const auto [before, after] = mapping.repeats;
@@ -143,7 +143,7 @@ void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const O
     return project(job, mapping, swapped_for(filter, lines.read_only()), output, adds);
   }
   project(job, mapping, input, swapped_for(filter, lines), adds);
-  if (!turn.is_last) return;
+  if (!position.is_last) return;
   add_repeats(job, lines, before, 0, before);
   add_repeats(job, lines, end - 1, end, after);
   job.filter_rows(mapping.filter, own_lines.read_only(), swapped_for(filter, output));

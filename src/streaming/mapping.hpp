@@ -1,4 +1,5 @@
-// What is split: a projection in either direction, with the filter of FBP on the side of the projections.
+// A mapping is a projection in either direction, optionally with FBP's filter on the side of the projections.
+// Streaming and ranks split it into pieces, each of which is again a mapping, with a cropped geometry.
 #pragma once
 
 #include <array>
@@ -13,7 +14,7 @@ struct Mapping {
   SharedGeometry geometry;
   Operation operation;
 
-  /// Between the caller's projections and those of the geometry, whose lines may be longer. It takes whole lines.
+  /// It leads from the caller's projections to those of the geometry, whose lines may be longer. It needs whole lines.
   SharedRowFilter filter{};
 
   /// With a filter, the geometry has this many copies of the first filtered line before it, and of the last after it.
@@ -30,25 +31,27 @@ struct Mapping {
   /// The axis of the projections that counts the lines.
   [[nodiscard]] int stack_axis() const { return filter->layout.transposed ? 3 : 2; }
 
+  /// The shapes of the caller's arrays for a batch.
   [[nodiscard]] Extents volume(Index members) const;
   [[nodiscard]] Extents projections(Index members) const;
   [[nodiscard]] Extents input(Index members) const { return is_back() ? projections(members) : volume(members); }
   [[nodiscard]] Extents output(Index members) const { return is_back() ? volume(members) : projections(members); }
 
-  /// Voxels times views, times the rays of a pixel or the points of a voxel.
+  /// A measure of the work: voxels times views, times the rays of a pixel or the points of a voxel.
   [[nodiscard]] double updates(Index members) const;
 
-  /// The pixels of the geometry that belong to these of the caller's.
+  /// The region of the geometry's detector that a region of the caller's projections is filtered into.
   [[nodiscard]] Region filtered(const Region& pixels) const;
 
-  /// The caller's pixels that these of the geometry are made from.
+  /// The reverse: the region of the caller's projections that these filtered lines are made from.
   [[nodiscard]] Region measured(const Region& lines) const;
 
-  /// The elements that the filter needs for that many of the caller's, if they lie in so many images. 0 without a
-  /// filter.
+  /// The size of the filter's buffer for `elements` of the caller's projections that lie in `images` images.
+  /// It is 0 without a filter.
   [[nodiscard]] Index filtered_size(Index elements, Index images) const;
 
-  /// Between two regions that are not empty. Whole ones keep the geometry, and so what a back end has prepared for it.
+  /// The mapping between two regions that are not empty. If both are whole, the geometry stays the same object, so that
+  /// a back end can use what it has prepared for it.
   [[nodiscard]] Mapping piece(const Region& voxels, const Region& pixels) const;
 };
 
@@ -57,14 +60,14 @@ using Apply = std::function<void(const Input& input, const Output& output, bool 
 using Prepare = std::function<Apply(const Mapping&)>;
 
 /// Where a piece stands among those that add up to one output.
-struct Turn {
+struct PiecePosition {
   bool is_first = true;
   bool is_last = true;
 };
 
-/// As steps of a job, in whose memory the arrays lie. `filtered` has room for `filtered_size` of the projections.
-/// Several points in a voxel take a projection each.
+/// Adds the mapping to the steps of a job, in whose memory the arrays lie. `filtered` is a buffer of `filtered_size`.
+/// With voxel supersampling, each point of a voxel takes a projection of its own.
 void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
-                   float* filtered, Turn turn = {});
+                   float* filtered, PiecePosition position = {});
 
 }  // namespace raysum::detail

@@ -6,8 +6,8 @@
 
 namespace raysum::detail {
 
-/// Which voxels and pixels of a mapping have weights with each other. A result may be empty, or larger than it need
-/// be. With a `step` above 1 only that share of the views is looked at, which gives an estimate.
+/// Finds the pixels that some voxels project to, and the voxels that some pixels see. A result may be empty, or larger
+/// than it need be. With a `step` above 1 it looks at every `step`-th view only, which gives an estimate.
 class Reach {
  public:
   explicit Reach(const Mapping& mapping);
@@ -24,9 +24,9 @@ class Reach {
  private:
   Mapping mapping_;
   std::vector<Perspective> views_;
-  double rays_[2] = {};           // of a pixel, along a column and along a row
-  double voxel_margin_ = 0;       // how far from a ray a voxel can be
-  double pixel_margins_[2] = {};  // and in rays, how far from a pixel's centre its projection
+  double rays_[2] = {};           // the rays of a pixel, along a column and along a row
+  double voxel_margin_ = 0;       // how many voxels from a ray a voxel with a weight can be
+  double pixel_margins_[2] = {};  // how many rays from a pixel's centre such a voxel can land
 };
 
 }  // namespace raysum::detail

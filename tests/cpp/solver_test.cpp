@@ -104,9 +104,79 @@ TEST_P(Solvers, RefuseBadValuesWithTheirPositionAndWriteNothing) {
   EXPECT_TRUE(refused(kSolvers[2], {.min = 0.}, "cgls cannot keep bounds"));
   EXPECT_TRUE(refused(kSolvers[3], {.start = rows}, "start holds -1 at (0, 3), but must be at least 0 for osem"));
   EXPECT_TRUE(refused(kSolvers[4], {.relaxation = 0.5}, "tv finds its own steps"));
+  CglsState other{.direction = {1}};
+  EXPECT_TRUE(refused(kSolvers[0], {.resume = &other}, "resume is set, but sirt has no such state"));
+  EXPECT_TRUE(refused(kSolvers[2], {.start = 7., .resume = &other}, "resume is from a run with other shapes"));
   y[234 + 7 * 18 + 9 + 4] = y[234 + 8 * 18] = NAN;
   for (const Solver& solver : kSolvers) EXPECT_TRUE(refused(solver, {}, "projections holds nan at (1, 7, 1, 4)"));
   EXPECT_EQ(x, Floats(120, 7));
+}
+
+TEST_P(Solvers, NameTheArgumentThatTheyRefuse) {
+  const auto error_of = [](const SolverOptions& options) {
+    try {
+      solved(kSolvers[2], small(), Floats(234), options);
+    } catch (const Error& error) {
+      return error;
+    }
+    return Error(ErrorKind::device_failure, "Nothing was refused.");
+  };
+  const Error named = error_of({.iterations = 0});
+  EXPECT_EQ(named.argument(), "iterations");
+  EXPECT_STREQ(named.complaint(), "is 0, but must be positive.");
+  EXPECT_STREQ(named.what(), "iterations is 0, but must be positive.");
+  const Error unnamed = error_of({.iterations = 1, .min = 0.});
+  EXPECT_EQ(unnamed.kind(), ErrorKind::invalid_argument);
+  EXPECT_EQ(unnamed.argument(), "");
+  EXPECT_STREQ(unnamed.complaint(), unnamed.what());
+}
+
+TEST_P(Solvers, CglsResumesWithTheBitsOfOneLongRun) {
+  const Projector a = small();
+  Floats y = forward(a, positive(60, 1));  // The first member meets the tolerance, and the second never does.
+  const Floats noise = oracle::noise(234, 2);
+  y.insert(y.end(), noise.begin(), noise.end());
+  const Floats weights = positive(9, 3);
+  const Floats mask{1, 0.5, 1, 1, 0.25, 1};
+  const SolverOptions cases[] = {
+      {},
+      {.volume_mask = InputView(mask.data(), {6}), .data_weights = InputView(weights.data(), {9})},
+      {.tolerance = 0.05},
+      {.scratch = ::testing::TempDir()},
+      {.interpolate = true}};
+  for (SolverOptions options : cases) {
+    options.iterations = 10;
+    const Floats whole = solved(kSolvers[2], a, y, options);
+    CglsState state;
+    options.resume = &state;
+    Floats x;
+    for (const int iterations : {5, 1, 4}) {
+      options.iterations = iterations;
+      if (!x.empty()) options.start = InputView(x.data(), {2, 2, 5, 6});
+      x = solved(kSolvers[2], a, y, options);
+    }
+    EXPECT_EQ(x, whole);
+    EXPECT_EQ(state.residuals.size(), 2U);
+
+    options.iterations = 10;
+    options.start = 0.;
+    EXPECT_EQ(solved(kSolvers[2], a, y, options), whole) << "A start of 0 begins afresh.";
+  }
+}
+
+TEST_P(Solvers, CglsThatHasMetItsToleranceStaysWhereItIs) {
+  const Projector a = small();
+  const Floats y = forward(a, positive(60, 1));
+  CglsState state;
+  const Floats ended = solved(kSolvers[2], a, y, {.iterations = 50, .tolerance = 0.05, .resume = &state});
+  const std::vector<double> residuals = state.residuals;
+  Floats x = ended;
+  const OutputView volume(x.data(), a.grid().shape());
+  const SolverResult result = cgls(a, {y.data(), a.scan().shape()}, volume,
+                                   {.iterations = 5, .start = InputView(volume), .tolerance = 0.05, .resume = &state});
+  EXPECT_EQ(result.iterations, 0);
+  EXPECT_EQ(result.residuals, residuals);
+  EXPECT_EQ(x, ended);
 }
 
 TEST_P(Solvers, IgnoreMaskedNaNsAndKeepMaskedVoxels) {

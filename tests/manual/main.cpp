@@ -57,6 +57,7 @@ struct Example {
   void solvers() {
     project_and_forget();
 #include "solvers.1.cpp"
+#include "solvers.2.cpp"
     require(is_recovered(), "the solvers recover the cube");
   }
 

@@ -32,13 +32,13 @@ if(RAYSUM_THREAD_SANITIZER_RUNS)
   list(TRANSFORM backend_sources PREPEND ${PROJECT_SOURCE_DIR}/cuda/backend/)
   add_library(raysum_instrumented OBJECT
     fake_cuda.cpp fake_cufft.cpp problem.cpp timeline.cpp ../kernels/host_transform.cpp ${backend_sources}
-    ${PROJECT_SOURCE_DIR}/src/streaming/conveyor.cpp ${PROJECT_SOURCE_DIR}/src/streaming/site.cpp)
+    ${PROJECT_SOURCE_DIR}/src/streaming/tiled_call.cpp ${PROJECT_SOURCE_DIR}/src/streaming/execution_target.cpp)
   set_target_properties(raysum_instrumented PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
   target_compile_options(raysum_instrumented PUBLIC -fsanitize=thread -g1)
   target_link_libraries(raysum_instrumented PUBLIC raysum_oracle CUDA::cudart_static -fsanitize=thread)
 
   add_executable(raysum_thread_tests
-    threads_main.cpp "$<FILTER:$<TARGET_OBJECTS:raysum_core>,EXCLUDE,streaming/(conveyor|site)>")
+    threads_main.cpp "$<FILTER:$<TARGET_OBJECTS:raysum_core>,EXCLUDE,streaming/(tiled_call|execution_target)>")
   target_link_libraries(raysum_thread_tests PRIVATE
     raysum_instrumented raysum_cuda_dispatch raysum_cuda_kernels raysum_cuda_warpgroup)
   add_test(NAME runtime.thread_sanitizer COMMAND raysum_thread_tests)

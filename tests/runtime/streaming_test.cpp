@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <stdexcept>
 
 #include "src/support/message.hpp"
@@ -292,6 +293,49 @@ TEST(Pieces, ServeAnArrayOnTheDeviceAndSolvers) {
   }
   const Method cgls = solving(kSolvers[2]);
   expect_unsplit(cgls, splitting_limit(c, cgls), Lies::on_host, Lies::on_host);
+}
+
+// CGLS in several runs, each of which goes on from the last. `after_each` is called between them and at the end.
+Method resumed_cgls(const std::vector<int>& runs, const std::function<void()>& after_each) {
+  return {"resumed cgls", true,
+          [=](const Projector& a, const InputView& from, const OutputView& to) {
+            CglsState state;
+            SolverOptions options{.resume = &state};
+            for (const int iterations : runs) {
+              options.iterations = iterations;
+              cgls(a, from, to, options);
+              options.start = InputView(to);
+              after_each();
+            }
+          },
+          true};
+}
+
+TEST(ResumedCgls, GivesTheBitsOfOneRunForTheSameLaunchesWhereverItsArraysLie) {
+  const Case c{"cone", cases(4, 3)[2].problem, 2};
+  const Index streaming_limit = splitting_limit(c, solving(kSolvers[2]));
+  for (const auto& [limit, lies] :
+       {std::pair{Index{0}, Lies::on_host}, {0, Lies::on_device}, {streaming_limit, Lies::on_host}}) {
+    const auto outcome = [limit = limit, lies = lies, &c](const std::vector<int>& runs) {
+      FakeCuda fake({.run_kernel = run_emulated, .order = Order::shuffled});
+      std::vector<Index> launches;
+      const auto count = [&] {
+        launches.push_back(std::ranges::count(fake.take_trace(), "launch", &FakeCuda::Entry::call));
+      };
+      const Values x = result(fake, c, resumed_cgls(runs, count), c.projector(limit), lies, lies);
+      EXPECT_LE(fake.peak_bytes(), limit > 0 ? limit : std::numeric_limits<Index>::max());
+      return std::pair{x, launches};
+    };
+    const auto [whole, launches_of_whole] = outcome({4});
+    const auto [resumed, launches] = outcome({1, 1, 2});
+    EXPECT_EQ(resumed, whole) << limit;
+
+    // Each run has a fixed cost, and then each iteration costs the same, however many came before it.
+    const Index per_iteration = launches[2] - launches[1];
+    EXPECT_GT(per_iteration, 0);
+    EXPECT_EQ(launches_of_whole[0], launches[0] + 3 * per_iteration) << limit;
+    EXPECT_LE(launches[1], launches[0] + 1) << limit;
+  }
 }
 
 bool eventually(const std::function<bool()>& holds) {

@@ -1,5 +1,5 @@
 function text = json_text(path)
-%JSON_TEXT A file's bytes. Of one that is no JSON object, such as a scan named by mistake, the start is enough.
+%JSON_TEXT Reads a file's bytes. It stops early in a file that is no JSON object, such as projections named by mistake.
 [file, cause] = fopen(path, 'r');
 if file < 0
     error('raysum:invalidArgument', 'The file ''%s'' cannot be read: %s', path, cause);

@@ -1,5 +1,5 @@
 function values = fitted(values, shape)
-%FITTED A real array of this size, or one number for all of it, as single.
+%FITTED Converts a real array of the given size to single, or fills that size with one number.
 if ~(isnumeric(values) || islogical(values)) || ~isreal(values)
     refuse('The data is complex or of class %s, but must be real.', class(values));
 end

@@ -25,38 +25,14 @@ switch algorithm.method
             volume = raysum.cgls(common{:});
             return
         end
+        % As in ASTRA, runs on the CPU add up to one long run, until the volume, the data or a mask changes.
         data = {problem.projections, problem.ReconstructionMaskId, problem.SinogramMaskId};
-        if isempty(memory) || ~isequal(memory.volume, problem.volume) || ~isequaln(memory.data, data)
-            memory = struct('start', problem.volume, 'data', {data}, 'done', 0, 'stride', 0, 'numbers', []);
+        state = [];
+        if ~isempty(memory) && isequal(memory.volume, problem.volume) && isequaln(memory.data, data)
+            state = memory.state;
         end
-        memory = resumed(memory, iterations, common);
-        volume = memory.volume;
-end
-end
-
-function memory = resumed(memory, iterations, common)
-% ASTRA's CPU version resumes with its search direction. Repeating the earlier iterations restores that. Going on to
-% twice their number serves the coming runs too, which keeps the cost of a loop linear. AHEAD has the iterates NUMBERS.
-most_bytes_ahead = 128 * 2^20;
-[goal, stride] = deal(memory.done + iterations, gcd(memory.stride, iterations));
-if ~any(memory.numbers == goal)
-    spare = min(floor(max(2 * memory.done - goal, 0) / stride), floor(most_bytes_ahead / (4 * numel(memory.start))));
-    kept = containers.Map('KeyType', 'double', 'ValueType', 'any');
-    memory.volume = raysum.cgls(common{:}, 'start', memory.start, 'iterations', goal + spare * stride, ...
-                                'callback', @(state) keep(kept, state, goal, stride));
-    [memory.numbers, memory.ahead] = deal(cell2mat(keys(kept)), values(kept));
-end
-if any(memory.numbers == goal)  % Or else the solver has ended before, and left its last iterate.
-    memory.volume = memory.ahead{memory.numbers == goal};
-end
-is_due = memory.numbers > goal;
-[memory.done, memory.stride] = deal(goal, stride);
-[memory.numbers, memory.ahead] = deal(memory.numbers(is_due), memory.ahead(is_due));
-end
-
-function keep(kept, state, goal, stride)
-if state.iteration >= goal && mod(state.iteration, stride) == 0
-    kept(state.iteration) = state.volume(); %#ok<NASGU> A Map is a handle.
+        [volume, state] = raysum.internal.resume_cgls(state, common{:});
+        memory = struct('volume', volume, 'data', {data}, 'state', state);
 end
 end
 

@@ -1,5 +1,5 @@
 function value = needed(record, name)
-%NEEDED A field that a geometry or a configuration must have.
+%NEEDED Returns a field of a geometry or a configuration, and refuses one that lacks it.
 if ~isstruct(record) || ~isscalar(record)
     refuse('A geometry or configuration must be one struct, but is a %s of size %s.', ...
            class(record), mat2str(size(record)));

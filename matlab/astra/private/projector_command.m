@@ -60,7 +60,7 @@ end
 end
 
 function matrix = matrix_of(object)
-% Rays by pixels, both row after row of ASTRA's arrays.
+% The matrix has a row for each ray and a column for each pixel, both counted row after row of ASTRA's arrays.
 if ~strcmp(object.kind, 'projector')
     unsupported('the matrix of a 3D projector');
 end

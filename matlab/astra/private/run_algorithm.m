@@ -1,5 +1,5 @@
 function algorithm = run_algorithm(algorithm, iterations)
-%RUN_ALGORITHM Runs it and stores its output. Returns it with what it remembers for the next run.
+%RUN_ALGORITHM Runs an algorithm and stores its output. Returns the algorithm with its memory for the next run.
 problem = bind(algorithm);
 [A, x, y, options] = deal(problem.projector, problem.volume, problem.projections, algorithm.options);
 switch algorithm.method

@@ -1,5 +1,5 @@
 function object = writable(id)
-%WRITABLE A data object that may be written. ASTRA would write through a link, into the caller's own array.
+%WRITABLE The data object of an id, which must be no link: ASTRA would write through that, into the caller's array.
 object = objects('get', '', id);
 if object.is_linked
     unsupported(['writing to the linked array %d, since a caller''s arrays are never changed. ' ...

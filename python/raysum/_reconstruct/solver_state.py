@@ -52,6 +52,7 @@ class SolverState:
         return volume
 
     def _expire(self) -> None:
+        """Called when the callback has returned, after which the library's volume may no longer be read."""
         self._copy_volume = None
 
     def __repr__(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._operator.projector import Projector
 from .solving import Callback, Folder, solve
 
@@ -108,6 +109,14 @@ def cgls(
     result and the arguments are those of `sirt`.
     """
     return solve("cgls", **locals())
+
+
+def resume_cgls(projector: Projector, projections: Any, *, state: _core.CglsState, **options: Any) -> Any:
+    """`cgls`, which goes on from `state` unless that is new, and leaves there what the next call needs.
+
+    Calls that pass the last result as ``start``, and otherwise the same problem, give the bits of one long run.
+    """
+    return solve("cgls", projector, projections, resume=state, callback=None, scratch=None, **options)
 
 
 def osem(

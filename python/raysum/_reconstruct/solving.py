@@ -34,6 +34,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "subsets": _arguments.count,
     "order": _order,
     "interpolate": _arguments.flag,
+    "resume": lambda _, state: state,  # Only `resume_cgls` passes this.
 }
 
 

@@ -1,24 +1,21 @@
 """The algorithms that go on from what their volume holds: SIRT, SART, CGLS and EM."""
 
 import itertools
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 import raysum as rs
 
+from .. import _core
+from .._reconstruct.solvers import resume_cgls
 from ._config import Config, integer
 from ._copies import Floats
 from ._data import Data
 from ._messages import AstraError, blaming, choice, refusal, warn
 from ._registry import listed
 from ._task import Task, nonzero
-
-#: Of the iterates that one CGLS algorithm keeps for its coming runs.
-_MOST_BYTES_AHEAD = 128 << 20
 
 
 def _bound(config: Config, end: str, default: float) -> float | None:
@@ -110,22 +107,14 @@ class Sart(_Relaxed):
         self.solve(rs.sart, iterations=1, subsets=self._views, order=order, relaxation=self.relaxation, **self.bounds)
 
 
-@dataclass
-class _History:
-    start: Floats
-    iterations: int = 0
-    #: The greatest common divisor of the runs' lengths.
-    stride: int = 0
-    #: The volume, the projections and the masks after the last run.
-    left: list[Floats] = field(default_factory=list)
-    #: The iterates that coming runs may ask for, by their number.
-    ahead: dict[int, Floats] = field(default_factory=dict)
-
-
 class Cgls(Iterative):
+    """As in ASTRA, runs on the CPU add up to one long run, until the data changes. Each run on a GPU starts afresh."""
+
     def configure(self, config: Config) -> None:
         super().configure(config)
-        self._history: _History | None = None
+        self._state = _core.CglsState()
+        #: Copies of the volume, the projections and the masks as the last run left them.
+        self._left: list[Floats] | None = None
         if any(bound is not None for bound in self.bounds.values()):
             problem = f"{self.name} cannot keep MinConstraint or MaxConstraint"
             if self.ndim == 3:
@@ -137,32 +126,11 @@ class Cgls(Iterative):
             self.solve(rs.cgls, iterations=iterations)
             return
         arrays = [each.shared() for each in (self.volume, self.projections, self.volume_mask, self.ray_mask) if each]
-        past = self._history
-        if past is None or not all(
-            np.array_equal(*pair, equal_nan=True) for pair in zip(past.left, arrays, strict=True)
-        ):
-            past = _History(arrays[0].copy())
-        goal, stride = past.iterations + iterations, math.gcd(past.stride, iterations)
-        ahead = past.ahead if goal in past.ahead else self._replay(past, goal, stride)
-        if goal in ahead:  # Or else the solver has ended by then, and left its last iterate.
-            self.volume.write(ahead[goal])
-        ahead = {number: iterate for number, iterate in ahead.items() if number > goal}
-        self._history = _History(past.start, goal, stride, [array.copy() for array in arrays], ahead)
-
-    def _replay(self, past: _History, goal: int, stride: int) -> dict[int, Floats]:
-        """The CPU's runs add up to one, but Raysum keeps no search direction, so this repeats the earlier iterations.
-
-        Going on to twice their number serves the coming runs too, which keeps the cost of a loop linear.
-        """
-        spare = min(max(2 * past.iterations - goal, 0) // stride, _MOST_BYTES_AHEAD // past.start.nbytes)
-        ahead: dict[int, Floats] = {}
-
-        def keep(state: rs.SolverState) -> None:
-            if state.iteration >= goal and state.iteration % stride == 0:
-                ahead[state.iteration] = state.volume()
-
-        self.solve(rs.cgls, iterations=goal + spare * stride, start=past.start, callback=keep if spare else None)
-        return ahead
+        left, self._left = self._left, None  # After a run that fails, the next one starts afresh.
+        if left is None or not all(np.array_equal(*pair, equal_nan=True) for pair in zip(left, arrays, strict=True)):
+            self._state = _core.CglsState()
+        self.solve(resume_cgls, iterations=iterations, state=self._state)
+        self._left = [array.copy() for array in arrays]
 
 
 class Em(Iterative):

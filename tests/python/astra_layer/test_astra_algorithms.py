@@ -133,24 +133,22 @@ def test_cgls_resumes_on_the_cpu_until_its_data_changes(matrices):
     assert distance(run(2), cgls(a, a.T, np.ones(START.shape), 2)) < 1e-4
 
 
-@pytest.mark.parametrize(
-    ("runs", "images_ahead", "most_work"),
-    [([1] * 32, None, 63), ([3] * 8, None, 45), ([2, 4, 1, 2, 1, 3, 5], None, 46), ([1] * 16, 2, 63), ([9], None, 9)],
-)
-def test_short_runs_of_cgls_give_the_same_bits_for_little_more_work(monkeypatch, runs, images_ahead, most_work):
-    expected = [Run("CGLS", PARALLEL, IMAGE, B, START)(total) for total in np.cumsum(runs)]
-    work, solver = [], rs.cgls
-    monkeypatch.setattr(rs, "cgls", lambda *data, **given: work.append(given["iterations"]) or solver(*data, **given))
-    if images_ahead:
-        monkeypatch.setattr("raysum.astra._iterative._MOST_BYTES_AHEAD", images_ahead * 4 * START.size)
-    run = Run("CGLS", PARALLEL, IMAGE, B, START)
+@pytest.mark.parametrize("runs", [[1] * 32, [3] * 8, [2, 4, 1, 2, 1, 3, 5], [9]])
+@pytest.mark.parametrize("masks", [{}, MASKS])
+def test_short_runs_of_cgls_give_the_same_bits_for_the_same_work(monkeypatch, runs, masks):
+    expected = [Run("CGLS", PARALLEL, IMAGE, B, START, **masks)(total) for total in np.cumsum(runs)]
+    iterations, solve = [], rs._core.solve
+
+    def counted(*arguments, **options):
+        solve(*arguments, **options | {"callback": lambda iteration, *_: iterations.append(iteration)})
+
+    monkeypatch.setattr(rs._core, "solve", counted)
+    run = Run("CGLS", PARALLEL, IMAGE, B, START, **masks)
     np.testing.assert_array_equal([run(count) for count in runs], expected)
-    assert sum(work) <= most_work
-    if images_ahead:
-        assert max(np.diff(work)) == images_ahead + 1
+    assert len(iterations) == sum(runs)
 
 
-def test_cgls_forgets_the_iterates_ahead_with_its_data_and_survives_an_exact_start():
+def test_cgls_forgets_its_direction_with_its_data_and_survives_an_exact_start():
     run = Run("CGLS", PARALLEL, IMAGE)
     assert not np.any([run(1) for _ in range(5)])
     astra.data2d.store(run.sinogram, B)

@@ -1,5 +1,6 @@
 """ASTRA's MATLAB functions, under Octave: against recorded results, known values and the Python package."""
 
+import contextlib
 import json
 import re
 
@@ -302,18 +303,37 @@ def test_an_option_without_effect_warns(octave, name, code, owner, option):
     assert re.findall(r"(\w+) ignores the option (.*)\.", printed) == [(owner, option)]
 
 
-@pytest.mark.parametrize(("runs", "solves"), [([1] * 16, 5), ([2, 4, 1, 2, 1, 3, 5], 4)])
-def test_short_runs_of_cgls_give_the_same_bits_from_few_solves(octave, runs, solves):
-    code = "cfg.ProjectorId = linear; profile clear; profile on;"
-    count = "profile off; table = profile('info').FunctionTable;"
-    count += "calls = table(strcmp({table.FunctionName}, 'cgls')).NumCalls;"
-    found = octave(FLAT + RUN % code + count, "result calls", name="CGLS", iterations=runs, y=Y)
-    whole = octave(FLAT + RUN % "cfg.ProjectorId = linear;", "result", name="CGLS", iterations=sum(runs), y=Y)
+COUNTING_CGLS = """function [volume, state] = resume_cgls(state, varargin)
+global done
+done = done + varargin{find(strcmp(varargin, 'iterations'), 1, 'last') + 1};
+[volume, state] = raysum.internal.call('resume_cgls', state, varargin{:});
+end
+"""
+
+
+@pytest.mark.parametrize("runs", [[1] * 16, [2, 4, 1, 2, 1, 3, 5]])
+def test_short_runs_of_cgls_give_the_same_bits_for_the_same_work(octave, tmp_path, runs):
+    code = FLAT + RUN % "cfg.ProjectorId = linear;"
+    whole = octave(code, "result", name="CGLS", iterations=sum(runs), y=Y)
+    np.testing.assert_array_equal(octave(code, "result", name="CGLS", iterations=runs, y=Y).result, whole.result)
+
+    (package := tmp_path / "+raysum" / "+internal").mkdir(parents=True)
+    (package / "resume_cgls.m").write_text(COUNTING_CGLS)  # The working folder comes first on the path.
+    with contextlib.closing(Octave(tmp_path)) as counting:
+        found = counting("global done; done = 0;" + code, "result done", name="CGLS", iterations=runs, y=Y)
     np.testing.assert_array_equal(found.result, whole.result)
-    assert found.calls.item() <= solves
-    assert not octave(
-        FLAT + RUN % "cfg.ProjectorId = linear;", "result", name="CGLS", iterations=runs, y=0
-    ).result.any()
+    assert found.done.item() == sum(runs)
+    assert not octave(code, "result", name="CGLS", iterations=runs, y=0).result.any()
+
+
+@pytest.mark.parametrize("changed", ["ReconstructionDataId", "ProjectionDataId"])
+def test_cgls_starts_afresh_once_its_data_has_changed(octave, changed):
+    again = f"""data('store', cfg.{changed}, 2 * data('get', cfg.{changed}));
+    start = data('get', cfg.ReconstructionDataId); y = data('get', cfg.ProjectionDataId);
+    astra_mex_algorithm('iterate', id, 2); result = data('get', cfg.ReconstructionDataId);"""
+    run = RUN % "cfg.ProjectorId = linear;"
+    found = octave(FLAT + run + again + "resumed = result;" + run, "resumed result", name="CGLS", iterations=2, y=Y)
+    np.testing.assert_array_equal(found.resumed, found.result)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "src/operators/workbench.hpp"
+#include "src/solvers/workspace.hpp"
 
 namespace raysum::detail {
 
@@ -28,14 +28,15 @@ class LinearOperator {
   virtual ~LinearOperator() = default;
 
   virtual void forward(const Input& volume, const Output& projections) = 0;
-  /// Or what a solver has asked its workbench for instead.
+
+  /// The transpose of `forward`, or the interpolating back projection if the solver was called with `interpolate`.
   virtual void adjoint(const Input& projections, const Output& volume) = 0;
 
-  /// The rows of these views.
+  /// The operator made of this one's rows for some views.
   [[nodiscard]] virtual std::unique_ptr<LinearOperator> subset(Views views) const = 0;
 };
 
-/// For arrays of `bench`.
-std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, Workbench& bench);
+/// The projector as an operator on the arrays of `workspace`, which must outlive it.
+std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, SolverWorkspace& workspace);
 
 }  // namespace raysum::detail

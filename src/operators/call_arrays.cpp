@@ -1,4 +1,4 @@
-#include "src/operators/arguments.hpp"
+#include "src/operators/call_arrays.hpp"
 
 #include <algorithm>
 #include <string>
@@ -99,8 +99,8 @@ Index members_of(const Shapes& shapes, const InputView& volume, const InputView&
   return product(batch);
 }
 
-Arguments::Arguments(const Shapes& shapes, const std::optional<Argument<const float>>& input,
-                     const Argument<float>& output) {
+CallArrays::CallArrays(const Shapes& shapes, const std::optional<Argument<const float>>& input,
+                       const Argument<float>& output) {
   const Shape batch = input ? check_axes(*input, output, shapes) : check_axes(output, shapes);
   if (std::ranges::count(batch, 0) > 0) return;
   check_memory(named(output));
@@ -112,7 +112,7 @@ Arguments::Arguments(const Shapes& shapes, const std::optional<Argument<const fl
     input_ = first_member(*input, std::ssize(shapes.volume));
   }
 
-  // Neighbouring axes merge where both arrays allow it. The longest is left to the back end.
+  // Neighbouring axes merge where both arrays allow it. The back end takes the longest, and the rest are looped over.
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
     if (batch[axis] == 1) continue;
     BatchAxis inner{batch[axis], input ? input->view->strides()[axis] : 0, output.view->strides()[axis]};
@@ -129,28 +129,28 @@ Arguments::Arguments(const Shapes& shapes, const std::optional<Argument<const fl
     output_.stride[0] = longest->output_stride;
     looped_.erase(longest);
   }
-  pieces_ = 1;
-  for (const BatchAxis& axis : looped_) pieces_ *= axis.length;
+  batches_ = 1;
+  for (const BatchAxis& axis : looped_) batches_ *= axis.length;
 }
 
-Index Arguments::offset(Index piece, Index BatchAxis::*stride) const {
+Index CallArrays::offset(Index index, Index BatchAxis::*stride) const {
   Index sum = 0;
   for (const BatchAxis& axis : looped_) {
-    sum += piece % axis.length * (axis.*stride);
-    piece /= axis.length;
+    sum += index % axis.length * (axis.*stride);
+    index /= axis.length;
   }
   return sum;
 }
 
-Input Arguments::input(Index piece) const {
+Input CallArrays::input(Index index) const {
   Input array = input_;
-  array.data += offset(piece, &BatchAxis::input_stride);
+  array.data += offset(index, &BatchAxis::input_stride);
   return array;
 }
 
-Output Arguments::output(Index piece) const {
+Output CallArrays::output(Index index) const {
   Output array = output_;
-  array.data += offset(piece, &BatchAxis::output_stride);
+  array.data += offset(index, &BatchAxis::output_stride);
   return array;
 }
 

@@ -1,4 +1,4 @@
-#include "src/operators/linear_operator.hpp"
+#include "src/solvers/linear_operator.hpp"
 
 #include <utility>
 
@@ -9,32 +9,32 @@ namespace {
 
 class ProjectorMatrix final : public LinearOperator {
  public:
-  ProjectorMatrix(SharedGeometry geometry, Workbench& bench)
+  ProjectorMatrix(SharedGeometry geometry, SolverWorkspace& workspace)
       : geometry_(std::move(geometry)),
-        bench_(bench),
-        forward_(bench.prepare({geometry_, Operation::forward})),
-        adjoint_(bench.prepare({geometry_, bench.back_projection()})) {}
+        workspace_(workspace),
+        forward_(workspace.prepare({geometry_, Operation::forward})),
+        adjoint_(workspace.prepare({geometry_, workspace.back_projection()})) {}
 
   void forward(const Input& volume, const Output& projections) override { forward_(volume, projections, false); }
   void adjoint(const Input& projections, const Output& volume) override { adjoint_(projections, volume, false); }
 
   [[nodiscard]] std::unique_ptr<LinearOperator> subset(Views views) const override {
-    if (views.count == geometry_->views()) return std::make_unique<ProjectorMatrix>(*this);  // with its plans
+    if (views.count == geometry_->views()) return std::make_unique<ProjectorMatrix>(*this);  // keeps what was prepared
     std::vector<Index> list(views.count);
     for (Index k = 0; k < views.count; ++k) list[k] = views.first + k * views.step;
-    return std::make_unique<ProjectorMatrix>(std::make_shared<const Geometry>(picked(*geometry_, list)), bench_);
+    return std::make_unique<ProjectorMatrix>(std::make_shared<const Geometry>(picked(*geometry_, list)), workspace_);
   }
 
  private:
   SharedGeometry geometry_;
-  Workbench& bench_;
+  SolverWorkspace& workspace_;
   Apply forward_, adjoint_;
 };
 
 }  // namespace
 
-std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, Workbench& bench) {
-  return std::make_unique<ProjectorMatrix>(projector.shared_geometry(), bench);
+std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, SolverWorkspace& workspace) {
+  return std::make_unique<ProjectorMatrix>(projector.shared_geometry(), workspace);
 }
 
 }  // namespace raysum::detail

@@ -1,4 +1,4 @@
-#include "src/streaming/cut.hpp"
+#include "src/streaming/tile_planner.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ constexpr Index kFloat = sizeof(float);
 constexpr Index kLeastShareOfArray = 256;
 constexpr Index kEnoughElements = Index{1} << 22;
 
-// The workspace past which kernels gain nothing.
+// Kernels gain nothing from a workspace of more elements than this.
 constexpr Index kAmpleElements = Index{1} << 28;
 
 // The model of a call's time. Copies go through the host's threads, whose rate both directions share in part.
@@ -25,7 +25,7 @@ constexpr double kLongestPiece = 0.25;    // seconds, since a caller can interru
 constexpr double kRepeatShare = 0.25;     // of the time of uploading an element again, since many hosts copy slower
 constexpr Index kSampledViews = 16;
 
-Index floor_of(const Extents& array) { return std::min(size_of(array) / kLeastShareOfArray, kEnoughElements); }
+Index least_elements(const Extents& array) { return std::min(size_of(array) / kLeastShareOfArray, kEnoughElements); }
 
 // 1, 2, 3, 4, 6, 8, 12, ...
 Index next_count(Index count) { return count % 3 == 0 ? count / 3 * 4 : count + std::max<Index>(count / 2, 1); }
@@ -43,9 +43,9 @@ double real(Index value) { return static_cast<double>(value); }
 
 }  // namespace
 
-Cutter::Cutter(const Mapping& mapping, Index members, const Equipment& equipment)
+TilePlanner::TilePlanner(const Mapping& mapping, Index members, const DeviceSetup& setup)
     : mapping_(mapping),
-      equipment_(equipment),
+      setup_(setup),
       input_(mapping.input(members)),
       output_(mapping.output(members)),
       layers_(layers_of(mapping)),
@@ -55,37 +55,37 @@ Cutter::Cutter(const Mapping& mapping, Index members, const Equipment& equipment
   output_axes_ = axes(mapping.is_back() ? layers_.volume_axis : layers_.detector_axis);
 }
 
-Cut Cutter::whole() const {
-  Cut cut{output_, size_of(input_), mapping_.geometry->views(), true};
-  cut.bytes = bytes(cut);
-  cut.seconds = seconds(cut, {Region::all(input_), real(cut.capacity)});
-  return cut;
+TilePlan TilePlanner::whole() const {
+  TilePlan plan{output_, size_of(input_), mapping_.geometry->views(), true};
+  plan.bytes = bytes(plan);
+  plan.seconds = seconds(plan, {Region::all(input_), real(plan.capacity)});
+  return plan;
 }
 
-std::optional<Cut> Cutter::best(Index limit) const {
-  std::optional<Cut> best;
-  if (const Cut cut = whole(); cut.bytes <= limit) best = cut;
-  if (best && !equipment_.stages_input && !equipment_.stages_output && equipment_.devices == 1) return best;
+std::optional<TilePlan> TilePlanner::best(Index limit) const {
+  std::optional<TilePlan> best;
+  if (const TilePlan plan = whole(); plan.bytes <= limit) best = plan;
+  if (best && !setup_.stages_input && !setup_.stages_output && setup_.devices == 1) return best;
   for (const Extents& tile : tile_shapes()) {
-    if (best && real(tiles({tile})) * kSecondsPerPiece / equipment_.devices > best->seconds) continue;
-    for (const Cut& cut : cuts_with(tile)) {
-      if (cut.bytes <= limit && (!best || cut.seconds < best->seconds)) best = cut;
+    if (best && real(tiles({tile})) * kSecondsPerPiece / setup_.devices > best->seconds) continue;
+    for (const TilePlan& plan : plans_with(tile)) {
+      if (plan.bytes <= limit && (!best || plan.seconds < best->seconds)) best = plan;
     }
   }
   return best;
 }
 
-Index Cutter::least_bytes() const {
+Index TilePlanner::least_bytes() const {
   Index least = whole().bytes;
   for (const Extents& tile : tile_shapes()) {
-    for (const Cut& cut : cuts_with(tile)) least = std::min(least, cut.bytes);
+    for (const TilePlan& plan : plans_with(tile)) least = std::min(least, plan.bytes);
   }
   return least;
 }
 
-// Whole runs of the kernels, and a few parts of one.
-std::vector<Index> Cutter::thicknesses(Index total) const {
-  const Index run = equipment_.traits.run;
+// The thicknesses of a tile that are worth trying: multiples of the kernels' run of slices, and a few fractions of it.
+std::vector<Index> TilePlanner::thicknesses(Index total) const {
+  const Index run = setup_.traits.run;
   const bool fills_slices = layers_.share_weights && !mapping_.is_back() && !mapping_.geometry->planar;
   std::vector<Index> all{total, 1};
   for (Index slices = 2; slices < 16 * total; slices *= 2) {
@@ -100,8 +100,8 @@ std::vector<Index> Cutter::thicknesses(Index total) const {
   return all;
 }
 
-// In 3D a member is cut only once it is alone. In 2D the members are the layers.
-std::vector<Extents> Cutter::tile_shapes() const {
+// In 3D, a tile has either several whole members of the batch or a part of one. In 2D the members are the layers.
+std::vector<Extents> TilePlanner::tile_shapes() const {
   std::vector<Extents> shapes;
   const bool planar = mapping_.geometry->planar;
   for (const Index members : planar ? std::vector<Index>{} : part_lengths(output_[0])) {
@@ -115,123 +115,123 @@ std::vector<Extents> Cutter::tile_shapes() const {
       shape[output_axes_.outer] = length;
     }
   }
-  std::erase_if(shapes, [&](const Extents& shape) { return size_of(shape) < floor_of(output_); });
+  std::erase_if(shapes, [&](const Extents& shape) { return size_of(shape) < least_elements(output_); });
   return shapes;
 }
 
-Index Cutter::tiles(const Cut& cut) const {
+Index TilePlanner::tiles(const TilePlan& plan) const {
   Index count = 1;
-  for (int axis = 0; axis < 4; ++axis) count *= ceil_div(output_[axis], cut.tile[axis]);
+  for (int axis = 0; axis < 4; ++axis) count *= ceil_div(output_[axis], plan.tile[axis]);
   return count;
 }
 
-Region Cutter::tile(const Cut& cut, Index index) const {
+Region TilePlanner::tile(const TilePlan& plan, Index index) const {
   Region tile;
   for (int axis = 3; axis >= 0; --axis) {
-    const Index count = ceil_div(output_[axis], cut.tile[axis]);
-    tile.begin[axis] = index % count * cut.tile[axis];
-    tile.end[axis] = std::min(tile.begin[axis] + cut.tile[axis], output_[axis]);
+    const Index count = ceil_div(output_[axis], plan.tile[axis]);
+    tile.begin[axis] = index % count * plan.tile[axis];
+    tile.end[axis] = std::min(tile.begin[axis] + plan.tile[axis], output_[axis]);
     index /= count;
   }
   return tile;
 }
 
-// From a few tiles and views.
-Cutter::Demand Cutter::demand(const Cut& cut) const {
+// An estimate from three tiles and a sample of the views.
+TilePlanner::Demand TilePlanner::demand(const TilePlan& plan) const {
   Demand demand;
   for (const Index sixths : {1, 3, 5}) {
     Index index = 0;
     for (int axis = 1; axis < 4; ++axis) {
-      const Index count = ceil_div(output_[axis], cut.tile[axis]);
+      const Index count = ceil_div(output_[axis], plan.tile[axis]);
       index = index * count + count * sixths / 6;
     }
-    const Region sample = tile(cut, index);
+    const Region sample = tile(plan, index);
     const Index step = ceil_div(mapping_.is_back() ? input_[1] : sample.length(1), kSampledViews);
-    const Region needed = reach_.input(Region::all(input_).with(0, 0, cut.tile[0]), sample, step);
+    const Region needed = reach_.input(Region::all(input_).with(0, 0, plan.tile[0]), sample, step);
     demand.mean += real(needed.size()) / 3;
     if (needed.size() > demand.largest.size()) demand.largest = needed;
   }
   return demand;
 }
 
-std::vector<Cut> Cutter::cuts_with(const Extents& tile) const {
+std::vector<TilePlan> TilePlanner::plans_with(const Extents& tile) const {
   const Demand needed = demand({tile});
   const Index all = size_of(input_) / input_[0] * tile[0];
-  const Index least = std::min(std::max(floor_of(input_), tile[0] * input_[input_axes_.inner]), all);
+  const Index least = std::min(std::max(least_elements(input_), tile[0] * input_[input_axes_.inner]), all);
   const Index size = needed.largest.size();
   const Index layer = size / std::max<Index>(needed.largest.length(input_axes_.outer), 1);
-  std::vector<Cut> cuts;
+  std::vector<TilePlan> plans;
   const auto add = [&](Index capacity) {
-    Cut& cut = cuts.emplace_back(Cut{tile, std::clamp(capacity, least, all), tile[1]});
+    TilePlan& plan = plans.emplace_back(TilePlan{tile, std::clamp(capacity, least, all), tile[1]});
     if (mapping_.is_back()) {  // so that the tables are no larger than the piece
-      const Index fitting = cut.capacity * kFloat / std::max<Index>(equipment_.traits.bytes_per_view, 1);
-      cut.views = std::clamp(fitting, ceil_div(input_[1], kLeastShareOfArray), input_[1]);
+      const Index fitting = plan.capacity * kFloat / std::max<Index>(setup_.traits.bytes_per_view, 1);
+      plan.views = std::clamp(fitting, ceil_div(input_[1], kLeastShareOfArray), input_[1]);
     }
-    cut.bytes = bytes(cut);
-    cut.seconds = seconds(cut, needed);
+    plan.bytes = bytes(plan);
+    plan.seconds = seconds(plan, needed);
   };
   add(size + size / 4);  // for a tile that needs more than those sampled
   add(size);
-  for (Index count = 2; mapping_.has_input() && cuts.back().capacity > least; count = next_count(count))
+  for (Index count = 2; mapping_.has_input() && plans.back().capacity > least; count = next_count(count))
     add(count * layer < 2 * size ? ceil_div(size, count) + layer : size / count);
-  return cuts;
+  return plans;
 }
 
 // A piece of the projections has room for the repeated lines of as many whole images as it could hold. One that is
 // a band at the detector's end takes fewer views to make up for that.
-Index Cutter::filtered_size(const Cut& cut) const {
-  if (!mapping_.is_back()) return mapping_.filtered_size(size_of(cut.tile), cut.tile[0] * cut.tile[1]);
-  return mapping_.filtered_size(cut.capacity, std::max(ceil_div(cut.capacity, input_[2] * input_[3]), cut.tile[0]));
+Index TilePlanner::filtered_size(const TilePlan& plan) const {
+  if (!mapping_.is_back()) return mapping_.filtered_size(size_of(plan.tile), plan.tile[0] * plan.tile[1]);
+  return mapping_.filtered_size(plan.capacity, std::max(ceil_div(plan.capacity, input_[2] * input_[3]), plan.tile[0]));
 }
 
-Index Cutter::bytes(const Cut& cut) const {
-  const Traits& traits = equipment_.traits;
-  const Index tile = size_of(cut.tile);
-  const Index buffers = (equipment_.stages_input ? cut.capacity : 0) + (equipment_.stages_output ? tile : 0);
-  Index workspace = mapping_.has_input() ? std::min(cut.capacity, kAmpleElements) : 0;
+Index TilePlanner::bytes(const TilePlan& plan) const {
+  const Traits& traits = setup_.traits;
+  const Index tile = size_of(plan.tile);
+  const Index buffers = (setup_.stages_input ? plan.capacity : 0) + (setup_.stages_output ? tile : 0);
+  Index workspace = mapping_.has_input() ? std::min(plan.capacity, kAmpleElements) : 0;
   if (mapping_.operation == Operation::forward) {  // two runs of slices, but at least any one plane, and some sums
     const Index voxels = size_of(input_) / input_[0];
     const Index plane = voxels / std::min({input_[1], input_[2], input_[3]});
     const Index runs = 2 * traits.run * (voxels / input_[input_axes_.across]);
     workspace =
-        std::min(cut.capacity, std::max({runs, plane, kAmpleElements / 2})) + std::min(tile, kAmpleElements) / 2;
+        std::min(plan.capacity, std::max({runs, plane, kAmpleElements / 2})) + std::min(tile, kAmpleElements) / 2;
   }
-  return kFloat * ((cut.is_whole ? 1 : 2) * buffers + filtered_size(cut) + workspace) + traits.fixed_bytes +
-         cut.views * traits.bytes_per_view;
+  return kFloat * ((plan.is_whole ? 1 : 2) * buffers + filtered_size(plan) + workspace) + traits.fixed_bytes +
+         plan.views * traits.bytes_per_view;
 }
 
-// The work of the kernels, which fill up their runs, over the work that counts.
-double Cutter::padding(const Cut& cut, const Demand& demand) const {
+// The kernels work on whole runs of slices. This is the ratio of that work to the work that is needed.
+double TilePlanner::padding(const TilePlan& plan, const Demand& demand) const {
   const bool in_input = layers_.share_weights && !mapping_.is_back();
   const int across = output_axes_.across;
-  const Index slices = in_input ? demand.largest.length(input_axes_.across) : cut.tile[across];
+  const Index slices = in_input ? demand.largest.length(input_axes_.across) : plan.tile[across];
   const Index all = in_input ? input_[input_axes_.across] : output_[across];
-  const Index members = layers_.share_weights ? cut.tile[0] : 1;
-  const Index run = equipment_.traits.run;
+  const Index members = layers_.share_weights ? plan.tile[0] : 1;
+  const Index run = setup_.traits.run;
   const Index count = slices * members;
   // A quarter of a run costs nearly half as much as a whole one.
   const double padded =
       2 * count > run ? real(ceil_div(count, run) * run) : 0.45 * real(ceil_div(4 * count, run) * run);
-  return std::max(padded * real(ceil_div(output_[across], cut.tile[across])) / real(all * members), 1.);
+  return std::max(padded * real(ceil_div(output_[across], plan.tile[across])) / real(all * members), 1.);
 }
 
-double Cutter::seconds(const Cut& cut, const Demand& demand) const {
-  const double count = real(tiles(cut));
-  const double tile = real(size_of(cut.tile));
-  const double piece = real(std::min(cut.capacity, demand.largest.size()));
+double TilePlanner::seconds(const TilePlan& plan, const Demand& demand) const {
+  const double count = real(tiles(plan));
+  const double tile = real(size_of(plan.tile));
+  const double piece = real(std::min(plan.capacity, demand.largest.size()));
   const double per_tile =
-      std::max({std::ceil(demand.mean / real(cut.capacity) - 1e-9), 1.,
-                mapping_.is_back() ? std::ceil(real(demand.largest.length(1)) / real(cut.views)) : 1});
+      std::max({std::ceil(demand.mean / real(plan.capacity) - 1e-9), 1.,
+                mapping_.is_back() ? std::ceil(real(demand.largest.length(1)) / real(plan.views)) : 1});
   const double pieces = count * per_tile;
   const double updates =
-      mapping_.updates(output_[0]) * padding(cut, demand) + pieces * (tile + piece / 2) * kUpdatesPerOutput;
-  const double computing = updates / equipment_.traits.updates_per_second;
-  const double up = equipment_.stages_input ? count * demand.mean : 0;
-  const double down = equipment_.stages_output ? real(size_of(output_)) : 0;
+      mapping_.updates(output_[0]) * padding(plan, demand) + pieces * (tile + piece / 2) * kUpdatesPerOutput;
+  const double computing = updates / setup_.traits.updates_per_second;
+  const double up = setup_.stages_input ? count * demand.mean : 0;
+  const double down = setup_.stages_output ? real(size_of(output_)) : 0;
   const double waiting = std::max(computing / pieces - kLongestPiece, 0.);
-  if (cut.is_whole) return computing + (up + down) / kOneWayElementsPerSecond + (up + down > 0 ? waiting : 0);
+  if (plan.is_whole) return computing + (up + down) / kOneWayElementsPerSecond + (up + down > 0 ? waiting : 0);
 
-  const double share = std::ceil(count / equipment_.devices) / count;
+  const double share = std::ceil(count / setup_.devices) / count;
   const double busy = share * (computing + pieces * kSecondsPerPiece);
   const double copying =
       std::max((up + down) / kBothWaysElementsPerSecond, std::max(up, down) / kOneWayElementsPerSecond);
@@ -241,26 +241,27 @@ double Cutter::seconds(const Cut& cut, const Demand& demand) const {
          (up + down > 0 ? waiting : 0);
 }
 
-std::vector<Region> Cutter::pieces(const Cut& cut, const Region& tile) const {
+std::vector<Region> TilePlanner::pieces(const TilePlan& plan, const Region& tile) const {
   const Region all = Region::all(input_).with(0, tile.begin[0], tile.end[0]);
   if (!mapping_.has_input()) return {all};
   std::vector<Region> pieces;
-  add_pieces(cut, tile, all, pieces);
+  add_pieces(plan, tile, all, pieces);
   return pieces;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a few levels for each of two axes
-void Cutter::add_pieces(const Cut& cut, const Region& tile, const Region& within, std::vector<Region>& pieces) const {
+void TilePlanner::add_pieces(const TilePlan& plan, const Region& tile, const Region& within,
+                             std::vector<Region>& pieces) const {
   const Region needed = reach_.input(within, tile);
   if (needed.size() == 0) return;
   const int axis = needed.length(input_axes_.outer) > 1 ? input_axes_.outer : input_axes_.across;
-  Index most = std::max<Index>(cut.capacity / (needed.size() / needed.length(axis)), 1);
-  if (mapping_.is_back() && axis == 1) most = std::min(most, cut.views);
+  Index most = std::max<Index>(plan.capacity / (needed.size() / needed.length(axis)), 1);
+  if (mapping_.is_back() && axis == 1) most = std::min(most, plan.views);
   if (mapping_.is_back() && axis == 1 && mapping_.filter)
-    most = std::clamp<Index>(filtered_size(cut) / mapping_.filtered(needed.with(1, 0, 1)).size(), 1, most);
+    most = std::clamp<Index>(filtered_size(plan) / mapping_.filtered(needed.with(1, 0, 1)).size(), 1, most);
   const Index parts = ceil_div(needed.length(axis), most);
   if (parts == 1) return pieces.push_back(needed);
-  for (Index part = 0; part < parts; ++part) add_pieces(cut, tile, needed.part(axis, part, parts), pieces);
+  for (Index part = 0; part < parts; ++part) add_pieces(plan, tile, needed.part(axis, part, parts), pieces);
 }
 
 }  // namespace raysum::detail

@@ -1,4 +1,4 @@
-// Several processes, each with a slab of the volume and a band of the detector's rows, in all views.
+// The processes that share one projector. Each holds a slab of the volume, and a band of detector rows in all views.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 
 namespace raysum::detail {
 
-/// How ranks talk. All of them make the same calls in the same order.
+/// The messages between ranks. Python implements it with MPI. All ranks make the same calls in the same order.
 class Communicator {
  public:
   virtual ~Communicator() = default;
@@ -20,32 +20,32 @@ class Communicator {
   /// Sends and receives at once. An empty message is not sent, and not waited for.
   virtual void trade(std::span<const float> sent, int to, std::span<float> received, int from) = 0;
 
-  /// The equally many values of each rank, in the order of the ranks.
+  /// Returns the values of all ranks, in the order of the ranks. Each must give equally many.
   virtual std::vector<double> gather(std::span<const double> values) = 0;
 };
 
-class Team {
+class RankGroup {
  public:
   /// `slices` has the thickness of each rank's slab, or is empty for nearly equal ones.
-  Team(const SharedGeometry& geometry, std::shared_ptr<Communicator> communicator, std::vector<Index> slices);
+  RankGroup(const SharedGeometry& geometry, std::shared_ptr<Communicator> communicator, std::vector<Index> slices);
 
   [[nodiscard]] Communicator& communicator() const { return *communicator_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return static_cast<int>(slices_.size()); }
   [[nodiscard]] const Layers& layers() const { return layers_; }
 
-  /// What a rank holds of a whole array.
+  /// The region of a whole array that a rank holds.
   [[nodiscard]] Region voxels(int rank, const Extents& volume) const;
   [[nodiscard]] Region pixels(int rank, const Extents& projections) const;
 
-  /// The same bits on every rank.
-  [[nodiscard]] std::vector<Sums> total(const std::vector<Sums>& sums) const;
-  [[nodiscard]] bool anywhere(bool holds) const;
+  /// The sum and the logical or over all ranks. Every rank gets the same bits.
+  [[nodiscard]] std::vector<Sums> sum(const std::vector<Sums>& sums) const;
+  [[nodiscard]] bool any(bool condition) const;
 
   /// Refuses, on every rank, a call that is not the same on all. Ranks that went on would wait for each other for ever.
   void require_same(const char* what, std::initializer_list<double> values) const;
 
-  /// Likewise for the rays, the filter and the slabs, which differ if ranks use different projectors or subsets.
+  /// The same check for the rays, the filter and the slabs, which differ if ranks use different projectors or subsets.
   void require_same(const Mapping& whole) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "src/distributed/team.hpp"
+#include "src/distributed/rank_group.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -28,7 +28,7 @@ std::vector<Range> slabs_of(std::vector<Index> slices, Index total, Index ranks)
   return slabs;
 }
 
-// The rows that the slabs land on, but one at least for each.
+// Gives each rank the detector rows that its slab lands on, and at least one.
 std::vector<Range> bands_of(const std::vector<Range>& slabs, const Layers& layers, int rows) {
   const bool descends = layers.rows_per_slice < 0;
   std::vector<Range> bands;
@@ -46,7 +46,7 @@ std::vector<Range> bands_of(const std::vector<Range>& slabs, const Layers& layer
   return bands;
 }
 
-// Of a list of numbers. It allows for rounding, since the sines of two machines may differ in their last bit.
+// A checksum of a list of numbers. It allows for rounding, since two machines may round a sine differently.
 struct Checksum {
   double sum = 0, slack = 0;
   double phase = 0;
@@ -80,7 +80,8 @@ Checksum rays_checksum(const Geometry& geometry) {
 
 }  // namespace
 
-Team::Team(const SharedGeometry& geometry, std::shared_ptr<Communicator> communicator, std::vector<Index> slices)
+RankGroup::RankGroup(const SharedGeometry& geometry, std::shared_ptr<Communicator> communicator,
+                     std::vector<Index> slices)
     : communicator_(std::move(communicator)), rank_(communicator_->rank()) {
   if (geometry->planar)
     refuse_argument("grid", "is 2D, but ranks share a 3D one. Give each rank its own images instead.");
@@ -88,24 +89,24 @@ Team::Team(const SharedGeometry& geometry, std::shared_ptr<Communicator> communi
   layers_ = layers_of(whole);
   const Index all_slices = whole.volume(1)[layers_.volume_axis];
   const Index rows = whole.projections(1)[layers_.detector_axis];
-  const int ranks = communicator_->size();
-  if (ranks > std::min(all_slices, rows)) {
-    refuse("There are ", ranks, " ranks, but along the rotation axis only ", all_slices, " slices and ", rows,
+  const int count = communicator_->size();
+  if (count > std::min(all_slices, rows)) {
+    refuse("There are ", count, " ranks, but along the rotation axis only ", all_slices, " slices and ", rows,
            " pixels. Each rank needs one of both.");
   }
-  slices_ = slabs_of(std::move(slices), all_slices, ranks);
+  slices_ = slabs_of(std::move(slices), all_slices, count);
   rows_ = bands_of(slices_, layers_, static_cast<int>(rows));
 }
 
-Region Team::voxels(int rank, const Extents& volume) const {
+Region RankGroup::voxels(int rank, const Extents& volume) const {
   return Region::all(volume).with(layers_.volume_axis, slices_[rank].begin, slices_[rank].end);
 }
 
-Region Team::pixels(int rank, const Extents& projections) const {
+Region RankGroup::pixels(int rank, const Extents& projections) const {
   return Region::all(projections).with(layers_.detector_axis, rows_[rank].begin, rows_[rank].end);
 }
 
-std::vector<Sums> Team::total(const std::vector<Sums>& sums) const {
+std::vector<Sums> RankGroup::sum(const std::vector<Sums>& sums) const {
   std::vector<double> values;
   for (const Sums& member : sums) values.insert(values.end(), {member.first, member.second});
   const std::vector<double> all = communicator_->gather(values);
@@ -114,9 +115,9 @@ std::vector<Sums> Team::total(const std::vector<Sums>& sums) const {
   return totals;
 }
 
-bool Team::anywhere(bool holds) const { return total({{holds ? 1. : 0.}}).front().first > 0; }
+bool RankGroup::any(bool condition) const { return sum({{condition ? 1. : 0.}}).front().first > 0; }
 
-void Team::require_same(const char* what, std::initializer_list<double> values) const {
+void RankGroup::require_same(const char* what, std::initializer_list<double> values) const {
   std::vector<double> padded(values);
   padded.resize(16);  // so that ranks in different calls get this far
   const std::vector<double> all = communicator_->gather(padded);
@@ -126,7 +127,7 @@ void Team::require_same(const char* what, std::initializer_list<double> values) 
   }
 }
 
-void Team::require_same(const Mapping& whole) const {
+void RankGroup::require_same(const Mapping& whole) const {
   Checksum rays = rays_checksum(*whole.geometry);
   for (const Range slab : slices_) rays.add(static_cast<double>(slab.end));
   Checksum taps;

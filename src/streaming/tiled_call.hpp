@@ -1,16 +1,17 @@
+// Runs a projection tile by tile, with the copies to and from a device beside its kernels.
 #pragma once
 
-#include "src/streaming/cut.hpp"
+#include "src/streaming/tile_planner.hpp"
 #include "src/support/interruption.hpp"
 
 namespace raysum::detail {
 
-/// One call that has been cut.
-struct Consignment {
+/// A projection, its arrays, and the plan by which it is split into tiles.
+struct TiledCall {
   const Mapping& mapping;
-  const Equipment& equipment;
-  const Cutter& cutter;
-  Cut cut;
+  const DeviceSetup& setup;
+  const TilePlanner& planner;
+  TilePlan plan;
   Input input;
   Output output;
   bool accumulate;
@@ -18,6 +19,6 @@ struct Consignment {
 
 /// Takes every n-th tile from `first_tile` on through one of the n devices. While a piece is projected, the next one is
 /// uploaded and the last tile downloaded. On return, also by an exception, no copy is in flight.
-void convey(Job& job, const Consignment& work, Index first_tile, Interruption& interruption);
+void run_tiles(Job& job, const TiledCall& call, Index first_tile, Interruption& interruption);
 
 }  // namespace raysum::detail
