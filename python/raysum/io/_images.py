@@ -124,14 +124,6 @@ class Images:
         """
         raise NotImplementedError
 
-    @property
-    def _views_before(self) -> Indices | None:  # To be removed.
-        return self.views_before
-
-    @_views_before.setter
-    def _views_before(self, value: Indices | None) -> None:
-        self.views_before = value
-
     def __len__(self) -> int:
         return self.shape[0]
 

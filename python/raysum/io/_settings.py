@@ -65,10 +65,3 @@ def load(file: Path, read_text: Callable[[Path], object]) -> dict[str, Any] | No
     _check(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
     _check(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
     return fields
-
-
-def read(path: Path) -> dict[str, Any] | None:
-    """To be removed once the pipeline calls `read_settings`."""
-    from .readers.formats import read_settings
-
-    return read_settings(Path(path))

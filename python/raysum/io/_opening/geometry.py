@@ -176,8 +176,8 @@ def _add_motion(
     if file.angles is None:
         return
     pixel = file.pixel_size and (file.pixel_size[0] / magnification, file.pixel_size[1] / magnification)
-    frames = ScanImages(file.projections, file.flats, file.darks, file.angles, is_cone)
-    if (motion := measure_motion(placement, frames, pixel, file.length_unit, file.notes)) is None:
+    images = ScanImages(file.projections, file.flats, file.darks, file.angles, is_cone)
+    if (motion := measure_motion(placement, images, pixel, file.length_unit, file.notes)) is None:
         return
     (_, rows, cols), still, (first, last) = file.projections.shape, file._geometry, motion.rows_lost
     file._geometry = lambda column: motion.as_measured(still(column))
@@ -191,9 +191,8 @@ def _add_motion(
 
     if np.ptp(down) > rows / 2 and first + last < rows and not is_cone:
         kept = rows - first - last, cols
-        file.alignment = Alignment(
-            _alignment.shifting_back(down + (first - last) / 2, across), kept, circular_rays(kept)
-        )
+        transforms = _alignment.shifting_back(down + (first - last) / 2, across)
+        file.alignment = Alignment(transforms, kept, circular_rays(kept))
         file.notes.append(f"The command keeps the {kept[0]} slices that all views see, from that of row {first}.")
     elif np.ptp(down) <= max(rows / 2, 4):
         transforms = _alignment.shifting_back(down, across)

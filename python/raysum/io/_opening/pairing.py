@@ -50,7 +50,7 @@ class _NameAngles:
         return bool(np.abs(wrapped(listed - self.degrees, 360)).max() <= self.tolerance)
 
     def follows_loosely(self, listed: Degrees) -> bool:
-        """Likewise, but the list may have another zero, turn the other way, or differ by half turns."""
+        """Whether the list agrees with the names but for another zero, the other direction, or half turns."""
         differences = (listed - sign * self.degrees for sign in (1, -1))
         return any(np.ptp(wrapped(each - each[0], 180)) <= 2 * self.tolerance for each in differences)
 
@@ -65,7 +65,7 @@ class _NameAngles:
         return next((places for places in rankings if self.follows(listed[places])), None)
 
     def matched_loosely(self, listed: Degrees) -> Indices | None:
-        """Likewise, but the list may have another zero."""
+        """The places of the names' angles in the list, if it holds just those counted from another zero."""
         places = self.ranked(listed)
         return places if np.ptp(listed[places] - self.degrees) <= 2 * self.tolerance else None
 
@@ -155,10 +155,8 @@ def _in_place_of_range(series: FileSeries, even: Degrees, origin: str, notes: li
 
 def _from_names(images: Images) -> Angles:
     """The angles for ``angles="names"``."""
-    numbers = images.numbers if isinstance(images, FileSeries) else []
-    others = [
-        number for number in numbers if isinstance(images, FileSeries) and number is not images.counter
-    ] or numbers
+    numbers, counter = (images.numbers, images.counter) if isinstance(images, FileSeries) else ([], None)
+    others = [number for number in numbers if number is not counter] or numbers
     likeliest = [each for each in others if each.is_labelled] or [each for each in others if each.decimals] or others
     if len(likeliest) != 1:
         raise ValueError(

@@ -26,10 +26,6 @@ class Doubt(NamedTuple):
     #: True if the doubt is about the level of the open beam, which a tilt series never shows and does not need.
     only_open_beam: bool = False
 
-    @property
-    def is_of_level(self) -> bool:  # To be removed.
-        return self.only_open_beam
-
 
 class Decision(NamedTuple):
     quantity: Quantity

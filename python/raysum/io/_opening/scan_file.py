@@ -78,15 +78,6 @@ class ScanFile(OpenFile):
     _geometry: Callable[[float | None], Scan] = _no_geometry  # the rays for an axis column
     _resources: ExitStack = field(default_factory=ExitStack)
 
-    # To be removed.
-    _alignment = property(lambda self: self.alignment)
-    _axis_hint = property(lambda self: self.axis_hint, lambda self, value: setattr(self, "axis_hint", value))
-    _is_tilt_series = property(lambda self: self.is_tilt_series)
-    _doubt = property(lambda self: self.doubt)
-
-    def _with_views(self, kept: Indices) -> "ScanFile":
-        return self.subset(views=kept)
-
     def scan(self, axis_column: float | None = None) -> Scan:
         """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.
 

@@ -5,17 +5,19 @@ import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ... import _arguments, _storage
-from ..._distributed.ranks import Ranks
 from ..._errors import ArgumentError, ArgumentTypeError
 from .. import _settings
 from .formats import format_of
 from .store import DTYPE, Statistics, Store, Target, VolumeMetadata
+
+if TYPE_CHECKING:
+    from ..._distributed.ranks import Ranks
 
 #: Slices are converted and written about so many bytes at a time, which bounds the copies.
 _PIECE_BYTES = 1 << 23
@@ -54,7 +56,7 @@ class Writer:
         shape: (nz, ny, nx).
     """
 
-    def __init__(self, target: Target, shape: tuple[int, ...], store: Store, ranks: Ranks) -> None:
+    def __init__(self, target: Target, shape: tuple[int, ...], store: Store, ranks: "Ranks") -> None:
         self.path, self.shape = target.path, shape
         self._store, self._ranks, self._sync = store, ranks, target.sync
         self._written = np.zeros(shape[0], bool)
@@ -225,6 +227,8 @@ def create(
         FileExistsError: Now, or at the end if the name was taken meanwhile.
         OSError: If the disk lacks the space.
     """
+    from ..._distributed.ranks import Ranks  # It loads hashlib, which those who only read need not wait for.
+
     ranks = Ranks(comm)
     with ranks.together():
         file = _storage.checked_path(path)
