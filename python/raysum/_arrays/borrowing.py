@@ -146,12 +146,12 @@ def call(
     try:
         return _call(projector, operation, inputs, shape, out, scratch)
     except BaseException:
-        tell_ranks(projector)
+        end_job_if_shared(projector)
         raise
 
 
 @eager.untraced
-def tell_ranks(projector: _core.Projector) -> None:
+def end_job_if_shared(projector: _core.Projector) -> None:
     """Ends the job if ranks share the projector. Call it when a call fails.
 
     The other ranks would otherwise pair that call with this rank's next one.

@@ -152,7 +152,7 @@ class Projector(Operator):
             options = INTERPOLATING if interpolates else JOSEPH
             return dispatch.apply(self._handle, options, back, array, out, accumulate)
         except BaseException:
-            borrowing.tell_ranks(self._native)
+            borrowing.end_job_if_shared(self._native)
             raise
 
     def forward_project(self, volume: Any, *, out: Any = None, accumulate: bool = False) -> Any:

@@ -64,7 +64,7 @@ def fbp(
         options = checked_options(kind, samples_or_name, cutoff, padding, weighting)
         result = dispatch.apply(projector._handle, options, True, projections, out, accumulate)
     except BaseException:
-        borrowing.tell_ranks(projector._native)
+        borrowing.end_job_if_shared(projector._native)
         raise
     projector._maps[options].issue_warnings()
     return result

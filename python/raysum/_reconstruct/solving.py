@@ -74,7 +74,7 @@ def solve(method: str, projector: Projector, projections: Any, **options: Any) -
     try:
         return _solve(method, projector, projections, **options)
     except BaseException:
-        borrowing.tell_ranks(projector._native)
+        borrowing.end_job_if_shared(projector._native)
         raise
 
 

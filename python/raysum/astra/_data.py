@@ -28,7 +28,7 @@ class Data:
     def __init__(self, geometry: Geometry, array: Array | None = None) -> None:
         self.geometry = geometry
         #: Whether it is known to hold zeros, so that a solver need not read it.
-        self.is_blank = array is None
+        self.is_zero = array is None
         self._array = np.zeros(geometry.shape, np.float32) if array is None else array
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class Data:
 
     def array(self) -> Array:
         """The object's own memory, wherever it lies. The caller may write to it."""
-        self.is_blank = False
+        self.is_zero = False
         return self._array
 
     def shared(self) -> Floats:

@@ -5,16 +5,16 @@ import numpy as np
 import raysum as rs
 
 from . import _filters
+from ._algorithm import Algorithm, boolean_mask
 from ._config import Config
 from ._data import Data
 from ._linking import Array
-from ._messages import AstraError, blaming
-from ._task import Task, nonzero
+from ._messages import AstraError, as_astra_error
 
 
 def _masked(data: Data, mask: Data | None) -> Array:
     """The values, or with a mask a copy that is zero where the mask is."""
-    kept = nonzero(mask)
+    kept = boolean_mask(mask)
     return data.array() if kept is None else np.where(kept, data.read(), np.float32(0))
 
 
@@ -23,7 +23,7 @@ def _zero_outside(data: Data, mask: Data | None) -> None:
         data.write(_masked(data, mask))
 
 
-class _Projection(Task):
+class _Projection(Algorithm):
     volume_mask_key = "ReconstructionMaskId"
 
     def configure(self, config: Config) -> None:
@@ -56,7 +56,7 @@ class Back(_Projection):
             _zero_outside(self.volume, self.volume_mask)
 
 
-class Filtered(Task):
+class Filtered(Algorithm):
     def configure(self, config: Config) -> None:
         geometry = self.operator.projections
         if self.ndim == 3 and geometry.is_parallel:
@@ -65,5 +65,5 @@ class Filtered(Task):
         self._options = _filters.read(config, *geometry.shape[-2:]) | {"weighting": "auto" if is_short else "uniform"}
 
     def run(self, iterations: int) -> None:
-        with blaming(f"the input of {self.name}"):
+        with as_astra_error(f"the input of {self.name}"):
             self.operator.fbp(self.volume.array(), self.projections.array(), **self._options)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import raysum as rs
 
 from ._config import Config
-from ._messages import AstraError, blaming, choice, refusal
+from ._messages import AstraError, as_astra_error, choice, refusal
 
 Description = dict[str, Any]
 Vectors = NDArray[np.float64]
@@ -153,7 +153,7 @@ def _vectors_from_angles(values: Description, detector: tuple[int, ...]) -> Vect
     """The vectors of a type that has angles. Raysum's beams turn as ASTRA's do."""
     pitch = [values[key] for key in ("DetectorSpacingY", "DetectorSpacingX", "DetectorWidth") if key in values]
     arguments = values["ProjectionAngles"], detector, pitch
-    with blaming(f"this {values['type']} geometry"):
+    with as_astra_error(f"this {values['type']} geometry"):
         if _DISTANCES[0] in values:
             to_source, to_detector = (values[key] for key in _DISTANCES)
             scan = rs.cone_beam(

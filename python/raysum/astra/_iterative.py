@@ -10,12 +10,12 @@ import raysum as rs
 
 from .. import _core
 from .._reconstruct.solvers import resume_cgls
+from ._algorithm import Algorithm, boolean_mask
 from ._config import Config, integer
 from ._copies import Floats
 from ._data import Data
-from ._messages import AstraError, blaming, choice, refusal, warn
+from ._messages import AstraError, as_astra_error, choice, refusal, warn
 from ._registry import listed
-from ._task import Task, nonzero
 
 
 def _bound(config: Config, end: str, default: float) -> float | None:
@@ -32,23 +32,23 @@ def _tighter(pick: Any, number: float | None, per_voxel: Data | None) -> Any:
     return per_voxel.array() if number is None else pick(per_voxel.read(), number)
 
 
-class Iterative(Task):
+class Iterative(Algorithm):
     def configure(self, config: Config) -> None:
         self.volume_mask = self.find_like(config, "ReconstructionMaskId", self.volume)
         self.ray_mask = self.find_like(config, "SinogramMaskId", self.projections)
         self.bounds = {"min": _bound(config, "Min", 0), "max": _bound(config, "Max", 255)}
 
     def solve(self, method: Any, **options: Any) -> None:
-        is_blank, volume = self.volume.is_blank, self.volume.array()
-        operator, rays = self.operator, nonzero(self.ray_mask)
-        options.setdefault("start", None if is_blank else volume)
-        with blaming(f"the input of {self.name}"):
+        is_zero, volume = self.volume.is_zero, self.volume.array()
+        operator, rays = self.operator, boolean_mask(self.ray_mask)
+        options.setdefault("start", None if is_zero else volume)
+        with as_astra_error(f"the input of {self.name}"):
             operator.solve(
                 method,
                 volume,
                 self.projections.array(),
-                volume_mask=nonzero(self.volume_mask),
-                data_weights=None if rays is None else operator.by_view(rays),
+                volume_mask=boolean_mask(self.volume_mask),
+                data_weights=None if rays is None else operator.views_first(rays),
                 **options,
             )
 
@@ -57,7 +57,7 @@ class Iterative(Task):
         residual = np.empty(self.projections.geometry.shape, np.float32)
         self.operator.forward(self.volume.array(), residual)
         residual -= self.projections.read()
-        if (rays := nonzero(self.ray_mask)) is not None:
+        if (rays := boolean_mask(self.ray_mask)) is not None:
             residual[~rays] = 0
         return float(np.sqrt(np.einsum("i,i", residual.ravel(), residual.ravel(), dtype=np.float64)))
 

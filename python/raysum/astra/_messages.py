@@ -43,7 +43,7 @@ def missing(module: str, name: str) -> AttributeError:
 
 
 @contextlib.contextmanager
-def blaming(subject: str) -> Iterator[None]:
+def as_astra_error(subject: str) -> Iterator[None]:
     """Turns Raysum's refusal of a value, which speaks in Raysum's terms, into a configuration error."""
     try:
         yield

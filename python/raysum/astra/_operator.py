@@ -9,7 +9,7 @@ from . import _gpus, _projector_cache
 from ._config import Config, integer
 from ._geometry import ProjectionGeometry, VolumeGeometry, read_projections, read_volume
 from ._linking import Array, DeviceArray
-from ._messages import blaming
+from ._messages import as_astra_error
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Operator:
 
     def _prepare(self, choice: _gpus.GpuChoice) -> rs.Projector:
         devices = [f"cuda:{index}" for index in choice.indices] or ["auto" if self.is_cuda else "cpu"]
-        with blaming("this geometry"):
+        with as_astra_error("this geometry"):
             grid = self.volume.grid()
             grid, scan = self.projections.in_slice(grid) if self.is_one_slice else (grid, self.projections.scan())
             return rs.Projector(
@@ -75,21 +75,23 @@ class Operator:
                 memory_limit=choice.memory_limit,
             )
 
-    def by_view(self, projections: Any) -> Any:
+    def views_first(self, projections: Any) -> Any:
         """The same memory with Raysum's order of axes."""
         return projections if self.ndim == 2 or self.is_one_slice else projections.swapaxes(0, 1)
 
     def forward(self, volume: Array, projections: Array, *, add: bool = False) -> None:
-        self.projector(volume, projections).forward_project(volume, out=self.by_view(projections), accumulate=add)
+        self.projector(volume, projections).forward_project(volume, out=self.views_first(projections), accumulate=add)
 
     def back(self, volume: Array, projections: Array, *, add: bool = False) -> None:
         projector = self.projector(volume, projections)
-        projector.back_project(self.by_view(projections), interpolate=self.is_cuda, out=volume, accumulate=add)
+        projector.back_project(self.views_first(projections), interpolate=self.is_cuda, out=volume, accumulate=add)
 
     def fbp(self, volume: Array, projections: Array, **options: Any) -> None:
         """There is no padding, since ASTRA takes everything beyond the detector for air."""
-        rs.fbp(self.projector(volume, projections), self.by_view(projections), padding=0, out=volume, **options)
+        rs.fbp(self.projector(volume, projections), self.views_first(projections), padding=0, out=volume, **options)
 
     def solve(self, method: Any, volume: Array, projections: Array, **options: Any) -> None:
         projector = self.projector(volume, projections)
-        method(projector, self.by_view(projections), interpolate=self.is_cuda, progress=False, out=volume, **options)
+        method(
+            projector, self.views_first(projections), interpolate=self.is_cuda, progress=False, out=volume, **options
+        )

@@ -2,17 +2,17 @@
 
 from typing import NoReturn
 
+from ._algorithm import Algorithm
 from ._config import Config, integer
 from ._direct import Back, Filtered, Forward
 from ._geometry import Description
 from ._iterative import Cgls, Em, Iterative, Sart, Sirt
 from ._messages import AstraError, choice
 from ._registry import Registry
-from ._task import Task
 
 __all__ = ["clear", "create", "delete", "get_plugin_object", "get_res_norm", "info", "run"]
 
-_TASKS: dict[str, type[Task]] = {
+_CLASSES: dict[str, type[Algorithm]] = {
     **dict.fromkeys(["FP", "FP_CUDA", "FP3D_CUDA"], Forward),
     **dict.fromkeys(["BP", "BP_CUDA", "BP3D_CUDA"], Back),
     **dict.fromkeys(["FBP", "FBP_CUDA", "FDK_CUDA"], Filtered),
@@ -21,7 +21,7 @@ _TASKS: dict[str, type[Task]] = {
     **dict.fromkeys(["SART", "SART_CUDA"], Sart),
     "EM_CUDA": Em,
 }
-_objects = Registry[Task]("algorithm")
+_objects = Registry[Algorithm]("algorithm")
 
 delete, clear, info = _objects.delete, _objects.clear, _objects.info
 
@@ -29,27 +29,27 @@ delete, clear, info = _objects.delete, _objects.clear, _objects.info
 def create(config: Description) -> int:
     """The id of the algorithm that a dict from `astra_dict` describes."""
     keys = Config("an algorithm", config)
-    name = choice("The algorithm type", keys["type"], _TASKS)
-    task = _TASKS[name](name, keys)
+    name = choice("The algorithm type", keys["type"], _CLASSES)
+    algorithm = _CLASSES[name](name, keys)
     keys.warn_of_unused(name)
-    return _objects.add(task)
+    return _objects.add(algorithm)
 
 
 def run(i: int, iterations: int = 1) -> None:
     """Returns when the result is in its data object. FP, BP, FBP and FDK ignore ``iterations``."""
-    task = _objects.find("i", i)
-    if not isinstance(task, Iterative):
-        task.run(1)
+    algorithm = _objects.find("i", i)
+    if not isinstance(algorithm, Iterative):
+        algorithm.run(1)
     elif count := integer("iterations", iterations, 0):
-        task.run(count)
+        algorithm.run(count)
 
 
 def get_res_norm(i: int) -> float:
     """The norm of b - A x for an iterative algorithm. It costs a forward projection."""
-    task = _objects.find("i", i)
-    if not isinstance(task, Iterative):
-        raise AstraError(f"get_res_norm needs an iterative algorithm, but {i} is {task}.")
-    return task.residual_norm()
+    algorithm = _objects.find("i", i)
+    if not isinstance(algorithm, Iterative):
+        raise AstraError(f"get_res_norm needs an iterative algorithm, but {i} is {algorithm}.")
+    return algorithm.residual_norm()
 
 
 def get_plugin_object(i: int) -> NoReturn:

@@ -176,7 +176,7 @@ def create_reconstruction(
         elif filterData is not None:
             rows = np.atleast_2d(filterData)
             config["FilterSinogramId"] = id_of(_input("filterData", rows, read_volume(create_vol_geom(rows.shape))))
-        task = algorithm.create(config)
-        temporary.callback(algorithm.delete, task)
-        algorithm.run(task, iterations)
+        algorithm_id = algorithm.create(config)
+        temporary.callback(algorithm.delete, algorithm_id)
+        algorithm.run(algorithm_id, iterations)
     return objects.add_result(volume, returnData)

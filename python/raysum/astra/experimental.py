@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from . import _messages
+from ._algorithm import operator_between
 from ._data import DATA, Data
 from ._geometry import ProjectionGeometry, VolumeGeometry
 from ._projectors import PROJECTORS
 from ._registry import listed
-from ._task import operator_between
 
 __all__ = [
     "accumulate_BP",
@@ -110,7 +110,7 @@ def accumulate_FDK(projector_id: int, vol_id: int, proj_id: int) -> None:
     volume = DATA[3].find_kind("vol_id", vol_id, VolumeGeometry)
     projections = DATA[3].find_kind("proj_id", proj_id, ProjectionGeometry)
     operator = operator_between(volume, projections, PROJECTORS[3].find("projector_id", projector_id))
-    with _messages.blaming("the input of accumulate_FDK"):
+    with _messages.as_astra_error("the input of accumulate_FDK"):
         operator.fbp(volume.array(), projections.array(), weighting="uniform", accumulate=True)
 
 

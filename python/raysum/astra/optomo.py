@@ -82,9 +82,11 @@ class OpTomo(_ShapedOperator):
         ids = {"ReconstructionDataId": objects.add(volume), "ProjectionDataId": objects.add(projections)}
         with contextlib.ExitStack() as temporary:
             temporary.callback(objects.delete, ids.values())
-            task = algorithm.create({"type": method, "ProjectorId": self.proj_id, "options": extraOptions, **ids})
-            temporary.callback(algorithm.delete, task)
-            algorithm.run(task, iterations)
+            algorithm_id = algorithm.create(
+                {"type": method, "ProjectorId": self.proj_id, "options": extraOptions, **ids}
+            )
+            temporary.callback(algorithm.delete, algorithm_id)
+            algorithm.run(algorithm_id, iterations)
         return volume.shared()
 
     def __getstate__(self) -> dict[str, Any]:

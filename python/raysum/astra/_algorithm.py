@@ -15,11 +15,11 @@ from ._operator import Operator
 from ._projectors import PROJECTORS
 
 
-def nonzero(mask: Data | None) -> NDArray[np.bool_] | None:
+def boolean_mask(mask: Data | None) -> NDArray[np.bool_] | None:
     return None if mask is None else np.not_equal(mask.read(), 0)
 
 
-class Task(ABC):
+class Algorithm(ABC):
     """An algorithm object. It holds its data objects, also once their ids are deleted, and reads them at each run."""
 
     volume_key: ClassVar[str] = "ReconstructionDataId"
