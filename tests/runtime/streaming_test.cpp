@@ -314,6 +314,7 @@ Method resumed_cgls(const std::vector<int>& runs, const std::function<void()>& a
 TEST(ResumedCgls, GivesTheBitsOfOneRunForTheSameLaunchesWhereverItsArraysLie) {
   const Case c{"cone", cases(4, 3)[2].problem, 2};
   const Index streaming_limit = splitting_limit(c, solving(kSolvers[2]));
+  ASSERT_NE(use_of(c, solving(kSolvers[2]), streaming_limit, Lies::on_device).refusal, "") << "The arrays fit the GPU.";
   for (const auto& [limit, lies] :
        {std::pair{Index{0}, Lies::on_host}, {0, Lies::on_device}, {streaming_limit, Lies::on_host}}) {
     const auto outcome = [limit = limit, lies = lies, &c](const std::vector<int>& runs) {
