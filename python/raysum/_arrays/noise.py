@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 #: The median of |x| for a normal x with a standard deviation of 1.
 _MEDIAN_OF_NORMAL = 0.6745
+#: Into so many runs of columns a row is averaged, to bring its shape out of the noise.
+BLOCKS = 32
 
 
 def median_difference(values: NDArray[Any], order: int, *, over: tuple[int, ...] | None = None) -> Any:
@@ -24,3 +26,17 @@ def noise_variance(values: NDArray[Any], order: int, *, over: tuple[int, ...] | 
     Differences of order 1, 2 and 3 multiply that variance by 2, 6 and 20, and remove a level, a slope and a bend.
     """
     return (median_difference(values, order, over=over) / _MEDIAN_OF_NORMAL) ** 2 / math.comb(2 * order, order)
+
+
+def blocks(lines: NDArray[Any], count: int = BLOCKS) -> NDArray[np.float64]:
+    """Cuts the last axis into at most `count` runs of about equal length, and returns their means."""
+    ends = np.linspace(0, lines.shape[-1], min(count, lines.shape[-1]) + 1).astype(int)
+    return np.asarray(np.add.reduceat(lines, ends[:-1], axis=-1, dtype=np.float64) / np.diff(ends))
+
+
+def noise(lines: NDArray[Any]) -> float:
+    """The standard deviation of the noise along the last axis, from the median of the second differences.
+
+    Slopes and a few edges do not change it. For Gaussian noise that median is 0.6745 sqrt(6) sigma, or sigma / 0.6.
+    """
+    return 0.6 * float(median_difference(lines, 2)) if lines.shape[-1] > 2 else 0.0

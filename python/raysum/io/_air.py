@@ -1,34 +1,16 @@
 """Finds air at the sides of images: a stretch of columns that is level, and as bright as anything in the images."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._arrays.noise import median_difference
+from .._arrays.noise import BLOCKS, blocks, noise
+from .._geometry.pixels import Reals
 
-Reals = NDArray[np.float64]
-
-#: Into so many runs of columns a row is averaged, to bring its shape out of the noise.
-_BLOCKS = 32
 #: Air slopes by less than this share of the contrast over half the width. The edge of a wide cylinder slopes by 2.
 _STEEPEST = 0.12
 #: Air lies within this share of the contrast of the extreme value.
 _NEAR_EXTREME = 0.15
-
-
-def blocks(lines: NDArray[Any], count: int = _BLOCKS) -> Reals:
-    """Cuts the last axis into at most `count` runs of about equal length, and returns their means."""
-    ends = np.linspace(0, lines.shape[-1], min(count, lines.shape[-1]) + 1).astype(int)
-    return np.asarray(np.add.reduceat(lines, ends[:-1], axis=-1, dtype=np.float64) / np.diff(ends))
-
-
-def noise(lines: NDArray[Any]) -> float:
-    """The standard deviation of the noise along the last axis, from the median of the second differences.
-
-    Slopes and a few edges do not change it. For Gaussian noise that median is 0.6745 sqrt(6) sigma, or sigma / 0.6.
-    """
-    return 0.6 * float(median_difference(lines, 2)) if lines.shape[-1] > 2 else 0.0
 
 
 class Stretch(NamedTuple):
@@ -73,7 +55,7 @@ def bright_air(sample: Reals) -> Air | None:
     for axes in ((), (1,), (0, 1)):  # Means bring a faint object out of the noise.
         images = sample.mean(axis=axes, keepdims=True)
         darkest, brightest = np.percentile(blocks(images), [0.1, 99])
-        scatter = noise(images) / max(cols // _BLOCKS, 1) ** 0.5
+        scatter = noise(images) / max(cols // BLOCKS, 1) ** 0.5
         if brightest - darkest > 12 * scatter:
             brightest -= 2 * scatter  # Noise has raised the percentile above the true value.
             break

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ._air import Reals, blocks, bright_air, noise
+from .._arrays.noise import blocks, noise
+from .._geometry.pixels import Reals
+from ._air import bright_air
 from ._images import Images
 
 #: No measured line integral is larger than this, and no camera's open beam gives so few counts.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io._air import Reals, blocks, noise
+from .._arrays.noise import blocks, noise
+from .._geometry.pixels import Reals
 
 Mask = NDArray[np.bool_]
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...io._air import Reals, noise
+from ..._arrays.noise import noise
+from ..._geometry.pixels import Reals
 from ...io._appearance import spaced
 
 Mask = NDArray[np.bool_]

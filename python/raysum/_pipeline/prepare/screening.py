@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays.noise import blocks, noise
 from ..._errors import option
+from ..._geometry.pixels import Reals
 from ..._geometry.scan import Scan
 from ...io import Images, ScanFile
-from ...io._air import Reals, blocks, noise
 from ...io._appearance import bands
 from ...io._images import Indices
 from ...prepare import _frames

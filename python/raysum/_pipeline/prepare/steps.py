@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import prepare
+from ..._geometry.pixels import Reals
 from ...io import Images, ScanFile
-from ...io._air import Reals
 from ...prepare._correction import Correction
 from ..tasks import Array, as_slice
 from .aligning import Align

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..._errors import ArgumentError
+from ..._geometry.pixels import Reals
 from ..._geometry.scan import Scan
 from ...io import ScanFile, _inputs, open_scan
-from ...io._air import Reals
 from .. import slabs
 from ..file_run import FileRun, scan_text
 from ..options import Options
