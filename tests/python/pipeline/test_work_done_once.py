@@ -5,7 +5,7 @@ import numpy as np
 import raysum as rs
 from image_cases import DEGREES, darks, exposed, flats, integrals, saved
 from launching import mpirun
-from support import distance
+from support import distance, run_python
 
 ON_EACH_RANK = """
 from mpi4py import MPI
@@ -34,3 +34,7 @@ def test_the_first_rank_screens_for_all(monkeypatch, tmp_path):
     done = mpirun(2, "-c", ON_EACH_RANK.format(options=options, notes=report.notes), folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert distance(np.load("shared.npy"), np.load("alone.npy")) < 1e-4
+
+
+def test_the_readers_are_not_imported_before_the_device_can_start():
+    assert run_python("import sys, raysum._command; print('raysum.io' in sys.modules)").strip() == "False"
