@@ -1,18 +1,13 @@
 #include "src/support/fourier.hpp"
 
-#include <algorithm>
-#include <numbers>
+#include "src/support/fft.hpp"
 
 namespace raysum::detail {
 
-CosineTransform::CosineTransform(Index half) : roots_(2 * half) {
-  for (Index k = 0; k < 2 * half; ++k) {
-    roots_[k] = std::polar(1., std::numbers::pi * static_cast<double>(k) / static_cast<double>(half));
-  }
-}
+CosineTransform::CosineTransform(Index half) : roots_(fft_roots(2 * half)) {}
 
 std::vector<double> CosineTransform::operator()(std::span<const double> values) const {
-  const std::size_t period = roots_.size();
+  const std::size_t period = roots_.size() + 1;
   std::vector<double> even(period);
   for (std::size_t k = 0; k < values.size(); ++k) even[k] = even[(period - k) % period] = values[k];
   std::vector<Complex> spectrum(period);
@@ -23,28 +18,10 @@ std::vector<double> CosineTransform::operator()(std::span<const double> values) 
   return result;
 }
 
-// Splits the sequence into as many interleaved parts as the smallest factor of its length.
 void CosineTransform::transform(const double* from, Index stride, std::span<Complex> to,
                                 std::span<Complex> scratch) const {
-  const Index length = std::ssize(to);
-  if (length == 1) {
-    to[0] = *from;
-    return;
-  }
-  Index parts = 2;
-  while (length % parts != 0) ++parts;
-  const Index size = length / parts;
-  std::ranges::fill(to, 0);
-  for (Index part = 0; part < parts; ++part) {
-    transform(from + part * stride, stride * parts, scratch.first(size), scratch.subspan(size));
-    Index turn = 0;
-    for (Index first = 0; first < length; first += size) {
-      for (Index k = 0; k < size; ++k) {
-        to[first + k] += roots_[turn * stride] * scratch[k];
-        turn += turn + part < length ? part : part - length;
-      }
-    }
-  }
+  for (Index k = 0; k < std::ssize(scratch); ++k) scratch[k] = from[k * stride];
+  ordered_fft(scratch, roots_, to);
 }
 
 }  // namespace raysum::detail

@@ -1,4 +1,4 @@
-// The Fourier transform of a filter, in double. Data is transformed by the back ends.
+// The Fourier transform of a filter's taps or response, in double. The back ends transform the projections.
 #pragma once
 
 #include <complex>
@@ -15,7 +15,7 @@ class CosineTransform {
  public:
   explicit CosineTransform(Index half);
 
-  /// Missing values are 0.
+  /// Takes up to `half + 1` values, and counts the missing ones as 0.
   [[nodiscard]] std::vector<double> operator()(std::span<const double> values) const;
 
  private:
@@ -23,7 +23,7 @@ class CosineTransform {
 
   void transform(const double* from, Index stride, std::span<Complex> to, std::span<Complex> scratch) const;
 
-  std::vector<Complex> roots_;  // of unity, all the way round
+  std::vector<Complex> roots_;  // from `fft_roots`
 };
 
 }  // namespace raysum::detail
