@@ -1,17 +1,14 @@
-// The CPU back end: the choice of kernels. It holds nothing that changes, so calls need no lock.
+// The CPU back end. It gives each projection to the first kernel family that serves it (families.hpp).
+// It holds nothing that changes, so calls need no lock.
 #include "src/backend/backend.hpp"
 
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "src/cpu/buffer.hpp"
-#include "src/cpu/direct/row_norms.hpp"
-#include "src/cpu/direct/spreading.hpp"
+#include "src/cpu/families.hpp"
 #include "src/cpu/filter.hpp"
-#include "src/cpu/general/general.hpp"
-#include "src/cpu/slice_sharing/slice_groups.hpp"
-#include "src/cpu/slice_sharing/slice_sharing.hpp"
-#include "src/cpu/upright/sheets.hpp"
 #include "src/cpu/vector_step.hpp"
 #include "src/cpu/view_sums.hpp"
 #include "src/support/host_memory.hpp"
@@ -33,17 +30,20 @@ void assign(const Machine& machine, const Output& array, Value value) {
   });
 }
 
-std::optional<SliceStack> usable_stack(const Geometry& geometry, Operation operation) {
-  std::optional<SliceStack> stack = as_slice_stack(geometry, operation);
-  if (stack && !can_pack(*stack)) stack.reset();
-  return stack;
+struct Choice {
+  const Family* family;
+  Plan plan;
+};
+
+Choice choose(const Geometry& geometry, Operation operation) {
+  for (const Family* const family : kFamilies) {
+    if (Plan plan = family->plan(geometry, operation)) return {family, std::move(plan)};
+  }
+  throw Error(ErrorKind::device_failure, "No family of CPU kernels serves this operation.");
 }
 
-const char* family_of(const Geometry& geometry) {
-  if (usable_stack(geometry, Operation::forward)) return "slice-sharing";
-  if (!sheet_axis(geometry)) return "general";
-  return geometry.planar ? "fan" : "upright cone";
-}
+// Descriptions and estimates go by the family of the forward projection.
+const Family& family_of(const Geometry& geometry) { return *choose(geometry, Operation::forward).family; }
 
 class CpuJob final : public Job {
  public:
@@ -70,22 +70,9 @@ class CpuJob final : public Job {
   void apply(const SharedGeometry& shared, Operation operation, const Input& input, const Output& output,
              bool accumulate) override {
     const Geometry geometry = geometry_for(operation, *shared);
-    const std::optional<SliceStack> stack = usable_stack(geometry, operation);
+    const Plan plan = choose(geometry, operation).plan;
     if (!accumulate) assign(machine_, output, [](auto... /*index*/) { return 0.F; });
-    if (operation == Operation::spreading) {
-      spread(machine_, geometry, input, output);
-    } else if (operation == Operation::squared_row_norms) {
-      stack ? squared_row_norms(machine_, *stack, output) : squared_row_norms(machine_, geometry, output);
-    } else if (stack) {
-      operation == Operation::forward ? forward_project(machine_, *stack, input, output)
-                                      : back_project(machine_, *stack, input, output);
-    } else if (const std::optional<int> up = sheet_axis(geometry)) {
-      project_sheets(machine_, geometry, *up, operation, input, output);
-    } else if (operation == Operation::interpolating) {
-      interpolate_views(machine_, geometry, input, output);
-    } else {
-      trace_rays(machine_, geometry, operation, input, output);
-    }
+    plan(machine_, input, output);
   }
 
   void filter_rows(const SharedRowFilter& filter, const Input& input, const Output& output) override {
@@ -124,13 +111,13 @@ class CpuBackend final : public Backend {
 
   void synchronize() override {}
 
-  // The rest is for the caller's arrays.
+  // Three quarters of the memory are left to the caller's arrays.
   [[nodiscard]] Index spare_bytes() const override { return host_memory_bytes() / 4; }
 
   [[nodiscard]] Traits traits(const Geometry& geometry, Operation /*operation*/,
                               const RowFilter* /*filter*/) const override {
-    const bool shares = usable_stack(geometry, Operation::forward).has_value();
-    return {.updates_per_second = (shares ? 8e9 : 7e8) * machine_.most_threads(), .run = shares ? 64 : 32};
+    const Family& family = family_of(geometry);
+    return {.updates_per_second = family.updates_per_second * machine_.most_threads(), .run = family.slices_at_once};
   }
 
   [[nodiscard]] Index workspace_bytes() const override { return 0; }
@@ -138,7 +125,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string describe(const Geometry& geometry) const override {
     const int threads = machine_.most_threads();
     return text("cpu (", name_of(machine_.instructions), ", ", threads, threads == 1 ? " thread" : " threads", "), ",
-                family_of(geometry), " kernels");
+                family_of(geometry).name, " kernels");
   }
 
  private:

@@ -2,126 +2,82 @@
 // row's NaN or magnitude reaches another.
 //
 // A row of at most n values is a polynomial, and the convolution a product modulo X^2n + 1. Real polynomials modulo
-// X^2n + 1 are complex ones modulo X^n - i, with the upper half as the imaginary part. The transform splits each
-// modulus X^2m - r^2 into X^m - r and X^m + r until only numbers are left, and needs no reordering.
+// X^2n + 1 are complex ones modulo X^n - i, with the upper half as the imaginary part. The FFT gives their values at
+// the roots of X^n - i, where the product is one of numbers.
 #include "src/cpu/filter.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <complex>
 #include <numbers>
+#include <span>
 #include <vector>
 
-#include "src/cpu/tile.hpp"
+#include "src/cpu/common/blocks.hpp"
+#include "src/support/fft.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
 
 constexpr int kRowsPerTask = 16;
 
-template <class Real, int kLanes>
-struct alignas(sizeof(Real) * kLanes) ComplexLanes {
-  std::array<Real, kLanes> real;
-  std::array<Real, kLanes> imag;
+// The modulus X^n - i is X^n - exp(i angle) for this angle.
+constexpr double kModulusAngle = std::numbers::pi / 2;
 
-  void multiply(std::complex<double> factor) {
-    const auto c = static_cast<Real>(factor.real());
-    const auto s = static_cast<Real>(factor.imag());
+// One complex number for each row of a task, with the operations that `fft` needs.
+struct alignas(sizeof(float) * kRowsPerTask) ComplexLanes {
+  std::array<float, kRowsPerTask> real;
+  std::array<float, kRowsPerTask> imag;
+
+  friend void multiply(ComplexLanes& value, Complex factor) {
+    const auto c = static_cast<float>(factor.real());
+    const auto s = static_cast<float>(factor.imag());
 #pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const Real x = real[lane];
-      real[lane] = c * x - s * imag[lane];
-      imag[lane] = s * x + c * imag[lane];
+    for (int lane = 0; lane < kRowsPerTask; ++lane) {
+      const float x = value.real[lane];
+      value.real[lane] = c * x - s * value.imag[lane];
+      value.imag[lane] = s * x + c * value.imag[lane];
     }
   }
 
-  template <class Factor>
-  void scale(Factor factor_of_lane) {
-#pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) {
-      real[lane] *= factor_of_lane(lane);
-      imag[lane] *= factor_of_lane(lane);
-    }
-  }
-
-  /// (a, b) becomes (a + b, a - b).
   friend void butterfly(ComplexLanes& a, ComplexLanes& b) {
 #pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const Real x = b.real[lane];
-      const Real y = b.imag[lane];
+    for (int lane = 0; lane < kRowsPerTask; ++lane) {
+      const float x = b.real[lane];
+      const float y = b.imag[lane];
       b.real[lane] = a.real[lane] - x;
       b.imag[lane] = a.imag[lane] - y;
       a.real[lane] += x;
       a.imag[lane] += y;
     }
   }
+
+  template <class Factor>
+  void scale(Factor factor_of_lane) {
+#pragma omp simd
+    for (int lane = 0; lane < kRowsPerTask; ++lane) {
+      real[lane] *= factor_of_lane(lane);
+      imag[lane] *= factor_of_lane(lane);
+    }
+  }
 };
 
-class Transform {
- public:
-  /// `length` is a power of two.
-  explicit Transform(Index length) : length_(length), roots_(length) {
-    std::vector<double> angles(2 * length);  // of each modulus, in a binary tree whose node k has children 2k, 2k + 1
-    angles[1] = std::numbers::pi / 2;
-    for (Index node = 1; node < length; ++node) {
-      angles[2 * node] = angles[node] / 2;
-      angles[2 * node + 1] = angles[node] / 2 + std::numbers::pi;
-      roots_[node] = std::polar(1., angles[2 * node]);
-    }
-  }
-
-  template <class Value>
-  void forward(std::vector<Value>& values) const {
-    for (Index half = length_ / 2; half >= 1; half /= 2) {
-      for_each_pair(values, half, [](Value& low, Value& high, std::complex<double> root) {
-        high.multiply(root);
-        butterfly(low, high);
-      });
-    }
-  }
-
-  /// Leaves out the factor 1 / length.
-  template <class Value>
-  void inverse(std::vector<Value>& values) const {
-    for (Index half = 1; half < length_; half *= 2) {
-      for_each_pair(values, half, [](Value& low, Value& high, std::complex<double> root) {
-        butterfly(low, high);
-        high.multiply(std::conj(root));
-      });
-    }
-  }
-
- private:
-  template <class Value, class Step>
-  void for_each_pair(std::vector<Value>& values, Index half, Step step) const {
-    Index node = length_ / (2 * half);
-    for (Index first = 0; first < length_; first += 2 * half) {
-      const std::complex<double> root = roots_[node++];
-      for (Index i = first; i < first + half; ++i) step(values[i], values[i + half], root);
-    }
-  }
-
-  Index length_;
-  std::vector<std::complex<double>> roots_;
-};
-
-// The tap at distance -d is the coefficient of X^-d = -i X^(n - d). The spectrum of symmetric taps is real.
-std::vector<float> spectrum_of(const std::vector<double>& taps, const Transform& transform, Index length) {
-  std::vector<ComplexLanes<double, 1>> values(length);
+// The transform of the taps, in double and divided by the length. The tap at distance -d is the coefficient of
+// X^-d = -i X^(n - d). The spectrum of symmetric taps is real.
+std::vector<float> spectrum_of(const std::vector<double>& taps, std::span<const Complex> roots, Index length) {
+  std::vector<Complex> values(length);
   for (Index distance = 0; distance < std::ssize(taps); ++distance) {
     const double tap = taps[distance] / static_cast<double>(length);
-    values[distance].real[0] = tap;
-    if (distance > 0) values[length - distance].imag[0] = -tap;
+    values[distance].real(tap);
+    if (distance > 0) values[length - distance].imag(-tap);
   }
-  transform.forward(values);
+  fft<Complex>(values, roots);
   std::vector<float> spectrum(length);
-  for (Index i = 0; i < length; ++i) spectrum[i] = static_cast<float>(values[i].real[0]);
+  for (Index i = 0; i < length; ++i) spectrum[i] = static_cast<float>(values[i].real());
   return spectrum;
 }
 
-using Rows = std::vector<ComplexLanes<float, kRowsPerTask>>;
+using Rows = std::vector<ComplexLanes>;
 
 // One row of the projections, counted through the views and the batch.
 class Row {
@@ -135,7 +91,7 @@ class Row {
 
   [[nodiscard]] Index view() const { return view_; }
 
-  // Returns the edges, as `RowWeights` takes them.
+  // Copies the weighted row into one lane. Returns the edges, as `RowWeights` takes them.
   RowEdges load(const Input& input, Rows& values, int lane) const {
     const auto [begin, end] = layout_.adjoint ? layout_.filtered : layout_.measured;
     const float* const from = &input(member_, view_, row_, 0);
@@ -152,7 +108,7 @@ class Row {
     return sums;
   }
 
-  // The rows of the filter itself have been through `add_padding`.
+  // Weighs one lane and copies it to the output. Unless this is the transpose, `add_padding` must have come first.
   void store(const Rows& values, int lane, RowEdges edges, const Output& output) const {
     const auto [begin, end] = layout_.adjoint ? layout_.measured : layout_.filtered;
     float* const to = &output(member_, view_, row_, 0);
@@ -190,10 +146,10 @@ void add_padding(Rows& values, Range filtered, const std::array<RowEdges, kRowsP
 
 void filter_rows(const Machine& machine, const RowFilter& filter, const Input& input, const Output& output) {
   const auto length = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(filter.layout.length)));
-  const Transform transform(length);
+  const std::vector<Complex> roots = fft_roots(length, kModulusAngle);
   std::vector<std::vector<float>> spectra(filter.taps.size());
   machine.for_each(std::ssize(spectra), 16 * static_cast<double>(length * std::ssize(spectra)),
-                   [&](Index k) { spectra[k] = spectrum_of(filter.taps[k], transform, length); });
+                   [&](Index k) { spectra[k] = spectrum_of(filter.taps[k], roots, length); });
 
   const Blocks blocks{input.size() / input.shape[3], kRowsPerTask};
   machine.for_each(blocks.count(), 2 * static_cast<double>(input.size()), [&](Index block) {
@@ -211,7 +167,7 @@ void filter_rows(const Machine& machine, const RowFilter& filter, const Input& i
       padding_of_lane[lane] = padding_of(row.view());
     }
     vectorised(machine.instructions, [&](auto /*width*/) {
-      transform.forward(values);
+      fft<ComplexLanes>(values, roots);
       for (Index i = 0; i < length; ++i) {
         if (spectra.size() == 1) {
           values[i].scale([factor = spectra.front()[i]](int /*lane*/) { return factor; });
@@ -219,7 +175,7 @@ void filter_rows(const Machine& machine, const RowFilter& filter, const Input& i
           values[i].scale([&](int lane) { return spectrum_of_lane[lane][i]; });
         }
       }
-      transform.inverse(values);
+      inverse_fft<ComplexLanes>(values, roots);
       if (!filter.layout.padded || filter.layout.adjoint) return;
       if (spectra.size() == 1) {
         add_padding(values, filter.layout.filtered, edges, [table = padding_of(0)](int /*lane*/) { return table; });

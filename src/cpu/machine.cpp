@@ -14,7 +14,7 @@
 namespace raysum::detail::cpu {
 namespace {
 
-// About 0.2 ms, several times what it costs to start and join a thread.
+// This much work takes about 0.2 ms, several times what it costs to start and join a thread.
 constexpr double kLeastWorkPerThread = 2e5;
 
 }  // namespace

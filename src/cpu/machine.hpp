@@ -10,13 +10,14 @@ namespace raysum::detail::cpu {
 
 /// What a call may use of the processor.
 ///
-/// Threads are started and joined within `for_each`. No pool outlives it, so a forked child misses nothing.
+/// Threads are started and joined within `for_each`. No pool outlives it, so a forked child process can project too.
 struct Machine {
   InstructionSet instructions = InstructionSet::portable;
   int threads = 1;  ///< The most to use; 0 is every core that the process may run on.
   Interruption* interruption = nullptr;
 
-  /// For tasks that can run for more than a fraction of a second. `for_each` calls it between tasks.
+  /// Throws if the call has been interrupted. `for_each` calls it between tasks, and a task that can run for more than
+  /// a fraction of a second must call it too.
   void checkpoint() const {
     if (interruption != nullptr) interruption->check();
   }

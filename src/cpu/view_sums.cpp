@@ -1,4 +1,4 @@
-// The sums for geometry gradients. The volume is packed a band at a time, for each dominant axis. A task owns some
+// The sums for geometry gradients. The volume is packed some planes at a time, for each dominant axis. A task owns some
 // tiles of one view and their sums. Tasks do not depend on the number of threads, so neither do the bits of a result.
 #include "src/cpu/view_sums.hpp"
 
@@ -11,7 +11,7 @@ namespace raysum::detail::cpu {
 namespace {
 
 constexpr int kTileSide = 16;
-constexpr int kBandPlanes = 128;  // what a ray reads of so many stays in the cache for its neighbour
+constexpr int kBandPlanes = 128;  // what a ray reads of so many planes stays in the cache for its neighbour
 constexpr Index kBandFloats = Index{1} << 26;
 constexpr Index kLeastTasks = 512;
 

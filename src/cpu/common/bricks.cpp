@@ -1,10 +1,10 @@
-#include "src/cpu/bricks.hpp"
+#include "src/cpu/common/bricks.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "src/cpu/tile.hpp"
+#include "src/cpu/common/blocks.hpp"
 #include "src/geometry/shadow.hpp"
 
 namespace raysum::detail::cpu {
@@ -19,7 +19,7 @@ Range samples_near(Interval positions, int size) {
           static_cast<int>(clamped<double>(std::floor(positions.high) + 2, 0, size))};
 }
 
-// Of a brick that is widened by a voxel.
+// The shadow of a brick, after it is widened by a voxel on every side.
 Window window_behind(const Box& box, const Perspective& view, int rows, int cols) {
   Bounds widened{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -33,7 +33,7 @@ Window window_behind(const Box& box, const Perspective& view, int rows, int cols
 }  // namespace
 
 void for_each_task(const Machine& machine, const Geometry& geometry, Operation operation, Index batch,
-                   const BrickShape& shape, const std::function<void(const Task&)>& project) {
+                   const BrickShape& shape, const std::function<void(const BrickTask&)>& project) {
   const Blocks xs{geometry.size[0], shape.sides[0]};
   const Blocks ys{geometry.size[1], shape.sides[1]};
   const Blocks zs{geometry.size[2], shape.sides[2]};
@@ -83,7 +83,7 @@ void for_each_task(const Machine& machine, const Geometry& geometry, Operation o
   });
 }
 
-Window window_of(const Geometry& geometry, int view, const Task& task) {
+Window window_of(const Geometry& geometry, int view, const BrickTask& task) {
   const Window whole = window_behind(task.box, perspective_of(geometry, view), geometry.rows * geometry.subrows,
                                      geometry.cols * geometry.subcols);
   return {whole.rows, intersection(whole.cols, task.cols)};

@@ -1,4 +1,4 @@
-#include "src/cpu/landings.hpp"
+#include "src/cpu/common/landings.hpp"
 
 #include <cmath>
 #include <numbers>
@@ -20,13 +20,14 @@ RAYSUM_HD double polynomial(const std::array<double, kCount>& nodes, const std::
 
 }  // namespace
 
-Lander::Lander(InstructionSet instructions, const Geometry& geometry, int view, const Window& window)
+LandingCalculator::LandingCalculator(InstructionSet instructions, const Geometry& geometry, int view,
+                                     const Window& window)
     : instructions_(instructions), window_(window), view_(perspective_of(geometry, view)) {
   if (view_.row.turn != 0) fit_arc();
 }
 
 // Interpolates at Chebyshev nodes. The error is largest at the ends, where it is checked.
-void Lander::fit_arc() {
+void LandingCalculator::fit_arc() {
   const DetectorRow& row = view_.row;
   const auto ratio_of = [&](double j) { return row.across_of(j) / row.depth_of(j); };
   const double before = window_.cols.begin - 1;
@@ -53,8 +54,8 @@ void Lander::fit_arc() {
 }
 
 // Moves landings from the flat detector that touches the arc onto the arc.
-void Lander::bend(int count, Landings& landings) const {
-  const Lander self = *this;
+void LandingCalculator::bend(int count, Landings& landings) const {
+  const LandingCalculator self = *this;
   const double to_ratio = window_.cols.begin - view_.row.middle + view_.row.middle_across;
   const double to_height = window_.rows.begin + view_.first_height;
   const double width = window_.cols.size();
@@ -71,7 +72,7 @@ void Lander::bend(int count, Landings& landings) const {
   }
 }
 
-void Lander::land(const std::array<int, 3>& first, int axis, int count, Landings& landings) const {
+void LandingCalculator::land(const std::array<int, 3>& first, int axis, int count, Landings& landings) const {
   const auto land_all = [&landings, count, axis, first, window = window_](const Perspective& view) {
     const double along[3] = {axis == 0 ? 1. : 0., axis == 1 ? 1. : 0., axis == 2 ? 1. : 0.};
     for (int i = 0; i < count; ++i) {

@@ -1,20 +1,14 @@
-#include "src/cpu/upright/sheets.hpp"
+#include "src/cpu/common/sheets.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "src/cpu/buffer.hpp"
-#include "src/cpu/upright/resampler.hpp"
-#include "src/cpu/upright/sheet_kernels.hpp"
-#include "src/geometry/ray_axes.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
 
-// A wide brick meets fewer rays for each voxel. Back projection shares out bricks, so it needs many, and narrower ones.
-constexpr int kWideSide = 64;
-constexpr int kNarrowSide = 32;
-constexpr int kConeHeight = 128;
-static_assert(kWideSide <= kMaxLandings);
+constexpr int kMarginLines = 2;  // of zeros, on either side of the pillars and of a strip
 
 // The same memory from one member on, with the members of a fan beam's batch along `axis`.
 template <class T>
@@ -68,16 +62,18 @@ void for_each_ray(const Geometry& geometry, const Strided<T>& projections, const
   }
 }
 
-// The work of one task.
+// The packed arrays of one task, and the calls of the kernel on them.
 class Brick {
  public:
-  Brick(InstructionSet instructions, const Geometry& geometry, int up, Operation operation, const Task& task)
-      : instructions_(instructions), geometry_(geometry), operation_(operation), pillars_{task.box, up, {}, nullptr} {
-    if (geometry.planar) {
-      fan_ = fan_kernel(task.members);
-      pillars_.box[up] = {0, task.members};
-    }
-    Index floats = pitch_for(pillars_.box[up].size());
+  Brick(InstructionSet instructions, const Geometry& geometry, int up, Operation operation, const BrickTask& task,
+        SheetKernel kernel)
+      : instructions_(instructions),
+        geometry_(geometry),
+        operation_(operation),
+        kernel_(kernel),
+        pillars_{task.box, up, {}, nullptr} {
+    if (geometry.planar) pillars_.box[up] = {0, task.members};
+    Index floats = kernel.pitch(pillars_.box[up].size());
     Index first = 0;
     for (int axis = 0; axis < 3; ++axis) {
       pillars_.stride[axis] = axis == up ? 1 : floats;
@@ -108,24 +104,22 @@ class Brick {
   }
 
  private:
-  [[nodiscard]] Index pitch_for(int length) const { return geometry_.planar ? fan_.lanes : line_pitch(length); }
-
   void project_strip(int view, const Window& window, const Input& input, const Output& output) {
-    const Index pitch = pitch_for(window.rows.size());
+    const Index pitch = kernel_.pitch(window.rows.size());
     const Index floats = (window.cols.size() + 2 * kMarginLines) * pitch;
     if (floats > ray_capacity_) rays_ = Buffer(ray_capacity_ = floats);
     std::fill_n(rays_.data(), floats, 0.F);
     const Strip strip{view, window, pitch, rays_.data() + kMarginLines * pitch};
     const bool forward = operation_ == Operation::forward;
     if (!forward) for_each_ray(geometry_, input, strip, [](float pixel, float& ray) { ray = pixel; });
-    (geometry_.planar ? fan_.kernel : upright_kernel)(instructions_, geometry_, operation_, pillars_, strip);
+    kernel_.project(instructions_, geometry_, operation_, pillars_, strip);
     if (forward) for_each_ray(geometry_, output, strip, [](float& pixel, float ray) { pixel += ray; });
   }
 
   InstructionSet instructions_;
   const Geometry& geometry_;
   Operation operation_;
-  FanKernel fan_{};
+  SheetKernel kernel_;
   Pillars pillars_;
   Buffer voxels_{0};
   Buffer rays_{0};
@@ -134,19 +128,11 @@ class Brick {
 
 }  // namespace
 
-std::optional<int> sheet_axis(const Geometry& geometry) {
-  return geometry.cone.empty() ? std::nullopt : upright_axis(geometry);
-}
-
-void project_sheets(const Machine& machine, const Geometry& geometry, int up, Operation operation, const Input& input,
+void project_sheets(const Machine& machine, const Geometry& geometry, int up, Operation operation,
+                    const BrickShape& shape, SheetKernel (*kernel_for)(Index members), const Input& input,
                     const Output& output) {
   const bool forward = operation == Operation::forward;
-  const Index batch = input.shape[0];
-  const int side = forward ? kWideSide : kNarrowSide;
-  BrickShape shape{{side, side, side}, 1};
-  shape.sides[up] = kConeHeight;
-  if (geometry.planar) shape = {{kWideSide, kWideSide, 1}, fan_kernel(batch).lanes};
-  for_each_task(machine, geometry, operation, batch, shape, [&](const Task& task) {
+  for_each_task(machine, geometry, operation, input.shape[0], shape, [&](const BrickTask& task) {
     const Input from = from_member(input, task.first_member, geometry.planar, forward ? 1 : 2);
     const Output to = from_member(output, task.first_member, geometry.planar, forward ? 2 : 1);
     std::optional<Brick> brick;
@@ -155,7 +141,7 @@ void project_sheets(const Machine& machine, const Geometry& geometry, int up, Op
       if (window.empty()) continue;
       machine.checkpoint();
       if (!brick) {
-        brick.emplace(machine.instructions, geometry, up, operation, task);
+        brick.emplace(machine.instructions, geometry, up, operation, task, kernel_for(task.members));
         if (forward) brick->load(from);
       }
       brick->project(view, window, from, to);

@@ -1,5 +1,4 @@
-// A task owns one view of the whole batch, and adds each voxel to the pixels around its landing.
-#include "src/cpu/direct/spreading.hpp"
+#include "src/cpu/direct/direct.hpp"
 
 #include <cmath>
 
@@ -25,8 +24,7 @@ void spread_row(const Perspective& perspective, const Input& volume, Index z, In
   }
 }
 
-}  // namespace
-
+// A task owns one view of the whole batch, and adds each voxel to the four pixels around the place where it lands.
 void spread(const Machine& machine, const Geometry& geometry, const Input& volume, const Output& projections) {
   machine.for_each(geometry.views(), 4. * static_cast<double>(volume.size()) * geometry.views(), [&](Index view) {
     const Perspective perspective =
@@ -36,5 +34,21 @@ void spread(const Machine& machine, const Geometry& geometry, const Input& volum
     }
   });
 }
+
+Plan plan(const Geometry& geometry, Operation operation) {
+  if (operation == Operation::spreading) {
+    return [&geometry](const Machine& machine, const Input& volume, const Output& projections) {
+      spread(machine, geometry, volume, projections);
+    };
+  }
+  if (operation != Operation::squared_row_norms) return {};
+  return [&geometry](const Machine& machine, const Input& /*unused*/, const Output& projections) {
+    squared_row_norms(machine, geometry, projections);
+  };
+}
+
+}  // namespace
+
+const Family kDirect{.name = "direct", .plan = plan};
 
 }  // namespace raysum::detail::cpu

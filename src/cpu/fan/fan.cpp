@@ -1,14 +1,21 @@
-// Fan beams. Every weight is worked out once and applied to a line of lanes, one for each member of the batch.
+// The fan family: 2D fan beams. Every weight is computed once and applied to a line of up to 32 lanes, one for each
+// member of the batch. common/sheets.hpp explains the pillars and the strip.
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
-#include "src/cpu/taps.hpp"
-#include "src/cpu/upright/sheet_kernels.hpp"
+#include "src/cpu/common/sheets.hpp"
+#include "src/cpu/common/simd.hpp"
+#include "src/cpu/families.hpp"
+#include "src/geometry/ray_axes.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
 
-// A line, in registers.
+constexpr int kBrickSide = 64;
+static_assert(kBrickSide <= kMaxLandings);
+
+// The values of one voxel or one ray in all members, held in registers.
 template <int kWidth, int kLanes>
 class Lanes {
  public:
@@ -77,9 +84,9 @@ void trace(const ConeRays& view, bool forward, const Pillars& pillars, const Str
 }
 
 template <class Line>
-void interpolate(const Lander& lander, const Pillars& pillars, const Strip& strip) {
+void interpolate(const LandingCalculator& calculator, const Pillars& pillars, const Strip& strip) {
   for_each_landing(
-      lander, pillars, strip,
+      calculator, pillars, strip,
       [](float* pillar, const float* left, const float* right, float fraction, double /*row*/, double weight) {
         Line value;
         value.add(1 - fraction, left);
@@ -94,18 +101,37 @@ void kernel(InstructionSet instructions, const Geometry& geometry, Operation ope
   vectorised(instructions, [&](auto width) {
     using Line = Lanes<width(), kLanes>;
     if (operation == Operation::interpolating) {
-      interpolate<Line>(Lander(instructions, geometry, strip.view, {{0, 1}, strip.window.cols}), pillars, strip);
+      interpolate<Line>(LandingCalculator(instructions, geometry, strip.view, {{0, 1}, strip.window.cols}), pillars,
+                        strip);
     } else {
       trace<Line>(geometry.cone[strip.view], operation == Operation::forward, pillars, strip);
     }
   });
 }
 
+// A line holds one float for each lane, whatever the number of members, and has no zeros at its ends.
+template <int kLanes>
+constexpr SheetKernel kKernel{.pitch = [](Index /*members*/) { return Index{kLanes}; }, .project = kernel<kLanes>};
+
+// The narrowest kernel that holds `members`, or else the widest.
+SheetKernel kernel_for(Index members) {
+  if (members <= 1) return kKernel<1>;
+  return members <= 8 ? kKernel<8> : kKernel<32>;
+}
+
+Plan plan(const Geometry& geometry, Operation operation) {
+  if (!is_projection(operation) || !geometry.planar || geometry.cone.empty()) return {};
+  const std::optional<int> up = upright_axis(geometry);
+  if (!up) return {};
+  return [&geometry, up = *up, operation](const Machine& machine, const Input& input, const Output& output) {
+    const Index batch = input.shape[0];
+    const auto lanes = static_cast<int>(kernel_for(batch).pitch(batch));
+    project_sheets(machine, geometry, up, operation, {{kBrickSide, kBrickSide, 1}, lanes}, kernel_for, input, output);
+  };
+}
+
 }  // namespace
 
-FanKernel fan_kernel(Index members) {
-  if (members <= 1) return {1, kernel<1>};
-  return members <= 8 ? FanKernel{8, kernel<8>} : FanKernel{32, kernel<32>};
-}
+const Family kFan{.name = "fan", .plan = plan};
 
 }  // namespace raysum::detail::cpu

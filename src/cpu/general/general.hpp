@@ -1,4 +1,4 @@
-// Projection in any geometry. Both functions add to their output.
+// The general family: forward and back projection in any geometry. Both functions add to their output.
 #pragma once
 
 #include "src/cpu/machine.hpp"
@@ -11,7 +11,7 @@ namespace raysum::detail::cpu {
 void trace_rays(const Machine& machine, const Geometry& geometry, Operation operation, const Input& input,
                 const Output& output);
 
-/// The interpolating back projection, with `geometry` the one for it.
+/// The interpolating back projection.
 void interpolate_views(const Machine& machine, const Geometry& geometry, const Input& projections,
                        const Output& volume);
 

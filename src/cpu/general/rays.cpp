@@ -1,13 +1,14 @@
 // Forward projection and its adjoint in any geometry. Patches of 4 x 4 rays step through a brick, once for each
-// dominant axis. The brick is held as cells, so that a step reads, or adds to, a single vector.
+// dominant axis. The brick is held as cells, each with copies of the 2 x 2 voxels that bilinear interpolation needs at
+// one place of a plane. So a step of a ray reads, or adds to, a single vector.
 #include <algorithm>
 #include <cstring>
 #include <optional>
 
-#include "src/cpu/bricks.hpp"
 #include "src/cpu/buffer.hpp"
+#include "src/cpu/common/bricks.hpp"
+#include "src/cpu/common/simd.hpp"
 #include "src/cpu/general/general.hpp"
-#include "src/cpu/taps.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
@@ -80,10 +81,11 @@ struct alignas(64) Rays {
   int begin[kCount], end[kCount];
 };
 
-using Bundle = Rays<kBundleRows>;  // of one column
-using Patch = Rays<kPatchSize>;    // column by column
+using Bundle = Rays<kBundleRows>;  // neighbouring rays of one detector column
+using Patch = Rays<kPatchSize>;    // 4 x 4 rays, column by column
 
-// Rays that miss, or have another dominant axis, get no planes. So do those that fill up the last patch.
+// Fills a bundle with these rows of one column. Rays that miss the brick, have another dominant axis, or only fill up
+// the last patch get no planes.
 template <class View>
 void aim(const View& given, Range rows, int col, bool wanted, const Cells& cells, Bundle& rays) {
   const View view = straightened(given, col);
@@ -213,14 +215,14 @@ void scatter(const Steps& steps, const PerOutput<float>& values, float* cells) {
   }
 }
 
-// One view of one member: `from` for the adjoint, and `to` for the forward projection.
+// The pixels of one view of one member. The adjoint reads `from`, and the forward projection adds to `to`.
 struct Pixels {
   const float* from;
   float* to;
   Index row_stride, col_stride;
 };
 
-// `row_offsets` and `col_offsets` lead to the pixels of its rays.
+// The pixel of the patch's ray (i, j) is at `row_offsets[i] + col_offsets[j]`.
 void trace_patch(const Patch& patch, const Cells& cells, const Pixels& pixels, const Index* row_offsets,
                  const Index* col_offsets) {
   Steps steps;
@@ -273,7 +275,7 @@ void trace_rays(const Machine& machine, const Geometry& geometry, Operation oper
                 const Output& output) {
   const bool forward = operation == Operation::forward;
   const BrickShape shape{{kBrickSide, kBrickSide, kBrickSide}, 1};
-  for_each_task(machine, geometry, operation, input.shape[0], shape, [&](const Task& task) {
+  for_each_task(machine, geometry, operation, input.shape[0], shape, [&](const BrickTask& task) {
     const Index member = task.first_member;
     for (int axis = 0; axis < 3; ++axis) {
       std::optional<Cells> cells;

@@ -1,10 +1,11 @@
-// The interpolating back projection in any geometry. The voxels of a brick read a copy of its window in each view.
+// The interpolating back projection in any geometry. In each view, the voxels of a brick read a copy of the pixels
+// in its shadow (its `Window`).
 #include <cstring>
 #include <vector>
 
+#include "src/cpu/common/landings.hpp"
+#include "src/cpu/common/simd.hpp"
 #include "src/cpu/general/general.hpp"
-#include "src/cpu/landings.hpp"
-#include "src/cpu/taps.hpp"
 
 namespace raysum::detail::cpu {
 namespace {
@@ -31,6 +32,7 @@ struct Image {
   }
 };
 
+// Adds the weighted, bilinearly interpolated image to a row of `count` voxels.
 void add_row(const Image& image, const Landings& landings, int count, float* sums) {
   const double rows = image.rows;
   const double cols = image.cols;
@@ -73,7 +75,7 @@ void add_row(const Image& image, const Landings& landings, int count, float* sum
 void interpolate_views(const Machine& machine, const Geometry& geometry, const Input& projections,
                        const Output& volume) {
   const BrickShape shape{{kBrickSide, kBrickSide, kBrickSide}, 1};
-  for_each_task(machine, geometry, Operation::interpolating, volume.shape[0], shape, [&](const Task& task) {
+  for_each_task(machine, geometry, Operation::interpolating, volume.shape[0], shape, [&](const BrickTask& task) {
     const Box& box = task.box;
     const int count = box[0].size();
     std::vector<float> sums(Index{count} * box[1].size() * box[2].size());
@@ -88,10 +90,10 @@ void interpolate_views(const Machine& machine, const Geometry& geometry, const I
       const Window window = window_of(geometry, view, task);
       if (window.empty()) continue;
       image.load(projections, task.first_member, view, window);
-      const Lander lander(machine.instructions, geometry, view, window);
+      const LandingCalculator calculator(machine.instructions, geometry, view, window);
       for_each_row([&](int y, int z, float* row) {
         Landings landings;
-        lander.land({box[0].begin, y, z}, 0, count, landings);
+        calculator.land({box[0].begin, y, z}, 0, count, landings);
         vectorised(machine.instructions, [&](auto /*width*/) { add_row(image, landings, count, row); });
       });
     }

@@ -1,4 +1,4 @@
-// Back projection of a slice stack. The detector's rows are resampled to the slices as they are packed.
+// The slice-sharing back projection. The detector's rows are resampled to the slices as they are packed.
 // A task then owns a square of voxels, in all slices of a group.
 #include <algorithm>
 #include <cmath>
@@ -10,19 +10,19 @@
 namespace raysum::detail::cpu {
 namespace {
 
-constexpr int kPackedRun = 64;  // pixels of each row that are packed in one go
+constexpr int kPackedBlock = 64;  // pixels of each row that are packed in one go
 
 Index view_pitch(const SliceStack& stack) { return packed_pitch(Index{stack.cols} * stack.subcols); }
 
-// Every ray of a pixel gets its value.
+// With supersampling, every ray of a pixel gets the pixel's value.
 void pack_view(const SliceStack& stack, const Input& projections, Index view, const SliceGroup& group) {
   const std::vector<RowShare> shares = row_shares(stack, stack.views[view], group);
-  const Blocks runs{stack.cols, kPackedRun};
+  const Blocks blocks{stack.cols, kPackedBlock};
   const Index lanes = group.lanes;
   const Index pixel = lanes * stack.subcols;
   const Index step = projections.stride[3];
-  for (Index run = 0; run < runs.count(); ++run) {
-    const Range columns = runs.range(run);
+  for (Index block = 0; block < blocks.count(); ++block) {
+    const Range columns = blocks.range(block);
     float* packed = group.packed + kFirstSample + view * view_pitch(stack) * lanes + columns.begin * pixel;
     std::fill_n(packed, columns.size() * pixel, 0.F);
     for (const RowShare& share : shares) {

@@ -1,4 +1,4 @@
-// Forward projection of a slice stack. A task owns the rays of some columns in views of similar slope, for all slices
+// The slice-sharing forward projection. A task owns the rays of some columns in views of similar slope, for all slices
 // of a group. Their sums are spread over the detector's rows as they leave the tile.
 #include <algorithm>
 #include <span>
@@ -10,15 +10,15 @@
 namespace raysum::detail::cpu {
 namespace {
 
-constexpr int kPackedRun = 64;  // voxels of each slice that are packed in one go
+constexpr int kPackedBlock = 64;  // voxels of each slice that are packed in one go
 
 void pack(const Machine& machine, const SliceStack& stack, const Input& volume, const SliceGroup& group) {
-  const Blocks runs{stack.size[0], kPackedRun};
+  const Blocks blocks{stack.size[0], kPackedBlock};
   const Index lanes = group.lanes;
   const Index step = volume.stride[3];
   machine.for_each(stack.size[1], static_cast<double>(lanes * stack.size[0] * stack.size[1]), [&](Index y) {
-    for (Index run = 0; run < runs.count(); ++run) {
-      const Range xs = runs.range(run);
+    for (Index block = 0; block < blocks.count(); ++block) {
+      const Range xs = blocks.range(block);
       float* packed = group.packed + kFirstSample + (y * packed_pitch(stack.size[0]) + xs.begin) * lanes;
       std::fill_n(packed, xs.size() * lanes, 0.F);
       for (const Slice& slice : group.slices) {

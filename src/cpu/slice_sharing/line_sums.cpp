@@ -11,7 +11,7 @@ namespace {
 
 using LaneCounts = std::integer_sequence<int, 1, 4, 16, 32, kMaxLanes>;
 
-// What a patch reads of this many lines stays in the first cache, and what a tile reads in the second.
+// What a patch reads of this many lines stays in the L1 cache, and what a tile reads in the L2 cache.
 constexpr int kLinesPerPass = 8;
 
 struct Patch {
@@ -52,8 +52,8 @@ bool misses(const Line& line, const Patch& patch) {
 
 // Where the outputs of a patch meet a line.
 struct alignas(64) Meeting {
-  PerOutput<int> first;       // sample
-  PerOutput<float> distance;  // to it, in units of the reach
+  PerOutput<int> first;       // the first sample within reach
+  PerOutput<float> distance;  // to that sample, in units of the reach
   const Line* line;
 };
 
@@ -86,7 +86,7 @@ void add_taps(const Meeting& meeting, Taps& taps) {
   }
 }
 
-// Two short loops overlap their iterations better than one long one.
+// Meetings and taps have a loop each, since the processor overlaps the iterations of short loops better.
 template <int kWidth, int kLanes>
 void sum_patch(const float* packed, std::span<const Line> lines, const Patch& patch) {
   std::array<Meeting, kLinesPerPass> meetings;

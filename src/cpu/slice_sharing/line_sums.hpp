@@ -6,12 +6,13 @@
 #include <limits>
 #include <span>
 
+#include "src/cpu/common/blocks.hpp"
 #include "src/cpu/instruction_set.hpp"
-#include "src/cpu/tile.hpp"
+#include "src/cpu/slice_sharing/tile.hpp"
 
 namespace raysum::detail::cpu {
 
-/// Counts floats in a packed array. That starts with `kMaxLanes` zeros, and its samples follow.
+/// An offset, in floats, into a packed array. Such an array starts with `kMaxLanes` zeros, and its samples follow.
 using PackedOffset = std::uint32_t;
 inline constexpr Index kFirstSample = kMaxLanes;
 inline constexpr Index kMaxPackedFloats = std::numeric_limits<PackedOffset>::max() - kFirstSample;
@@ -22,7 +23,8 @@ struct Point {
   double b;
 };
 
-/// Samples of `lanes` floats. Sample i adds to an output with the weight `hat((i - position(point)) / reach)`.
+/// A line of `size` samples in a packed array, each of one float per lane.
+/// Sample i adds to an output with the weight `hat((i - position(point)) / reach)`.
 struct Line {
   PackedOffset start;
   PackedOffset stride;

@@ -12,6 +12,7 @@ namespace {
 constexpr Index kPackedFloats = Index{64} << 20U;
 constexpr Index kInputShare = 4;
 
+// The slices that any ray meets.
 Range slices_met(const SliceStack& stack) {
   Range met{stack.size[2], 0};
   for (const StackView& view : stack.views) {

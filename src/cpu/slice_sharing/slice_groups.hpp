@@ -1,4 +1,5 @@
-// The slices of all members of a batch are one run, which is worked through in groups that share their weights.
+// The slices of all members of a batch form one list. It is projected in groups, with one slice in each vector lane, so
+// that a weight is computed once for a whole group.
 #pragma once
 
 #include <functional>
@@ -17,8 +18,8 @@ struct Slice {
 struct SliceGroup {
   std::vector<Slice> slices;  ///< One for each of the first lanes.
   int lanes;
-  float* packed;  ///< The zeros, and from `kFirstSample` on room for the input, with the lanes innermost.
-  double work;    ///< Of projecting it, for `Machine::for_each`.
+  float* packed;  ///< Zeros, then from `kFirstSample` on the group's input, with the lanes innermost.
+  double work;    ///< The cost of projecting the group, for `Machine::for_each`.
 };
 
 /// The samples from one packed row of `length` to the next. Odd, so that rows spread over the sets of the cache.
@@ -36,7 +37,7 @@ void for_each_group(const Machine& machine, const SliceStack& stack, Index batch
 struct RowShare {
   int lane;
   int row;
-  float weight;  ///< With the view's own.
+  float weight;  ///< Includes `StackView::weight`.
 };
 
 /// The non-zero weights between the rows of a view and the slices of a group, by lane and then by row.

@@ -1,7 +1,8 @@
 // The inner loop of the slice-sharing kernel.
 //
-// Outputs are worked on in patches of 4 x 4. A kernel first lists the terms of all 16 sums as taps, in loops that
-// vectorise across the patch. Adding them up then vectorises across lanes: slices that share their weights.
+// Outputs are worked on in patches of 4 x 4. A tap is one term of a sum: a weight, and the offset of the sample that it
+// multiplies. The kernel first lists the taps of all 16 sums, in loops that vectorise across the patch. Adding them up
+// then vectorises across lanes, each of which holds one of the slices that share their weights.
 #pragma once
 
 #include <algorithm>
@@ -10,41 +11,16 @@
 #include <cstdint>
 #include <cstring>
 
-#include "src/support/portable.hpp"
+#include "src/cpu/common/simd.hpp"
 
 namespace raysum::detail::cpu {
 
-inline constexpr int kPatchSide = 4;
-inline constexpr int kPatchSize = kPatchSide * kPatchSide;
 inline constexpr int kMaxLanes = 64;
-
-/// One value for each output of a patch, row by row.
-template <class T>
-using PerOutput = std::array<T, kPatchSize>;
 
 /// The sums of a patch: `kLanes` floats for each output, in rows that lie `pitch` floats apart.
 struct PatchSums {
   float* data;
   Index pitch;
-};
-
-/// All ones if `a < b`, and else 0. Compilers turn a comparison here into a branch, which does not vectorise.
-RAYSUM_HD int mask_if_below(int a, int b) { return (a - b) >> 31; }
-
-/// `index < size ? weight : 0`
-RAYSUM_HD float if_below(int index, int size, float weight) {
-  return std::bit_cast<float>(std::bit_cast<int>(weight) & mask_if_below(index, size));
-}
-
-template <int kFloats>
-struct Register {
-  using Type [[gnu::vector_size(kFloats * sizeof(float))]] = float;
-  using Ints [[gnu::vector_size(kFloats * sizeof(int))]] = int;
-};
-
-template <>
-struct Register<1> {
-  using Type = float;
 };
 
 /// Adds `weight * source[lane]` to the sums of a patch. Each sum takes its terms in the order given, whatever the
@@ -122,11 +98,6 @@ class TapList {
   std::uintptr_t zeros_;
   PatchSums sums_;
 };
-
-/// The first of the samples 0 to `size - 1` that lies above `position - reach`; `size` if none does.
-RAYSUM_HD int first_sample(double position, double reach, int size) {
-  return static_cast<int>(clamped<double>(position - reach + 1, 0, size));
-}
 
 /// The most samples, of `size`, that lie within `reach` of any position. Rounding adds none.
 inline int most_samples(double reach, int size) {

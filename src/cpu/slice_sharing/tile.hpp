@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/cpu/buffer.hpp"
-#include "src/cpu/taps.hpp"
+#include "src/cpu/slice_sharing/taps.hpp"
 
 namespace raysum::detail::cpu {
 
@@ -31,24 +31,6 @@ class Tile {
   int lanes_;
   Index pitch_;
   Buffer sums_;
-};
-
-/// A length cut into blocks of equal size, but for the last.
-struct Blocks {
-  Index length;
-  int size;
-
-  [[nodiscard]] Index count() const { return ceil_div<Index>(length, size); }
-  [[nodiscard]] Index first(Index block) const { return block * size; }
-  [[nodiscard]] int size_of(Index block) const {
-    return static_cast<int>(std::min<Index>(size, length - first(block)));
-  }
-
-  /// For lengths that fit an `int`.
-  [[nodiscard]] Range range(Index block) const {
-    const auto begin = static_cast<int>(first(block));
-    return {begin, begin + size_of(block)};
-  }
 };
 
 /// The pixels along a tile's side for about `rays` rays. A multiple of the patch, so that patches are the same rays in

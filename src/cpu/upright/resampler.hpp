@@ -10,12 +10,13 @@
 #include <cstring>
 
 #include "src/cpu/buffer.hpp"
-#include "src/cpu/run.hpp"
-#include "src/cpu/taps.hpp"
+#include "src/cpu/common/fixed_point.hpp"
+#include "src/cpu/common/simd.hpp"
 
 namespace raysum::detail::cpu {
 
-/// The floats from one line of samples or points to the next. The gap is zero in an input, and spoilt in an output.
+/// The floats from one line of samples or points to the next. The floats between two lines must be zero in an
+/// input, and may be overwritten in an output.
 inline Index line_pitch(Index length) { return ceil_div<Index>(length + 4, 16) * 16; }
 
 /// Point i lies at sample `start + i step`.
@@ -44,7 +45,7 @@ class Resampler {
     std::fill_n(memory_.data(), floats(), 0.F);
   }
 
-  /// Adds the blend, interpolated at each point, to that point's sum. Serves no object that has called `hold`.
+  /// Adds the blend, interpolated at each point, to that point's sum. Must not follow `hold` on this object.
   void gather(Points points, Blend<const float> blend, float* sums) const {
     float* const line = line_;
     for (Index k = 0, end = samples_; k < end; k += kWidth) {
@@ -105,7 +106,7 @@ class Resampler {
            Index{3} * kZeros;
   }
 
-  // The portable instructions have no such permutation, and fixed point has a range.
+  // `pick` needs a permutation that the portable instructions lack, and positions within the range of fixed point.
   static bool can_pick(Points outputs, int count) {
     return kWidth > 4 && std::abs(outputs.step) <= kMaxStep && std::abs(outputs.start) + kMaxStep * count < 0x1p30;
   }
@@ -139,13 +140,14 @@ class Resampler {
     Ints lanes;
     for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
     const int lowest = outputs.step < 0 ? kWidth - 1 : 0;
-    const auto step = static_cast<std::int64_t>(outputs.step * Run::kOne);
-    const Ints offsets = (lanes - lowest) * static_cast<int>(step / (1 << (Run::kBits - kBits)));
-    std::int64_t position = static_cast<std::int64_t>(outputs.start * Run::kOne) + lowest * step;
+    const auto step = static_cast<std::int64_t>(outputs.step * FixedPointSteps::kOne);
+    const Ints offsets = (lanes - lowest) * static_cast<int>(step / (1 << (FixedPointSteps::kBits - kBits)));
+    std::int64_t position = static_cast<std::int64_t>(outputs.start * FixedPointSteps::kOne) + lowest * step;
     const float* const line = line_;
     for (Index i = 0; i < count; i += kWidth, position += kWidth * step) {
-      const float* const from = line + clamped<Index>(position >> Run::kBits, -kZeros, size);
-      const Ints local = offsets + static_cast<int>(static_cast<std::uint32_t>(position) >> (Run::kBits - kBits));
+      const float* const from = line + clamped<Index>(position >> FixedPointSteps::kBits, -kZeros, size);
+      const Ints local =
+          offsets + static_cast<int>(static_cast<std::uint32_t>(position) >> (FixedPointSteps::kBits - kBits));
       const Floats fraction = __builtin_convertvector(local & kFraction, Floats) * (1.F / (1 << kBits));
       Floats sum;
 #pragma GCC unroll 4
@@ -160,34 +162,34 @@ class Resampler {
   }
 
   // Indexed loads and stores have loops of their own, which move two neighbours at once, so that the others vectorise.
-  void gather_indexed(const Run& run, float* sums) const {
-    const Index count = run.points.size();
+  void gather_indexed(const FixedPointSteps& fixed, float* sums) const {
+    const Index count = fixed.points.size();
     const float* const line = line_;
     float* const pairs = pairs_;
-    std::int64_t position = run.start;
+    std::int64_t position = fixed.start;
 #pragma GCC unroll 4
-    for (Index i = 0; i < count; ++i, position += run.step) {
-      std::memcpy(pairs + 2 * i, line + Run::sample(position), sizeof(Pair));
+    for (Index i = 0; i < count; ++i, position += fixed.step) {
+      std::memcpy(pairs + 2 * i, line + FixedPointSteps::sample(position), sizeof(Pair));
     }
-    for_each_fraction(run, [pairs, to = sums + run.points.begin](Index i, float fraction) {
+    for_each_fraction(fixed, [pairs, to = sums + fixed.points.begin](Index i, float fraction) {
       to[i] += (1 - fraction) * pairs[2 * i] + fraction * pairs[2 * i + 1];
     });
   }
 
-  // The shares are a pair for each sample, its own and the next one's, and are left zero.
-  void scatter_indexed(const Run& run, Blend<float> blend) const {
-    const Index count = run.points.size();
+  // `shares_` has a pair for each sample: what is added to it, and to the next one. It is all zero again on return.
+  void scatter_indexed(const FixedPointSteps& fixed, Blend<float> blend) const {
+    const Index count = fixed.points.size();
     if (count == 0) return;
     float* const shares = shares_;
     float* const pairs = pairs_;
-    for_each_fraction(run, [pairs, from = line_ + run.points.begin](Index i, float fraction) {
+    for_each_fraction(fixed, [pairs, from = line_ + fixed.points.begin](Index i, float fraction) {
       pairs[2 * i] = (1 - fraction) * from[i];
       pairs[2 * i + 1] = fraction * from[i];
     });
-    std::int64_t position = run.start;
+    std::int64_t position = fixed.start;
 #pragma GCC unroll 4
-    for (Index i = 0; i < count; ++i, position += run.step) {
-      float* const share = shares + 2 * Run::sample(position);
+    for (Index i = 0; i < count; ++i, position += fixed.step) {
+      float* const share = shares + 2 * FixedPointSteps::sample(position);
       Pair sum;
       Pair term;
       std::memcpy(&sum, share, sizeof sum);
@@ -195,9 +197,9 @@ class Resampler {
       sum += term;
       std::memcpy(share, &sum, sizeof sum);
     }
-    const std::int64_t last = position - run.step;
-    const Index begin = Run::sample(std::min(run.start, last));
-    const Index end = Run::sample(std::max(run.start, last)) + 2;
+    const std::int64_t last = position - fixed.step;
+    const Index begin = FixedPointSteps::sample(std::min(fixed.start, last));
+    const Index end = FixedPointSteps::sample(std::max(fixed.start, last)) + 2;
 #pragma omp simd
     for (Index k = begin; k < end; ++k) {
       const float sum = shares[2 * k - 1] + shares[2 * k];
@@ -208,13 +210,13 @@ class Resampler {
   }
 
   template <class Visit>
-  static void for_each_fraction(const Run& run, Visit visit) {
-    const Index count = run.points.size();
-    const auto step = static_cast<std::uint32_t>(run.step);
-    auto position = static_cast<std::uint32_t>(run.start);
+  static void for_each_fraction(const FixedPointSteps& fixed, Visit visit) {
+    const Index count = fixed.points.size();
+    const auto step = static_cast<std::uint32_t>(fixed.step);
+    auto position = static_cast<std::uint32_t>(fixed.start);
 #pragma omp simd linear(position : step)
     for (Index i = 0; i < count; ++i) {
-      visit(i, Run::fraction(position));
+      visit(i, FixedPointSteps::fraction(position));
       position += step;
     }
   }
