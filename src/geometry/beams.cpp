@@ -24,9 +24,9 @@ struct Turn {
 };
 
 void check_3d_only(const char* name, double value, const Shape& detector) {
-  if (!std::isfinite(value)) refuse(name, " is ", value, ", but must be finite.");
+  if (!std::isfinite(value)) refuse_argument(name, "is ", value, ", but must be finite.");
   if (detector.size() == 1 && value != 0)
-    refuse(name, " was given, but a 2D scan has none. For 3D, pass (rows, cols).");
+    refuse_argument(name, "was given, but a 2D scan has none. For 3D, pass (rows, cols).");
 }
 
 template <class Options>
@@ -34,7 +34,7 @@ Turn checked_turn(const std::vector<double>& angles, const Shape& detector, cons
   check_detector(detector);
   const bool flat = detector.size() == 1;
   const Index views = std::ssize(angles);
-  if (views == 0) refuse("angles is empty, but a scan needs at least one view.");
+  if (views == 0) refuse_argument("angles", "is empty, but a scan needs at least one view.");
   check_3d_only("axis_row", options.axis_row.list().empty() ? 0 : 1, detector);
   const auto aside = [&](const char* name, const Values& axis, Index pixels) {
     const double middle = 0.5 * static_cast<double>(pixels - 1);
@@ -52,7 +52,7 @@ Turn checked_turn(const std::vector<double>& angles, const Shape& detector, cons
 }
 
 std::vector<double> distances(const char* name, const Values& values, const Turn& turn) {
-  if (values.list().empty()) refuse(name, " is missing, but a cone beam needs it, measured from the axis.");
+  if (values.list().empty()) refuse_argument(name, "is missing, but a cone beam needs it, measured from the axis.");
   return broadcast(name, values, std::ssize(turn.angles), "view", 0);
 }
 
@@ -92,8 +92,9 @@ Scan cone_beam(const std::vector<double>& angles, const Shape& detector, const C
   for (std::size_t view = 0; view < angles.size(); ++view) {
     const double reach = to_source[view] + to_detector[view];
     if (to_source[view] < 0 || reach <= 0) {
-      refuse("source_distance is ", to_source[view], " and detector_distance ", to_detector[view], " in view ", view,
-             ", but the first must not be negative, and their sum, from the source to the detector, must be positive.");
+      refuse_argument(
+          "source_distance", "is ", to_source[view], " and detector_distance ", to_detector[view], " in view ", view,
+          ", but the first must not be negative, and their sum, from the source to the detector, must be positive.");
     }
     const Vec3 across{std::cos(turn.angles[view]), std::sin(turn.angles[view]), 0};
     const Vec3 ahead{-across.y, across.x, 0};

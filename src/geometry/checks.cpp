@@ -13,10 +13,10 @@ void check_shape(const char* name, const Shape& shape) {
   Index elements = 1;
   for (const Index length : shape) {
     if (length < 1 || length > kMaxLength) {
-      refuse(name, " is ", tuple_text(shape), ", but every size must be from 1 to 2^30.");
+      refuse_argument(name, "is ", tuple_text(shape), ", but every size must be from 1 to 2^30.");
     }
     if (elements > kMaxElements / length) {
-      refuse(name, " is ", tuple_text(shape), ", which overflows: an array holds at most 2^59 elements.");
+      refuse_argument(name, "is ", tuple_text(shape), ", which overflows: an array holds at most 2^59 elements.");
     }
     elements *= length;
   }
@@ -24,7 +24,7 @@ void check_shape(const char* name, const Shape& shape) {
 
 void check_detector(const Shape& detector) {
   if (detector.size() != 1 && detector.size() != 2) {
-    refuse("detector is ", tuple_text(detector), ", but must be (rows, cols), or cols in 2D.");
+    refuse_argument("detector", "is ", tuple_text(detector), ", but must be (rows, cols), or cols in 2D.");
   }
   check_shape("detector", detector);
 }
@@ -38,11 +38,12 @@ Index product(const Shape& shape) { return std::accumulate(shape.begin(), shape.
 std::vector<double> broadcast(const char* name, const Values& values, Index count, const char* each, double fallback) {
   std::vector<double> list = values.list();
   if (list.size() > 1 && std::ssize(list) != count) {
-    refuse(name, " has ", list.size(), " values, but needs one, or one per ", each, " (", count, ").");
+    refuse_argument(name, "has ", list.size(), " values, but needs one, or one per ", each, " (", count, ").");
   }
   for (Index i = 0; i < std::ssize(list); ++i) {
     if (std::isfinite(list[i])) continue;
-    refuse(name, list.size() > 1 ? text("[", i, "]") : "", " is ", list[i], ", but must be finite.");
+    if (list.size() > 1) refuse(name, "[", i, "] is ", list[i], ", but must be finite.");
+    refuse_argument(name, "is ", list[i], ", but must be finite.");
   }
   list.resize(count, list.empty() ? fallback : double{list.front()});
   return list;
@@ -50,7 +51,7 @@ std::vector<double> broadcast(const char* name, const Values& values, Index coun
 
 std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views, bool flat, bool is_direction) {
   if (list.size() != 1 && std::ssize(list) != views) {
-    refuse(name, " has ", list.size(), " vectors, but needs one, or one per view (", views, ").");
+    refuse_argument(name, "has ", list.size(), " vectors, but needs one, or one per view (", views, ").");
   }
   for (Index view = 0; view < std::ssize(list); ++view) {
     const Vec3 vector = list[view];
@@ -62,7 +63,8 @@ std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views
     } else if (is_direction && vector == Vec3{}) {
       fault = "must not be zero";
     }
-    if (fault != nullptr) refuse(name, " of view ", view, " is ", vector_text(vector, flat), ", but ", fault, ".");
+    if (fault != nullptr)
+      refuse_argument(name, "of view ", view, " is ", vector_text(vector, flat), ", but ", fault, ".");
   }
   list.resize(views, Vec3{list.front()});
   return list;
@@ -71,7 +73,7 @@ std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views
 std::vector<double> spacings(const char* name, const Values& values, Index axes) {
   std::vector<double> list = broadcast(name, values, axes, "axis", 1.0);
   for (const double spacing : list) {
-    if (spacing <= 0) refuse(name, " is ", tuple_text(list), ", but must be positive.");
+    if (spacing <= 0) refuse_argument(name, "is ", tuple_text(list), ", but must be positive.");
   }
   return list;
 }

@@ -22,7 +22,7 @@ void check_shape(const char* name, const Shape& shape);
 
 void check_detector(const Shape& detector);
 
-/// "(x, y, z)", or "(x, y)" for a `flat` one that has no z.
+/// "(x, y, z)", or "(x, y)" for a vector of a 2D (`flat`) problem that has no z.
 std::string vector_text(Vec3 vector, bool flat);
 
 Index product(const Shape& shape);

@@ -14,10 +14,10 @@ inline constexpr double kAhead = 1e-9;
 /// A row of the detector: a straight line, or an arc that bends towards the source.
 struct DetectorRow {
   double middle;         ///< The column in the middle.
-  double middle_across;  ///< Where that lies.
+  double middle_across;  ///< The `across` coordinate of that column.
   double turn;           ///< Radians from one column to the next; 0 if flat.
-  double radius;         ///< In depths.
-  double least, most;    ///< Across over depth, a column beyond either end.
+  double radius;         ///< In units of depth.
+  double least, most;    ///< The ratio of across to depth, one column beyond either end.
 
   [[nodiscard]] RAYSUM_HD double across_of(double j) const {
     return middle_across + (turn == 0 ? j - middle : std::sin(turn * (j - middle)) / turn);
@@ -51,9 +51,9 @@ struct DetectorRow {
 struct Perspective {
   DetectorAxis<double> across, depth, height;
   DetectorRow row;
-  double first_height;
+  double first_height;          ///< The `height` coordinate of row 0.
   double interpolating_weight;  ///< Voxel volume over pixel area.
-  double least_depth;           ///< Of a voxel that is ahead of the source.
+  double least_depth;           ///< A voxel is ahead of the source if its depth is greater.
   bool linear_weight;           ///< The interpolating weight goes by the magnification, not by its square.
 };
 
@@ -95,7 +95,8 @@ RAYSUM_HD Ray ray_at(const ConeRays& view, double i, double j) {
   return ray;
 }
 
-/// Where a voxel's centre lands on the detector, and the weight of the interpolating back projection there.
+/// Where a voxel's centre lands (is projected) on the detector, and the weight of the interpolating back projection
+/// there.
 struct Landing {
   double row, col;
   double weight;  ///< 0 behind the source and beside the detector.

@@ -177,8 +177,8 @@ Box around_axis(const std::vector<View>& views, double rows, double cols, Vec3 a
   std::vector<double> heights;
   for (Index index = 0; index < std::ssize(views); ++index) {
     const View& view = views[index];
-    const Vec3 rising = cross(view.middle_ray(), cross(axis, view.middle_ray()));
-    const double level = dot(view.center - base, rising) / dot(axis, rising);  // where the middle ray passes
+    const Vec3 upwards = cross(view.middle_ray(), cross(axis, view.middle_ray()));
+    const double level = dot(view.center - base, upwards) / dot(axis, upwards);  // where the middle ray passes
     const Image image = image_at(view, index, base + level * axis, flat);
     const Vec3 side = unit(cross(axis, image.ray));
     const Vec3 up = cross(image.ray, side);
@@ -248,7 +248,7 @@ Grid Grid::covering(const Scan& scan) {
   for (int i = flat ? 1 : 0; i < 3; ++i) {
     const double voxels = std::ceil(box.sides.at(i) / box.voxel.at(i) - 1e-3);  // forgives vectors in float32
     if (!(voxels <= static_cast<double>(kMaxLength))) {
-      refuse("scan spans ", voxels, " of its pixels, but a grid has at most 2^30 voxels along an axis.");
+      refuse_argument("scan", "spans ", voxels, " of its pixels, but a grid has at most 2^30 voxels along an axis.");
     }
     shape.push_back(std::max(static_cast<Index>(voxels), Index{1}));
     voxel.push_back(tidy(box.voxel.at(i), box.voxel.at(i), 1e-14));

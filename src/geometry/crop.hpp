@@ -8,7 +8,8 @@ namespace raysum::detail {
 /// A smaller grid and scan, with the same weights between their voxels and pixels. Neither region is empty.
 Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixels);
 
-/// With one of the points of each voxel in place of its centre, and that point's share of the interpolating weight.
+/// For voxel supersampling: the geometry in which each voxel's point number `point` takes the place of its centre, with
+/// that point's share of the interpolating weight.
 Geometry for_point(Geometry geometry, int point);
 
 }  // namespace raysum::detail

@@ -143,9 +143,9 @@ bool looks_like_degrees(const std::vector<double>& angles, bool is_helix) {
 
 [[noreturn]] void refuse_degrees(const char* name, const std::vector<double>& angles) {
   const auto [low, high] = std::ranges::minmax(angles);
-  refuse(name, low == high ? text(" is ", low) : text(" runs from ", low, " to ", high),
-         ", which looks like degrees, but must be in radians. Multiply by pi / 180, or if these are radians, ",
-         "turn off check_angles.");
+  refuse_argument(name, low == high ? text("is ", low) : text("runs from ", low, " to ", high),
+                  ", which looks like degrees, but must be in radians. Multiply by pi / 180, or if these are radians, ",
+                  "turn off check_angles.");
 }
 
 }  // namespace

@@ -126,8 +126,8 @@ class Lowering {
              "Are voxel_size and pixel_size in the same unit?");
     }
     if (!(view.weight >= std::numeric_limits<float>::min() && view.weight <= std::numeric_limits<float>::max())) {
-      refuse("voxel_size gives steps of ", view.weight, " in view ", index,
-             ", which float32 results cannot hold. Choose another length unit.");
+      refuse_argument("voxel_size", "gives steps of ", view.weight, " in view ", index,
+                      ", which float32 results cannot hold. Choose another length unit.");
     }
   }
 
@@ -180,10 +180,10 @@ void subdivide(Geometry& geometry, double rows, double cols) {
 
 void check_supersampling(int rays, int pixels) {
   if (rays < 1 || rays > kMaxSupersampling) {
-    refuse("supersampling is ", rays, ", but must be from 1 to ", kMaxSupersampling, ".");
+    refuse_argument("supersampling", "is ", rays, ", but must be from 1 to ", kMaxSupersampling, ".");
   }
   if (Index{pixels} * rays > kMaxLength) {
-    refuse("supersampling is ", rays, ", which makes more than 2^30 rays across ", pixels, " pixels.");
+    refuse_argument("supersampling", "is ", rays, ", which makes more than 2^30 rays across ", pixels, " pixels.");
   }
 }
 
@@ -192,11 +192,12 @@ void check_supersampling(int rays, int pixels) {
 Geometry lower(const Grid& grid, const Scan& scan, std::optional<Supersampling> supersampling,
                int voxel_supersampling) {
   if (grid.ndim() != scan.ndim()) {
-    refuse("grid is ", grid.ndim(), "D with shape ", tuple_text(grid.shape()), ", but scan is ", scan.ndim(),
-           "D with detector ", tuple_text(scan.detector()), ". Both must be 2D or both 3D.");
+    refuse_argument("grid", "is ", grid.ndim(), "D with shape ", tuple_text(grid.shape()), ", but scan is ",
+                    scan.ndim(), "D with detector ", tuple_text(scan.detector()), ". Both must be 2D or both 3D.");
   }
   if (voxel_supersampling < 1 || voxel_supersampling > kMaxSupersampling) {
-    refuse("voxel_supersampling is ", voxel_supersampling, ", but must be from 1 to ", kMaxSupersampling, ".");
+    refuse_argument("voxel_supersampling", "is ", voxel_supersampling, ", but must be from 1 to ", kMaxSupersampling,
+                    ".");
   }
   const bool flat = grid.ndim() == 2;
   Geometry geometry;

@@ -1,4 +1,4 @@
-// A grid and a scan lowered, in double, to rays in voxel coordinates. Back ends see nothing else of them.
+// A grid and a scan "lowered": turned, in double, into rays in voxel coordinates. Back ends see nothing else of them.
 //
 // Axes are x = 0, y = 1, z = 2, and voxel centres lie at the integers. The detector here is the supersampled one:
 // its ray (i, j) belongs to pixel (i / subrows, j / subcols).
@@ -14,7 +14,8 @@
 
 namespace raysum::detail {
 
-/// `spreading` is the transpose of `interpolating`.
+/// `forward` is A by Joseph's method, `adjoint` is A', and `squared_row_norms` is the diagonal of A A'. `interpolating`
+/// is the back projection in which each voxel reads the detector where it lands, and `spreading` is its transpose.
 enum class Operation { forward, adjoint, interpolating, squared_row_norms, spreading };
 
 constexpr bool interpolates(Operation operation) {
@@ -38,7 +39,8 @@ struct Geometry {
   std::vector<ParallelRays> parallel;
   std::vector<ConeRays> cone;
 
-  /// Points along each axis of a voxel, for the operations that interpolate. Back ends take one: see `apply_mapping`.
+  /// Points along each axis of a voxel, for the operations that interpolate. A back end always sees 1 here, since
+  /// each point gets a projection of its own (`for_point`).
   int subvoxels = 1;
 
   [[nodiscard]] int views() const { return static_cast<int>(parallel.size() + cone.size()); }
@@ -67,7 +69,7 @@ Geometry with_squared_magnification(Geometry geometry);
 /// How the voxels gather from one view, for `Operation::adjoint` or `Operation::interpolating`.
 Footprint<double> footprint(const ParallelRays& view, Operation operation);
 
-/// In a parallel beam every point has depth 1.
+/// A view of either beam in one form. In a parallel beam every point has depth 1.
 Perspective perspective_of(const ParallelRays& view, const Geometry& geometry);
 inline Perspective perspective_of(const ConeRays& view, const Geometry& /*geometry*/) {
   return static_cast<const Perspective&>(view);

@@ -111,7 +111,7 @@ RAYSUM_HD Sample sample_of(const float* plane, int pitch, const Stepper& line, c
   return {value, per_line, near_slope + line.fraction() * (far_slope - near_slope)};
 }
 
-/// Of the samples along a ray. A moment weighs each by its plane.
+/// Sums of the samples along a ray. A moment weighs each sample by the index of its plane.
 struct RaySums {
   double value, per_line, per_element, line_moment, element_moment;
 };

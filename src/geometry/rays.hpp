@@ -1,4 +1,7 @@
 // The weights of Joseph's method, once for the host and the device.
+//
+// A ray's "dominant axis" is the grid axis that it runs along the most. The voxels at one position along that axis form
+// a "plane". The ray takes one bilinearly interpolated sample from each plane.
 #pragma once
 
 #include <cmath>

@@ -23,6 +23,7 @@ struct Region {
   [[nodiscard]] Extents extents() const { return {length(0), length(1), length(2), length(3)}; }
   [[nodiscard]] Index size() const { return size_of(extents()); }
 
+  /// The same box, but from `first` to before `past` along one axis.
   [[nodiscard]] Region with(int axis, Index first, Index past) const {
     Region part = *this;
     part.begin[axis] = first;

@@ -28,18 +28,19 @@ struct DetectorSurface {
   }
 };
 
-/// Factors along a row: elements `first` to `first + last` of a table. The outer ones hold beyond the ends.
+/// Factors along a row: the elements `first` to `first + last` of a table. Columns beyond either end take the outermost
+/// factor, so a constant needs only one.
 struct Profile {
   Index first;
   Index last;
 };
 
 struct ViewFactors {
-  Profile before;  ///< By measured column, in the middle row.
-  Profile after;   ///< By filtered column.
+  Profile before;  ///< Applied before filtering: one for each measured column of the middle row.
+  Profile after;   ///< Applied after filtering: one for each filtered column.
   float shear;     ///< The columns that `before` is read further on, for each row past the middle.
 
-  /// From the source. A cone's rays are divided by their length.
+  /// The detector as seen from the source. A cone's rays are divided by their length, which gives FDK's cosine weight.
   DetectorSurface<float> surface;
 
   /// Where rows are padded, two values for each filtered column: what the padding adds to it for a 1 in the first
@@ -74,7 +75,7 @@ class RowWeights {
         table_(table),
         row_(static_cast<float>(2 * row + 1 - layout.rows + layout.half_rows_off) / 2) {}
 
-  /// For a measured column.
+  /// The factor of a measured column, before filtering.
   [[nodiscard]] RAYSUM_HD float before(int column) const {
     const int col = column - layout_.measured.begin;
     const float* const profile = table_ + view_.before.first;
@@ -94,12 +95,12 @@ class RowWeights {
     return weight / std::sqrt(ray[0] * ray[0] + ray[1] * ray[1] + ray[2] * ray[2]);
   }
 
-  /// For a filtered column.
+  /// The factor of a filtered column, after filtering.
   [[nodiscard]] RAYSUM_HD float after(int column) const {
     return table_[view_.after.first + lesser(column - layout_.filtered.begin, static_cast<int>(view_.after.last))];
   }
 
-  /// For a filtered column of a padded row.
+  /// The two values of `ViewFactors::padding` for a filtered column.
   [[nodiscard]] RAYSUM_HD RowEdges padding(int column) const {
     const float* const pair = table_ + view_.padding.first + Index{2} * (column - layout_.filtered.begin);
     return {pair[0], pair[1]};

@@ -34,7 +34,8 @@ template <class Lists>
 Index complete_all(const Shape& detector, const char* name, std::vector<Vec3>& beam, Lists& vectors) {
   check_detector(detector);
   const bool flat = detector.size() == 1;
-  if (flat && !vectors.v.empty()) refuse("v was given, but a 2D scan has none. For 3D, pass (rows, cols) as detector.");
+  if (flat && !vectors.v.empty())
+    refuse_argument("v", "was given, but a 2D scan has none. For 3D, pass (rows, cols) as detector.");
   const Index views =
       std::max({std::ssize(beam), std::ssize(vectors.center), std::ssize(vectors.u), std::ssize(vectors.v)});
   if (views == 0) refuse(name, ", center and u are empty, but a scan needs at least one view.");
@@ -44,13 +45,13 @@ Index complete_all(const Shape& detector, const char* name, std::vector<Vec3>& b
   if (!flat) vectors.v = per_view("v", std::move(vectors.v), views, flat, true);
   Shape shape = detector;
   shape.insert(shape.begin(), views);
-  check_shape("the shape of the projections", shape);
+  check_shape("scan.shape", shape);
   return views;
 }
 
 // Every ray, out to a pixel beyond either end, must head for the detector and meet it from its hollow side.
 void check_cylinder(Index view, Vec3 to_center, Vec3 normal, Vec3 u, Vec3 v, double radius, Index cols) {
-  if (radius <= 0) refuse("radius of view ", view, " is ", radius, ", but must be positive.");
+  if (radius <= 0) refuse_argument("radius", "of view ", view, " is ", radius, ", but must be positive.");
   const double half_arc = 0.5 * static_cast<double>(cols + 1) * length(u) / radius;
   const double depth = std::abs(dot(to_center, normal));
   const Vec3 sideways = cross(normal, unit(v));
@@ -94,15 +95,15 @@ Shape Scan::shape() const {
 }
 
 Scan Scan::subset(const std::vector<Index>& views) const {
-  if (views.empty()) refuse("views selects nothing, but a scan needs at least one view.");
+  if (views.empty()) refuse_argument("views", "selects nothing, but a scan needs at least one view.");
   for (const Index view : views) {
     if (view < 0 || view >= this->views()) {
-      refuse("views holds ", view, ", but this scan's views are 0 to ", this->views() - 1, ".");
+      refuse_argument("views", "holds ", view, ", but this scan's views are 0 to ", this->views() - 1, ".");
     }
   }
   Shape result = shape();
   result.front() = std::ssize(views);
-  check_shape("the shape of the projections", result);
+  check_shape("scan.shape", result);
   return Scan(
       std::make_shared<Data>(Data{detector(), picked(ray(), views), picked(source(), views), picked(center(), views),
                                   picked(u(), views), picked(v(), views), picked(radius(), views)}));
@@ -115,8 +116,8 @@ Scan parallel_vectors(const Shape& detector, ParallelVectors vectors) {
   for (Index view = 0; view < views; ++view) {
     const Vec3 ray = vectors.ray[view];
     if (std::abs(dot(unit(ray), checked_normal(view, vectors.u[view], v_of(vectors.v, view)))) < kParallelSine) {
-      refuse("ray ", vector_text(ray, vectors.v.empty()), " of view ", view,
-             " lies in the detector plane, but must cross it.");
+      refuse_argument("ray", vector_text(ray, vectors.v.empty()), " of view ", view,
+                      " lies in the detector plane, but must cross it.");
     }
   }
   return Scan(std::make_shared<Scan::Data>(Scan::Data{detector,
@@ -136,9 +137,9 @@ Scan cone_vectors(const Shape& detector, ConeVectors vectors) {
     const Vec3 normal = checked_normal(view, vectors.u[view], v_of(vectors.v, view));
     const Vec3 to_center = vectors.center[view] - vectors.source[view];
     if (!(std::abs(dot(to_center, normal)) > kParallelSine * std::max(length(to_center), length(vectors.u[view])))) {
-      refuse("source ", vector_text(vectors.source[view], vectors.v.empty()), " of view ", view,
-             " lies in the detector plane, through ", vector_text(vectors.center[view], vectors.v.empty()),
-             ", so no ray crosses the detector.");
+      refuse_argument("source", vector_text(vectors.source[view], vectors.v.empty()), " of view ", view,
+                      " lies in the detector plane, through ", vector_text(vectors.center[view], vectors.v.empty()),
+                      ", so no ray crosses the detector.");
     }
     if (!radius.empty())
       check_cylinder(view, to_center, normal, vectors.u[view], v_of(vectors.v, view), radius[view], detector.back());

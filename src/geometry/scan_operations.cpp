@@ -77,7 +77,8 @@ Scan Scan::rotated(const Values& angle, const Rotation& rotation) const {
   const std::vector<Vec3> pivots = per_view("center", rotation.center.list(), views(), flat, /*is_direction=*/false);
   return changed(*this, detector(), [&](View& view, Index index) {
     if (flat && (axes[index].x != 0 || axes[index].y != 0)) {
-      refuse("axis of view ", index, " is ", tuple_text(axes[index]), ", but a 2D scan can only turn around z.");
+      refuse_argument("axis", "of view ", index, " is ", tuple_text(axes[index]),
+                      ", but a 2D scan can only turn around z.");
     }
     const auto direction = [&](Vec3 vector) { return turned(vector, unit(axes[index]), angles[index]); };
     const auto point = [&](Vec3 vector) { return pivots[index] + direction(vector - pivots[index]); };
@@ -88,7 +89,7 @@ Scan Scan::rotated(const Values& angle, const Rotation& rotation) const {
   });
 }
 
-// The detector moves against its image.
+// The detector moves the opposite way to the images.
 Scan Scan::corrected(const Correction& correction) const {
   const std::vector<double> shift_u = broadcast("shift_u", correction.shift_u, views(), "view", 0);
   const std::vector<double> shift_v = broadcast("shift_v", correction.shift_v, views(), "view", 0);
@@ -96,8 +97,8 @@ Scan Scan::corrected(const Correction& correction) const {
   if (correction.check_angles && ndim() == 3) refuse_lean_in_degrees("roll", roll);
   return changed(*this, detector(), [&](View& view, Index index) {
     if (ndim() == 2 && (shift_v[index] != 0 || roll[index] != 0)) {
-      refuse("shift_v is ", shift_v[index], " and roll ", roll[index], " in view ", index,
-             ", but a 2D scan has only shift_u.");
+      refuse_argument("shift_v", "is ", shift_v[index], " and roll ", roll[index], " in view ", index,
+                      ", but a 2D scan has only shift_u.");
     }
     const Vec3 normal = unit(cross(unit(view.u), unit(view.v)));
     view.u = turned(view.u, normal, -roll[index]);
@@ -108,8 +109,8 @@ Scan Scan::corrected(const Correction& correction) const {
 
 Scan Scan::binned(const Shape& factor) const {
   if (factor.size() != 1 && factor.size() != detector().size()) {
-    refuse("factor is ", tuple_text(factor), ", but must be one number, or one per axis of the detector ",
-           tuple_text(detector()), ".");
+    refuse_argument("factor", "is ", tuple_text(factor), ", but must be one number, or one per axis of the detector ",
+                    tuple_text(detector()), ".");
   }
   Shape each = factor;
   each.resize(detector().size(), factor.front());
@@ -118,8 +119,8 @@ Scan Scan::binned(const Shape& factor) const {
   for (std::size_t axis = 0; axis < each.size(); ++axis) {
     const Index pixels = detector()[axis];
     if (each[axis] < 1 || each[axis] > pixels) {
-      refuse("factor is ", tuple_text(factor), ", but must be from 1 to the size of the detector, ",
-             tuple_text(detector()), ".");
+      refuse_argument("factor", "is ", tuple_text(factor), ", but must be from 1 to the size of the detector, ",
+                      tuple_text(detector()), ".");
     }
     bins.push_back(pixels / each[axis]);
     offset.push_back(-0.5 * static_cast<double>(pixels % each[axis]));
@@ -132,7 +133,7 @@ Scan Scan::binned(const Shape& factor) const {
 }
 
 Scan join_scans(const std::vector<Scan>& scans) {
-  if (scans.empty()) refuse("scans is empty, but needs at least one scan.");
+  if (scans.empty()) refuse_argument("scans", "is empty, but needs at least one scan.");
   const Scan& first = scans.front();
   std::vector<View> views;
   for (std::size_t place = 0; place < scans.size(); ++place) {

@@ -12,7 +12,7 @@ Interval including(Interval values, double value) {
   return {std::min(values.low, value), std::max(values.high, value)};
 }
 
-// Of a coordinate over the depth, as far as that is positive.
+// As `ratios_in_box`, but for the part of the box that lies ahead of the source.
 Interval ratios(const DetectorAxis<double>& coordinate, const Perspective& view, const Bounds& box, Interval depth) {
   if (depth.low <= view.least_depth) {
     const Interval x = values_in_box(coordinate, box.first, box.last);

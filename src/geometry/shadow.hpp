@@ -1,4 +1,5 @@
-// Which rays of a view pass through a box, and which part of a box some rays pass through. Both may say too much.
+// Which rays of a view pass through a box (its shadow), and which part of a box some rays pass through (its lit part).
+// Both are bounds, which may be larger than the truth.
 #pragma once
 
 #include <cmath>
@@ -13,7 +14,7 @@ struct Bounds {
   double first[3], last[3];
 };
 
-/// Of a coordinate over the depth, which must be positive in all the box.
+/// The least and the greatest ratio of a coordinate to the depth in a box. The depth must be positive in all of it.
 RAYSUM_HD Interval ratios_in_box(const DetectorAxis<double>& coordinate, const DetectorAxis<double>& depth,
                                  const Bounds& box) {
   Interval values{INFINITY, -INFINITY};
@@ -30,10 +31,10 @@ struct Shadow {
   Interval rows, cols;
 };
 
-/// Nothing for a box behind the source. Columns go no further than one beyond either end of the detector.
+/// Empty for a box behind the source. The shadow's columns go no further than one beyond either end of the detector.
 std::optional<Shadow> shadow_of(const Perspective& view, const Bounds& box);
 
-/// `rays` goes no further than a column beyond either end of the detector.
+/// Empty if the rays miss the box. They must go no further than a column beyond either end of the detector.
 std::optional<Bounds> lit_part(const Perspective& view, const Shadow& rays, Bounds box);
 
 }  // namespace raysum::detail

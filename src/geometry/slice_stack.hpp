@@ -1,4 +1,5 @@
-// Geometries in which every slice is projected by the same 2D matrix.
+// Slice stacks: geometries in which every slice is projected by the same 2D matrix. The slice-sharing kernels serve
+// them.
 //
 // That holds when the rays and one detector axis lie in the slices, and the other detector axis crosses them.
 // Here the first is called "columns" and the second "rows", whichever they are on the real detector.
@@ -33,7 +34,7 @@ struct SliceStack {
   int subrows = 1;  ///< Rays per pixel.
   int subcols = 1;
   std::vector<StackView> views;
-  std::vector<ConeRays> fans;  ///< Of a 2D fan beam. Its `views` then have only their rows and a weight.
+  std::vector<ConeRays> fans;  ///< The views of a 2D fan beam. `views` then has only rows and weights.
 
   /// The volume as (batch, slice, y, x).
   template <class T>

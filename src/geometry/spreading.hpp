@@ -5,7 +5,8 @@
 
 namespace raysum::detail {
 
-/// The voxels that land within a pixel's width of its centre lie, on each plane of `axis`, between two rays.
+/// Bounds on the voxels that land within a pixel's width of its centre. In each plane of `axis`, those voxels lie
+/// between the two rays.
 struct Shaft {
   Ray low, high;
   int axis;

@@ -17,10 +17,10 @@ std::vector<T> picked(const std::vector<T>& list, const std::vector<Index>& view
   return result;
 }
 
-/// Takes time for the chosen views only.
+/// The geometry of these views. It copies no other view, so small subsets of a long scan are cheap.
 inline Geometry picked(const Geometry& whole, const std::vector<Index>& views) {
-  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone, subvoxels] =
-      whole;  // so that none is forgotten
+  // This stops compiling when `Geometry` gains a member, so that none is forgotten below.
+  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone, subvoxels] = whole;
   return {{size[0], size[1], size[2]}, rows,     cols, subrows, subcols, planar, picked(parallel, views),
           picked(cone, views),         subvoxels};
 }

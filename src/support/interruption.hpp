@@ -39,7 +39,7 @@ class Interruption {
     }
   }
 
-  /// Checks while it waits. An empty future has nothing to wait for.
+  /// Waits for `work`, and calls `check` meanwhile. An empty future returns at once.
   void await(std::future<void>& work) {
     if (!work.valid()) return;
     while (work.wait_for(kInterval) == std::future_status::timeout) check();

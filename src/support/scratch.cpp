@@ -13,13 +13,13 @@
 namespace raysum::detail {
 namespace {
 
-// The caller closes it.
+// Returns a descriptor, which the caller must close.
 int nameless_file(const std::string& folder) {
   std::string path = folder + "/raysum-XXXXXX";
   const int file = mkostemp(path.data(), O_CLOEXEC);
   if (file < 0) {
     const std::string reason = std::generic_category().message(errno);
-    refuse("scratch is \"", folder, "\", but must be a folder in which files can be made: ", reason, ".");
+    refuse_argument("scratch", "is \"", folder, "\", but must be a folder in which files can be made: ", reason, ".");
   }
   unlink(path.c_str());
   return file;
