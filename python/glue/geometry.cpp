@@ -3,13 +3,16 @@
 #include <pybind11/stl.h>
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "python/glue/bindings.hpp"
 #include "raysum/grid.hpp"
 #include "raysum/scan.hpp"
+#include "src/fbp/bands.hpp"
 #include "src/geometry/checks.hpp"
 #include "src/geometry/degrees.hpp"
+#include "src/geometry/slabs.hpp"
 
 namespace py = pybind11;
 
@@ -32,6 +35,24 @@ template <auto kList>
 py::bytes bytes_of(const Scan& scan) {
   const auto& list = (scan.*kList)();
   return {reinterpret_cast<const char*>(list.data()), list.size() * sizeof(list.front())};
+}
+
+// Each of these takes a 3D grid and scan.
+void bind_slabs(py::module_& module) {
+  module.def("slab_of", [](const Grid& grid, Index begin, Index end) { return detail::slab_of(grid, {begin, end}); });
+  module.def("band_of", [](const Scan& scan, Index begin, Index end) {
+    return detail::with_pixels(scan, {begin, end}, {0, scan.detector().back()});
+  });
+  module.def("rows_are_level", &detail::rows_are_level);
+  module.def("slices_match_rows", &detail::slices_match_rows);
+  module.def("one_slice", &detail::one_slice);
+  module.def("rows_for_fbp", [](const Grid& slab, const Scan& scan) {
+    const auto [begin, end] = detail::rows_for_fbp(slab, scan);
+    return std::pair{begin, end};
+  });
+  module.def("is_parallel_helix", [](const Grid& grid, const Scan& scan, double least_rows) {
+    return detail::is_parallel_helix(scan, grid.center(), {0, 0, 1}, /*lines_are_columns=*/false, least_rows);
+  });
 }
 
 }  // namespace
@@ -93,6 +114,7 @@ void bind_geometry(py::module_& module) {
                                 const Triples& v, const Numbers& radius) {
     return cone_vectors(detector, {to_vectors(source), to_vectors(center), to_vectors(u), to_vectors(v), radius});
   });
+  bind_slabs(module);
 }
 
 }  // namespace raysum::python

@@ -9,16 +9,18 @@
 namespace raysum::detail {
 namespace {
 
-// A linear continuation suits one width of the object. This one is in fields of view.
+// A linear continuation can suit only one width of the object. This is the default width, in fields of view.
 constexpr double kUsualWidth = 1.5;
 
-// Of the source's distance. The usual object reaches no farther, or its shadow on a flat detector would have no end.
+// The default object's radius is at most this share of the source's distance, so that its shadow on a flat detector
+// ends.
 constexpr double kWidestObject = 0.9;
 
 // A longer overhang is drawn through this many points, which keeps the set-up in proportion to the width.
 constexpr Index kMostPoints = 256;
 
-// Of the source's distance. A wider field of view is filled this far, with four times the lines of the detector.
+// Repeated lines fill the field of view up to this share of the source's distance, which takes four times the lines of
+// the detector.
 constexpr double kWidestField = 0.75;
 
 // A detector that bends along the axis is continued until it bends through this angle.
@@ -87,7 +89,8 @@ std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLin
   for (const DetectorLine& line : lines) {
     for (const double position : {-line.end() - 0.5, line.end() + 0.5})
       field = std::max(field, std::min(std::abs(line.offset(position)), kWidestField * line.radius()));
-    if (line.turn_aside() > 0) most = std::clamp(kMostBend / 2 / line.turn_aside() - line.side(), 0., most);
+    if (line.turn_between_lines() > 0)
+      most = std::clamp(kMostBend / 2 / line.turn_between_lines() - line.outer_line(), 0., most);
   }
 
   // The heights of the rays through the rim of the field of view. Those of a cone are steeper on the source's side.
@@ -97,9 +100,9 @@ std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLin
   for (const DetectorLine& line : lines) {
     is_level = is_level && 2 * field * std::abs(line.slope(0)) < std::abs(line.height(0, 0.5) - line.height(0, -0.5));
     for (const double position : {-line.end() - 0.5, line.end() + 0.5}) {
-      for (const double aside : {-line.side() - 0.5, line.side() + 0.5}) {
+      for (const double edge : {-line.outer_line() - 0.5, line.outer_line() + 0.5}) {
         for (const double nearer : {-field, field}) {
-          const double level = line.height(position, aside);
+          const double level = line.height(position, edge);
           const double height =
               level + line.slope(level) * nearer / std::max(1 - nearer / line.radius(), 1 - kWidestField);
           lowest = std::min(lowest, height);
@@ -115,8 +118,8 @@ std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLin
     for (const double position : {-line.end(), line.end()}) {
       for (const int side : {0, 1}) {
         const double outwards = side == 0 ? -1 : 1;
-        const double height = line.height(position, outwards * line.side());
-        const double step = height - line.height(position, outwards * (line.side() - 1));
+        const double height = line.height(position, outwards * line.outer_line());
+        const double step = height - line.height(position, outwards * (line.outer_line() - 1));
         const double needed = ((step > 0 ? highest : lowest) - height) / step;
         constexpr double kRounding = 1e-6;
         if (needed > 0)

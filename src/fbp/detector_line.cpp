@@ -10,7 +10,7 @@
 namespace raysum::detail {
 namespace {
 
-constexpr double kLeastTurn = 1e-20;  // Less is flat, and would be lost in float32.
+constexpr double kLeastTurn = 1e-20;  // A line that turns by less counts as flat: float32 would lose it.
 
 }  // namespace
 
@@ -48,29 +48,30 @@ DetectorLine::DetectorLine(const Scan& scan, const Orbit& orbit, Index view)
   }
 }
 
-Vec3 DetectorLine::at(double position, double aside) const {
+Vec3 DetectorLine::at(double position, double line) const {
   double point[3];
-  surface_.locate(transposed_ ? aside : position, transposed_ ? position : aside, point);
+  surface_.locate(transposed_ ? line : position, transposed_ ? position : line, point);
   return {point[0], point[1], point[2]};
 }
 
-// |d x d'| on a bent line. The chord of a pixel has the direction of d', and is a little shorter.
-double DetectorLine::sweep(double position) const {
+// |d x d'| on a bent line, in the terms of the class's comment. The chord of a pixel has the direction of d', and is a
+// little shorter.
+double DetectorLine::swept_area(double position) const {
   const Vec3 chord = at(position + 0.5) - at(position - 0.5);
   return std::abs(cross(at(position), chord).z) * turn() / 2 / std::sin(turn() / 2);
 }
 
-double DetectorLine::offset(double position, double aside) const {
-  const Vec3 point = at(position, aside);
+double DetectorLine::offset(double position, double line) const {
+  const Vec3 point = at(position, line);
   return cone_ ? radius_ * point.x / std::sqrt(point.x * point.x + point.y * point.y) : point.x;
 }
 
-double DetectorLine::height(double position, double aside) const {
-  const Vec3 point = at(position, aside);
-  return cone_ ? radius_ * point.z / at(0, aside).y : point.z - slope_ * point.y;
+double DetectorLine::height(double position, double line) const {
+  const Vec3 point = at(position, line);
+  return cone_ ? radius_ * point.z / at(0, line).y : point.z - slope_ * point.y;
 }
 
-// It matters most where the axis lands.
+// The shear is taken where the axis lands, since it matters most there.
 double DetectorLine::shear() const {
   const double position = std::clamp(offset(0) / (offset(-0.5) - offset(0.5)), -end(), end());
   return (offset(position, 0.5) - offset(position, -0.5)) / (offset(position + 0.5) - offset(position - 0.5));
@@ -78,14 +79,15 @@ double DetectorLine::shear() const {
 
 double DetectorLine::before(double position) const { return cone_ ? scale_ * std::max(at(position).y, 0.) : scale_; }
 
-double DetectorLine::after(double position) const { return turn() == 0 ? 1 : sweep(0) / sweep(position); }
+double DetectorLine::after(double position) const { return turn() == 0 ? 1 : swept_area(0) / swept_area(position); }
 
 // The ramp goes by the inverse square of the area between two rays, which is in proportion to their distance on a
 // straight line only. Around the source this factor is (a / sin a)^2 for rays at an angle a, wherever they lie.
 // Around another point it is that of the pair in the middle.
 double DetectorLine::tap_factor(double distance) const {
   const double half = distance / 2;
-  return distance == 0 ? 1 : sweep(-half) * sweep(half) * std::pow(distance / cross(at(-half), at(half)).z, 2);
+  return distance == 0 ? 1
+                       : swept_area(-half) * swept_area(half) * std::pow(distance / cross(at(-half), at(half)).z, 2);
 }
 
 DetectorSurface<float> DetectorLine::surface() const {

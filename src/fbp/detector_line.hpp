@@ -5,8 +5,8 @@
 
 namespace raysum::detail {
 
-/// The middle line of one view, seen along the rotation axis. Positions count pixels from the line's middle, and may
-/// lie beyond the detector.
+/// The middle line of one view, seen along the rotation axis. A `position` counts pixels from the line's middle, and
+/// may lie beyond the detector. An argument `line` counts lines from the middle one.
 ///
 /// Along the axis, any view is a 2D one. With R the source's distance from the axis, g a ray's angle to the central
 /// one, d(t) the way from the source to position t, M the magnification and h the ramp, fan-beam FBP is
@@ -25,7 +25,7 @@ class DetectorLine {
   [[nodiscard]] double end() const { return 0.5 * static_cast<double>(pixels_ - 1); }
 
   /// How many lines the outer ones lie from the middle one.
-  [[nodiscard]] double side() const { return 0.5 * static_cast<double>(lines_ - 1); }
+  [[nodiscard]] double outer_line() const { return 0.5 * static_cast<double>(lines_ - 1); }
 
   /// The source's distance from the axis; infinite for a parallel beam.
   [[nodiscard]] double radius() const { return radius_; }
@@ -34,23 +34,22 @@ class DetectorLine {
   [[nodiscard]] double turn() const { return transposed_ ? 0 : surface_.turn; }
 
   /// Radians from one line to the next; 0 unless the detector bends along the axis.
-  [[nodiscard]] double turn_aside() const { return transposed_ ? surface_.turn : 0; }
+  [[nodiscard]] double turn_between_lines() const { return transposed_ ? surface_.turn : 0; }
 
   /// The height at which a ray passes the axis. That of a cone counts from its source.
-  [[nodiscard]] double height(double position, double aside) const;
+  [[nodiscard]] double height(double position, double line) const;
 
   /// How far the rays that pass the axis at this height rise or fall over a unit of the way across it.
   [[nodiscard]] double slope(double height) const { return cone_ ? height / radius_ : slope_; }
 
-  /// The distance of a ray from the axis, positive in the direction of travel. `aside` counts lines from the middle
-  /// one.
-  [[nodiscard]] double offset(double position, double aside = 0) const;
+  /// The distance of a ray from the axis, positive in the direction of travel.
+  [[nodiscard]] double offset(double position, double line = 0) const;
 
   /// The pixels that rays of equal offset move back by, from one line to the next. 0 unless the detector is rolled.
   [[nodiscard]] double shear() const;
 
-  /// The factor of a ray before filtering, apart from its angle. That of a cone is yet to be divided by the ray's
-  /// length in `surface`.
+  /// The factor of a ray before filtering, without its `Redundancy::weight`. In a cone beam, it must still be divided
+  /// by the ray's length in `surface()`.
   [[nodiscard]] double before(double position) const;
 
   /// The factor after filtering. It is 1 unless the line bends around another point than the source.
@@ -59,12 +58,12 @@ class DetectorLine {
   /// The factor of the filter's tap at this distance, for a bent line.
   [[nodiscard]] double tap_factor(double distance) const;
 
-  /// From a cone's source, in units of its distance from the detector's middle.
+  /// The detector as a cone's source sees it, in units of the distance from the source to the detector's middle.
   [[nodiscard]] DetectorSurface<float> surface() const;
 
  private:
-  [[nodiscard]] Vec3 at(double position, double aside = 0) const;
-  [[nodiscard]] double sweep(double position) const;
+  [[nodiscard]] Vec3 at(double position, double line = 0) const;
+  [[nodiscard]] double swept_area(double position) const;
 
   bool cone_;
   bool transposed_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "src/fbp/rising.hpp"
+#include "src/fbp/transitions.hpp"
 #include "src/support/fourier.hpp"
 #include "src/support/portable.hpp"
 
@@ -44,7 +44,7 @@ std::vector<double> sampled_window(const FbpOptions& options, Index intervals) {
   for (Index k = 0; k <= intervals; ++k) {
     const auto position = static_cast<double>(k);
     const double passed =
-        rising(edge, std::max(position - 0.5, 0.), std::min(position + 0.5, static_cast<double>(intervals)));
+        linear_step(edge, std::max(position - 0.5, 0.), std::min(position + 0.5, static_cast<double>(intervals)));
     values[k] = passed * window(options.filter, std::min(position / edge, 1.));
   }
   return values;

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "src/fbp/rising.hpp"
+#include "src/fbp/transitions.hpp"
 #include "src/geometry/vec3.hpp"
 #include "src/geometry/view.hpp"
 #include "src/support/message.hpp"
@@ -124,7 +124,7 @@ void set_angles(Orbit& orbit, const std::vector<Vec3>& outwards) {
   }
 }
 
-// An orbit, or why there is none.
+// An orbit or, if `fault` is not empty, the reason why there is none.
 struct Attempt {
   Orbit orbit;
   std::string fault{};
@@ -191,7 +191,8 @@ Attempt parallel_orbit(const Scan& scan, const std::vector<Vec3>& rays, Vec3 axi
   return attempt;
 }
 
-// The axis shows in the rays, or on a short arc and with rays of either sign, in the rows or the columns.
+// Tries the axis that the rays turn around. On a short arc, or with rays of either sign, that may fail, and it then
+// tries the axis that the rows or the columns turn around.
 std::vector<Attempt> parallel_attempts(const Scan& scan, Vec3 middle) {
   std::vector<Vec3> rays(scan.views());
   std::ranges::transform(scan.ray(), rays.begin(), unit);
@@ -247,7 +248,8 @@ Attempt cone_orbit(const Scan& scan, Vec3 axis, Vec3 center) {
   return with_lines(scan, std::move(orbit));
 }
 
-// The circle shows in the sources, or on a short arc, in the detector and the middle of the grid.
+// Tries the circle that fits the sources. On a short arc that may fail, and it then tries an axis along the detector
+// and through the middle of the grid.
 std::vector<Attempt> cone_attempts(const Scan& scan, Vec3 middle) {
   const View first = view_of(scan, 0);
   const double least_extent = kSameDirection * length(first.center - first.beam);

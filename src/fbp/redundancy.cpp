@@ -6,7 +6,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "src/fbp/rising.hpp"
+#include "src/fbp/transitions.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
@@ -17,10 +17,12 @@ constexpr double kPi = std::numbers::pi;
 // A ray and its conjugate share equally once both are this far from a gap.
 constexpr double kParkerTaper = 45 * kDegree;
 
-// The short side gives way wholly once both are this far from a gap, ...
+// A ray on the short side yields its weight to its conjugate only if both are measured: wholly once both are this far
+// from a gap.
 constexpr double kSideTaper = 10 * kDegree;
 
-// ... and once the long side is longer by the second of these numbers of pixels. It does so over at least the third.
+// The short side starts to yield when the long side is longer by `kLeastMismatch` pixels, and yields wholly from
+// `kWholeMismatch` on. Its weights then fall over at least `kLeastTransition` pixels.
 constexpr double kLeastMismatch = 1;
 constexpr double kWholeMismatch = 3;
 constexpr double kLeastTransition = 16;
@@ -29,22 +31,24 @@ constexpr double kLeastTransition = 16;
 constexpr double kHarmlessAngle = 1 * kDegree;
 constexpr double kHarmlessShare = 0.8;
 
-// A scan needs its long side, and so a full turn, once both that and the grid reach this many times as far as the
-// short.
+// A scan needs a full turn once both its long side and the grid reach this many times as far from the axis as its short
+// side does.
 constexpr double kLopsided = 3;
 
 // With fewer pixels between the axis and the edge, the weights of a half acquisition rise too steeply to be sampled.
 constexpr double kLeastOverlap = 3.5;
 
-// From the distances of a ray and of its conjugate from a gap. In a short scan, these are Parker's weights.
+// A ray's share of its line, given how far it and its conjugate are from a gap. In a short scan, this is Parker's
+// weight.
 double parker_share(double own, double other) {
   if (other == 0) return 1;
-  const double a = rising_sine(own, 0, kParkerTaper);
-  const double b = rising_sine(other, 0, kParkerTaper);
-  return a == b ? 0.5 : std::pow(rising_sine(a, 0, a + b), 2);
+  const double a = sine_step(own, 0, kParkerTaper);
+  const double b = sine_step(other, 0, kParkerTaper);
+  return a == b ? 0.5 : std::pow(sine_step(a, 0, a + b), 2);
 }
 
-double both_measured(double own, double other) { return std::pow(rising_sine(std::min(own, other), 0, kSideTaper), 2); }
+// From 0 if a ray or its conjugate lies in a gap, to 1 if both are well clear of one.
+double both_measured(double own, double other) { return std::pow(sine_step(std::min(own, other), 0, kSideTaper), 2); }
 
 }  // namespace
 
@@ -61,7 +65,7 @@ Redundancy::Redundancy(const Orbit& orbit, const std::vector<DetectorLine>& line
     ahead = std::min(ahead, high);
     narrowest_ = std::min(narrowest_, high - low);
     pixel_ += pixel / static_cast<double>(lines.size());
-    margin = std::max(margin, pixel * std::abs(line.shear()) * line.side());
+    margin = std::max(margin, pixel * std::abs(line.shear()) * line.outer_line());
   }
   long_side_ = ahead >= behind ? 1 : -1;
   short_end_ = std::min(behind, ahead);
@@ -69,33 +73,35 @@ Redundancy::Redundancy(const Orbit& orbit, const std::vector<DetectorLine>& line
   const double mismatch = long_end_ - short_end_;
   overlap_ = std::max(short_end_ - margin, pixel_);
   transition_ = std::min(overlap_, std::max(mismatch, kLeastTransition * pixel_));
-  halved_ = rising(transition_, overlap_ / 2, overlap_);
-  strength_ = rising(mismatch / pixel_, kLeastMismatch, kWholeMismatch);
+  fills_overlap_ = linear_step(transition_, overlap_ / 2, overlap_);
+  is_off_centre_ = linear_step(mismatch / pixel_, kLeastMismatch, kWholeMismatch);
 
   for (const double angle : orbit.angles) {
     double sum = 0;
     for (const Coverage& coverage : coverages_)
-      sum += coverage.share * both_measured(coverage.depth(angle), coverage.depth(angle + kPi));
-    doubled_ = std::max(doubled_, sum);
+      sum += coverage.share * both_measured(coverage.clearance(angle), coverage.clearance(angle + kPi));
+    has_conjugates_ = std::max(has_conjugates_, sum);
   }
-  reach_ = -long_side_ * std::lerp(short_end_, long_end_ + 2 * margin, strength_ * doubled_);
+  reach_ = -long_side_ * std::lerp(short_end_, long_end_ + 2 * margin, is_off_centre_ * has_conjugates_);
 }
 
-// Where both are measured, a ray and its conjugate are levelled to half of their cells and tipped to the long side.
-// That happens near the ends of the overlap, or in a half acquisition all across it. Neither curve has a kink, which
-// would leave a ring.
+// weight = even + both_measured (levelled (cell / 2 - even) + tipped cell / 2), where `cell` is the view's angle and
+// `even` the weight on a centred detector. `levelled` (0 to 1) evens out a ray and its conjugate, and `tipped` (-1 to
+// 1) then moves weight to the one on the long side. Both act near the ends of the overlap, or in a half acquisition all
+// across it. Neither has a kink, which would leave a ring.
 double Redundancy::weight(Index view, double offset) const {
   const double near_end =
-      strength_ == 0 ? 0 : std::pow(rising_sine(std::abs(offset), overlap_ - transition_, overlap_), 2);
-  const double all_across = halved_ == 0 ? 0 : rising_sine(std::abs(offset), 0, overlap_);
-  const double levelled = strength_ * std::lerp(near_end, 1., halved_);
-  const double tipped = std::copysign(strength_ * std::lerp(near_end, all_across, halved_), offset * long_side_);
+      is_off_centre_ == 0 ? 0 : std::pow(sine_step(std::abs(offset), overlap_ - transition_, overlap_), 2);
+  const double all_across = fills_overlap_ == 0 ? 0 : sine_step(std::abs(offset), 0, overlap_);
+  const double levelled = is_off_centre_ * std::lerp(near_end, 1., fills_overlap_);
+  const double tipped =
+      std::copysign(is_off_centre_ * std::lerp(near_end, all_across, fills_overlap_), offset * long_side_);
   const double angle = orbit_.angles[view];
   double sum = 0;
   for (const Coverage& coverage : coverages_) {
     const double fan_angle = coverage.gaps.empty() ? 0 : std::asin(std::clamp(offset / lines_[view].radius(), -1., 1.));
-    const double own = coverage.depth(angle);
-    const double other = coverage.depth(angle + kPi - 2 * fan_angle);
+    const double own = coverage.clearance(angle);
+    const double other = coverage.clearance(angle + kPi - 2 * fan_angle);
     const double cell = coverage.cells[view];
     const double even = orbit_.cone ? cell * parker_share(own, other) : parallel_weights_[view];
     const double uneven = levelled * (cell / 2 - even) + tipped * cell / 2;
@@ -147,14 +153,14 @@ FbpReport Redundancy::report(double radius) const {
   } else if (short_end_ < -pixel_ && found.empty()) {
     found.push_back(text("The rotation axis of this scan lands ", std::round(-short_end_ / pixel_),
                          " pixels beside the ",
-                         "detector, so no ray measures the middle and the result is wrong. Is axis_column right?"));
+                         "detector, so no ray measures the middle and the result is wrong. Is the axis column right?"));
   } else if (const double missing = short_of_a_turn();
              found.empty() && missing > kHarmlessAngle && std::min(radius, long_end_) > kLopsided * overlap_) {
     found.push_back(
         text("The rotation axis of this scan lands about ", std::max(std::round(short_end_ / pixel_), 0.),
              " pixels from the detector's edge, but the scan is ", std::round(missing / kDegree),
              " degrees short of the full turn that a half acquisition needs, so the result is wrong for an ",
-             "object that reaches farther from the axis. Is axis_column right?"));
+             "object that reaches farther from the axis. Is the axis column right?"));
   } else if (found.empty() && is_half_acquisition() && short_end_ < kLeastOverlap * pixel_) {
     report.needs_solver = true;
     found.push_back(text("The rotation axis of this half acquisition lands under ", kLeastOverlap,

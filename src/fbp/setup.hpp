@@ -7,13 +7,17 @@
 namespace raysum::detail {
 
 /// All that filtered back projection works out before it sees data.
+///
+/// It finds the `Orbit`, reduces each view to a `DetectorLine`, weighs the rays (`Redundancy`), and puts the weights
+/// and the filter's taps into a `RowFilter`. The back ends apply that, and then the interpolating back projection.
 struct FbpSetup {
   /// The options have been checked.
   FbpSetup(const Operator& a, FbpOptions checked);
 
   FbpOptions options;
 
-  /// Their geometry is that of the filtered projections, whose detector may be larger than the scan's.
+  /// FBP and its transpose. Their geometry is that of the filtered projections, whose detector may be larger than the
+  /// scan's.
   Mapping back{};
   Mapping adjoint{};
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "src/fbp/rising.hpp"
+#include "src/fbp/transitions.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -61,19 +61,20 @@ class Steps {
   double operator[](Index i) const { return circle_.step((i + 2 * count_) % count_); }
 
   // From 0 for a step that its two views share, to 1 for a gap.
-  [[nodiscard]] double openness(Index i) const {
+  [[nodiscard]] double gap_share(Index i) const {
     const double step = (*this)[i];
     if (step <= kSmallestGap) return 0;
     const double window = kNeighbourhood * step;
     const double usual =
         std::max(longest_beside(i, -1, kNeighbours, window), longest_beside(i, 1, kNeighbours, window));
     const double limit = std::max(kSmallestGap, kGapRatio * usual);
-    return rising(step, limit, kWholeGap * limit) * rising(circle_.period - step, kShortestArc / 2, kShortestArc);
+    return linear_step(step, limit, kWholeGap * limit) *
+           linear_step(circle_.period - step, kShortestArc / 2, kShortestArc);
   }
 
   // How far the view on one `side` (-1 or 1) of a step reaches into it: halfway, but into a gap only as far as it
   // does on its other side, repeats apart.
-  [[nodiscard]] double reach(Index i, Index side) const { return reach(i, side, openness(i)); }
+  [[nodiscard]] double reach(Index i, Index side) const { return reach(i, side, gap_share(i)); }
 
   [[nodiscard]] double reach(Index i, Index side, double open) const {
     if (open == 0) return (*this)[i] / 2;
@@ -82,13 +83,14 @@ class Steps {
   }
 
  private:
-  // Among the `least` next steps on one side and those that start within `window`, fading out at twice that.
+  // The longest of the `least` next steps on one side and of those that start within `window`. Steps that start further
+  // away count less, and not at all from twice that distance.
   [[nodiscard]] double longest_beside(Index i, Index side, Index least, double window) const {
     double longest = 0;
     double distance = 0;
     for (Index k = 1; k < count_ && (k <= least || distance < 2 * window); ++k) {
       const double step = (*this)[i + side * k];
-      longest = std::max(longest, k <= least ? step : step * (1 - rising(distance, window, 2 * window)));
+      longest = std::max(longest, k <= least ? step : step * (1 - linear_step(distance, window, 2 * window)));
       distance += step;
     }
     return longest;
@@ -141,15 +143,15 @@ std::vector<double> view_weights(const Orbit& orbit) {
   double widest_gap = 0;
   for (Index i = 0; i < views; ++i) {
     cells[i] = (turn_steps[i - 1] + turn_steps[i]) / 4;
-    widest_gap = std::max(widest_gap, turn_steps.openness(i));
+    widest_gap = std::max(widest_gap, turn_steps.gap_share(i));
   }
   const std::vector<double> of_turn = shared_among_repeats(turn, cells);
-  const double share = rising(orbit.tilt, kLevel, 2 * kLevel) * (1 - widest_gap);
+  const double share = linear_step(orbit.tilt, kLevel, 2 * kLevel) * (1 - widest_gap);
   for (Index view = 0; view < views; ++view) weights[view] = std::lerp(weights[view], of_turn[view], share);
   return weights;
 }
 
-double Coverage::depth(double angle) const {
+double Coverage::clearance(double angle) const {
   double least = kPi;
   for (const Gap& gap : gaps) least = std::min(least, gap.distance(angle));
   return std::max(least, 0.);
@@ -164,9 +166,9 @@ std::vector<Coverage> coverages(const Orbit& orbit) {
   const Index views = std::ssize(orbit.angles);
   const Circle turn(orbit.angles, 2 * kPi);
   const Steps steps(turn);
-  std::vector<double> openness(views);
-  for (Index i = 0; i < views; ++i) openness[i] = steps.openness(i);
-  std::set<double> levels(openness.begin(), openness.end());
+  std::vector<double> gap_share(views);
+  for (Index i = 0; i < views; ++i) gap_share[i] = steps.gap_share(i);
+  std::set<double> levels(gap_share.begin(), gap_share.end());
   levels.insert(1);
   levels.erase(0);
 
@@ -177,7 +179,7 @@ std::vector<Coverage> coverages(const Orbit& orbit) {
     coverage.share = level - std::exchange(below, level);
     std::vector<double> cells(views);
     for (Index i = 0; i < views; ++i) {
-      const double open = openness[i] >= level ? 1 : 0;
+      const double open = gap_share[i] >= level ? 1 : 0;
       const double from = steps.reach(i, -1, open);
       const double to = steps.reach(i, 1, open);
       cells[i] += from;

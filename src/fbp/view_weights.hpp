@@ -7,7 +7,8 @@
 
 namespace raysum::detail {
 
-/// For a parallel beam, whose opposite views share. The sum is pi for a complete scan, and less for a limited arc.
+/// The angle of each view of a parallel beam, in radians. Opposite views measure the same rays, and so share one angle.
+/// The sum is pi for a complete scan, and less for a limited arc.
 /// Repeated views share theirs, and the neighbours of a few dropped frames take those over.
 std::vector<double> view_weights(const Orbit& orbit);
 
@@ -15,21 +16,22 @@ std::vector<double> view_weights(const Orbit& orbit);
 struct Gap {
   double middle, half_width;
 
-  /// Negative inside.
+  /// From an angle to the nearer end of the gap. Negative inside it.
   [[nodiscard]] double distance(double angle) const;
 };
 
-/// One way to read the full turn, in which each step between two views either is a gap or is shared by them.
+/// One way to divide the full turn, in which each step between two views either is a gap or is shared by those views.
 struct Coverage {
-  double share = 0;           ///< Of this reading among all.
+  double share = 0;           ///< The weight of this coverage. Those of an orbit add up to 1.
   std::vector<double> cells;  ///< The angle that each view stands for. With the gaps, they make 2 pi.
   std::vector<Gap> gaps;
 
   /// From an angle to the nearest gap: 0 inside one, and pi without any.
-  [[nodiscard]] double depth(double angle) const;
+  [[nodiscard]] double clearance(double angle) const;
 };
 
-/// There is a single reading, unless a step is too long for dropped frames and too short for a gap.
+/// There is a single coverage, unless a step is too long for dropped frames and too short for a gap. Then several are
+/// blended.
 std::vector<Coverage> coverages(const Orbit& orbit);
 
 }  // namespace raysum::detail

@@ -1,13 +1,15 @@
 // Filtered back projection: its view weights, its filter, and analytic balls.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <optional>
 #include <random>
 
 #include "src/fbp/redundancy.hpp"
-#include "src/fbp/rising.hpp"
+#include "src/fbp/transitions.hpp"
 #include "src/geometry/vec3.hpp"
+#include "src/support/fourier.hpp"
 #include "tests/cpp/support.hpp"
 
 namespace raysum::testing {
@@ -38,6 +40,22 @@ void expect_weights(const std::vector<double>& degrees, const std::vector<double
   const std::vector<double> weights = weights_of(degrees, tilt);
   ASSERT_EQ(weights.size(), expected.size());
   for (std::size_t i = 0; i < weights.size(); ++i) EXPECT_NEAR(weights[i], expected[i], 1e-6) << degrees[i];
+}
+
+TEST(CosineTransform, EqualsItsSumAtAnyLength) {
+  for (const Index half : {1, 2, 3, 16, 45, 53, 84}) {
+    std::vector<double> values(half + 1);
+    for (Index n = 0; n <= half; ++n) values[n] = std::sin(static_cast<double>(n * n + 1));
+    const std::vector<double> spectrum = CosineTransform(half)(values);
+    ASSERT_EQ(spectrum.size(), values.size());
+    for (Index k = 0; k <= half; ++k) {
+      double sum = 0;
+      for (Index n = 1 - half; n <= half; ++n)
+        sum +=
+            values[std::abs(n)] * std::cos(std::numbers::pi * static_cast<double>(n * k) / static_cast<double>(half));
+      EXPECT_NEAR(spectrum[k], sum, 1e-11) << half << ", " << k;
+    }
+  }
 }
 
 TEST(ViewWeights, HalfAndFullTurns) {

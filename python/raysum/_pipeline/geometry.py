@@ -1,4 +1,4 @@
-"""From a scan file and the caller's choices to the rays and the voxels."""
+"""From the options `rows`, `size` and `thickness` to the voxels of the volume."""
 
 import math
 from typing import Any
@@ -10,7 +10,10 @@ from . import slabs
 
 
 def chosen_rows(rows: Any, count: int, factor: int) -> range:
-    """Of `count` slices, each of which merges `factor` rows."""
+    """The slices that the option `rows` asks for, out of `count`.
+
+    `rows` counts the detector's rows before binning, and each slice merges `factor` of them.
+    """
     if rows is None:
         return range(count)
     expected = f"a row or a range FIRST:END within 0:{count * factor}"
@@ -24,14 +27,18 @@ def chosen_rows(rows: Any, count: int, factor: int) -> range:
         whole = range(count * factor)
         chosen = whole[rows_given] if isinstance(rows_given, slice) else range(whole[rows_given], whole[rows_given] + 1)
     except (TypeError, ValueError, IndexError):
-        raise ValueError(_arguments.complaint("rows=", rows, expected)) from None
+        raise _arguments.refusal("rows", rows, expected) from None
     if not chosen or chosen.step != 1:
-        raise ValueError(_arguments.complaint("rows=", rows, expected))
+        raise _arguments.refusal("rows", rows, expected)
     return range(chosen.start // factor, math.ceil(chosen.stop / factor))
 
 
 def volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, int]) -> Grid:
-    """`shape` is (nz, ny, nx) before binning, with None for what the scan decides."""
+    """The scan's default grid, with the sizes that `shape` gives.
+
+    `shape` is (nz, ny, nx) before binning, with None for a size that the scan decides. `factors` is the binning of the
+    rows and of the columns.
+    """
     grid = slabs.natural_grid(scan)
     sizes = zip(grid.shape, shape, (*factors, factors[1]), strict=True)
     return Grid(

@@ -1,135 +1,99 @@
-"""The grid of a scan, its slabs, and the detector rows that each of them needs."""
+"""The default grid of a 3D scan, its slabs of slices, and the band of detector rows that each slab needs.
 
-import itertools
-import math
+The core owns this geometry (src/geometry/slabs.hpp and src/fbp/bands.hpp). Only the choice of the grid is made here.
+"""
 
 import numpy as np
 
+from .. import _core
 from .._geometry import pixels
 from .._geometry.grid import Grid
-from .._geometry.scan import Scan, cone_vectors, parallel_vectors
+from .._geometry.scan import Scan, scan_from_native
 
-#: Vectors that differ by less than this share of a pixel, across the whole detector, count as equal.
-_SAME = 1e-6
+#: A detector that moves along z by less than this share of a voxel stands still.
+_STILL = 1e-6
 #: The axis of a half acquisition lies further than this share of the width from the middle.
 _HALF_ACQUISITION = 0.1
-#: Rows on each side of a shadow, for the interpolation.
-_MARGIN = 2
+#: A beam that leaves the plane z = 0 at a larger sine is tilted or helical, or turns around another axis.
+_MOST_TILT = 0.02
+#: A detector that moves along z by no more than this many rows only shakes, however few rows it has.
+_MOST_SHAKE = 4
+
+
+def _beam(scan: Scan) -> pixels.Reals:
+    """The direction of the rays in each view, or the source of a cone beam."""
+    beam = scan.ray if scan.source is None else scan.source
+    assert beam is not None
+    return beam
 
 
 def view_angles(scan: Scan) -> pixels.Reals:
-    """Around z, as `parallel_beam` and `cone_beam` take them."""
-    beam = scan.ray if scan.source is None else scan.source
-    assert beam is not None
+    """The angle of each view around z in radians, as `parallel_beam` and `cone_beam` take it."""
+    beam = _beam(scan)
     return np.arctan2(beam[:, 0], -beam[:, 1])
 
 
 def largest_gap(angles: pixels.Reals) -> float:
-    """On the full circle."""
+    """The longest arc of the full circle that holds none of these angles, in radians."""
     ordered = np.sort(angles % (2 * np.pi))
     return float(np.diff(ordered, append=ordered[0] + 2 * np.pi).max())
 
 
-def is_half_acquisition(scan: Scan, covering: Grid) -> bool:
-    is_wider = covering.shape[-1] > (1 + 2 * _HALF_ACQUISITION) * scan.shape[-1]
+def is_half_acquisition(scan: Scan, grid: Grid) -> bool:
+    """Whether the scan makes a full turn, and `grid`, which holds all that it sees, is clearly wider than an image."""
+    is_wider = grid.shape[-1] > (1 + 2 * _HALF_ACQUISITION) * scan.shape[-1]
     return is_wider and largest_gap(view_angles(scan)) < np.pi / 4
 
 
 def rows_are_level(scan: Scan) -> bool:
     """Whether the rows, and not the columns, run across z."""
-    assert scan.v is not None
-    return bool((abs(pixels.unit(scan.u)[:, 2]) < abs(pixels.unit(scan.v)[:, 2])).all())
-
-
-def is_parallel_helix(scan: Scan) -> bool:
-    """Whether the detector of a parallel beam moves along z by over half its height."""
-    if scan.source is not None or not rows_are_level(scan):
-        return False
-    return bool(np.ptp(scan.center[:, 2]) > max(scan.shape[1] / 2, 4) * np.linalg.norm(np.asarray(scan.v)[0]))
+    return _core.rows_are_level(scan._native)
 
 
 def natural_grid(scan: Scan) -> Grid:
-    """As wide and as high as one image, since what only some views see is spoilt. A half acquisition sees more."""
-    covering = Grid.covering(scan)
-    beam = scan.ray if scan.source is None else scan.source
-    assert beam is not None
-    if abs(pixels.unit(beam)[:, 2]).max() > 0.02 or is_parallel_helix(scan):  # tilted, helical, or around another axis
+    """The default grid of a scan.
+
+    It is as wide and as high as one image, since voxels that only some views see come out wrong. A half acquisition
+    gets its full width, and a tilted or helical scan all of `Grid.covering`.
+    """
+    covering, is_level = Grid.covering(scan), rows_are_level(scan)
+    is_tilted = abs(pixels.unit(_beam(scan))[:, 2]).max() > _MOST_TILT
+    if is_tilted or (is_level and _core.is_parallel_helix(covering._native, scan._native, _MOST_SHAKE)):
         return covering
-    height, width = scan.detector if rows_are_level(scan) else scan.detector[::-1]
-    if rows_are_level(scan) and is_half_acquisition(scan, covering):
+    height, width = scan.detector if is_level else scan.detector[::-1]
+    if is_level and is_half_acquisition(scan, covering):
         width = covering.shape[-1]
     x, y, z = covering.center
-    if np.ptp(scan.center[:, 2]) > _SAME * covering.voxel_size[0] and abs(z) < height * covering.voxel_size[0] / 8:
+    if np.ptp(scan.center[:, 2]) > _STILL * covering.voxel_size[0] and abs(z) < height * covering.voxel_size[0] / 8:
         z = 0  # Images that were aligned are centred on the origin, whatever their shifts.
     return Grid((height, width, width), covering.voxel_size, (x, y, z))
 
 
+def _grid_from_native(native: _core.Grid) -> Grid:
+    return Grid(native.shape, native.voxel_size, native.center)
+
+
 def slab_of(grid: Grid, slices: range) -> Grid:
-    x, y, z = grid.center
-    z += (slices.start + slices.stop - grid.shape[0]) / 2 * grid.voxel_size[0]
-    return Grid((len(slices), *grid.shape[1:]), grid.voxel_size, (x, y, z))
+    """These slices of the grid, in their place in the world. They may reach beyond either end of it."""
+    return _grid_from_native(_core.slab_of(grid._native, slices.start, slices.stop))
 
 
 def band_of(scan: Scan, rows: range) -> Scan:
-    assert scan.v is not None
-    detector = len(rows), scan.shape[2]
-    center = scan.center + (rows.start + rows.stop - scan.shape[1]) / 2 * scan.v
-    if scan.source is not None:
-        return cone_vectors(detector, source=scan.source, center=center, u=scan.u, v=scan.v, radius=scan.radius)
-    assert scan.ray is not None
-    return parallel_vectors(detector, ray=scan.ray, center=center, u=scan.u, v=scan.v)
+    """The scan with only these rows of its detector."""
+    return scan_from_native(_core.band_of(scan._native, rows.start, rows.stop))
 
 
 def is_stack(grid: Grid, scan: Scan) -> bool:
-    """Whether slice k needs row k and no other."""
-    if scan.ray is None or scan.v is None or grid.shape[0] != scan.shape[1]:
-        return False
-    height, reach = grid.voxel_size[0], max(*scan.detector, *grid.shape)
-    strays = (
-        pixels.unit(scan.ray)[:, 2] * grid.voxel_size[2] * reach,
-        scan.u[:, 2] * reach,
-        (scan.v - [0, 0, height]) * reach,
-        scan.center[:, 2] - grid.center[2],
-    )
-    return all(abs(stray).max() <= _SAME * height for stray in strays)
+    """Whether slice k needs row k and no other, and all slices have the same 2D geometry."""
+    return _core.slices_match_rows(grid._native, scan._native)
 
 
 def one_slice(grid: Grid, scan: Scan) -> tuple[Grid, Scan]:
-    """The 2D geometry of a stack."""
-    assert scan.ray is not None
-    flat = parallel_vectors(scan.shape[2], ray=scan.ray[:, :2], center=scan.center[:, :2], u=scan.u[:, :2])
-    return Grid(grid.shape[1:], grid.voxel_size[1:], grid.center[:2]), flat
-
-
-def _can_be_cropped(scan: Scan) -> bool:
-    """`fbp` weighs opposite rays by where the middle row lies, so a band must see the axis as the whole does."""
-    assert scan.v is not None
-    if scan.radius is not None or not rows_are_level(scan):
-        return False
-    if scan.source is not None:
-        return bool(max(abs(pixels.unit(scan.u)[:, 2]).max(), abs(pixels.unit(scan.v)[:, :2]).max()) < _SAME)
-    skew = np.sum(pixels.unit(scan.u) * pixels.unit(scan.v), axis=1)
-    is_square = max(abs(pixels.unit(scan.u)[:, 2]).max(), abs(skew).max()) < _SAME
-    return bool(is_square) or largest_gap(view_angles(scan)) > np.radians(200)  # No ray has an opposite.
+    """The 2D geometry that all slices have, if `is_stack`."""
+    flat_grid, flat_scan = _core.one_slice(grid._native, scan._native)
+    return _grid_from_native(flat_grid), scan_from_native(flat_scan)
 
 
 def rows_for(slab: Grid, scan: Scan) -> range:
-    """Holds every row that filtered back projection reads for this slab."""
-    everything = range(scan.shape[1])
-    if not _can_be_cropped(scan):
-        return everything
-    assert scan.v is not None
-    # The shadow of a box on a plane ends where those of its corners do.
-    half = np.multiply(slab.shape, slab.voxel_size)[::-1] / 2
-    corners = (slab.center + half * list(itertools.product((-1, 1), repeat=3)))[:, None]
-    normal = np.cross(scan.u, scan.v)
-    rays = np.asarray(scan.ray if scan.source is None else corners - scan.source)
-    slant = np.sum(rays * normal, axis=-1, keepdims=True)
-    if scan.source is not None and (slant[..., 0] * np.sum((scan.center - scan.source) * normal, axis=-1) <= 0).any():
-        return everything  # The slab reaches behind the source.
-    offsets = corners - scan.center
-    offsets = offsets - np.sum(offsets * normal, axis=-1, keepdims=True) / slant * rays
-    dual = np.cross(normal, scan.u)
-    rows = np.sum(offsets * dual, axis=-1) / np.sum(scan.v * dual, axis=-1) + (len(everything) - 1) / 2
-    first = min(max(math.floor(rows.min()) - _MARGIN, 0), len(everything) - 1)
-    return everything[first : max(math.ceil(rows.max()) + _MARGIN, first) + 1]
+    """The band of rows from which `fbp` gets this slab as it would from the whole scan."""
+    return range(*_core.rows_for_fbp(slab._native, scan._native))

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "src/geometry/slabs.hpp"
+
+namespace raysum::detail {
+
+/// The band of rows from which filtered back projection gets this slab of a 3D grid as it would from the whole scan.
+/// That is all rows where a band would change the weights of the rays.
+IndexRange rows_for_fbp(const Grid& slab, const Scan& scan);
+
+}  // namespace raysum::detail

@@ -1,0 +1,105 @@
+#include "src/geometry/slabs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "src/geometry/shadow.hpp"
+#include "src/geometry/slice_stack.hpp"
+#include "src/geometry/view.hpp"
+
+namespace raysum::detail {
+namespace {
+
+// A row that lies within this many voxels of a slice counts as lying on it.
+constexpr double kOnSlice = 1e-6;
+
+// A shadow that ends within this many pixels of a row's centre ends on it, so that rounding adds no row.
+constexpr double kRounding = 1e-9;
+
+// From the middle of `count` elements to the middle of `part`.
+double middle_of(IndexRange part, Index count) { return 0.5 * static_cast<double>(part.begin + part.end - count); }
+
+}  // namespace
+
+Grid slab_of(const Grid& grid, IndexRange slices) {
+  Shape shape = grid.shape();
+  Vec3 center = grid.center();
+  center.z += middle_of(slices, shape.front()) * grid.voxel_size().front();
+  shape.front() = slices.end - slices.begin;
+  return Grid(shape, grid.voxel_size(), center);
+}
+
+Scan with_pixels(const Scan& scan, IndexRange rows, IndexRange cols) {
+  const bool flat = scan.ndim() == 2;
+  std::vector<Vec3> center;
+  std::vector<Vec3> u;
+  for (Index index = 0; index < scan.views(); ++index) {
+    View view = view_of(scan, index);
+    view.slide(middle_of(cols, scan.detector().back()), flat ? 0 : middle_of(rows, scan.detector().front()));
+    center.push_back(view.center);
+    u.push_back(view.u);
+  }
+  const Shape detector = flat ? Shape{cols.end - cols.begin} : Shape{rows.end - rows.begin, cols.end - cols.begin};
+  return scan.beam() == Beam::cone ? cone_vectors(detector, {scan.source(), center, u, scan.v(), scan.radius()})
+                                   : parallel_vectors(detector, {scan.ray(), center, u, scan.v()});
+}
+
+bool rows_are_level(const Scan& scan) {
+  return std::ranges::equal(scan.u(), scan.v(),
+                            [](Vec3 u, Vec3 v) { return std::abs(unit(u).z) < std::abs(unit(v).z); });
+}
+
+bool slices_match_rows(const Grid& grid, const Scan& scan) {
+  if (scan.beam() != Beam::parallel || scan.ndim() == 2 || grid.shape().front() != scan.detector().front())
+    return false;
+  const std::optional<SliceStack> stack = as_slice_stack(lower(grid, scan, 1), Operation::forward);
+  if (!stack || stack->world_axis[2] != 2 || stack->transposed) return false;
+  return std::ranges::all_of(stack->views, [&](const StackView& view) {
+    return std::abs(view.row_origin) <= kOnSlice && std::abs(view.row_spacing - 1) * stack->rows <= kOnSlice;
+  });
+}
+
+std::pair<Grid, Scan> one_slice(const Grid& grid, const Scan& scan) {
+  const auto flattened = [](std::vector<Vec3> vectors) {
+    for (Vec3& vector : vectors) vector.z = 0;
+    return vectors;
+  };
+  return {Grid({grid.shape()[1], grid.shape()[2]}, {grid.voxel_size()[1], grid.voxel_size()[2]},
+               {grid.center().x, grid.center().y, 0}),
+          parallel_vectors({scan.detector().back()},
+                           {flattened(scan.ray()), flattened(scan.center()), flattened(scan.u()), {}})};
+}
+
+IndexRange rows_in_shadow(const Grid& grid, const Scan& scan, Index margin) {
+  const Geometry geometry = lower(grid, scan, 1);
+  const Bounds box{{-0.5, -0.5, -0.5}, {geometry.size[0] - 0.5, geometry.size[1] - 0.5, geometry.size[2] - 0.5}};
+  Interval rows{INFINITY, -INFINITY};
+  for (int index = 0; index < geometry.views(); ++index) {
+    const Perspective view = geometry.visit([&](const auto& views) { return perspective_of(views[index], geometry); });
+    const std::optional<Shadow> shadow = shadow_of(view, box);
+    if (!shadow || values_in_box(view.depth, box.first, box.last).low <= view.least_depth) return {0, geometry.rows};
+    rows = {std::min(rows.low, shadow->rows.low), std::max(rows.high, shadow->rows.high)};
+  }
+  const auto on_detector = [&](double row) { return static_cast<Index>(std::clamp(row, 0., geometry.rows - 1.)); };
+  return {on_detector(std::floor(rows.low + kRounding) - static_cast<double>(margin)),
+          on_detector(std::ceil(rows.high - kRounding) + static_cast<double>(margin)) + 1};
+}
+
+// Heights and lines are measured at right angles to the rays, so that a tilt scales neither.
+bool is_parallel_helix(const Scan& scan, Vec3 point, Vec3 direction, bool lines_are_columns, double least_lines) {
+  if (scan.beam() != Beam::parallel || scan.ndim() == 2) return false;
+  Interval heights{INFINITY, -INFINITY};
+  for (Index view = 0; view < scan.views(); ++view) {
+    const Vec3 ray = unit(scan.ray()[view]);
+    const double height = dot(scan.center()[view] - point, unit(cross(ray, cross(direction, ray))));
+    heights = {std::min(heights.low, height), std::max(heights.high, height)};
+  }
+  const View first = view_of(scan, 0);
+  const double line = length(cross(first.middle_ray(), lines_are_columns ? first.u : first.v));
+  const auto lines = static_cast<double>(lines_are_columns ? scan.detector().back() : scan.detector().front());
+  return heights.high - heights.low > std::max(lines / 2, least_lines) * line;
+}
+
+}  // namespace raysum::detail
