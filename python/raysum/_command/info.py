@@ -1,4 +1,4 @@
-"""``raysum info``."""
+"""``raysum info``: what a file holds, or else the devices and the installed packages."""
 
 import importlib.metadata
 
@@ -8,7 +8,7 @@ from .._geometry.grid import Grid
 from .._operator.devices import gpus
 from .._operator.projector import Projector
 
-_OPTIONAL = "h5py", "tifffile", "mrcfile", "imagecodecs", "matplotlib", "tqdm", "mpi4py"
+_OPTIONAL_PACKAGES = "h5py", "tifffile", "mrcfile", "imagecodecs", "matplotlib", "tqdm", "mpi4py"
 
 
 def _version(package: str) -> str:
@@ -18,14 +18,19 @@ def _version(package: str) -> str:
         return f"no {package}"
 
 
-def _devices() -> str:
-    def description(device: str) -> str:
+def _description(device: str) -> str:
+    """That of a small projector, or the reason why the device cannot be used."""
+    try:
         return Projector(Grid((2, 2)), parallel_beam([0.0], 2), device=device).describe()
+    except _core.DeviceError as error:
+        return str(error)
 
+
+def _devices() -> str:
     lines = [f"cuda:{gpu.index}: {gpu.name}, {gpu.memory_bytes / 2**30:.0f} GiB" for gpu in gpus()]
-    lines = lines or [f"cuda: none. {description('auto').partition('No GPU is used: ')[2]}"]
-    cpu = description("cpu").rpartition(",")[0]
-    return "\n".join([f"Raysum {_core.version}", *lines, cpu, ", ".join(map(_version, _OPTIONAL))])
+    lines = lines or [f"cuda: none. {_description('cuda')}"]
+    cpu = _description("cpu").rpartition(",")[0]  # The last part names the kernels, which depend on the scan.
+    return "\n".join([f"Raysum {_core.version}", *lines, cpu, ", ".join(map(_version, _OPTIONAL_PACKAGES))])
 
 
 def describe(path: str | None = None, dataset: str | None = None) -> str:

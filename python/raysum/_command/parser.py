@@ -66,6 +66,7 @@ def _number(text: str) -> float:
 
 
 def _lengths(text: str) -> float | list[float]:
+    """One number, or several with commas. "1,5" is refused, since it may mean 1.5."""
     if pair := re.fullmatch(r"\s*(\+?\d+),(\d+)([eE][-+]?\d+)?\s*", text):
         first, second, power = pair.groups("")
         raise argparse.ArgumentTypeError(
@@ -95,12 +96,15 @@ def _add_dataset(command: _Parser) -> None:
     command.add_argument("--dataset", metavar="NAME", help="the images, in an HDF5 file that holds several stacks")
 
 
-def _add_geometry(group: Any, angles: str, axis: str) -> None:
+def _add_geometry(group: Any, angle_range: str, default_axis: str) -> None:
     add = group.add_argument
-    add("--angles", help=f"a file, FILE[FIRST:END] for a part of it, or {angles}")
+    add("--angles", help=f"a file, FILE[FIRST:END] for a part of it, or {angle_range}")
     add("--angle-unit", choices=["degrees", "radians"], help="where the numbers leave it open")
     add(
-        "--axis-column", type=_number, metavar="COLUMN", help=f"where the rotation axis lands, from 0 (default: {axis})"
+        "--axis-column",
+        type=_number,
+        metavar="COLUMN",
+        help=f"where the rotation axis lands, from 0 (default: {default_axis})",
     )
     add("--source-distance", type=_number, metavar="LENGTH", help="of a cone beam, from the axis")
     add("--detector-distance", type=_number, metavar="LENGTH", help="of a cone beam, from the axis")
@@ -192,6 +196,7 @@ def make() -> tuple[argparse.ArgumentParser, set[str]]:
 
 
 def parse(top: argparse.ArgumentParser, arguments: Sequence[str]) -> dict[str, Any]:
+    """The options that were given, with the name of the command under "command"."""
     joined: list[str] = []
     for argument in arguments:  # argparse would take the value in `--angles -60:60` for a flag.
         if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and re.match(r"-\.?[0-9]", argument):

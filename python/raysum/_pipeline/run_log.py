@@ -1,11 +1,10 @@
 """The log of a run on files: its notes, its progress and where its time went."""
 
 import contextlib
-import contextvars
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from .._distributed.ranks import Ranks
 from .._errors import ReconstructionWarning
@@ -13,9 +12,6 @@ from .._reconstruct import progress as _progress
 
 #: The time between two lines of progress, where there is no terminal for a bar.
 _LOG_SECONDS = 10
-
-#: Rewrites what is printed. The command line puts its flags in place of the names of options.
-wording: contextvars.ContextVar[Callable[[str], str]] = contextvars.ContextVar("wording", default=str)
 
 
 class RunLog:
@@ -35,7 +31,7 @@ class RunLog:
     def say(self, label: str, text: str) -> None:
         """Prints a line that the report does not keep."""
         if self._prints:
-            print(f"{label + ':':<9}{wording.get()(text)}", flush=True)
+            print(f"{label + ':':<9}{text}", flush=True)
 
     def note(self, text: str) -> None:
         """Prints an assumption, and keeps it for the report and the output's settings."""
