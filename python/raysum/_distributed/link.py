@@ -92,17 +92,6 @@ class Link:
             self._exits.check()
             os.sched_yield()
 
-    def fail(self) -> None:
-        self.end_job()
-
-    def share(self, own: bytes) -> list[bytes]:
-        return self.gather_bytes(own, "share")
-
-    def require_same(self, given: dict[str, object]) -> None:
-        for name, value in given.items():
-            if len(set(self.share(repr(value).encode()))) > 1:
-                raise ValueError(f"{name} differs between ranks, but must be the same on all.")
-
 
 def link_for(comm: Any) -> Link:
     """Collective at the first use of a communicator. None stands for ``MPI.COMM_WORLD``."""

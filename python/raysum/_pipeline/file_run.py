@@ -87,7 +87,6 @@ class FileRun:
             options["threads"] = None if threads is None else _arguments.count("threads", threads)
             if self.ranks.size > 1:
                 options = neighbours.default_options(self.ranks.rank, machine, options)
-        self.watch = self.log
         self.options = options
         self.readers, self.writers = _file_threads(options["threads"])
         self.budget = memory.budget(limit, len(machine))
@@ -99,19 +98,13 @@ class FileRun:
         """The name of the output's preview."""
         return self.out.with_name(f"{self.out.name}.png")
 
-    def __enter__(self) -> "FileRun":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
     def check_target(self, target: Path, *others: object) -> None:
         """Raises unless `target` may be written. Paths among `others` are inputs, which `force` does not replace."""
-        from ..io import _settings
         from ..io.writers.drafts import check_target
+        from ..io.writers.formats import files_of
 
         self._inputs |= {each for each in others if isinstance(each, str | os.PathLike)}
-        for file in [target, _settings.beside(target)] if target.suffix.lower() == ".npy" else [target]:
+        for file in files_of(target):
             if self._is_input(file):
                 raise ValueError(f"{file} is an input, so it cannot be the output. Choose another name.")
             check_target(file, self.force)

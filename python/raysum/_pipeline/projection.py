@@ -132,6 +132,3 @@ def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **
                 store=writer.write,
             )
     return run.report(grid, scan, beam["axis_column"], projector.describe(), run.out)
-
-
-run = project

@@ -1,3 +1,0 @@
-from .run_log import RunLog as Watch
-
-__all__ = ["Watch"]
