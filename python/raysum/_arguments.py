@@ -14,11 +14,6 @@ from numpy.typing import NDArray
 from ._errors import ArgumentError, ArgumentTypeError
 
 
-def complaint(name: str, value: object, expected: str) -> str:
-    """The sentence that refuses an argument."""
-    return f"{name} is {reprlib.repr(value)}, but must be {expected}."
-
-
 def refusal(name: str, value: object, expected: str) -> ArgumentError:
     """The error for a wrong value: "rows is 9, but must be less than 8."."""
     return ArgumentError(name, f"is {reprlib.repr(value)}, but must be {expected}.")
