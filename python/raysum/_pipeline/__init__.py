@@ -82,7 +82,7 @@ def reconstruct_file(
     # The device is starting on another thread while these are imported.
     from .methods import choose_method
     from .options import Options
-    from .reconstruction import reconstruct
+    from .stages import reconstruct
 
     of_fbp = {"filter": filter, "cutoff": cutoff, "padding": padding}
     of_solvers = {"iterations": iterations, "min": min, "max": max, "weight": weight}

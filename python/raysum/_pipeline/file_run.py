@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -22,10 +22,13 @@ from .._reconstruct.fbp import fbp
 from . import memory
 from .report import FileReport
 from .run_log import RunLog
+from .tasks import Tasks
 
 # raysum.io is slow to import, so the methods import it while the device is starting.
 if TYPE_CHECKING:
     from ..io import Writer
+
+_Result = TypeVar("_Result")
 
 #: More threads for files gain nothing, as they share the interpreter's lock.
 _MOST_READERS, _MOST_WRITERS = 12, 6
@@ -150,6 +153,21 @@ class FileRun:
         with self.ranks.together():
             if self.ranks.rank == 0 and not has_picture and self.picture.is_file():
                 self._clear_picture()
+
+    def on_first_rank(self, title: str, work: Callable[[], _Result]) -> _Result:
+        """Collective. The first rank does the work, timed under `title`, and all get its result and its notes."""
+        result, notes, earlier = None, self.log.notes, len(self.log.notes)
+        with self.ranks.together(), self.log.timing(title):
+            if self.ranks.rank == 0:
+                result = work()
+        result, notes[earlier:] = self.ranks.gather((result, notes[earlier:]))[0]
+        return cast(_Result, result)
+
+    def wait_for_views(self, tasks: Tasks, views: int) -> None:
+        """Waits for the tasks of a `Pipeline`, and shows their progress."""
+        with self.log.timing("waiting for reading"), self.log.progress("reading", views, "views"):
+            for task in tasks:
+                self.log.advance(task.result())
 
     def wait_for_device(self) -> None:
         with self.log.timing("waiting for the device"):

@@ -63,16 +63,16 @@ def choose_method(name: str | None, values: dict[str, Any]) -> Method:
     if filled.get("weight") is inspect.Parameter.empty:
         raise ValueError(f"{chosen} needs {option('weight')}, the strength of its smoothing.")
     options = {key: np.asarray(value).tolist() for key, value in filled.items() if value is not None}
-    _try_on_a_tiny_scan(Method(chosen, options, frozenset(given), name is None), filled.get("iterations"))
+    method = Method(chosen, options, frozenset(given), name is None)
+    _try_on_a_tiny_scan(method)
     # An infinite bound is no bound, and JSON could not record it.
-    options = {key: value for key, value in options.items() if value not in (-np.inf, np.inf)}
-    return Method(chosen, options, frozenset(given), name is None)
+    return replace(method, options={key: value for key, value in options.items() if value not in (-np.inf, np.inf)})
 
 
-def _try_on_a_tiny_scan(method: Method, iterations: object) -> None:
+def _try_on_a_tiny_scan(method: Method) -> None:
     """Lets the method refuse bad values now, and not after the scan has been read."""
     if method.name != "fbp":
-        _arguments.count("iterations", iterations)
+        _arguments.count("iterations", method.options["iterations"])
         method = method.with_options({"iterations": 1})
     scan = parallel_beam(np.arange(4) * np.pi / 4, 4)
     method(Projector(Grid((2, 2)), scan, device="cpu", threads=1), np.ones(scan.shape, np.float32), None)

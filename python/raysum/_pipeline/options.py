@@ -1,6 +1,7 @@
 """The options of `reconstruct_file`, which are checked before any file is read."""
 
 import contextlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +9,13 @@ import numpy as np
 
 from .. import _arguments
 from ..io._images import checked_column
+from ..prepare._sweep import MOST_COLUMNS
 from .methods import Method, choose_method
-
-_MOST_SWEPT_COLUMNS = 100
 
 
 @dataclass(kw_only=True)
 class Options:
-    """Those that shape the result. `reconstruct_file` describes them.
+    """The options that shape the result. `reconstruct_file` describes them.
 
     Attributes:
         reading: The options of `io.open_scan`, which checks them.
@@ -50,8 +50,8 @@ class Options:
 
 def _swept_columns(sweep: Any) -> list[float]:
     columns = _arguments.reals("sweep", _parse_columns(sweep) if isinstance(sweep, str) else sweep)
-    if columns.ndim != 1 or not 1 <= len(columns) <= _MOST_SWEPT_COLUMNS or not np.isfinite(columns).all():
-        expected = f"FIRST:LAST, FIRST:LAST:STEP or a list, of 1 to {_MOST_SWEPT_COLUMNS} columns"
+    if columns.ndim != 1 or not 1 <= len(columns) <= MOST_COLUMNS or not np.isfinite(columns).all():
+        expected = f"FIRST:LAST, FIRST:LAST:STEP or a list, of 1 to {MOST_COLUMNS} columns"
         raise _arguments.refusal("sweep", sweep, expected)
     return [checked_column("sweep", column) for column in columns]
 
@@ -63,6 +63,30 @@ def _parse_columns(text: str) -> list[float]:
             return [float(each) for each in text.split(",")]
         first, last, *steps = map(float, text.split(":"))
         (step,) = steps or [(last - first) / 8]
-        if (last - first) / step < _MOST_SWEPT_COLUMNS:
+        if (last - first) / step < MOST_COLUMNS:
             return list(np.arange(first, last + step / 2, step))
     return []
+
+
+def chosen_slices(rows: Any, count: int, factor: int) -> range:
+    """The slices that the option `rows` asks for, out of `count`.
+
+    `rows` counts the detector's rows before binning, and each slice merges `factor` of them.
+    """
+    if rows is None:
+        return range(count)
+    expected = f"a row or a range FIRST:END within 0:{count * factor}"
+    rows_given: Any
+    try:
+        if isinstance(rows, str):
+            ends = [int(end) if end.strip() else None for end in rows.split(":")]
+            rows_given = ends[0] if len(ends) == 1 else slice(*ends)
+        else:
+            rows_given = slice(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+        whole = range(count * factor)
+        chosen = whole[rows_given] if isinstance(rows_given, slice) else range(whole[rows_given], whole[rows_given] + 1)
+    except (TypeError, ValueError, IndexError):
+        raise _arguments.refusal("rows", rows, expected) from None
+    if not chosen or chosen.step != 1:
+        raise _arguments.refusal("rows", rows, expected)
+    return range(chosen.start // factor, math.ceil(chosen.stop / factor))

@@ -23,7 +23,7 @@ from ._inputs import projection_array
 _WINDOW = 448
 #: A smaller slice is enlarged to at least so many pixels.
 _FEWEST_PIXELS = 224
-_MOST_COLUMNS = 100
+MOST_COLUMNS = 100
 
 
 def _window_with_most_edges(image: NDArray[np.float32]) -> tuple[list[int], list[int]]:
@@ -67,8 +67,8 @@ def axis_sweep(
         force: Whether to replace an existing file.
     """
     array, tried = projection_array(projections), _arguments.numbers("columns", columns)
-    if len(tried) > _MOST_COLUMNS or not np.isfinite(tried).all():
-        raise _arguments.refusal("columns", columns, f"at most {_MOST_COLUMNS} finite numbers")
+    if len(tried) > MOST_COLUMNS or not np.isfinite(tried).all():
+        raise _arguments.refusal("columns", columns, f"at most {MOST_COLUMNS} finite numbers")
     if not callable(scan_of_column):
         raise _arguments.wrong_type("scan_of_column", scan_of_column, "a function from a column to a scan")
     _pictures.check_target(path, force)

@@ -9,9 +9,9 @@ import raysum as rs
 from raysum._distributed.ranks import Ranks
 from raysum._pipeline.prepare.pipeline import Pipeline
 from raysum._pipeline.prepare.screening import screen
+from raysum._pipeline.prepare.screening_rows import read_screening_rows
 from raysum._pipeline.prepare.steps import steps_for
-from raysum._pipeline.read.opening import check_quantity
-from raysum._pipeline.read.screening_rows import read_screening_rows
+from raysum._pipeline.read import check_quantity
 from raysum._pipeline.run_log import RunLog
 
 ROWS, COLS, BEAM, DARK = 6, 96, 20_000, 100

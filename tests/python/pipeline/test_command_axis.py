@@ -92,7 +92,7 @@ def test_a_hint_counts_only_where_the_data_cannot_decide(hint, place, is_taken, 
         file.axis_hint = hint
         return file
 
-    monkeypatch.setattr("raysum._pipeline.read.opening.open_scan", with_hint)
+    monkeypatch.setattr("raysum._pipeline.read.open_scan", with_hint)
     sinogram, angles, column = case(2, "arc 120", place, cols=128)
     report = run(sinogram[:, None], angles=angles, angle_unit="radians")
     assert report.axis_column == pytest.approx(hint if is_taken else column, abs=0.2)

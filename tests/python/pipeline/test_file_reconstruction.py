@@ -1,5 +1,8 @@
 """From file to file, against the same reconstruction in one piece."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -53,6 +56,24 @@ def test_slabs_equal_one_piece(name, backend, thin_slabs, tmp_path):
         < tolerance
     )
     assert part.grid.center == pytest.approx(slabs.slab_of(report.grid, range(21, 24)).center)
+
+
+def test_a_run_frees_its_projectors_without_the_garbage_collector(monkeypatch, tmp_path):
+    """On a GPU, each holds a workspace."""
+    made = []
+
+    def watched(*arguments, **options):
+        made.append(weakref.ref(projector := rs.Projector(*arguments, **options)))
+        return projector
+
+    monkeypatch.setattr(by_slabs, "Projector", watched)
+    path = save_line_integrals(tmp_path / "scan.npy", noise(SCANS["stack"].shape), SCANS["stack"])
+    gc.disable()
+    try:
+        rs.reconstruct_file(path, tmp_path / "x.npy", padding=3, preview=False, device="cpu")
+        assert [alive() for alive in made] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_a_slab_of_a_cone_reads_few_rows():

@@ -31,7 +31,7 @@ def test_projections_that_replace_a_volume_remove_its_picture(scan, tmp_path):
 
 def test_a_failed_run_keeps_the_picture_with_its_volume(scan, tmp_path):
     rs.reconstruct_file(scan, tmp_path / "x.npy")
-    with pytest.raises(ValueError, match="^rows is 7"):
+    with pytest.raises(ValueError, match=r"^rows is 7"):
         rs.reconstruct_file(scan, tmp_path / "x.npy", rows=7, force=True, preview=False)
     assert (tmp_path / "x.npy.png").exists()
 

@@ -10,7 +10,8 @@ from ...io.readers.formats import read_settings
 from ...prepare._axis.coverage import has_opposite_views
 from .. import slabs
 from ..file_run import FileRun
-from ..prepare.survey import Survey
+from ..options import Options
+from ..prepare.preparation import PreparedScan
 from . import angle_span, axis, circular
 
 __all__ = ["settle_axis"]
@@ -19,27 +20,24 @@ __all__ = ["settle_axis"]
 _WIDEST_STAGE_TILT = np.radians(160)
 
 
-def settle_axis(
-    file: ScanFile, survey: Survey, run: FileRun, *, is_given: bool, sweeping: bool, trusting: bool
-) -> float:
+def settle_axis(run: FileRun, options: Options, prepared: PreparedScan) -> float:
     """The column of the rotation axis, before binning. The user is told where it comes from.
 
-    Args:
-        file: The scan. Its `axis_column` is the stated one, from the caller or from the files, or None.
-        survey: Some rows of all its views.
-        run: Gives the path of the scan, and takes the notes.
-        is_given: Whether the stated column is the caller's own `axis_column`.
-        sweeping: Whether a sweep follows. That needs only a column to start from, so no doubt stops it.
-        trusting: Whether the caller has set `trust_geometry`.
+    A sweep needs only a column to start from, so no doubt stops it.
 
     Raises:
         ValueError: If the views contradict the angles or the stated column, or leave an unstated one in doubt.
     """
+    if isinstance(options.sweep, list):
+        return float(options.sweep[len(options.sweep) // 2])
+    file, survey, log = prepared.file, prepared.survey, run.log
     assert file.angles is not None
-    log, stated, middle = run.log, file.axis_column, (survey.scan.shape[2] - 1) / 2
-    if trusting:
+    # A stated column comes from the caller, and then it is given, or else from the files.
+    stated, is_given = file.axis_column, options.reading.get("axis_column") is not None
+    middle, sweeping = (survey.scan.shape[2] - 1) / 2, options.sweep is not None
+    if options.trust_geometry:
         log.note("The stated geometry is trusted, and not checked against the views.")
-    is_checkable = not (trusting or _has_exact_geometry(file, run)) and circular.is_circular(survey.scan)
+    is_checkable = not (options.trust_geometry or _has_exact_geometry(file, run)) and circular.is_circular(survey.scan)
     if is_checkable and not sweeping:
         angle_span.check(survey.values, survey.scan, file.angles, is_saved=file.has_own_geometry)
     is_short = not has_opposite_views(file.angles)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from ..._geometry.scan import Scan
 from ...io import ScanFile
 from ..file_run import FileRun
-from ..first_rank import on_first_rank
 from ..options import Options
-from ..read.screening_rows import read_screening_rows
 from .pipeline import Pipeline
 from .screening import Beam, Screening, screen
+from .screening_rows import read_screening_rows
 from .steps import steps_for
 from .survey import Read, Survey
 
@@ -61,7 +60,7 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
         file = replace(file, projections=projections)
         return screen(file, rows, run.log)
 
-    screening = on_first_rank(run, "screening", screen_images) if options.screening else Screening()
+    screening = run.on_first_rank("screening", screen_images) if options.screening else Screening()
     file, beam = file.subset(views=screening.views, flats=screening.flats, darks=screening.darks), screening.beam
     unbinned = survey(file, beam)
     binning = min(options.binning, unbinned.scan.shape[1]), options.binning  # A single sinogram keeps its row.

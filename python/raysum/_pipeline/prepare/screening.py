@@ -18,12 +18,12 @@ from ...io._appearance import bands
 from ...io._images import Indices
 from ...prepare import _frames
 from ...prepare._correction import Correction
-from ..read.opening import angles_of, may_lack_air
-from ..read.screening_rows import ScreeningRows
+from ..read import angles_of, may_lack_air
 from ..run_log import RunLog
 from ..tasks import Array
 from . import drift, faulty_views
 from .faulty_views import Mask
+from .screening_rows import ScreeningRows
 
 #: Counts and flats do not belong together if this share of the images has a line integral below `_TOO_BRIGHT`.
 _TOO_BRIGHT_SHARE, _TOO_BRIGHT = 0.1, -0.4

@@ -1,1 +1,22 @@
-"""The stage that makes slices of the line integrals."""
+"""The stage that makes slices of the line integrals: slab by slab where it can, and else all at once."""
+
+from ..buffering import Store
+from ..file_run import FileRun
+from .at_once import reconstruct_at_once
+from .by_slabs import reconstruct_by_slabs
+from .problem import Problem
+
+
+def reconstruct_slices(run: FileRun, problem: Problem, store: Store) -> str:
+    """Hands the slices that were asked for to `store`, counted from the first of them. Every rank calls this.
+
+    Returns the description of the device.
+    """
+    method = problem.method.name
+    # A solver couples the slices through the rays that cross them, and `tv` also through its smoothing.
+    if method == "fbp" or (problem.is_stack and method != "tv"):
+        with run.ranks.together():
+            device = reconstruct_by_slabs(run, problem, store)
+    else:
+        device = reconstruct_at_once(run, problem, store)
+    return str(next(filter(None, run.ranks.gather(device))))  # A rank without slices has used none.

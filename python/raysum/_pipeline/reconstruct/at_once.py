@@ -11,20 +11,19 @@ from ..._reconstruct.fbp import fbp
 from .. import memory, slabs
 from ..buffering import Store
 from ..file_run import FileRun
-from ..prepare.pipeline import Pipeline
 from ..tasks import Array, task_slices
 from ..whole_object import WholeObject
-from .bands import reduced_band
+from ..whole_object.rays import Rays
 from .fbp_limits import fbp_takes
 from .problem import Problem
 
 
-def reconstruct_at_once(run: FileRun, problem: Problem, pipeline: Pipeline, store: Store) -> str:
+def reconstruct_at_once(run: FileRun, problem: Problem, store: Store) -> str:
     """Every rank calls this, and holds a share of the slices and of the rows. Returns the device."""
     whole_object, method, wanted = problem.whole_object, problem.method, problem.solved_slices
     grid, scan = whole_object.grid, problem.scan
     slices, rows = range(grid.shape[0]), range(scan.shape[1])
-    if slabs.is_stack(grid, scan):  # No ray leaves its slice, so those that were not asked for are left out.
+    if problem.is_stack:  # No ray leaves its slice, so those that were not asked for are left out.
         grid, scan, slices, rows = slabs.slab_of(grid, wanted), slabs.band_of(scan, wanted), wanted, wanted
     if run.ranks.comm is None:
         projector = Projector(grid, scan, **run.options)
@@ -42,7 +41,7 @@ def reconstruct_at_once(run: FileRun, problem: Problem, pipeline: Pipeline, stor
     # Larger arrays lie in files, since a solver holds up to about six more of them.
     most_bytes = run.budget // 4
     with run.ranks.together():
-        data = reduced_band(run, pipeline, whole_object, rows, most_bytes)
+        data = problem.read_band(run, rows, most_bytes)
         volume = memory.allocate(shape, most_bytes, run.scratch)
         starts_from_fbp = whole_object.is_long and fbp_takes(grid, scan)
         spare = memory.allocate(shape, most_bytes, run.scratch) if starts_from_fbp else None
@@ -92,4 +91,4 @@ def _add_smooth_fbp(
     for end, beyond in [(first, slice(max(first - slices.start, 0))), (last, slice(max(last - slices.start, 0), None))]:
         owned = ranks.gather(np.array(spare[end - slices.start]) if end in slices else None)
         spare[beyond] = next(each for each in owned if each is not None)
-    np.add(start, spare, out=start, where=whole_object.field_of_view(projector.scan))
+    np.add(start, spare, out=start, where=Rays(projector.scan).field_of_view(whole_object.grid))

@@ -17,7 +17,6 @@ from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, BufferRing, Load, Piece, 
 from ..file_run import FileRun
 from ..prepare.pipeline import Pipeline
 from ..tasks import Array, Tasks, split
-from .bands import reduced_band, wait_for_views
 from .problem import Problem
 
 #: The usual thickness of a slab, since the kernels take this many slices at a time.
@@ -28,33 +27,32 @@ _MOST_DECODINGS = 3
 _SOLVER_VOLUMES = 3
 
 
-def reconstruct_by_slabs(run: FileRun, problem: Problem, pipeline: Pipeline, store: Store) -> str:
+def reconstruct_by_slabs(run: FileRun, problem: Problem, store: Store) -> str:
     """Reconstructs this rank's share of the slices. Returns the device, or "" if the share is empty."""
     own = run.ranks.share_of(problem.solved_slices)
     if not own:
         return ""
-    whole_object, is_stack = problem.whole_object, slabs.is_stack(problem.whole_object.grid, problem.scan)
-    pieces, from_file = _plan_pieces(problem, pipeline, own, run.budget, is_stack)
-    solver, iterations = _SlabSolver(problem, run.options, is_stack), problem.method.options.get("iterations")
+    pieces, from_file = _plan_pieces(problem, own, run.budget)
+    solver, iterations = _SlabSolver(problem, run.options), problem.method.options.get("iterations")
     # Overlapping bands share one copy, which is reduced once. Every other band has a buffer of its own.
-    shares_a_copy = not (from_file or is_stack)
+    shares_a_copy = not (from_file or problem.is_stack)
 
     def compute(piece: Piece, band: Array, out: Array) -> None:
         def show_progress(state: SolverState) -> None:
             run.log.advance(0, len(out) * state.iteration / (iterations or 1))
 
         if not shares_a_copy:
-            whole_object.reduce(band, piece.rows)
+            problem.whole_object.reduce(band, piece.rows)
         solver(piece, band, out, **({"callback": show_progress} if iterations else {}))
 
     with contextlib.ExitStack() as resources:
-        rows = _all_rows(pieces)
+        rows, pipeline = _all_rows(pieces), problem.pipeline
         if shares_a_copy:
-            load = _copy_loader(reduced_band(run, pipeline, whole_object, rows, run.budget // 2), rows)
+            load = _copy_loader(problem.read_band(run, rows, run.budget // 2), rows)
         else:
             if not from_file:
                 copying, pipeline = resources.enter_context(pipeline.through_a_copy(rows, room=run.budget))
-                wait_for_views(run, copying, problem.scan.views)
+                run.wait_for_views(copying, problem.scan.views)
             load = _band_loader(pipeline, pieces, run.budget - _buffer_bytes(problem, pieces))
         with run.log.progress(problem.method.name, len(own), "slices"):
             process_pieces(
@@ -68,15 +66,13 @@ def reconstruct_by_slabs(run: FileRun, problem: Problem, pipeline: Pipeline, sto
     return solver.device
 
 
-def _plan_pieces(
-    problem: Problem, pipeline: Pipeline, slices: range, budget: int, is_stack: bool
-) -> tuple[list[Piece], bool]:
+def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Piece], bool]:
     """Cuts `slices` into slabs whose buffers fit `budget` bytes. Also tells whether their bands come from the file."""
-    grid = problem.whole_object.grid
+    grid, pipeline = problem.whole_object.grid, problem.pipeline
 
     def pieces_of(thickness: int) -> list[Piece]:
         return [
-            Piece(slab, slab if is_stack else slabs.rows_for(slabs.slab_of(grid, slab), problem.scan))
+            Piece(slab, slab if problem.is_stack else slabs.rows_for(slabs.slab_of(grid, slab), problem.scan))
             for slab in split(slices, thickness)
         ]
 
@@ -85,7 +81,7 @@ def _plan_pieces(
         return decoded <= _MOST_DECODINGS * len(pipeline.decoded_rows(_all_rows(pieces)))
 
     thinner = [_SLAB_SLICES >> halvings for halvings in range(1, _SLAB_SLICES.bit_length())]
-    if is_stack:
+    if problem.is_stack:
         for thickness in [_SLAB_SLICES, *thinner]:
             pieces = pieces_of(thickness)
             if _buffer_bytes(problem, pieces) <= budget:
@@ -132,12 +128,21 @@ def _copy_loader(copy: Array, rows: range) -> Load:
     return lambda piece: (copy[:, piece.rows.start - rows.start : piece.rows.stop - rows.start], [])
 
 
-class _SlabSolver:
-    """Runs the method on one slab after another. The slabs of a stack are all alike, so they share a projector."""
+def _new_projector(problem: Problem, options: dict[str, Any], piece: Piece | None) -> Projector:
+    """The projector of this piece, or without one the 2D projector that all slices share."""
+    grid, scan = problem.whole_object.grid, problem.scan
+    if piece is None:
+        return Projector(*slabs.one_slice(grid, scan), **options)
+    return Projector(slabs.slab_of(grid, piece.layers), slabs.band_of(scan, piece.rows), **options)
 
-    def __init__(self, problem: Problem, projector_options: dict[str, Any], is_stack: bool) -> None:
-        self._problem, self._projector_options, self._is_stack = problem, projector_options, is_stack
-        self._projector = functools.lru_cache(1)(self._new_projector)
+
+class _SlabSolver:
+    """Runs the method on one slab after another. Where slices match rows, the slabs share one projector."""
+
+    def __init__(self, problem: Problem, projector_options: dict[str, Any]) -> None:
+        self._problem = problem
+        # A bound method in the cache would make a cycle, which keeps the device's memory after the run.
+        self._projector = functools.lru_cache(1)(functools.partial(_new_projector, problem, projector_options))
         self._uncropped = BufferRing(1)
         self._warned: set[str] = set()
         #: Describes the device, once a slab is done.
@@ -150,7 +155,7 @@ class _SlabSolver:
         if method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
             projector, band = self._projector(None), band.swapaxes(0, 1)
         else:
-            projector = self._projector(Piece(range(len(out)), range(len(out))) if self._is_stack else piece)
+            projector = self._projector(Piece(range(len(out)), range(len(out))) if self._problem.is_stack else piece)
         if (start := whole_object.start(piece.layers, work)) is not None:
             more["start"] = start
         with warnings.catch_warnings(record=True) as caught:
@@ -163,10 +168,3 @@ class _SlabSolver:
                 self._warned.add(str(warning.message))
                 warnings.warn(warning.message, stacklevel=1)
         self.device = self.device or projector.describe()
-
-    def _new_projector(self, piece: Piece | None) -> Projector:
-        """The projector of this piece, or without one the 2D projector of a stack."""
-        grid, scan = self._problem.whole_object.grid, self._problem.scan
-        if piece is None:
-            return Projector(*slabs.one_slice(grid, scan), **self._projector_options)
-        return Projector(slabs.slab_of(grid, piece.layers), slabs.band_of(scan, piece.rows), **self._projector_options)

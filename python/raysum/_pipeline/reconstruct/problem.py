@@ -1,25 +1,28 @@
 """What is to be reconstructed, and how."""
 
+import functools
 from dataclasses import dataclass
 
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
 from ...io.readers.formats import read_settings
-from .. import geometry, slabs
+from .. import memory, slabs
 from ..file_run import FileRun, grid_text
-from ..first_rank import on_first_rank
 from ..methods import Method
-from ..options import Options
+from ..options import Options, chosen_slices
+from ..prepare.pipeline import Pipeline
 from ..prepare.preparation import PreparedScan
+from ..tasks import Array
 from ..whole_object import WholeObject, find_whole_object
 from .fbp_limits import check_fbp
 
 
 @dataclass(frozen=True)
 class Problem:
-    """All that the reconstruction needs beside the line integrals.
+    """All that the reconstruction needs.
 
     Attributes:
+        pipeline: Gives the line integrals.
         axis_column: Counted before binning.
         scan: The rays, after alignment and binning.
         volume: The voxels that were asked for, with all slices.
@@ -28,6 +31,7 @@ class Problem:
         method: With the options that follow from the object.
     """
 
+    pipeline: Pipeline
     axis_column: float
     scan: Scan
     volume: Grid
@@ -45,38 +49,37 @@ class Problem:
         first = self.whole_object.first_slice
         return range(first + self.slices.start, first + self.slices.stop)
 
+    @functools.cached_property
+    def is_stack(self) -> bool:
+        return slabs.is_stack(self.whole_object.grid, self.scan)
+
+    def read_band(self, run: FileRun, rows: range, most_bytes: int) -> Array:
+        """These rows of all views, as `whole_object` reduces them. A band of over `most_bytes` lies in a file."""
+        views, _, cols = self.pipeline.shape
+        band = memory.allocate((views, len(rows), cols), most_bytes, run.scratch)
+        run.wait_for_views(self.pipeline.start(rows, band, room=most_bytes), views)
+        self.whole_object.reduce(band, rows)
+        return band
+
 
 def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_column: float) -> Problem:
     """Every rank calls this. The first one surveys the object for all."""
-    file, scan, method, is_sweep = prepared.file, prepared.scan(axis_column), options.method, options.sweep is not None
+    scan, method, is_sweep = prepared.scan(axis_column), options.method, options.sweep is not None
     # A scan that `project_file` made has the shape of its volume, which holds unless another geometry is given.
     stored = read_settings(run.path) if options.reading.get("scan") is None else None
     nz, ny, nx = (stored or {}).get("volume_shape") or (None, None, None)
-    default_volume = geometry.volume_grid(scan, (nz, ny, nx), prepared.binning)
+    default_volume = _volume_grid(scan, (nz, ny, nx), prepared.binning)
     shape = nz, options.thickness or options.size or ny, options.size or nx
-    volume = default_volume if shape == (nz, ny, nx) else geometry.volume_grid(scan, shape, prepared.binning)
-    slices = geometry.chosen_rows(options.rows, volume.shape[0], prepared.binning[0])
+    volume = default_volume if shape == (nz, ny, nx) else _volume_grid(scan, shape, prepared.binning)
+    slices = chosen_slices(options.rows, volume.shape[0], prepared.binning[0])
     output_grid = slabs.slab_of(volume, slices)
     if method.name == "fbp":
         check_fbp(output_grid, scan, must_be_right=method.is_default and not is_sweep)
     if not is_sweep:
-        run.log.say("Volume", grid_text(output_grid, file.length_unit))
-
-    def survey_the_object() -> WholeObject:
-        return find_whole_object(
-            run,
-            method,
-            prepared.survey,
-            file.aligned_scan(axis_column),
-            read_binned=prepared.read_binned,
-            binning=prepared.binning,
-            volume=volume,
-            default_volume=default_volume,
-            is_tilt_series=file.is_tilt_series,
-            has_thickness=options.thickness is not None,
-        )
-
-    whole_object = on_first_rank(run, "surveying the object", survey_the_object)
+        run.log.say("Volume", grid_text(output_grid, prepared.file.length_unit))
+    whole_object = run.on_first_rank(
+        "surveying the object", lambda: find_whole_object(run, options, prepared, axis_column, volume, default_volume)
+    )
     for note in whole_object.notes:
         run.log.note(note)
     for warning in whole_object.warnings:
@@ -84,4 +87,17 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
     method = method.with_options(whole_object.options)
     if not is_sweep:
         run.log.say("Method", str(method))
-    return Problem(axis_column, scan, volume, slices, whole_object, method)
+    return Problem(prepared.pipeline, axis_column, scan, volume, slices, whole_object, method)
+
+
+def _volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, int]) -> Grid:
+    """The scan's default grid, with the sizes that `shape` gives.
+
+    `shape` is (nz, ny, nx) before binning, with None for a size that the scan decides. `factors` is the binning of the
+    rows and of the columns.
+    """
+    grid = slabs.natural_grid(scan)
+    sizes = zip(grid.shape, shape, (*factors, factors[1]), strict=True)
+    return Grid(
+        [own if size is None else max(size // factor, 1) for own, size, factor in sizes], grid.voxel_size, grid.center
+    )

@@ -4,17 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._geometry.grid import Grid
-from ..._geometry.scan import Scan
 from ..._operator.projector import Projector
 from .. import slabs
 from ..methods import Method
 from ..tasks import Array
 from .levels import Levels
 from .overhang import Overhang
-from .rays import Rays
 
 #: `osem` multiplies, so it starts from no less than this share of the mean density.
 _LEAST_OSEM_START = 0.03
@@ -58,10 +55,6 @@ class WholeObject:
         """The slice of `grid` at which `volume` starts."""
         rise = (self.volume.center[2] - self.grid.center[2]) / self.grid.voxel_size[0]
         return round(rise + (self.grid.shape[0] - self.volume.shape[0]) / 2)
-
-    def field_of_view(self, scan: Scan) -> NDArray[np.bool_]:
-        """Which voxels of a slice of `grid` lie in the field of view of `scan`."""
-        return Rays(scan).field_of_view(self.grid)
 
     def reduce(self, data: Array, rows: range) -> None:
         """Takes what `grid` cannot explain out of `data`, which holds these rows of the scan."""

@@ -1,19 +1,35 @@
-"""Writing a volume slab by slab, with its settings and its preview."""
+"""The stage that writes the volume slab by slab, with its settings and its preview."""
 
 import contextlib
 import importlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from ... import _core
-from ...prepare._preview import Preview, merged
-from ..buffering import Store
-from ..file_run import FileRun
-from ..first_rank import on_first_rank
-from ..options import Options
-from ..reconstruct.problem import Problem
-from ..tasks import Array, thread_pool
+from .. import _core
+from .._errors import ArgumentError
+from ..io.writers.formats import format_of
+from ..prepare._preview import Preview, merged
+from .buffering import Store
+from .file_run import FileRun
+from .options import Options
+from .reconstruct.problem import Problem
+from .tasks import Array, thread_pool
+
+
+def targets_of(run: FileRun, options: Options) -> list[Path]:
+    return [run.out, run.picture] if options.preview and options.sweep is None else [run.out]
+
+
+def check_targets(run: FileRun, options: Options, *inputs: object) -> None:
+    """Refuses targets that may not be written. `inputs` are the files that have turned out to belong to the scan."""
+    if options.sweep is None:
+        format_of(run.out)
+    elif run.out.suffix.lower() != ".png":
+        raise ArgumentError("sweep", f"writes a picture instead of a volume, so {run.out} must end in .png.")
+    for target in targets_of(run, options):
+        run.check_target(target, *options.reading.values(), *inputs)
 
 
 @contextlib.contextmanager
@@ -34,7 +50,7 @@ def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit:
         yield store
     if preview is not None:
         previews = run.ranks.gather(preview)
-        on_first_rank(run, "the preview", lambda: merged(previews).save(run.picture, force=run.force))
+        run.on_first_rank("the preview", lambda: merged(previews).save(run.picture, force=run.force))
 
 
 def _settings(run: FileRun, options: Options, problem: Problem) -> dict[str, Any]:

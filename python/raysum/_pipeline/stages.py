@@ -4,17 +4,15 @@ import contextlib
 
 from .calibrate import settle_axis
 from .file_run import FileRun
-from .first_rank import on_first_rank
 from .options import Options
-from .prepare.preparation import PreparedScan, prepare_scan
-from .read.opening import check_input, open_input
+from .prepare.preparation import prepare_scan
+from .read import check_input, open_input
+from .reconstruct import reconstruct_slices
 from .reconstruct.problem import set_up_problem
-from .reconstruct.slices import reconstruct_slices
 from .report import FileReport
 from .sweep import write_sweep
 from .tasks import thread_pool
-from .write.targets import check_targets, targets_of
-from .write.volume import volume_writer
+from .write import check_targets, targets_of, volume_writer
 
 
 def reconstruct(run: FileRun, options: Options) -> FileReport:
@@ -32,25 +30,12 @@ def reconstruct(run: FileRun, options: Options) -> FileReport:
         prepared = prepare_scan(run, options, file, threads)
 
         # Calibrate
-        axis_column = on_first_rank(run, "finding the axis", lambda: _axis_column(run, options, prepared))
+        axis_column = run.on_first_rank("finding the axis", lambda: settle_axis(run, options, prepared))
 
         # Reconstruct and write
         problem = set_up_problem(run, options, prepared, axis_column)
         if options.sweep is not None:
             return write_sweep(run, options, prepared, problem)
         with volume_writer(run, options, problem, file.length_unit) as store:
-            device = reconstruct_slices(run, problem, prepared.pipeline, store)
+            device = reconstruct_slices(run, problem, store)
         return run.report(problem.output_grid, problem.scan, axis_column, device, *targets_of(run, options))
-
-
-def _axis_column(run: FileRun, options: Options, prepared: PreparedScan) -> float:
-    if isinstance(options.sweep, list):
-        return float(options.sweep[len(options.sweep) // 2])
-    return settle_axis(
-        prepared.file,
-        prepared.survey,
-        run,
-        is_given=options.reading.get("axis_column") is not None,
-        sweeping=options.sweep is not None,
-        trusting=options.trust_geometry,
-    )

@@ -1,17 +1,17 @@
-"""Opening the scan of a run, and refusing one that cannot be used as it is."""
+"""The stage that opens the scan, and refuses one that cannot be used as it is."""
 
 import contextlib
 from collections.abc import Iterable
 
 import numpy as np
 
-from ..._errors import ArgumentError
-from ..._geometry.pixels import Reals
-from ..._geometry.scan import Scan
-from ...io import ScanFile, _inputs, open_scan
-from .. import slabs
-from ..file_run import FileRun, scan_text
-from ..options import Options
+from .._errors import ArgumentError
+from .._geometry.pixels import Reals
+from .._geometry.scan import Scan
+from ..io import ScanFile, _inputs, open_scan
+from . import slabs
+from .file_run import FileRun, scan_text
+from .options import Options
 
 #: In degrees. A parallel scan over a shorter arc may be of a slab that fills all its images.
 _SHORTEST_ARC_WITH_AIR = 170

@@ -1,1 +1,0 @@
-"""The stage that opens a scan."""

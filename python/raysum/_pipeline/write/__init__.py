@@ -1,1 +1,0 @@
-"""The stage that writes the volume, its settings and its preview."""
