@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator
 
-#: Those of the command, while it runs. All its threads write messages, so this is no context variable.
+#: The flags of the command, while it runs. All its threads write messages, so this is no context variable.
 _flags: Collection[str] = ()
 
 
@@ -52,5 +52,3 @@ class ArgumentTypeError(_AboutArgument, TypeError):
 
 class ReconstructionWarning(UserWarning):
     """The scan allows only an approximate reconstruction. The message says why."""
-
-    __module__ = "raysum"

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments
+from ._arrays import Reals
 from ._errors import ArgumentError
 from ._geometry import pixels as _pixels
 from ._geometry.grid import Grid
-from ._geometry.pixels import Reals as _Reals
 from ._geometry.scan import Scan
 
 __all__ = ["Ellipsoid", "project", "sample", "shepp_logan"]
@@ -146,14 +146,14 @@ def project(phantom: Ellipsoid | Iterable[Ellipsoid], scan: Scan, *, supersampli
     return projections
 
 
-def _finite(name: str, value: object) -> _Reals:
+def _finite(name: str, value: object) -> Reals:
     array = _arguments.reals(name, value)
     if not np.isfinite(array).all():
         raise _arguments.refusal(name, value, "finite")
     return array
 
 
-def _rotation_matrix(rotation: ArrayLike, ndim: int) -> _Reals:
+def _rotation_matrix(rotation: ArrayLike, ndim: int) -> Reals:
     given, matrix = _finite("rotation", rotation), np.eye(ndim)
     if given.ndim == 0:
         if abs(given) > 2 * np.pi and given % 0.5 == 0:
@@ -180,7 +180,7 @@ def _checked_ellipsoids(phantom: object, name: str, ndim: int) -> list[Ellipsoid
     return ellipsoids
 
 
-def _offsets(supersampling: int, ndim: int) -> _Reals:
+def _offsets(supersampling: int, ndim: int) -> Reals:
     """Evenly spaced points in a cell of size 1, from its centre."""
     count = _arguments.count("supersampling", supersampling)
     if count > 64:
@@ -198,12 +198,12 @@ def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*reversed(cuts))
 
 
-def _to_ball(ellipsoid: Ellipsoid) -> _Reals:
+def _to_ball(ellipsoid: Ellipsoid) -> Reals:
     """The matrix that makes the ellipsoid a ball of radius 1."""
     return np.asarray(np.divide(ellipsoid.rotation, ellipsoid.semi_axes).T)
 
 
-def _add_density(total: _Reals, ellipsoid: Ellipsoid, axes: list[_Reals], offsets: _Reals) -> None:
+def _add_density(total: Reals, ellipsoid: Ellipsoid, axes: list[Reals], offsets: Reals) -> None:
     """Adds the mean density at `offsets` from each voxel. `axes` has the voxels' coordinates. Both are (z, y, x)."""
     axes = [axis - center for axis, center in zip(axes, ellipsoid.center[::-1], strict=True)]
     reach = np.linalg.norm(np.multiply(ellipsoid.rotation, ellipsoid.semi_axes), axis=1)[::-1] + offsets[-1]
@@ -224,12 +224,12 @@ def _add_density(total: _Reals, ellipsoid: Ellipsoid, axes: list[_Reals], offset
     total[box] += ellipsoid.density * share
 
 
-def _dot(a: _Reals, b: _Reals) -> _Reals:
+def _dot(a: Reals, b: Reals) -> Reals:
     """The dot products of vectors whose components lie along the first axis."""
     return np.asarray(np.einsum("i...,i...->...", a, b))
 
 
-def _chords(ellipsoid: Ellipsoid, start: _Reals, step: _Reals, *, ahead_only: bool) -> _Reals:
+def _chords(ellipsoid: Ellipsoid, start: Reals, step: Reals, *, ahead_only: bool) -> Reals:
     """The lengths within the ellipsoid of the lines start + t step, with |step| = 1, or of their parts with t > 0."""
     matrix = _to_ball(ellipsoid)
     start = np.einsum("ij,j...->i...", matrix, start - np.reshape(ellipsoid.center, (-1, 1, 1, 1)))

@@ -1,1 +1,12 @@
 """Arrays of any library, on the host, on a device or in a file, and how the core gets at their memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+Reals = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]

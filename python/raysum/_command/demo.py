@@ -4,20 +4,18 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 import raysum as rs
 
+from .._arrays import Floats
 from .._errors import ArgumentError
 from ..prepare import _pictures
-
-Array = NDArray[np.float32]
 
 #: The height and width of each of the six panels, in pixels.
 _PANEL = 512
 
 
-def _timed(name: str, operation: Callable[[], Array]) -> Array:
+def _timed(name: str, operation: Callable[[], Floats]) -> Floats:
     operation()  # The first call also prepares the device.
     start = time.perf_counter()
     result = operation()
@@ -25,7 +23,7 @@ def _timed(name: str, operation: Callable[[], Array]) -> Array:
     return result
 
 
-def _save_picture(path: str, volume: Array, projections: Array, reconstruction: Array, *, force: bool) -> None:
+def _save_picture(path: str, volume: Floats, projections: Floats, reconstruction: Floats, *, force: bool) -> None:
     middle = len(volume) // 2
     densities, line_integrals = 1.0, float(projections.max())  # These values are drawn white.
     panels = [

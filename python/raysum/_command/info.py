@@ -19,7 +19,7 @@ def _version(package: str) -> str:
 
 
 def _description(device: str) -> str:
-    """That of a small projector, or the reason why the device cannot be used."""
+    """The description of a small projector, or the reason why the device cannot be used."""
     try:
         return Projector(Grid((2, 2)), parallel_beam([0.0], 2), device=device).describe()
     except _core.DeviceError as error:

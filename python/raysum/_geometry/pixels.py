@@ -1,11 +1,10 @@
 """Where the pixels of a scan lie in the world."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._arrays import Reals
 from .scan import Scan
-
-Reals = NDArray[np.float64]
 
 
 def centered(count: int) -> Reals:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._arrays import Reals
 from .._errors import ArgumentError
 from .grid import Grid
-from .pixels import Pixels, Reals, unit
+from .pixels import Pixels, unit
 from .scan import Scan
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._arrays import Floats
 from .file_run import FileRun
-from .tasks import Array, Tasks, task_slices, thread_pool, wait_for
+from .tasks import Tasks, task_slices, thread_pool, wait_for
 
 #: Besides the buffers in use, one input is being filled and two outputs are being written.
 INPUT_BUFFERS, OUTPUT_BUFFERS = 2, 3
@@ -26,9 +27,9 @@ class Piece:
 
 
 #: Starts to read a piece. Returns its input, and the tasks that fill it.
-Load = Callable[[Piece], tuple[Array, Tasks]]
+Load = Callable[[Piece], tuple[Floats, Tasks]]
 #: Takes the index of a layer, and the layers from there on. Several threads call it at once.
-Store = Callable[[int, Array], None]
+Store = Callable[[int, Floats], None]
 
 
 class BufferRing:
@@ -37,7 +38,7 @@ class BufferRing:
     def __init__(self, count: int) -> None:
         self._buffers = collections.deque(np.empty(0, np.float32) for _ in range(count))
 
-    def take(self, shape: Sequence[int], capacity: int = 0) -> Array:
+    def take(self, shape: Sequence[int], capacity: int = 0) -> Floats:
         """The buffer that was taken longest ago. If it must grow, it gets room for at least `capacity` elements."""
         buffer, size = self._buffers.popleft(), math.prod(shape)
         if buffer.size < size:
@@ -46,7 +47,7 @@ class BufferRing:
         return buffer[:size].reshape(shape)
 
 
-def _touch_pages(array: Array) -> None:
+def _touch_pages(array: Floats) -> None:
     array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize] = 0
 
 
@@ -56,7 +57,7 @@ def process_pieces(
     run: FileRun,
     *,
     load: Load,
-    compute: Callable[[Piece, Array, Array], object],
+    compute: Callable[[Piece, Floats, Floats], object],
     store: Store,
 ) -> None:
     """Loads, computes and stores each piece. It computes on the calling thread, which is the one that Ctrl-C reaches.

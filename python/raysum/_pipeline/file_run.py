@@ -69,7 +69,7 @@ class FileRun:
     Attributes:
         path: The input.
         scratch: The folder for work arrays that do not fit the memory.
-        options: The keyword arguments for a `Projector`.
+        projector_options: The keyword arguments for a `Projector`.
         readers: How many threads read files, like ``writers``.
         budget: The most bytes of host memory for buffers.
     """
@@ -90,7 +90,7 @@ class FileRun:
             options["threads"] = None if threads is None else _arguments.count("threads", threads)
             if self.ranks.size > 1:
                 options = neighbours.default_options(self.ranks.rank, machine, options)
-        self.options = options
+        self.projector_options = options
         self.readers, self.writers = _file_threads(options["threads"])
         self.budget = memory.budget(limit, len(machine))
         self._inputs: set[str | os.PathLike[str]] = {self.path}

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments
+from .._arrays import Floats
 from .._errors import ArgumentError, option
 from .._geometry.beams import parallel_beam
 from .._geometry.grid import Grid
 from .._operator.projector import Projector
 from .._reconstruct.fbp import fbp
 from .._reconstruct.solvers import SOLVERS
-from .tasks import Array
 
 METHODS: dict[str, Callable[..., Any]] = {"fbp": fbp, **SOLVERS}
 
@@ -38,7 +38,7 @@ class Method:
     def with_options(self, options: dict[str, Any]) -> "Method":
         return replace(self, options=self.options | options)
 
-    def __call__(self, projector: Projector, data: Array, out: Array | None, **more: Any) -> None:
+    def __call__(self, projector: Projector, data: Floats, out: Floats | None, **more: Any) -> None:
         """Reconstructs `data`, which it may change. `more` adds to the options, or replaces them."""
         if self.name == "osem":
             np.maximum(data, 0, out=data)  # Noise leaves negative values in the air.

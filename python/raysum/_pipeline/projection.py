@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments, _core, io
+from .._arrays import Floats
 from .._errors import ArgumentError, option
 from .._geometry.beams import cone_beam, parallel_beam
 from .._geometry.grid import Grid
@@ -19,7 +20,7 @@ from . import memory
 from .buffering import OUTPUT_BUFFERS, Piece, process_pieces
 from .file_run import FileRun, grid_text, scan_text
 from .report import FileReport
-from .tasks import Array, split, task_slices, thread_pool, wait_for
+from .tasks import split, task_slices, thread_pool, wait_for
 
 #: The most bytes of views that are projected at a time. Each such call takes the whole volume through the device.
 _PIECE_BYTES = 1 << 30
@@ -77,7 +78,7 @@ def _pixel_count(pixels: float, voxels: int) -> int:
     return voxels + 2 * math.ceil((pixels - voxels) / 2)
 
 
-def _read_volume(run: FileRun, images: io.Images) -> Array:
+def _read_volume(run: FileRun, images: io.Images) -> Floats:
     volume = memory.allocate(images.shape, run.budget // 2, run.scratch)
 
     def read(slices: slice) -> None:
@@ -121,7 +122,7 @@ def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **
     views_per_piece = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUT_BUFFERS)) // (4 * math.prod(scan.detector)), 1)
     pieces = [Piece(views, range(0)) for views in split(run.ranks.share_of(range(scan.views)), views_per_piece)]
     with run.writing(scan.shape, None, unit, settings) as writer, run.ranks.together():
-        projector = Projector(grid, scan, **run.options)
+        projector = Projector(grid, scan, **run.projector_options)
         with run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
             process_pieces(
                 pieces,

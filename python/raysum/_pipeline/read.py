@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .._arrays import Reals
 from .._errors import ArgumentError
-from .._geometry.pixels import Reals
 from .._geometry.scan import Scan
 from ..io import ScanFile, _inputs, open_scan
 from . import slabs

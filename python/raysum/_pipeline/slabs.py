@@ -6,6 +6,7 @@ The core owns this geometry (src/geometry/slabs.hpp and src/fbp/bands.hpp). Only
 import numpy as np
 
 from .. import _core
+from .._arrays import Reals
 from .._geometry import pixels
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan, scan_from_native
@@ -20,20 +21,20 @@ _MOST_TILT = 0.02
 _MOST_SHAKE = 4
 
 
-def _beam(scan: Scan) -> pixels.Reals:
+def _beam(scan: Scan) -> Reals:
     """The direction of the rays in each view, or the source of a cone beam."""
     beam = scan.ray if scan.source is None else scan.source
     assert beam is not None
     return beam
 
 
-def view_angles(scan: Scan) -> pixels.Reals:
+def view_angles(scan: Scan) -> Reals:
     """The angle of each view around z in radians, as `parallel_beam` and `cone_beam` take it."""
     beam = _beam(scan)
     return np.arctan2(beam[:, 0], -beam[:, 1])
 
 
-def largest_gap(angles: pixels.Reals) -> float:
+def largest_gap(angles: Reals) -> float:
     """The longest arc of the full circle that holds none of these angles, in radians."""
     ordered = np.sort(angles % (2 * np.pi))
     return float(np.diff(ordered, append=ordered[0] + 2 * np.pi).max())
@@ -83,13 +84,13 @@ def band_of(scan: Scan, rows: range) -> Scan:
     return scan_from_native(_core.band_of(scan._native, rows.start, rows.stop))
 
 
-def is_stack(grid: Grid, scan: Scan) -> bool:
+def slices_match_rows(grid: Grid, scan: Scan) -> bool:
     """Whether slice k needs row k and no other, and all slices have the same 2D geometry."""
     return _core.slices_match_rows(grid._native, scan._native)
 
 
 def one_slice(grid: Grid, scan: Scan) -> tuple[Grid, Scan]:
-    """The 2D geometry that all slices have, if `is_stack`."""
+    """The 2D geometry that all slices have, if `slices_match_rows`."""
     flat_grid, flat_scan = _core.one_slice(grid._native, scan._native)
     return _grid_from_native(flat_grid), scan_from_native(flat_scan)
 

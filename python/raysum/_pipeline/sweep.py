@@ -36,7 +36,9 @@ def write_sweep(run: FileRun, options: Options, prepared: PreparedScan, problem:
                 run.out,
                 grid=grid,
                 force=run.force,
-                device=run.options["device"],
+                device=run.projector_options["device"],
                 **{name: value for name, value in problem.method.options.items() if name == "padding"},
             )
-    return run.report(grid, scan, problem.axis_column, Projector(grid, scan, **run.options).describe(), run.out)
+    return run.report(
+        grid, scan, problem.axis_column, Projector(grid, scan, **run.projector_options).describe(), run.out
+    )

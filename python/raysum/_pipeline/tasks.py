@@ -5,10 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[np.float32]
 Tasks = list[Future[Any]]
 
 #: The bytes that one task handles. With smaller tasks the threads would queue for the interpreter's lock.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _core
+from .._arrays import Floats
 from .._errors import ArgumentError
 from ..io.writers.formats import format_of
 from ..prepare._preview import Preview, merged
@@ -15,7 +16,7 @@ from .buffering import Store
 from .file_run import FileRun
 from .options import Options
 from .reconstruct.problem import Problem
-from .tasks import Array, thread_pool
+from .tasks import thread_pool
 
 
 def targets_of(run: FileRun, options: Options) -> list[Path]:
@@ -42,7 +43,7 @@ def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit:
         if options.preview and run.ranks.rank == 0:  # Pillow is slow to import, so that overlaps with the computing.
             importer.submit(importlib.import_module, "PIL.ImageDraw")
 
-        def store(first: int, slab: Array) -> None:
+        def store(first: int, slab: Floats) -> None:
             writer.write(first, slab)
             if preview is not None:
                 preview.add(first, slab)

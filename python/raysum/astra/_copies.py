@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import Floats
 from .._errors import ArgumentError
-
-Floats = NDArray[np.float32]
 
 _LEAST_BYTES_PER_THREAD = 8 << 20
 _MOST_THREADS = 16

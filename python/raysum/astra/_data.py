@@ -6,9 +6,9 @@ import numpy as np
 
 import raysum as rs
 
+from .._arrays import Floats
 from .._errors import ArgumentError
 from . import _copies, _linking
-from ._copies import Floats
 from ._geometry import Description, Geometry, VolumeGeometry, read_projections, read_volume
 from ._linking import Array, DeviceArray
 from ._messages import AstraError

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import raysum as rs
 
+from .._arrays import Reals
 from ._config import Config
 from ._messages import AstraError, as_astra_error, choice, refusal
 
 Description = dict[str, Any]
-Vectors = NDArray[np.float64]
 
 _KEYS_2D = ("DetectorWidth", "DetectorCount", "ProjectionAngles")
 _COUNTS = ("DetectorRowCount", "DetectorColCount")
@@ -72,7 +71,7 @@ class ProjectionGeometry:
         return self.kind.startswith("parallel")
 
     @property
-    def vectors(self) -> Vectors:
+    def vectors(self) -> Reals:
         return np.frombuffer(self._vectors).reshape(self.shape[-2], -1)
 
     def as_given(self) -> Description:
@@ -98,7 +97,7 @@ class ProjectionGeometry:
                 u = u - beam * (u * beam).sum(axis=1, keepdims=True) / (beam**2).sum(axis=1, keepdims=True)
         return self._scan(self.shape[-1], beam, center=center, u=u)
 
-    def _scan(self, detector: Any, beam: Vectors, **vectors: Vectors) -> rs.Scan:
+    def _scan(self, detector: Any, beam: Reals, **vectors: Reals) -> rs.Scan:
         if self.is_parallel:
             return rs.parallel_vectors(detector, ray=beam, **vectors)
         return rs.cone_vectors(detector, source=beam, **vectors)
@@ -139,7 +138,7 @@ def read_volume(description: object, ndim: int | None = None) -> VolumeGeometry:
     return geometry
 
 
-def _reals(name: str, value: object) -> Vectors:
+def _reals(name: str, value: object) -> Reals:
     try:
         array = np.array(value, np.float64)
     except (TypeError, ValueError):
@@ -149,7 +148,7 @@ def _reals(name: str, value: object) -> Vectors:
     return array
 
 
-def _vectors_from_angles(values: Description, detector: tuple[int, ...]) -> Vectors:
+def _vectors_from_angles(values: Description, detector: tuple[int, ...]) -> Reals:
     """The vectors of a type that has angles. Raysum's beams turn as ASTRA's do."""
     pitch = [values[key] for key in ("DetectorSpacingY", "DetectorSpacingX", "DetectorWidth") if key in values]
     arguments = values["ProjectionAngles"], detector, pitch

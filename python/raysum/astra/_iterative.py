@@ -9,10 +9,10 @@ import numpy as np
 import raysum as rs
 
 from .. import _core
+from .._arrays import Floats
 from .._reconstruct.solvers import resume_cgls
 from ._algorithm import Algorithm, boolean_mask
 from ._config import Config, integer
-from ._copies import Floats
 from ._data import Data
 from ._messages import AstraError, as_astra_error, choice, refusal, warn
 from ._registry import listed

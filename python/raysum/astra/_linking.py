@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import dlpack, libraries
+from .._arrays import Floats, dlpack, libraries
 from .._errors import ArgumentError, ArgumentTypeError
-from ._copies import Floats
 from .pythonutils import GPULink
 
 _CUDA = 2  # DLPack's device type.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Floats
 from . import _copies, _linking, algorithm
 from ._data import DATA, Data
 from ._geometry import Description
@@ -18,7 +19,7 @@ __all__ = ["OpTomo"]
 _LinearOperator: Any = importlib.import_module("scipy.sparse.linalg").LinearOperator
 
 
-def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> _copies.Floats:
+def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
     array = np.asarray(values)
     is_flat = array.shape in [(math.prod(shape),), (math.prod(shape), 1)]
     return _copies.as_input(name, array.reshape(shape) if is_flat else array, shape)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
+from .._arrays import Indices
 from .._errors import ArgumentError
 from . import _inputs
 
 Shape = tuple[int, int, int]
-Indices = NDArray[np.int64]
 
 #: A header that claims more pixels than these is taken as damaged.
 MOST_PER_AXIS, _MOST_PER_IMAGE, _MOST_PIXELS = 2**20, 2**28, 2**40

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
-from ._inputs import projection_array
+from ._checks import projection_array
 
 
 def binned(projections: ArrayLike, factor: int | Sequence[int]) -> NDArray[np.float32]:

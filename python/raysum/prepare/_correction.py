@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._errors import ArgumentError
 from . import _frames
-from ._inputs import output_array, real_array
+from ._checks import output_array, real_array
 
 #: The transmission of a shadow with no counts, where the flat does not tell the size of one count.
 _DARKEST = 1e-6

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import Mask, Reals
 from .._arrays.noise import blocks, noise
-from .._geometry.pixels import Reals
-
-Mask = NDArray[np.bool_]
 
 #: A frame has seen the beam if it has over this share of it.
 _LEAK = 0.05

@@ -10,7 +10,7 @@ from .. import _arguments
 from .._errors import ArgumentError
 from .._geometry.grid import Grid
 from . import _pictures
-from ._inputs import real_array
+from ._checks import real_array
 from ._pictures import resampled
 
 #: The volume's longest side is drawn with at least the first number of pixels, and at most the second.

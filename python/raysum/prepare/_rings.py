@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
 from .._errors import ArgumentError
-from ._inputs import output_array, projection_array
+from ._checks import output_array, projection_array
 
 #: A column's sorted values are averaged in at most so many groups, each of at least so many views.
 _MOST_GROUPS, _FEWEST_VIEWS = 16, 8

@@ -17,7 +17,7 @@ from .._operator.projector import Projector
 from .._reconstruct.fbp import fbp
 from . import _pictures
 from ._binning import binned
-from ._inputs import projection_array
+from ._checks import projection_array
 
 #: In voxels. Shrinking a larger slice would hide an error of half a pixel, so a window of this size is shown.
 _WINDOW = 448

@@ -36,8 +36,8 @@ def test_all_rows_are_needed_where_a_band_would_change_the_weights():
 
 def test_a_stack_has_each_row_on_its_slice():
     grid, scan = rs.Grid((6, 9, 9), center=(1, 2, 0)), rs.parallel_beam(TURN, (6, 12), axis_column=4)
-    assert slabs.is_stack(grid, scan)
-    assert slabs.is_stack(slabs.slab_of(grid, range(1, 3)), slabs.band_of(scan, range(1, 3)))
+    assert slabs.slices_match_rows(grid, scan)
+    assert slabs.slices_match_rows(slabs.slab_of(grid, range(1, 3)), slabs.band_of(scan, range(1, 3)))
     assert slabs.one_slice(grid, scan) == (rs.Grid((9, 9), center=(1, 2)), rs.parallel_beam(TURN, 12, axis_column=4))
     others = [
         scan.shifted((0, 0, 0.01)),
@@ -47,7 +47,7 @@ def test_a_stack_has_each_row_on_its_slice():
         rs.parallel_beam(TURN, (6, 12), pixel_size=(1.001, 1)),
         rs.cone_beam(TURN, (6, 12), source_distance=100, detector_distance=0),
     ]
-    assert not any(slabs.is_stack(grid, other) for other in others)
+    assert not any(slabs.slices_match_rows(grid, other) for other in others)
 
 
 @pytest.mark.parametrize(("rows", "travel", "slices"), [(20, 9, 20), (20, 11, 31), (2, 3, 2), (2, 5, 7)])

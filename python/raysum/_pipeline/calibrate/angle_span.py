@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._errors import option
 from ..._geometry.scan import Scan
-from ...prepare._axis.matching import Array
 from . import circular
 from .opposite_rays import FAILS, MirrorFit, Slopes, mirror_fit, slopes_of
 
@@ -18,7 +18,7 @@ from .opposite_rays import FAILS, MirrorFit, Slopes, mirror_fit, slopes_of
 _EXACT, _FITS = 0.02, 0.12
 #: These spans, in degrees, are always tried.
 _WHOLE_TURNS = [360, 720]
-#: These have few opposite rays, which may match by chance. They count only where the given angles have many that fail.
+#: Short scans have few opposite rays, which may match by chance. They count only where many of the given angles' fail.
 _SHORT_SCANS = list(range(190, 360, 10))
 #: Angles that reach over so many degrees, plus the fan's opening, have enough opposite rays to be judged themselves.
 _SELF_CHECKING_EXTENT = 200

@@ -115,7 +115,7 @@ def conflict_with(stated: float, file: ScanFile, survey: Survey) -> Conflict | N
     error = found.column - expected
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
-    least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # Beam hardening moves those.
+    least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # BeamDrift hardening moves those.
     if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + survey.axis_lean():
         return None
     # Sharp corners and specks can mislead the search, so the mean view must not side with the stated column.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..._arrays import Floats, Reals
 from ..._geometry import pixels
 from ..._geometry.scan import Scan
 from ..slabs import largest_gap, view_angles
-from ..tasks import Array
 
 #: In radians. A detector that leans more has its opposite rays in other rows.
 _MOST_LEAN = 0.02
@@ -39,7 +39,7 @@ def is_circular(scan: Scan) -> bool:
     return bool(lean <= _MOST_LEAN and abs(beam[0, 2] - scan.center[0, 2]) <= abs(scan.v[0, 2]) * scan.shape[1] / 2)
 
 
-def fan_angles(scan: Scan) -> pixels.Reals:
+def fan_angles(scan: Scan) -> Reals:
     """By how much each column's ray is turned about z from the one that meets the axis."""
     if scan.source is None:
         return np.zeros(scan.shape[2])
@@ -48,7 +48,7 @@ def fan_angles(scan: Scan) -> pixels.Reals:
     return np.asarray(np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y))
 
 
-def as_parallel(sinograms: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
+def as_parallel(sinograms: Floats, scan: Scan) -> tuple[Floats, Reals]:
     """The mean of the rows of `sinograms` as parallel views, and their angles: parallel angle = view angle + fan angle.
 
     The columns stay, so the axis keeps its own. A wrong guess of the axis in `scan` only turns all views alike.
@@ -65,7 +65,7 @@ def as_parallel(sinograms: Array, scan: Scan) -> tuple[Array, pixels.Reals]:
     return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept
 
 
-def evenly_spaced(sinograms: Array, scan: Scan, column: float) -> Array:
+def evenly_spaced(sinograms: Floats, scan: Scan, column: float) -> Floats:
     """What `as_parallel` gave, with equal distances between the rays. `column` is the axis of `scan`, and stays."""
     distances, columns = np.sin(fan_angles(scan)), np.arange(scan.shape[2])
     offsets = distances / np.interp(column, columns, np.gradient(distances))

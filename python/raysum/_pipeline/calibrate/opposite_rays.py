@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._arrays.noise import noise_variance
 from ...prepare import binned
-from ...prepare._axis.matching import Array
 from ...prepare._axis.rows import cleaned
 
 #: Over this misfit, views are not mirror images.

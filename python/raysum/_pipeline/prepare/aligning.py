@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Floats, Reals
 from ..._geometry import pixels
 from ...io._alignment import Alignment
-from ..tasks import Array, task_slices
+from ..tasks import task_slices
 from .step import Apply, Detector, Needs, Step
 
 #: The bytes of an image that are interpolated at a time, so that the work arrays stay in the cache.
@@ -32,7 +33,7 @@ class Align(Step):
         return lambda values, views, _: _aligned(values, self.alignment, views, wanted)
 
 
-def _taps(places: pixels.Reals, size: int) -> tuple[NDArray[np.intp], list[Array]]:
+def _taps(places: Reals, size: int) -> tuple[NDArray[np.intp], list[Floats]]:
     """The four taps of Catmull-Rom's cubic at each place: the index of the second, and all weights.
 
     A place beyond the image takes the value at its edge.
@@ -45,7 +46,7 @@ def _taps(places: pixels.Reals, size: int) -> tuple[NDArray[np.intp], list[Array
     return index, [first, s - 2 * first + last, t - 2 * last + first, last]
 
 
-def _shifted(frame: Array, x: pixels.Reals, y: pixels.Reals) -> Array:
+def _shifted(frame: Floats, x: Reals, y: Reals) -> Floats:
     """The image at these columns and rows. A pure shift is one pass along each axis."""
     for axis, places in enumerate([y, x]):
         index, weights = _taps(places, frame.shape[axis])
@@ -54,7 +55,7 @@ def _shifted(frame: Array, x: pixels.Reals, y: pixels.Reals) -> Array:
     return frame
 
 
-def _aligned(frames: Array, alignment: Alignment, views: range, rows: range) -> Array:
+def _aligned(frames: Floats, alignment: Alignment, views: range, rows: range) -> Floats:
     """These rows of the aligned images, from the whole raw `frames` of these views."""
     (height, width), (_, raw_rows, raw_cols) = alignment.detector, frames.shape
     out = np.zeros((len(views), len(rows), width), np.float32)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from ..._arrays.noise import blocks, noise
-from ..._geometry.pixels import Reals
-from ...io._air import bright_air, level_stretch
+from ...io._inspection.air import bright_air, level_stretch
 
 #: Air is corrected if its line integral exceeds the first, or the second as a share of the object's contrast.
 _LEAST_DRIFT, _LEAST_DRIFT_SHARE = 0.02, 0.05

@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Mask, Reals
 from ..._arrays.noise import noise
-from ..._geometry.pixels import Reals
-from ...io._appearance import spaced
+from ...io._inspection.appearance import spaced
 
-Mask = NDArray[np.bool_]
-
-#: A view is dark if the line integral of its brightest part lies this far above that of the next darkest view,
+#: A view is dark if the line integral of its brightest part lies this far above that of the next darkest view.
 _DARKER = 1.5
-#: or this far above that of the clearest views.
+#: A view is dark too if that line integral lies this far above that of the clearest views.
 _BLACK = 6
 #: A view without the object has a mean line integral below this.
 _NOTHING = 0.02

@@ -18,11 +18,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._arrays import positioned
+from ..._arrays import Floats, Indices, positioned
 from ...io import Images
-from ...io._images import Indices, read_into
+from ...io._images import read_into
 from .. import memory
-from ..tasks import Array, Tasks, as_slice, split, task_slices, wait_for
+from ..tasks import Tasks, as_slice, split, task_slices, wait_for
 from .step import Apply, Detector, Needs, Step
 
 
@@ -52,7 +52,7 @@ class _Pass:
         functions = [step.for_rows(*pair) for step, pair in zip(self.steps, itertools.pairwise(between), strict=True)]
         shapes = [(len(each), cols) for each, (_, cols) in zip(between, self.detectors, strict=True)]
 
-        def apply(values: Any, views: range, spare: Array | None) -> Any:
+        def apply(values: Any, views: range, spare: Floats | None) -> Any:
             for function, shape in zip(functions, shapes[1:], strict=True):
                 values = function(values, views, spare if shape == shapes[-1] else None)
                 spare = None  # The values may now lie in it.
@@ -96,7 +96,7 @@ class Pipeline:
         """The rows of each stored image that must be decoded to make `rows`."""
         return range(self._images.shape[1]) if self._images.whole_frames else self._rows_between_passes(rows)[0]
 
-    def start(self, rows: range, out: "Array | _ScratchCopy", *, room: int) -> Tasks:
+    def start(self, rows: range, out: "Floats | _ScratchCopy", *, room: int) -> Tasks:
         """Starts to fill `out` with the band of these rows. Each task returns how many views it has read from the file.
 
         The arrays between the passes take at most `room` bytes of memory. Larger ones go to files.
@@ -117,7 +117,7 @@ class Pipeline:
             tasks = tasks + start(each, between[index + 1], outputs[index - 1], outputs[index], tasks)
         return tasks
 
-    def read(self, views: range, rows: range) -> Array:
+    def read(self, views: range, rows: range) -> Floats:
         """Some rows of some views, for a pipeline in which no step needs sinograms. Both ranges may have a step."""
         assert len(self._passes) == 1
         out = np.empty((len(views), len(rows), self.shape[2]), np.float32)
@@ -154,7 +154,7 @@ class Pipeline:
             between.insert(0, each.input_rows(between[0]))
         return between
 
-    def _start_reading(self, views: range, rows: range, out: "Array | _ScratchCopy") -> Tasks:
+    def _start_reading(self, views: range, rows: range, out: "Floats | _ScratchCopy") -> Tasks:
         """Starts the first pass, whose tasks read some views each."""
         images, first = self._images, self._passes[0]
         stored, only_copies = first.input_rows(rows), not first.steps and images.dtype == np.float32
@@ -171,7 +171,7 @@ class Pipeline:
         return [self._threads.submit(task, part) for part in task_slices(len(views), view_bytes)]
 
     def _start_by_views(
-        self, each: _Pass, rows: range, band: Array, out: "Array | _ScratchCopy", after: Tasks
+        self, each: _Pass, rows: range, band: Floats, out: "Floats | _ScratchCopy", after: Tasks
     ) -> Tasks:
         """Starts a later pass that needs no sinograms. It makes `rows` from `band`, which the tasks `after` fill."""
         views, apply = range(len(band)), self._threads.submit(each.for_rows, rows)
@@ -183,7 +183,7 @@ class Pipeline:
 
         return [self._threads.submit(task, part) for part in task_slices(len(views), band[0].nbytes)]
 
-    def _start_by_rows(self, each: _Pass, rows: range, band: Array, out: Array, after: Tasks) -> Tasks:
+    def _start_by_rows(self, each: _Pass, rows: range, band: Floats, out: Floats, after: Tasks) -> Tasks:
         """Like `_start_by_views`, for a pass that needs sinograms."""
         first_row = each.input_rows(rows).start
 

@@ -9,7 +9,7 @@ from ...io import ScanFile
 from ..file_run import FileRun
 from ..options import Options
 from .pipeline import Pipeline
-from .screening import Beam, Screening, screen
+from .screening import BeamDrift, Screening, screen
 from .screening_rows import read_screening_rows
 from .steps import steps_for
 from .survey import Read, Survey
@@ -42,11 +42,11 @@ class PreparedScan:
 def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: ThreadPoolExecutor) -> PreparedScan:
     """Every rank calls this. The first one screens the images for all."""
 
-    def pipeline(file: ScanFile, beam: Beam, binning: tuple[int, int], *, is_survey: bool) -> Pipeline:
+    def pipeline(file: ScanFile, beam: BeamDrift, binning: tuple[int, int], *, is_survey: bool) -> Pipeline:
         steps = steps_for(file, beam, binning, remove_rings=options.remove_rings, is_survey=is_survey)
         return Pipeline(file.projections, steps, threads, run.scratch)
 
-    def survey(file: ScanFile, beam: Beam) -> Survey:
+    def survey(file: ScanFile, beam: BeamDrift) -> Survey:
         return Survey(file.aligned_scan(file.axis_column), pipeline(file, beam, (1, 1), is_survey=True).read)
 
     def screen_images() -> Screening:
@@ -55,7 +55,7 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
         survey_rows: list[int] = []
         if file.projections.whole_frames and file.alignment is None:
             with contextlib.suppress(ValueError):  # A view that is not finite may yet be left out.
-                survey_rows = list(survey(file, Beam()).rows)
+                survey_rows = list(survey(file, BeamDrift()).rows)
         rows, projections = read_screening_rows(file, threads, survey_rows)
         file = replace(file, projections=projections)
         return screen(file, rows, run.log)

@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Floats, Indices, Mask, Reals
 from ..._arrays.noise import blocks, noise
 from ..._errors import option
-from ..._geometry.pixels import Reals
 from ..._geometry.scan import Scan
 from ...io import Images, ScanFile
-from ...io._appearance import bands
-from ...io._images import Indices
+from ...io._inspection.appearance import bands
 from ...prepare import _frames
 from ...prepare._correction import Correction
 from ..read import angles_of, may_lack_air
 from ..run_log import RunLog
-from ..tasks import Array
 from . import drift, faulty_views
-from .faulty_views import Mask
 from .screening_rows import ScreeningRows
 
 #: Counts and flats do not belong together if this share of the images has a line integral below `_TOO_BRIGHT`.
@@ -30,7 +27,7 @@ _TOO_BRIGHT_SHARE, _TOO_BRIGHT = 0.1, -0.4
 
 
 @dataclass(frozen=True)
-class Beam:
+class BeamDrift:
     """How the beam changed during a scan of counts. The arrays cover the images that are kept.
 
     Attributes:
@@ -41,7 +38,7 @@ class Beam:
 
     flat_times: Reals | None = None
     view_times: Reals | None = None
-    air: Array | None = None
+    air: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Screening:
     views: Indices | None = None
     flats: Indices | None = None
     darks: Indices | None = None
-    beam: Beam = field(default_factory=Beam)
+    beam: BeamDrift = field(default_factory=BeamDrift)
 
 
 def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
@@ -81,7 +78,7 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
     _check_signal(signal[kept], flats, dark_level, has_darks=darks is not None)
     if not may_lack_air(file, scan):
         _check_air(values[kept], air, log)
-    beam = Beam(
+    beam = BeamDrift(
         flat_times, None if view_times is None else view_times[kept], None if air is None else air.astype(np.float32)
     )
     return Screening(_indices(kept), _indices(kept_flats), _indices(kept_darks), beam)
@@ -129,7 +126,7 @@ def _sound_flats(
 
 
 def _sound_views(
-    file: ScanFile, scan: Scan, stored: NDArray[Any], values: Array, log: RunLog
+    file: ScanFile, scan: Scan, stored: NDArray[Any], values: Floats, log: RunLog
 ) -> tuple[Mask, Reals | None]:
     """Which views are sound, and the line integral of air in those if it shows a beam that drifts.
 
@@ -174,7 +171,7 @@ def _check_signal(signal: Reals, flats: NDArray[Any], dark_level: Reals, *, has_
         )
 
 
-def _check_air(values: Array, air: Reals | None, log: RunLog) -> None:
+def _check_air(values: Floats, air: Reals | None, log: RunLog) -> None:
     """Notes that `air` is taken from the line integrals, and refuses views that stay far brighter than the flats."""
     if air is not None:
         values = values - air.astype(np.float32)[:, None, None]
@@ -196,7 +193,7 @@ def _patches(images: Images) -> Reals:
     return _frames.coarse(bands(images, list(range(len(images)))))
 
 
-def _finite(values: Array) -> Array:
+def _finite(values: Floats) -> Floats:
     return np.nan_to_num(values, posinf=0, neginf=0)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..._arrays import Indices
 from ...io import Images, ScanFile
-from ...io._images import Indices
 from ..tasks import task_slices, wait_for
 
 #: Where the rows lie, as shares of the detector's height. The outermost rows are often dark.
@@ -27,7 +27,7 @@ class ScreeningRows:
 def read_screening_rows(
     file: ScanFile, threads: ThreadPoolExecutor, rows_to_cache: list[int]
 ) -> tuple[ScreeningRows, Images]:
-    """Also returns the file's projections, with `rows_to_cache` kept in memory for a later request."""
+    """The rows, and the file's projections with `rows_to_cache` kept in memory for a later request."""
     projections = file.projections
     rows = sorted({int(row) for row in _HEIGHTS * projections.shape[1]})
     views, cached = np.split(_read_rows(projections, rows + rows_to_cache, threads), [len(rows)], axis=1)

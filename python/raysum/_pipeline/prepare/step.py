@@ -5,7 +5,7 @@ import enum
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ..tasks import Array
+from ..._arrays import Floats
 
 #: The size of an image, as (rows, cols).
 Detector = tuple[int, int]
@@ -17,7 +17,7 @@ Detector = tuple[int, int]
 #: another library or device. The last step of a pass returns a NumPy array, which is kept as float32.
 #: `views` are the indices of the block's views in the scan.
 #: `spare` is None, or a float32 array of the result's shape that the step may fill and return, to save a copy.
-Apply = Callable[[Any, range, Array | None], Any]
+Apply = Callable[[Any, range, Floats | None], Any]
 
 
 class Needs(enum.Enum):

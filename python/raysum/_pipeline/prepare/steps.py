@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import prepare
-from ..._geometry.pixels import Reals
+from ..._arrays import Floats, Reals
 from ...io import Images, ScanFile
 from ...prepare._correction import Correction
-from ..tasks import Array, as_slice
+from ..tasks import as_slice
 from .aligning import Align
-from .screening import Beam
+from .screening import BeamDrift
 from .step import Apply, Detector, Needs, Step
 
 
-def steps_for(file: ScanFile, beam: Beam, binning: Detector, *, remove_rings: bool, is_survey: bool) -> list[Step]:
+def steps_for(file: ScanFile, beam: BeamDrift, binning: Detector, *, remove_rings: bool, is_survey: bool) -> list[Step]:
     """The list that a `Pipeline` runs. Any order is possible.
 
     A survey takes only some views, so it gets no step that needs sinograms. It also takes rows that the volume never
@@ -40,7 +40,7 @@ def steps_for(file: ScanFile, beam: Beam, binning: Detector, *, remove_rings: bo
 
 @dataclass
 class CorrectFlats(Step):
-    """-log((counts - dark) / (flat - dark)). The times are those of `Beam`."""
+    """-log((counts - dark) / (flat - dark)). The times are those of `BeamDrift`."""
 
     needs = Needs.PIXELS
     flats: Images | None
@@ -52,7 +52,7 @@ class CorrectFlats(Step):
         flats, darks = (None if each is None else each.read(rows=as_slice(given)) for each in (self.flats, self.darks))
         correction = Correction(flats, darks, self.flat_times)
 
-        def apply(counts: NDArray[Any], views: range, spare: Array | None) -> Array:
+        def apply(counts: NDArray[Any], views: range, spare: Floats | None) -> Floats:
             return correction(counts, None if self.view_times is None else self.view_times[as_slice(views)], out=spare)
 
         return apply
@@ -63,7 +63,7 @@ class SubtractAir(Step):
     """Follows a beam that drifts: takes from each view the line integral that air has in it."""
 
     needs = Needs.PIXELS
-    air: Array
+    air: Floats
 
     def for_rows(self, given: range, wanted: range) -> Apply:
         return lambda values, views, _: np.subtract(values, self.air[as_slice(views), None, None], out=values)
@@ -75,7 +75,7 @@ class RefuseNonFinite(Step):
     needs = Needs.PIXELS
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        def apply(values: NDArray[Any], views: range, _: Array | None) -> NDArray[Any]:
+        def apply(values: NDArray[Any], views: range, _: Floats | None) -> NDArray[Any]:
             if not (finite := np.isfinite(values)).all():
                 view, row, col = np.argwhere(~finite)[0]
                 raise ValueError(
@@ -93,7 +93,7 @@ class InterpolateNonFinite(Step):
     needs = Needs.PIXELS
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        def apply(values: NDArray[Any], views: range, _: Array | None) -> NDArray[Any]:
+        def apply(values: NDArray[Any], views: range, _: Floats | None) -> NDArray[Any]:
             if (finite := np.isfinite(values)).all():
                 return values
             values[~finite], cols = 0, np.arange(values.shape[2])

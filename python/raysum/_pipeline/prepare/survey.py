@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._arrays import Floats, Reals
 from ..._geometry import pixels
 from ..._geometry.scan import Scan
 from ...prepare._axis.rows import band_means
-from ..tasks import Array
 
 #: Takes a range of views and one of rows, and returns their line integrals as (views, rows, cols).
-Read = Callable[[range, range], Array]
+Read = Callable[[range, range], Floats]
 
 #: A survey has at most this many rows, which it chooses among `_CANDIDATE_ROWS`.
 _SURVEY_ROWS, _CANDIDATE_ROWS = 4, 32
@@ -27,7 +27,7 @@ def spread(whole: range, most: int) -> range:
     return whole[(len(whole) - 1) % step // 2 :: step]
 
 
-def _rows_with_the_object(rows: range, frames: Array) -> range:
+def _rows_with_the_object(rows: range, frames: Floats) -> range:
     """A few of `rows`, spread over those that show the object in these frames."""
     contrast = frames.std(axis=2).mean(axis=0)
     first, last = np.flatnonzero(contrast >= _LEAST_CONTRAST * contrast.max())[[0, -1]]
@@ -45,7 +45,7 @@ def _rows_of_the_orbit(scan: Scan) -> range:
     return range(first, first + count)
 
 
-def _is_noise(lines: pixels.Reals) -> bool:
+def _is_noise(lines: Reals) -> bool:
     """Whether these rows hold only a level, a slope and noise.
 
     The second differences of noise are normally distributed, and their variance grows as the number of pixels that are
@@ -88,10 +88,10 @@ class Survey:
         return _rows_with_the_object(rows, self.read(spread(range(self.scan.views), 2), rows))
 
     @functools.cached_property
-    def values(self) -> Array:
+    def values(self) -> Floats:
         return self.read(range(self.scan.views), self.rows)
 
-    def less_noisy(self) -> Array:
+    def less_noisy(self) -> Floats:
         """Like `values`, but each row is the mean of a band of rows."""
         return band_means(functools.partial(self.read, range(self.scan.views)), self.rows, self.scan.shape[1])
 

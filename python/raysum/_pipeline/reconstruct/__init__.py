@@ -14,7 +14,7 @@ def reconstruct_slices(run: FileRun, problem: Problem, store: Store) -> str:
     """
     method = problem.method.name
     # A solver couples the slices through the rays that cross them, and `tv` also through its smoothing.
-    if method == "fbp" or (problem.is_stack and method != "tv"):
+    if method == "fbp" or (problem.slices_match_rows and method != "tv"):
         with run.ranks.together():
             device = reconstruct_by_slabs(run, problem, store)
     else:

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from ..._arrays import Floats
 from ..._distributed.ranks import Ranks
 from ..._errors import ReconstructionWarning
 from ..._operator.projector import Projector
@@ -11,7 +12,7 @@ from ..._reconstruct.fbp import fbp
 from .. import memory, slabs
 from ..buffering import Store
 from ..file_run import FileRun
-from ..tasks import Array, task_slices
+from ..tasks import task_slices
 from ..whole_object import WholeObject
 from ..whole_object.rays import Rays
 from .fbp_limits import fbp_takes
@@ -23,10 +24,10 @@ def reconstruct_at_once(run: FileRun, problem: Problem, store: Store) -> str:
     whole_object, method, wanted = problem.whole_object, problem.method, problem.solved_slices
     grid, scan = whole_object.grid, problem.scan
     slices, rows = range(grid.shape[0]), range(scan.shape[1])
-    if problem.is_stack:  # No ray leaves its slice, so those that were not asked for are left out.
+    if problem.slices_match_rows:  # No ray leaves its slice, so those that were not asked for are left out.
         grid, scan, slices, rows = slabs.slab_of(grid, wanted), slabs.band_of(scan, wanted), wanted, wanted
     if run.ranks.comm is None:
-        projector = Projector(grid, scan, **run.options)
+        projector = Projector(grid, scan, **run.projector_options)
     else:
         from ..._distributed.shared_projector import Projector as SharedProjector
 
@@ -34,7 +35,7 @@ def reconstruct_at_once(run: FileRun, problem: Problem, store: Store) -> str:
             raise ValueError(
                 f"{run.ranks.size} ranks cannot share {len(slices)} slices and {len(rows)} rows. Start fewer."
             )
-        projector = shared = SharedProjector(grid, scan, comm=run.ranks.comm, **run.options)
+        projector = shared = SharedProjector(grid, scan, comm=run.ranks.comm, **run.projector_options)
         slices, rows = slices[shared.volume_index[1]], rows[shared.projections_index[2]]
 
     shape = len(slices), *grid.shape[1:]
@@ -70,9 +71,9 @@ def _add_smooth_fbp(
     projector: Projector,
     ranks: Ranks,
     slices: range,
-    data: Array,
-    start: Array,
-    spare: Array,
+    data: Floats,
+    start: Floats,
+    spare: Floats,
 ) -> None:
     """start += fbp(data - A start), smoothed, within the field of view.
 

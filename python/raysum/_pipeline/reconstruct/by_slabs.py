@@ -10,13 +10,14 @@ import math
 import warnings
 from typing import Any
 
+from ..._arrays import Floats
 from ..._operator.projector import Projector
 from ..._reconstruct.solver_state import SolverState
 from .. import slabs
 from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, BufferRing, Load, Piece, Store, process_pieces
 from ..file_run import FileRun
 from ..prepare.pipeline import Pipeline
-from ..tasks import Array, Tasks, split
+from ..tasks import Tasks, split
 from .problem import Problem
 
 #: The usual thickness of a slab, since the kernels take this many slices at a time.
@@ -33,11 +34,11 @@ def reconstruct_by_slabs(run: FileRun, problem: Problem, store: Store) -> str:
     if not own:
         return ""
     pieces, from_file = _plan_pieces(problem, own, run.budget)
-    solver, iterations = _SlabSolver(problem, run.options), problem.method.options.get("iterations")
+    solver, iterations = _SlabSolver(problem, run.projector_options), problem.method.options.get("iterations")
     # Overlapping bands share one copy, which is reduced once. Every other band has a buffer of its own.
-    shares_a_copy = not (from_file or problem.is_stack)
+    shares_a_copy = not (from_file or problem.slices_match_rows)
 
-    def compute(piece: Piece, band: Array, out: Array) -> None:
+    def compute(piece: Piece, band: Floats, out: Floats) -> None:
         def show_progress(state: SolverState) -> None:
             run.log.advance(0, len(out) * state.iteration / (iterations or 1))
 
@@ -72,7 +73,7 @@ def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Pie
 
     def pieces_of(thickness: int) -> list[Piece]:
         return [
-            Piece(slab, slab if problem.is_stack else slabs.rows_for(slabs.slab_of(grid, slab), problem.scan))
+            Piece(slab, slab if problem.slices_match_rows else slabs.rows_for(slabs.slab_of(grid, slab), problem.scan))
             for slab in split(slices, thickness)
         ]
 
@@ -81,7 +82,7 @@ def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Pie
         return decoded <= _MOST_DECODINGS * len(pipeline.decoded_rows(_all_rows(pieces)))
 
     thinner = [_SLAB_SLICES >> halvings for halvings in range(1, _SLAB_SLICES.bit_length())]
-    if problem.is_stack:
+    if problem.slices_match_rows:
         for thickness in [_SLAB_SLICES, *thinner]:
             pieces = pieces_of(thickness)
             if _buffer_bytes(problem, pieces) <= budget:
@@ -116,14 +117,14 @@ def _band_loader(pipeline: Pipeline, pieces: list[Piece], room: int) -> Load:
     (views, _, cols), buffers = pipeline.shape, BufferRing(INPUT_BUFFERS)
     capacity = views * cols * max(len(piece.rows) for piece in pieces)
 
-    def load(piece: Piece) -> tuple[Array, Tasks]:
+    def load(piece: Piece) -> tuple[Floats, Tasks]:
         band = buffers.take((views, len(piece.rows), cols), capacity)
         return band, pipeline.start(piece.rows, band, room=room // INPUT_BUFFERS)
 
     return load
 
 
-def _copy_loader(copy: Array, rows: range) -> Load:
+def _copy_loader(copy: Floats, rows: range) -> Load:
     """Gives each band as a part of `copy`, which holds these rows."""
     return lambda piece: (copy[:, piece.rows.start - rows.start : piece.rows.stop - rows.start], [])
 
@@ -148,14 +149,16 @@ class _SlabSolver:
         #: Describes the device, once a slab is done.
         self.device = ""
 
-    def __call__(self, piece: Piece, band: Array, out: Array, **more: Any) -> None:
+    def __call__(self, piece: Piece, band: Floats, out: Floats, **more: Any) -> None:
         whole_object, method = self._problem.whole_object, self._problem.method
         grid = whole_object.grid
         work = out if grid == whole_object.volume else self._uncropped.take((len(out), *grid.shape[1:]))
         if method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
             projector, band = self._projector(None), band.swapaxes(0, 1)
         else:
-            projector = self._projector(Piece(range(len(out)), range(len(out))) if self._problem.is_stack else piece)
+            projector = self._projector(
+                Piece(range(len(out)), range(len(out))) if self._problem.slices_match_rows else piece
+            )
         if (start := whole_object.start(piece.layers, work)) is not None:
             more["start"] = start
         with warnings.catch_warnings(record=True) as caught:

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 
+from ..._arrays import Floats
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
 from ...io.readers.formats import read_settings
@@ -12,7 +13,6 @@ from ..methods import Method
 from ..options import Options, chosen_slices
 from ..prepare.pipeline import Pipeline
 from ..prepare.preparation import PreparedScan
-from ..tasks import Array
 from ..whole_object import WholeObject, find_whole_object
 from .fbp_limits import check_fbp
 
@@ -50,10 +50,10 @@ class Problem:
         return range(first + self.slices.start, first + self.slices.stop)
 
     @functools.cached_property
-    def is_stack(self) -> bool:
-        return slabs.is_stack(self.whole_object.grid, self.scan)
+    def slices_match_rows(self) -> bool:
+        return slabs.slices_match_rows(self.whole_object.grid, self.scan)
 
-    def read_band(self, run: FileRun, rows: range, most_bytes: int) -> Array:
+    def read_band(self, run: FileRun, rows: range, most_bytes: int) -> Floats:
         """These rows of all views, as `whole_object` reduces them. A band of over `most_bytes` lies in a file."""
         views, _, cols = self.pipeline.shape
         band = memory.allocate((views, len(rows), cols), most_bytes, run.scratch)

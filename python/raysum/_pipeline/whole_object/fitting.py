@@ -13,8 +13,8 @@ from functools import partial
 
 import numpy as np
 
+from ..._arrays import Reals
 from ..._arrays.noise import median_difference
-from ..._geometry.pixels import Reals
 from .outline import Ellipse, Lines, Outline, Rectangle
 
 LEVEL_IN_DOUBT = (

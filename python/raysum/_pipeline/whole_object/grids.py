@@ -57,12 +57,12 @@ def note_larger_grid(whole: WholeObject, cause: str) -> None:
     whole.notes.append(f"{cause}, so the solver works on {sizes} voxels, which are cropped.")
 
 
-def _width_for_wide_object(overhang: Overhang, method_name: str, *, is_stack: bool) -> float:
+def _width_for_wide_object(overhang: Overhang, method_name: str, *, slices_match_rows: bool) -> float:
     rays, reach = overhang.rays, overhang.reach()
     # In widths of the field of view. With reach / sqrt(2), even the grid's corners lie in the object.
     widths = float(np.clip(reach / math.sqrt(2), LEAST_WIDTH, _MOST_WIDTH))
     if method_name == "cgls":
-        widths_in_memory = math.inf if is_stack else _MOST_CGLS_VOXELS / rays.natural_grid.shape[2]
+        widths_in_memory = math.inf if slices_match_rows else _MOST_CGLS_VOXELS / rays.natural_grid.shape[2]
         widths = max(widths, min(reach, widths_in_memory, _MOST_CGLS_WIDTH))
     return widths * 2 * rays.radius
 
@@ -70,14 +70,14 @@ def _width_for_wide_object(overhang: Overhang, method_name: str, *, is_stack: bo
 def for_solver(overhang: Overhang, volume: Grid, depth: float, width: float, method_name: str) -> WholeObject:
     """The whole object that `overhang` has surveyed. If it fits the detector, it lies within `depth` and `width`."""
     rays, is_wide = overhang.rays, bool(overhang.is_truncated.any())
-    is_stack = slabs.is_stack(volume, rays.scan)
+    slices_match_rows = slabs.slices_match_rows(volume, rays.scan)
     if is_wide:
-        depth = width = _width_for_wide_object(overhang, method_name, is_stack=is_stack)
+        depth = width = _width_for_wide_object(overhang, method_name, slices_match_rows=slices_match_rows)
     elif not is_limited_arc(rays.scan):  # Over a limited arc, no view shows how deep the object is.
         needed = _AIR_MARGIN * max(2 * overhang.shadow_radius() * rays.radius, *lengths(volume)[1:])
         depth, width = min(depth, needed), min(width, needed)
     grid = widened(volume, depth, width)
-    if not is_stack:
+    if not slices_match_rows:
         grid = lengthened(grid, rays, below=overhang.passes_bottom, above=overhang.passes_top)
     is_long = grid.shape[0] > volume.shape[0]
     step_sizes = None

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._geometry.pixels import Reals
+from ..._arrays import Floats, Reals
 from ..._geometry.scan import Scan
 from .. import slabs
-from ..tasks import Array
 from .fitting import OutlineFit
 from .rays import AIR, Rays, in_cells, thickest
 
@@ -32,7 +31,7 @@ class Levels:
             Otherwise they are the means of the images.
     """
 
-    values: Array
+    values: Floats
     deepest_dip: float
     is_of_sides: bool
 
@@ -50,7 +49,7 @@ def _show_a_cylinder(cells: Reals, columns: Reals, rays: Rays) -> bool:
     return lines.outer_error(fit.errors([fit.solid])) < _CYLINDER_ERROR * error_of_levels
 
 
-def measure(images: Array, rays: Rays, *, is_flat: bool) -> Levels | None:
+def measure(images: Floats, rays: Rays, *, is_flat: bool) -> Levels | None:
     """The levels, or None where the images are line integrals as they stand: with air at the sides, or of a cylinder.
 
     Args:

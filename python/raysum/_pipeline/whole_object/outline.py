@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._geometry.pixels import Reals
+from ..._arrays import Reals
 
 
 @dataclass(frozen=True)

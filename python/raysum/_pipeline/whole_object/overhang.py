@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Floats, Reals
 from ..._arrays.noise import noise_variance
 from ..._geometry import pixels
 from ..._geometry.grid import Grid
-from ..._geometry.pixels import Reals
 from .. import slabs
 from ..prepare.survey import Read
-from ..tasks import Array, as_slice, split
+from ..tasks import as_slice, split
 from .fitting import LARGEST_RADIUS, OutlineFit
 from .outline import Outline
 from .rays import AIR, CELLS, Rays, cell_bounds, in_cells, thickest
@@ -30,7 +30,7 @@ _PARALLEL_ROWS = 16
 _EDGE_BLUR = 0.12
 
 
-def _noise_by_row(images: Array) -> Reals:
+def _noise_by_row(images: Floats) -> Reals:
     """The standard deviation of a pixel in each row. Three neighbours at about each cell are enough to measure it."""
     if images.shape[2] < 3:
         return np.zeros(images.shape[1])
@@ -143,7 +143,7 @@ class Overhang:
         cell_width = 2 / min(CELLS, rays.cols)
         return float(np.max(offsets, axis=0)[is_shadow].max(initial=0)) + cell_width
 
-    def subtract(self, data: Array, rows: range, grid: Grid) -> None:
+    def subtract(self, data: Floats, rows: range, grid: Grid) -> None:
         """Takes what lies beside `grid` out of `data`, which holds these rows of the scan."""
         rays, data, columns = self.rays, self.rays.upright(data), range(self.rays.scan.shape[2])
         if not rays.rows_are_level:
@@ -157,7 +157,7 @@ class Overhang:
                     beside = np.sum([each.outside(lines, half_x, half_y) for each in self._outlines_of(run)], axis=0)
                     data[:, first - rows.start : end - rows.start] -= beside[:, None].astype(np.float32)
 
-    def draw(self, slab: Grid, out: Array) -> None:
+    def draw(self, slab: Grid, out: Floats) -> None:
         """Writes the outlines to `out`. Each slice takes those of the row that passes the axis nearest to it."""
         radius, first, second = self.rays.radius, self.rays.height_of(0), self.rays.height_of(1)
         z, y, x = (pixels.centered(size) * step for size, step in zip(slab.shape, slab.voxel_size, strict=True))

@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Floats, Reals
 from ..._geometry import pixels
 from ..._geometry.grid import Grid
-from ..._geometry.pixels import Reals
 from ..._geometry.scan import Scan
 from .. import slabs
-from ..tasks import Array
 from .fitting import LARGEST_RADIUS
 from .outline import Lines
 
@@ -47,7 +46,7 @@ class Rays:
             source_distance = np.hypot(*(scan.source - self._axis).T[:2]).min()
             self.largest_radius = float(np.clip(source_distance / self.radius, 1, LARGEST_RADIUS))
 
-    def upright(self, images: Array) -> Array:
+    def upright(self, images: Floats) -> Floats:
         """A view of `images` whose rows run across the axis."""
         return images if self.rows_are_level else images.swapaxes(1, 2)
 
@@ -103,7 +102,7 @@ def cell_bounds(cols: int) -> NDArray[np.intp]:
     return np.unique([0, *np.linspace(edge, cols - edge, CELLS - 1).round().astype(int), cols])
 
 
-def in_cells(images: Array) -> tuple[Reals, Reals]:
+def in_cells(images: Floats) -> tuple[Reals, Reals]:
     """The images with one value for each cell, and the column in the middle of each."""
     bounds = cell_bounds(images.shape[-1])
     sums = np.add.reduceat(images, bounds[:-1], axis=-1, dtype=np.float64)

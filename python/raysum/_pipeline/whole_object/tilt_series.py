@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._arrays import Floats
 from ..._errors import option
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
@@ -18,7 +19,6 @@ from .. import slabs
 from ..file_run import FileRun
 from ..methods import Method
 from ..prepare.survey import Survey, spread
-from ..tasks import Array
 from . import grids, levels
 from .rays import Rays
 from .whole import WholeObject
@@ -35,14 +35,14 @@ _LEAST_STEP = 0.2
 _HOLD_OUT_EVERY, _HOLD_OUT_ROWS = 5, 8
 
 
-def read_some_rows(survey: Survey, binning: int, most_bytes: int) -> Array:
+def read_some_rows(survey: Survey, binning: int, most_bytes: int) -> Floats:
     """Evenly spread rows of all views, with their columns binned."""
     views, rows, cols = survey.scan.shape
     count = min(max(most_bytes // (4 * views * cols), 1), _MOST_ROWS)
     return binned(survey.read(range(views), spread(range(rows), count)), (1, binning))
 
 
-def with_levels(rows: Array, scan: Scan, volume: Grid, *, is_flat: bool) -> WholeObject | None:
+def with_levels(rows: Floats, scan: Scan, volume: Grid, *, is_flat: bool) -> WholeObject | None:
     """The volume and the images' levels, which is all that `fbp` needs. None if `rows` show no levels."""
     found = levels.measure(rows, Rays(scan), is_flat=is_flat)
     if found is None:
@@ -56,7 +56,7 @@ def with_levels(rows: Array, scan: Scan, volume: Grid, *, is_flat: bool) -> Whol
     return WholeObject(volume, volume, levels=found, density=density, notes=[note])
 
 
-def for_solver(whole: WholeObject, rows: Array, scan: Scan, depth: float, method: Method, run: FileRun) -> WholeObject:
+def for_solver(whole: WholeObject, rows: Floats, scan: Scan, depth: float, method: Method, run: FileRun) -> WholeObject:
     """Adds to the result of `with_levels` a grid that is `depth` thick, step sizes and a number of iterations."""
     assert whole.levels is not None
     rays, angles = Rays(scan), slabs.view_angles(scan)
@@ -65,18 +65,18 @@ def for_solver(whole: WholeObject, rows: Array, scan: Scan, depth: float, method
     reach = (width + depth * abs(np.sin(angles))) / np.maximum(abs(np.cos(angles)), 1e-3)
     widest = width * (grids.LEAST_WIDTH if whole.levels.is_of_sides else _MOST_SLAB_WIDTH)
     grid = grids.widened(whole.volume, depth, min(reach.max(), widest))
-    is_stack = slabs.is_stack(grid, scan)
-    if not is_stack:
+    slices_match_rows = slabs.slices_match_rows(grid, scan)
+    if not slices_match_rows:
         grid = grids.lengthened(grid, rays, below=True, above=True)
     sinograms = (rows - whole.levels.values[:, None, None]).swapaxes(0, 1)
     whole = replace(whole, grid=grid)
     grids.note_larger_grid(whole, "The specimen may be larger than the volume")
     # `tv` needs no trial, since its weight holds the noise back and step sizes do not change its minimum.
-    if not is_stack or method.name == "tv":
+    if not slices_match_rows or method.name == "tv":
         return whole
 
     run.wait_for_device()
-    projector = Projector(*slabs.one_slice(grid, scan), **run.options)
+    projector = Projector(*slabs.one_slice(grid, scan), **run.projector_options)
     whole = replace(whole, step_sizes=_step_sizes(projector, sinograms))
     whole.notes.append("The solver's steps are largest at the depths where a trial shows the specimen.")
     if "iterations" in method.given or scan.views < 2 * _HOLD_OUT_EVERY:
@@ -90,7 +90,7 @@ def for_solver(whole: WholeObject, rows: Array, scan: Scan, depth: float, method
     return whole
 
 
-def _step_sizes(projector: Projector, sinograms: Array) -> Array:
+def _step_sizes(projector: Projector, sinograms: Floats) -> Floats:
     """For each depth, clip(2 v / max v, 0.2, 1), where v is a trial's variance there, smoothed over an eighth.
 
     A limited arc smears the specimen over all depths, and less so if a solver prefers those with most contrast.
@@ -103,7 +103,7 @@ def _step_sizes(projector: Projector, sinograms: Array) -> Array:
     return np.asarray(np.clip(2 * variances / variances.max(), _LEAST_STEP, 1)[:, None], np.float32)
 
 
-def _best_iterations(whole: WholeObject, method: Method, projector: Projector, sinograms: Array) -> int:
+def _best_iterations(whole: WholeObject, method: Method, projector: Projector, sinograms: Floats) -> int:
     """Cross-validation: the number of iterations, up to the method's own, that best predicts held-out views."""
     sinograms = sinograms[np.argsort(sinograms.var(axis=(1, 2)))[-_HOLD_OUT_ROWS:]]
     by_angle = np.argsort(slabs.view_angles(projector.scan))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._arrays import Floats
 from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
 from .. import slabs
 from ..methods import Method
-from ..tasks import Array
 from .levels import Levels
 from .overhang import Overhang
 
@@ -45,7 +45,7 @@ class WholeObject:
     peak: float = 0.0
     levels: Levels | None = None
     density: float = 0.0
-    step_sizes: Array | None = None
+    step_sizes: Floats | None = None
     options: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -56,14 +56,14 @@ class WholeObject:
         rise = (self.volume.center[2] - self.grid.center[2]) / self.grid.voxel_size[0]
         return round(rise + (self.grid.shape[0] - self.volume.shape[0]) / 2)
 
-    def reduce(self, data: Array, rows: range) -> None:
+    def reduce(self, data: Floats, rows: range) -> None:
         """Takes what `grid` cannot explain out of `data`, which holds these rows of the scan."""
         if self.levels is not None:
             data -= self.levels.values[:, None, None]
         if self.overhang is not None:
             self.overhang.subtract(data, rows, self.grid)
 
-    def start(self, slices: range, out: Array) -> Array | None:
+    def start(self, slices: range, out: Floats) -> Floats | None:
         """`out`, filled with what a solver starts from in these slices of `grid`. None leaves that to the solver."""
         if self.overhang is None and not self.is_long:
             return None
@@ -81,7 +81,7 @@ class WholeObject:
             return 0
         return self.levels.deepest_dip / (min(_THINNEST_FEATURE, self.grid.shape[1]) * self.grid.voxel_size[1])
 
-    def solve(self, method: Method, projector: Projector, data: Array, out: Array, **more: Any) -> None:
+    def solve(self, method: Method, projector: Projector, data: Floats, out: Floats, **more: Any) -> None:
         """Runs `method` on reduced data, which it may change. A `start` among its options `more` must be `out`."""
         if lift := self.lift(method):
             out[...] = lift
@@ -101,7 +101,7 @@ class WholeObject:
             if bounds:  # The sum was rounded.
                 np.clip(out, method.options.get("min"), method.options.get("max"), out=out)
 
-    def cropped(self, slices: Array) -> Array:
+    def cropped(self, slices: Floats) -> Floats:
         """The part of these slices of `grid` that lies in `volume`."""
         _, y, x = np.subtract(self.grid.shape, self.volume.shape) // 2
         _, ny, nx = self.volume.shape

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Indices
 from .. import _file_names
-from .._images import Images, Indices
+from .._images import Images
 from ..readers.series import FileSeries
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._images import Images, Indices
+from ..._arrays import Indices
+from .._images import Images
 
 #: So many pairs of views are compared, each in so many rows.
 _PAIRS, _ROWS = 48, 8

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from ... import _arguments
 from ..._errors import ArgumentError, option
-from .._appearance import spaced
 from .._finding import paths
 from .._images import Images, InMemory, Sinogram, constant_image, size_text
+from .._inspection.appearance import spaced
 from .._text.lines import parse_number
 from ..readers.description import Request
 

@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._arrays import Indices, Reals
 from ..._errors import option
-from ..._geometry.pixels import Reals
 from ..._geometry.scan import Scan
 from .. import _units
-from .._images import Images, Indices
+from .._images import Images
 from ..readers.description import Placement, Translation
 
 #: A motion of less than so many pixels is the noise of an encoder.

@@ -9,12 +9,13 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from ... import _arguments, _storage
+from ..._arrays import Indices
 from ..._errors import ArgumentError, option
 from ..._geometry.scan import Scan, _parse
 from .. import _inputs, _settings, _units
 from .._angle_lists import sources
 from .._finding import paths
-from .._images import Flipped, Indices, Selected, as_projections, checked_column
+from .._images import Flipped, Selected, as_projections, checked_column
 from ..readers.description import FileDescription, Placement, Request
 from . import flats_and_darks, geometry, pairing
 from .quantity import Quantity, decide_quantity

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Indices
 from ..._errors import option
 from ..._geometry.angles import wrapped
 from ..._geometry.scan import Scan
 from .. import _file_names
 from .._angle_lists import sources
 from .._angle_lists.angles import Angles, check_count, in_radians
-from .._images import Images, Indices
+from .._images import Images
 from .._inspection.similarity import is_much_smoother
 from ..readers.description import FileDescription
 from ..readers.series import FileSeries

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..._errors import ArgumentError, option
-from .._appearance import Appearance, QuantityGuess, bands, spaced
 from .._images import Images, constant_image
+from .._inspection.appearance import Appearance, QuantityGuess, bands, spaced
 from ..readers.description import FileDescription, Request
 from . import flats_and_darks
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ... import _arguments
+from ..._arrays import Indices
 from ..._geometry.scan import Scan
 from .._alignment import Alignment
-from .._images import Images, Indices, Selected, is_length
+from .._images import Images, Selected, is_length
 from ..readers.description import FileDescription
 from .quantity import Doubt, Quantity
 

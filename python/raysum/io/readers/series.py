@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Indices
 from .. import _file_names
-from .._images import Images, Indices, joined
+from .._images import Images, joined
 from .._inspection.similarity import is_much_smoother
 from .description import FileDescription, Format, Request
 

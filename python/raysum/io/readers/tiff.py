@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._arrays import Indices
 from .. import _inputs, _settings
-from .._images import BadFile, Images, Indices, Mapped, Raw, check_length, checked_shape, contiguous, joined, read_into
+from .._images import BadFile, Images, Mapped, Raw, check_length, checked_shape, contiguous, joined, read_into
 from .._libraries import decoding, import_for_reading
 from . import tiff_metadata
 from .description import FileDescription, Format, Request

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _arguments
+from ..._arrays import Array
 from ..._errors import ArgumentError, ReconstructionWarning, option
 from ..._geometry.beams import refuse_degrees
-from .._inputs import projection_array
+from .._checks import projection_array
 from .coverage import coverage_of
-from .matching import Array
 from .rows import band_means, chosen_rows
 from .search import search
 

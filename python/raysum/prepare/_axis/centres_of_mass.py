@@ -7,8 +7,9 @@ the other two terms, and the more a small fault of the data moves the result.
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._arrays.noise import median_difference
-from .matching import Array, Match
+from .matching import Match
 
 #: Below this share of the thickest part, a column counts as air.
 _FAINT = 0.03

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _arguments
-from .matching import Array
+from ..._arrays import Array
 
 DEGREE = np.pi / 180
 #: A turn is sampled at these angles, a quarter of a degree apart.

@@ -7,7 +7,7 @@ right axis, the waves of one parity hold nothing else.
 
 import numpy as np
 
-from .matching import Array
+from ..._arrays import Array
 
 #: The columns within this distance of a guess are tried.
 _REACH = 1.5

@@ -7,10 +7,11 @@ parallel beam has g = 0; for a fan, its opening is fitted with the axis.
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._arrays.noise import noise_variance
 from . import half_acquisition, matching, subpixel
 from .coverage import EVEN_ANGLES, Coverage
-from .matching import MANY_LINES, Array, Match, Pair
+from .matching import MANY_LINES, Match, Pair
 
 #: The highest harmonic that is used.
 _HIGHEST = 48

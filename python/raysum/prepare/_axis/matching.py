@@ -3,12 +3,12 @@
 A `mirror` is twice a column, so that column j is opposite to column ``mirror - j``. Whole ones need no resampling.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ..._arrays import Array
+
 #: Two sets of lines, each of shape (lines, cols), that would be mirror images about the right column.
 Pair = tuple[Array, Array]
 #: A better mirror within so many others belongs to the same match.

@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._arrays.noise import median_difference, noise_variance
 from .._binning import binned
 from . import matching
 from .centres_of_mass import blur_per_pixel
-from .matching import MOST_RIVAL, Array, Match
+from .matching import MOST_RIVAL, Match
 
 #: The views are averaged in so many groups of neighbours.
 _GROUPS = 32

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ..._arrays import Array
 from .._rings import stripes
-from .matching import Array
 
 #: Fewer columns cannot be matched with their mirror images.
 FEWEST_COLUMNS = 16

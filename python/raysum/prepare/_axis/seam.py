@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._arrays import Array
 from ..._geometry.angles import wrapped
 from . import subpixel
 from .coverage import DEGREE, Coverage
-from .matching import Array, Match
+from .matching import Match
 
 #: The views within this angle of either end are used.
 _REACH = np.pi / 4

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._arrays import Array
 from . import centres_of_mass, harmonics, mean_view, subpixel, trial_slices
 from .coverage import DEGREE, Coverage, coverage_of
-from .matching import MOST_RIVAL, SAME_PEAK, Array, Match
+from .matching import MOST_RIVAL, SAME_PEAK, Match
 from .rows import FEWEST_COLUMNS, cleaned, without_wide_stripes
 from .seam import Seam
 

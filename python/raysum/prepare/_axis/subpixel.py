@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._arrays import Array
 from . import matching
-from .matching import Array, Match, Pair, overlap
+from .matching import Match, Pair, overlap
 
 #: For frequencies in cycles per pixel, it gives the share of the signal's power by which the sides differ in any case.
 Disagreement = Callable[[Array], Array]
@@ -23,7 +24,7 @@ _MOST_MOVES = 6
 
 
 class _Spectra(NamedTuple):
-    """Those of the slopes of one pair, summed over its lines."""
+    """The spectra of the slopes of one pair, summed over its lines."""
 
     cross: Array  # A B*
     power: Array  # |A|^2 + |B|^2

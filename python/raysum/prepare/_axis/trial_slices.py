@@ -11,13 +11,14 @@ import warnings
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..._arrays import Array
 from ..._errors import ReconstructionWarning
 from ..._geometry.beams import parallel_beam
 from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
 from .centres_of_mass import blurring
-from .matching import MOST_RIVAL, Array, Match, spread_about
+from .matching import MOST_RIVAL, Match, spread_about
 
 #: With fewer views, a slice is mostly streaks.
 FEWEST_VIEWS = 32
@@ -100,7 +101,7 @@ class _Trials:
 
 
 def _trials(sinograms: Array, angles: Array, blur: int) -> list[_Trials]:
-    """Those of a few evenly spread rows."""
+    """The trials of a few evenly spread rows."""
     views, rows, cols = sinograms.shape
     width = min(cols // blur, _MOST_VOXELS)
     used = int(np.clip(_MOST_WORK // (width**2 * min(views, width) + 1), 1, min(rows, 4)))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._images import BadFile, Images, Indices, Raw, check_length, checked_shape, contiguous, read_into
+from ...._arrays import Indices
+from ..._images import BadFile, Images, Raw, check_length, checked_shape, contiguous, read_into
 from ..._libraries import decoding, import_for_reading
 from . import storage
 

@@ -8,8 +8,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from ...._arrays import Indices
 from ..._angle_lists.angles import unit_in
-from ..._images import MOST_PER_AXIS, Indices
+from ..._images import MOST_PER_AXIS
 from .tree import Tree, attribute, leaf, text
 
 _BEFORE, _AFTER = "pre|before|start", "post|after|end"

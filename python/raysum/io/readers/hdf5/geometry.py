@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from ...._arrays import Reals
 from ...._errors import option
-from ...._geometry.pixels import Reals
 from ... import _units
 from ..._angle_lists.angles import unit_in
 from ..._images import BadFile, is_length

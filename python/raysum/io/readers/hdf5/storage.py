@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._images import MOST_PER_AXIS, BadFile, Indices, check_length
+from ...._arrays import Indices
+from ..._images import MOST_PER_AXIS, BadFile, check_length
 from ..._libraries import import_for_reading
 from . import links as links
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays.noise import BLOCKS, blocks, noise
-from .._geometry.pixels import Reals
+from ..._arrays import Reals
+from ..._arrays.noise import BLOCKS, blocks, noise
 
 #: Air slopes by less than this share of the contrast over half the width. The edge of a wide cylinder slopes by 2.
 _STEEPEST = 0.12

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays.noise import blocks, noise
-from .._geometry.pixels import Reals
-from ._air import bright_air
-from ._images import Images
+from ..._arrays import Reals
+from ..._arrays.noise import blocks, noise
+from .._images import Images
+from .air import bright_air
 
 #: No measured line integral is larger than this, and no camera's open beam gives so few counts.
 _LARGEST_LINE_INTEGRAL = 20
