@@ -13,7 +13,7 @@ import torch
 from .. import _core
 from .._arrays import borrowing, eager
 from .._errors import ArgumentError, ArgumentTypeError
-from .._geometry.scan import Scan, cone_vectors, parallel_vectors
+from .._geometry.scan import Scan, with_vectors
 from .._linear_maps.maps import LinearMap
 from .._linear_maps.options import JOSEPH
 from .handles import ProjectorHandle
@@ -39,11 +39,7 @@ def check_vectors(scan: Scan, vectors: object) -> None:
 
 def scan_with_vectors(scan: Scan, vectors: list[Any]) -> Scan:
     """The beam, detector and radius of `scan` with other vectors."""
-    beam, center, u, *rest = np.array(vectors).swapaxes(0, 1)
-    v = rest[0] if rest else None
-    if scan.beam == "parallel":
-        return parallel_vectors(scan.detector, ray=beam, center=center, u=u, v=v)
-    return cone_vectors(scan.detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
+    return with_vectors(scan, scan.detector, *np.array(vectors).swapaxes(0, 1))
 
 
 class _LazyMap:

@@ -279,6 +279,20 @@ def cone_vectors(
 FROM_VECTORS: dict[str, Callable[..., Scan]] = {"parallel": parallel_vectors, "cone": cone_vectors}
 
 
+def beam_vectors(scan: Scan) -> NDArray[np.float64]:
+    """For each view, the direction of its rays, or its source in a cone beam."""
+    return np.asarray(scan.ray if scan.source is None else scan.source)
+
+
+def with_vectors(
+    scan: Scan, detector: Sequence[int], beam: ArrayLike, center: ArrayLike, u: ArrayLike, v: ArrayLike | None = None
+) -> Scan:
+    """The kind of beam and the radius of `scan`, with another detector and other vectors. See `beam_vectors`."""
+    if scan.beam == "parallel":
+        return parallel_vectors(detector, ray=beam, center=center, u=u, v=v)
+    return cone_vectors(detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
+
+
 def join_scans(scans: Iterable[Scan]) -> Scan:
     """The views of all scans, one after another.
 

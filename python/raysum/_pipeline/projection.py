@@ -54,10 +54,8 @@ def _scan_for(
     common: dict[str, Any] = {"axis_column": axis_column, "check_angles": False}  # They are radians by now.
     if source_distance is None or detector_distance is None:
         return parallel_beam(angles, (nz, _pixel_count(2 * radius / step, nx)), (hz, step), **common)
-    source, detector = (
-        _arguments.number("source_distance", source_distance),
-        _arguments.number("detector_distance", detector_distance),
-    )
+    source = _arguments.number("source_distance", source_distance)
+    detector = _arguments.number("detector_distance", detector_distance)
     if not 1.1 * radius <= source < math.inf:
         raise ArgumentError(
             "source_distance", f"is {source:g}, but must be at least {1.1 * radius:g} to clear the volume."

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Reals
 from .._errors import ArgumentError
+from .._geometry.angles import covered_arc
 from .._geometry.scan import Scan
 from ..io import ScanFile, _inputs, open_scan
 from . import slabs
@@ -44,7 +45,7 @@ def check_quantity(file: ScanFile, scan: Scan) -> None:
 
 def may_lack_air(file: ScanFile, scan: Scan) -> bool:
     """Whether the images need show no air, and each may have a level of its own, as those of a tilt series do."""
-    arc = np.degrees(2 * np.pi - slabs.largest_gap(angles_of(file, scan)))
+    arc = np.degrees(covered_arc(angles_of(file, scan)))
     # Each view stands for one step of the arc, so the arc is a step longer than from the first view to the last.
     return file.is_tilt_series or bool(scan.beam == "parallel" and arc * (1 + 1 / scan.views) < _SHORTEST_ARC_WITH_AIR)
 

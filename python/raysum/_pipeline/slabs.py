@@ -8,8 +8,9 @@ import numpy as np
 from .. import _core
 from .._arrays import Reals
 from .._geometry import pixels
+from .._geometry.angles import largest_gap
 from .._geometry.grid import Grid
-from .._geometry.scan import Scan, scan_from_native
+from .._geometry.scan import Scan, beam_vectors, scan_from_native
 
 #: A detector that moves along z by less than this share of a voxel stands still.
 _STILL = 1e-6
@@ -21,23 +22,10 @@ _MOST_TILT = 0.02
 _MOST_SHAKE = 4
 
 
-def _beam(scan: Scan) -> Reals:
-    """The direction of the rays in each view, or the source of a cone beam."""
-    beam = scan.ray if scan.source is None else scan.source
-    assert beam is not None
-    return beam
-
-
 def view_angles(scan: Scan) -> Reals:
     """The angle of each view around z in radians, as `parallel_beam` and `cone_beam` take it."""
-    beam = _beam(scan)
+    beam = beam_vectors(scan)
     return np.arctan2(beam[:, 0], -beam[:, 1])
-
-
-def largest_gap(angles: Reals) -> float:
-    """The longest arc of the full circle that holds none of these angles, in radians."""
-    ordered = np.sort(angles % (2 * np.pi))
-    return float(np.diff(ordered, append=ordered[0] + 2 * np.pi).max())
 
 
 def is_half_acquisition(scan: Scan, grid: Grid) -> bool:
@@ -58,7 +46,7 @@ def natural_grid(scan: Scan) -> Grid:
     gets its full width, and a tilted or helical scan all of `Grid.covering`.
     """
     covering, is_level = Grid.covering(scan), rows_are_level(scan)
-    is_tilted = abs(pixels.unit(_beam(scan))[:, 2]).max() > _MOST_TILT
+    is_tilted = abs(pixels.unit(beam_vectors(scan))[:, 2]).max() > _MOST_TILT
     if is_tilted or (is_level and _core.is_parallel_helix(covering._native, scan._native, _MOST_SHAKE)):
         return covering
     height, width = scan.detector if is_level else scan.detector[::-1]

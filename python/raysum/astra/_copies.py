@@ -32,13 +32,17 @@ def copy_of(source: NDArray[Any]) -> Floats:
     return target
 
 
+def check_shape(name: str, got: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    if got != shape:
+        raise ArgumentError(name, f"has shape {got}, but its geometry needs {shape}.")
+
+
 def checked(name: str, values: object, shape: tuple[int, ...]) -> NDArray[Any]:
     """The values as an array. Refuses any but real numbers of this shape."""
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise ArgumentError(name, f"has dtype {array.dtype}, but must hold real numbers.")
-    if array.shape != shape:
-        raise ArgumentError(name, f"has shape {array.shape}, but its geometry needs {shape}.")
+    check_shape(name, array.shape, shape)
     return array
 
 

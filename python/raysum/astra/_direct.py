@@ -47,9 +47,7 @@ class Back(_Projection):
         self._is_weighted = self.ndim == 3 and config.flag("SIRTWeighting")
 
     def run(self, iterations: int) -> None:
-        if (
-            self._is_weighted
-        ):  # The result is C A' R b, with R and C the inverse row and column sums: SIRT's first step.
+        if self._is_weighted:  # C A' R b, with R and C the inverse row and column sums, is SIRT's first step.
             self.operator.solve(rs.sirt, self.volume.array(), self.projections.array(), iterations=1)
         else:
             self.operator.back(self.volume.array(), _masked(self.projections, self.ray_mask))

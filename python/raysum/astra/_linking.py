@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Floats, dlpack, libraries
 from .._errors import ArgumentError, ArgumentTypeError
+from ._copies import check_shape
 from .pythonutils import GPULink
 
 _CUDA = 2  # DLPack's device type.
@@ -135,16 +136,11 @@ def _from_dlpack(name: str, data: Any) -> tuple[_Memory, tuple[int, int]]:
     return memory, (tensor.device[0], tensor.device[1])
 
 
-def _check_shape(name: str, got: tuple[int, ...], shape: tuple[int, ...]) -> None:
-    if got != shape:
-        raise ArgumentError(name, f"has shape {got}, but its geometry needs {shape}.")
-
-
 def link(name: str, data: Any, shape: tuple[int, ...], *, writable: bool = True) -> Array:
     """Shares the memory of a C-contiguous float32 array, a DLPack capsule or a `GPULink`, of this shape."""
     if isinstance(data, GPULink):
         memory = _from_pointer(name, data)
-        _check_shape(name, memory.shape, shape)
+        check_shape(name, memory.shape, shape)
         return DeviceArray(memory, (_CUDA, _ANY_GPU))
     if isinstance(data, np.ndarray):
         if data.dtype != np.float32:
@@ -152,7 +148,7 @@ def link(name: str, data: Any, shape: tuple[int, ...], *, writable: bool = True)
         memory, device = _Memory(data.ctypes.data, data.shape, data.strides, data, not data.flags.writeable), (1, 0)
     else:
         memory, device = _from_dlpack(name, data)
-    _check_shape(name, memory.shape, shape)
+    check_shape(name, memory.shape, shape)
     flags = np.asarray(memory).flags
     if not (flags.c_contiguous and flags.aligned):
         raise ArgumentError(name, f"has strides {memory.strides} in bytes, but must be C-contiguous and aligned.")

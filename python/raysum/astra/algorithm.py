@@ -1,9 +1,11 @@
 """Projections and reconstructions on data objects."""
 
+import contextlib
 from typing import NoReturn
 
 from ._algorithm import Algorithm
 from ._config import Config, integer
+from ._data import DATA, Data
 from ._direct import Back, Filtered, Forward
 from ._geometry import Description
 from ._iterative import Cgls, Em, Iterative, Sart, Sirt
@@ -42,6 +44,19 @@ def run(i: int, iterations: int = 1) -> None:
         algorithm.run(1)
     elif count := integer("iterations", iterations, 0):
         algorithm.run(count)
+
+
+def run_once(config: Description, objects: dict[str, Data], iterations: int) -> None:
+    """Creates, runs and deletes an algorithm. `objects` adds keys to `config`, for data objects that have no id."""
+    with contextlib.ExitStack() as temporary:
+        ids = {}
+        for key, data in objects.items():
+            registry = DATA[len(data.geometry.shape)]
+            ids[key] = registry.add(data)
+            temporary.callback(registry.delete, ids[key])
+        algorithm_id = create(config | ids)
+        temporary.callback(delete, algorithm_id)
+        run(algorithm_id, iterations)
 
 
 def get_res_norm(i: int) -> float:

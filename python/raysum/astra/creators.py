@@ -1,6 +1,5 @@
 """Geometry dicts, projectors, and projections or reconstructions in one call."""
 
-import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -148,35 +147,26 @@ def create_reconstruction(
 
     ``sinogram``, ``mask`` and ``filterData`` are arrays or ids. SART takes its views in random order.
     """
-    operator, objects = PROJECTORS[2].find("proj_id", proj_id), DATA[2]
+    operator = PROJECTORS[2].find("proj_id", proj_id)
     volume = Data(operator.volume)
     if rec_type == "EM_CUDA":
         volume.write(1)
-    with contextlib.ExitStack() as temporary:
-
-        def id_of(data: Data) -> int:
-            key = objects.add(data)
-            temporary.callback(objects.delete, key)
-            return key
-
-        config = astra_dict(rec_type) | {"ProjectorId": proj_id, "ReconstructionDataId": id_of(volume)}
-        config["ProjectionDataId"] = id_of(_input("sinogram", sinogram, operator.projections))
-        if flag("use_mask", use_mask):
-            config["ReconstructionMaskId"] = id_of(_input("mask", mask, operator.volume))
-        if flag("use_minc", use_minc):
-            config["MinConstraint"] = minc
-        if flag("use_maxc", use_maxc):
-            config["MaxConstraint"] = maxc
-        if rec_type in ("SART", "SART_CUDA"):
-            config["ProjectionOrder"] = "random"
-        if filterType is not None:
-            config["FilterType"] = filterType
-        if _is_id(filterData):
-            config["FilterSinogramId"] = filterData
-        elif filterData is not None:
-            rows = np.atleast_2d(filterData)
-            config["FilterSinogramId"] = id_of(_input("filterData", rows, read_volume(create_vol_geom(rows.shape))))
-        algorithm_id = algorithm.create(config)
-        temporary.callback(algorithm.delete, algorithm_id)
-        algorithm.run(algorithm_id, iterations)
-    return objects.add_result(volume, returnData)
+    config = astra_dict(rec_type) | {"ProjectorId": proj_id}
+    objects = {"ReconstructionDataId": volume, "ProjectionDataId": _input("sinogram", sinogram, operator.projections)}
+    if flag("use_mask", use_mask):
+        objects["ReconstructionMaskId"] = _input("mask", mask, operator.volume)
+    if flag("use_minc", use_minc):
+        config["MinConstraint"] = minc
+    if flag("use_maxc", use_maxc):
+        config["MaxConstraint"] = maxc
+    if rec_type in ("SART", "SART_CUDA"):
+        config["ProjectionOrder"] = "random"
+    if filterType is not None:
+        config["FilterType"] = filterType
+    if _is_id(filterData):
+        config["FilterSinogramId"] = filterData
+    elif filterData is not None:
+        rows = np.atleast_2d(filterData)
+        objects["FilterSinogramId"] = _input("filterData", rows, read_volume(create_vol_geom(rows.shape)))
+    algorithm.run_once(config, objects, iterations)
+    return DATA[2].add_result(volume, returnData)

@@ -1,6 +1,5 @@
 """A projector as SciPy's linear operator."""
 
-import contextlib
 import importlib
 import math
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from .._arrays import Floats
 from . import _copies, _linking, algorithm
-from ._data import DATA, Data
+from ._data import Data
 from ._geometry import Description
 from ._operator import Operator
 from ._projectors import PROJECTORS
@@ -78,16 +77,10 @@ class OpTomo(_ShapedOperator):
 
     def reconstruct(self, method: str, s: Any, iterations: int = 1, extraOptions: Description | None = None) -> Any:
         """The volume that an algorithm with these options makes of ``s``, from 0."""
-        objects, volume = DATA[self._operator.ndim], Data(self._operator.volume)
+        volume = Data(self._operator.volume)
         projections = Data(self._operator.projections, _shaped("s", s, self.sshape))
-        ids = {"ReconstructionDataId": objects.add(volume), "ProjectionDataId": objects.add(projections)}
-        with contextlib.ExitStack() as temporary:
-            temporary.callback(objects.delete, ids.values())
-            algorithm_id = algorithm.create(
-                {"type": method, "ProjectorId": self.proj_id, "options": extraOptions, **ids}
-            )
-            temporary.callback(algorithm.delete, algorithm_id)
-            algorithm.run(algorithm_id, iterations)
+        config = {"type": method, "ProjectorId": self.proj_id, "options": extraOptions}
+        algorithm.run_once(config, {"ReconstructionDataId": volume, "ProjectionDataId": projections}, iterations)
         return volume.shared()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import option
-from .._geometry.scan import Scan, cone_vectors, parallel_vectors
+from .._geometry.scan import Scan, beam_vectors, with_vectors
 from ._text import tables
 
 #: (images, 6), each row being A11 A12 A21 A22 DX DY.
@@ -76,10 +76,7 @@ def before_alignment(aligned: Scan, transforms: Transforms, detector: Sequence[i
     u, v = aligned.u, aligned.v
     assert v is not None
     center, raw_u, raw_v = aligned.center + dx * u + dy * v, a11 * u + a21 * v, a12 * u + a22 * v
-    if aligned.source is not None:
-        return cone_vectors(detector, source=aligned.source, center=center, u=raw_u, v=raw_v)
-    assert aligned.ray is not None
-    return parallel_vectors(detector, ray=aligned.ray, center=center, u=raw_u, v=raw_v)
+    return with_vectors(aligned, detector, beam_vectors(aligned), center, raw_u, raw_v)
 
 
 def composed(first: Transforms, second: Transforms, scale: float = 1) -> Transforms:

@@ -82,10 +82,8 @@ def _image_lines(description: FileDescription) -> _Lines:
             yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
     if not settings:
         yield "Angles", _text_or_error(lambda: _angle_text(description.angles(), len(as_projections(images))))
-        flats, darks = (
-            _text_or_error(lambda: _stack_text(description.flats())),
-            _text_or_error(lambda: _stack_text(description.darks())),
-        )
+        flats = _text_or_error(lambda: _stack_text(description.flats()))
+        darks = _text_or_error(lambda: _stack_text(description.darks()))
         if not description.may_be_tilt_series or {flats, darks} != {"none"}:
             yield from [("Flats", flats), ("Darks", darks)]
         if (alignment := _text_or_error(lambda: "" if description.alignment() is None else "yes")) != "":

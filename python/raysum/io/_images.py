@@ -271,18 +271,32 @@ def as_projections(images: Images) -> Images:
     return Sinogram(images) if len(images) == 1 else images
 
 
-class _Joined(Images):
-    def __init__(self, origin: object, parts: Sequence[Images]) -> None:
-        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
-        shape, dtype = (self._starts[-1], *parts[0].shape[1:]), np.result_type(*{part.dtype for part in parts})
-        super().__init__(origin, shape, dtype, max(part.rows_per_block for part in parts))
+class Joined(Images):
+    """Stacks one after another. Each comes with its name for messages.
+
+    Attributes:
+        starts: The index of each stack's first image, and then the number of all images.
+    """
+
+    def __init__(self, named_parts: Sequence[tuple[object, Images]]) -> None:
+        first_name, first = named_parts[0]
+        for name, part in named_parts:
+            if part.shape[1:] != first.shape[1:]:
+                raise BadFile(
+                    f"The frames are of unequal size: {name} has {size_text(part)} pixels, but {first_name} has "
+                    f"{size_text(first)}. Remove the odd ones."
+                )
+        self._parts = parts = [part for _, part in named_parts]
+        self.starts = np.cumsum([0, *map(len, parts)])
+        shape, dtype = (self.starts[-1], *first.shape[1:]), np.result_type(*{part.dtype for part in parts})
+        super().__init__(first_name, shape, dtype, max(part.rows_per_block for part in parts))
         times = [part.views_before for part in parts if part.views_before is not None]
         if len(times) == len(parts):
             self.views_before = np.concatenate(times)
 
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
-        owners = np.searchsorted(self._starts, indices, "right") - 1
-        within = indices - self._starts[owners]
+        owners = np.searchsorted(self.starts, indices, "right") - 1
+        within = indices - self.starts[owners]
         begins = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()
         for begin, end in zip(begins, [*begins[1:], len(indices)], strict=True):
             part = self._parts[owners[begin]]
@@ -293,15 +307,8 @@ class _Joined(Images):
 
 
 def joined(parts: Sequence[tuple[object, Images]]) -> Images:
-    """The stacks one after another. Each comes with its name for messages."""
-    (first_name, first), *others = parts
-    for name, part in others:
-        if part.shape[1:] != first.shape[1:]:
-            raise BadFile(
-                f"The frames are of unequal size: {name} has {size_text(part)} pixels, but {first_name} has "
-                f"{size_text(first)}. Remove the odd ones."
-            )
-    return _Joined(first_name, [part for _, part in parts]) if others else first
+    """Like `Joined`, but a single stack stays as it is."""
+    return Joined(parts) if len(parts) > 1 else parts[0][1]
 
 
 def size_text(images: Images) -> str:

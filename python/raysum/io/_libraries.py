@@ -26,6 +26,10 @@ def import_for_reading(module: str, what: str) -> Any:
     return _imported(module, f"Reading {what}", _MissingLibrary)
 
 
+def import_h5py() -> Any:
+    return import_for_reading("h5py", "HDF5 files")
+
+
 def import_for_writing(module: str, format_name: str) -> Any:
     """The module, or an ImportError that says how to install it."""
     return _imported(module, f"Writing {format_name}", ImportError, ". A .npy file needs nothing.")

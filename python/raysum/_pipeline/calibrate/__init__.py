@@ -5,10 +5,10 @@ import json
 import numpy as np
 
 from ..._errors import option
+from ..._geometry.angles import covered_arc
 from ...io import ScanFile
 from ...io.readers.formats import read_settings
 from ...prepare._axis.coverage import has_opposite_views
-from .. import slabs
 from ..file_run import FileRun
 from ..options import Options
 from ..prepare.preparation import PreparedScan
@@ -76,6 +76,6 @@ def _has_exact_geometry(file: ScanFile, run: FileRun) -> bool:
 def _is_from_electron_microscope(file: ScanFile) -> bool:
     """Whether the files say that they hold a tilt series, or are an MRC stack whose angles a stage could reach."""
     assert file.angles is not None
-    arc = 2 * np.pi - slabs.largest_gap(file.angles)
+    arc = covered_arc(file.angles)
     are_tilts = arc <= _WIDEST_STAGE_TILT and bool((np.cos(file.angles) > 0).all())
     return file.is_tilt_series or (file.may_be_tilt_series and are_tilts)

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..._arrays import Floats, Reals
 from ..._geometry import pixels
-from ..._geometry.scan import Scan
-from ..slabs import largest_gap, view_angles
+from ..._geometry.angles import gaps_after, largest_gap
+from ..._geometry.scan import Scan, beam_vectors
+from ..slabs import view_angles
 
 #: In radians. A detector that leans more has its opposite rays in other rows.
 _MOST_LEAN = 0.02
@@ -18,7 +19,7 @@ _WIDEST_GAP = np.radians(12)
 def is_circular(scan: Scan) -> bool:
     """Whether all views are the first one turned about z, and look across it with rows that are nearly level."""
     assert scan.v is not None
-    beam = np.asarray(scan.ray if scan.source is None else scan.source)
+    beam = beam_vectors(scan)
     angles, pixel = view_angles(scan), float(np.linalg.norm(scan.u[0]))
     # These turn an error of each vector into a distance on the detector.
     lengths = (
@@ -55,7 +56,7 @@ def as_parallel(sinograms: Floats, scan: Scan) -> tuple[Floats, Reals]:
     """
     angles, fan, cols = view_angles(scan), fan_angles(scan), scan.shape[2]
     ordered = np.sort(angles)
-    gap, steps = largest_gap(angles), np.diff(ordered, append=ordered[0] + 2 * np.pi)
+    gap, steps = largest_gap(angles), gaps_after(ordered)
     kept = ordered
     if gap > _WIDEST_GAP:  # Only those directions are kept that every column has measured.
         start = ordered[(steps.argmax() + 1) % len(ordered)]

@@ -1,10 +1,13 @@
 """The rays of a scan as seen along its axis, and images in cells: the means of runs of columns."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._arrays import Floats, Reals
 from ..._geometry import pixels
+from ..._geometry.angles import covered_arc, largest_gap
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
 from .. import slabs
@@ -16,11 +19,11 @@ CELLS, _VIEWS = 32, 48
 #: A cell shows air if its line integral is under this share of the thickest part's.
 AIR = 0.02
 #: Over a shorter arc than nine tenths of half a turn, no view shows how deep the object is.
-_LIMITED_ARC = np.radians(162)
+_LIMITED_ARC = math.radians(162)
 
 
 def is_limited_arc(scan: Scan) -> bool:
-    return bool(2 * np.pi - slabs.largest_gap(slabs.view_angles(scan)) < _LIMITED_ARC)
+    return covered_arc(slabs.view_angles(scan)) < _LIMITED_ARC
 
 
 class Rays:
@@ -62,7 +65,7 @@ class Rays:
         """
         angles, least = slabs.view_angles(self.scan), max(self.scan.views // _VIEWS, 1)
         choices = (range(least // 2, len(angles), stride) for stride in range(least, least + 4))
-        return min(choices, key=lambda views: round(slabs.largest_gap(angles[np.array(views)]), 6))
+        return min(choices, key=lambda views: round(largest_gap(angles[np.array(views)]), 6))
 
     def lines(self, row: float, columns: Reals, views: slice = slice(None)) -> Lines:
         """The rays of one row, with the shape (views, columns)."""

@@ -28,18 +28,7 @@ _UNREADABLE_SUFFIXES = (".edf", ".fits", ".raw", ".png")
 _UNUSUAL_SUFFIXES = (*nexus.FORMAT.suffixes, ".mrc", *_UNREADABLE_SUFFIXES)
 _PROJECTIONS = re.compile(r"proj(ection)?s?|radio(graph)?s?|sino(gram)?s?|raw|data|tomo|stack")
 #: Words that say nothing of which scan a file belongs to.
-_FILLERS = {
-    "field",
-    "fields",
-    "current",
-    "scan",
-    "image",
-    "images",
-    "mean",
-    "avg",
-    "average",
-    *TIME_WORDS,
-}
+_FILLERS = {"field", "fields", "current", "scan", "image", "images", "mean", "avg", "average", *TIME_WORDS}
 
 
 def _may_hold_images(entry: Path) -> bool:
@@ -132,16 +121,16 @@ class _Surroundings:
     """The folders in which the side files of a scan may lie."""
 
     def __init__(self, scan_files: Sequence[Path], named_folder: Path | None) -> None:
-        self._scan_files, self._folders = scan_files, [scan_files[0].parent]
+        folder = scan_files[0].parent
+        self._scan_files, self._folders = scan_files, [folder]
         #: The folder of a series, if it has sibling series with which it shares what lies in their parent.
         self._shared: Path | None = None
         if len(scan_files) == 1:
-            if named_folder and named_folder != scan_files[0].parent:
+            if named_folder and named_folder != folder:
                 self._folders.append(named_folder)
         else:
-            folder = (
-                scan_files[0].parent if scan_files[0].parent.name not in ("", "..") else scan_files[0].parent.resolve()
-            )
+            if folder.name in ("", ".."):
+                folder = folder.resolve()
             if len(projection_folders(folder.parent)) == 1:
                 self._folders.append(folder.parent)
             else:
@@ -150,12 +139,9 @@ class _Surroundings:
     def _of_this_scan(self, found: list[Path], beside: list[Path]) -> list[Path]:
         if not found:
             return found
-        scan_files = self._scan_files
-        return (
-            _of_one_scan(found, scan_files[0], beside)
-            if len(scan_files) == 1
-            else _of_one_series(found, scan_files, beside)
-        )
+        if len(self._scan_files) == 1:
+            return _of_one_scan(found, self._scan_files[0], beside)
+        return _of_one_series(found, self._scan_files, beside)
 
     def _with_role(self, wanted: str, beside: list[Path]) -> list[Path]:
         """The entries whose names call them flats, or darks, and that may hold images."""
@@ -244,10 +230,8 @@ def attach(
         mdoc: The .mdoc file, if the caller named it in place of the stack.
     """
     inner_angles, inner_flats, inner_darks = description.angles, description.flats, description.darks
-    surroundings, stack = (
-        _Surroundings(scan_files, named_folder),
-        ImodStack(scan_files[0], description) if len(scan_files) == 1 else None,
-    )
+    surroundings = _Surroundings(scan_files, named_folder)
+    stack = ImodStack(scan_files[0], description) if len(scan_files) == 1 else None
 
     def flats_or_darks_beside(wanted: str) -> Images | None:
         # A file that has its own flats is complete, even in a folder that may not be listed.

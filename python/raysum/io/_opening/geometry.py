@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._errors import option
 from ..._geometry.beams import cone_beam, parallel_beam
-from ..._geometry.scan import Scan, cone_vectors, parallel_vectors
+from ..._geometry.scan import Scan, beam_vectors, with_vectors
 from .. import _alignment, _units
 from .._alignment import Alignment, Transforms
 from .._angle_lists.angles import FORMS
@@ -28,20 +28,13 @@ def _in_3d(scan: Scan) -> Scan:
     """A 2D scan as a 3D one with a single row of square pixels."""
     if scan.ndim == 3:
         return scan
-    beam, center, u = (
-        np.pad(np.asarray(a), [(0, 0), (0, 1)])
-        for a in (scan.ray if scan.source is None else scan.source, scan.center, scan.u)
-    )
-    v, detector = (0, 0, float(np.linalg.norm(u[0]))), (1, *scan.detector)
-    if scan.source is None:
-        return parallel_vectors(detector, ray=beam, center=center, u=u, v=v)
-    return cone_vectors(detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
+    beam, center, u = (np.pad(each, [(0, 0), (0, 1)]) for each in (beam_vectors(scan), scan.center, scan.u))
+    return with_vectors(scan, (1, *scan.detector), beam, center, u, (0, 0, float(np.linalg.norm(u[0]))))
 
 
 def _origin_column(scan: Scan) -> float:
     """The column on which the origin lands, as the median over the views of a in: t beam = center + a u + b v."""
-    beam = scan.ray if scan.source is None else scan.source
-    matrices = np.stack([scan.u, np.asarray(scan.v), np.asarray(beam)], axis=2)
+    matrices = np.stack([scan.u, np.asarray(scan.v), beam_vectors(scan)], axis=2)
     offsets = (np.linalg.pinv(matrices) @ -scan.center[:, :, None])[:, 0, 0]
     return round((scan.detector[1] - 1) / 2 + float(np.median(offsets)), 9)
 

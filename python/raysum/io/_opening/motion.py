@@ -11,11 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._arrays import Indices, Reals
+from ..._arrays import Reals
 from ..._errors import option
 from ..._geometry.scan import Scan
 from .. import _units
 from .._images import Images
+from .._inspection.appearance import spaced
 from ..readers.description import Placement, Translation
 
 #: A motion of less than so many pixels is the noise of an encoder.
@@ -102,13 +103,9 @@ def _jump_cost(images: ScanImages, axis: int, stated: list[Reals]) -> Callable[[
     return cost
 
 
-def _sampled_views(images: ScanImages) -> Indices:
-    return np.unique(np.linspace(0, len(images.projections) - 1, images.most_views).round().astype(np.int64))
-
-
 def _slice_mass_cost(images: ScanImages) -> Callable[[Reals], float]:
     """A cost of shifts that detects a drift along the axis: a slice has the same mass from every side."""
-    views = _sampled_views(images)
+    views = spaced(len(images.projections), images.most_views)
     pairs = [(views[k], views[k + step]) for step in (1, len(views) // 4) for k in range(len(views) - step)]
     return lambda shifts: _mismatch(
         [(images.profile(one, 0), images.profile(other, 0), shifts[other] - shifts[one]) for one, other in pairs]
@@ -120,7 +117,7 @@ def _centre_of_mass_cost(images: ScanImages) -> Callable[[Reals], float]:
 
     The centre of mass of an object at rest moves as a + b cos(angle) + c sin(angle).
     """
-    views = _sampled_views(images)
+    views = spaced(len(images.projections), images.most_views)
     profiles = np.array([images.profile(view, 1) for view in views])
     profiles -= profiles[:, [0, -1]].mean(axis=1, keepdims=True)
     if abs(profiles[:, 0]).max() > 0.05 * profiles.max() or profiles.sum(axis=1).min() <= 0:

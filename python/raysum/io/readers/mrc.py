@@ -30,9 +30,8 @@ def _header(path: Path, data: bytes) -> tuple[Any, np.dtype[Any]]:
     """
     check_length(path, len(data), 1024)
     order = min("<>", key=lambda order: struct.unpack_from(f"{order}4I", data)[::-1])
-    header = np.frombuffer(data, import_for_reading("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order), 1)[
-        0
-    ]
+    layout = import_for_reading("mrcfile.dtypes", "MRC files").HEADER_DTYPE.newbyteorder(order)
+    header = np.frombuffer(data, layout, 1)[0]
     try:
         dtype = import_for_reading("mrcfile.utils", "MRC files").dtype_from_mode(header["mode"]).newbyteorder(order)
     except ValueError:

@@ -2,37 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Indices
 from .. import _file_names
-from .._images import Images, joined
+from .._images import Images, Joined
 from .._inspection.similarity import is_much_smoother
 from .description import FileDescription, Format, Request
 
 
-class FileSeries(Images):
+class FileSeries(Joined):
     """Images that remember their files.
 
     Attributes:
-        starts: The index of each file's first image, and then the number of all images.
-        numbers: Those that change from name to name.
+        numbers: The numbers that change from name to name.
         counter: The one among them that counts the files, if any does.
     """
 
     def __init__(self, parts: Sequence[tuple[Path, Images]], counter_place: int | None = None) -> None:
-        self._images = joined(parts)
-        super().__init__("A series", self._images.shape, self._images.dtype, self._images.rows_per_block)
+        super().__init__(parts)
         self.files = [file for file, _ in parts]
-        self.starts = np.cumsum([0, *(len(images) for _, images in parts)])
         self.numbers = _file_names.changing_numbers(self.files)
         self.counter = None if counter_place is None else self.numbers[counter_place]
-
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
-        self._images._fill(indices, first_row, out)
 
 
 def _counter_place(series: FileSeries) -> int | None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..._arrays import Indices
 from .. import _inputs, _settings
-from .._images import BadFile, Images, Mapped, Raw, check_length, checked_shape, contiguous, joined, read_into
+from .._images import BadFile, Images, Mapped, check_length, checked_shape, contiguous, joined, read_into
 from .._libraries import decoding, import_for_reading
 from . import tiff_metadata
 from .description import FileDescription, Format, Request
@@ -81,18 +81,16 @@ def _page(path: Path, page: Any, tifffile: Any) -> Images:
         raise BadFile(f"{path} is a colour image with {samples} channels, but must be grey. Save one channel.")
     if page.dtype is None:
         raise BadFile(f"{path} has {page.bitspersample} bits a pixel in an unknown format. Save it as 16 or 32 bits.")
-    shape, length = checked_shape(path, (planes * depth, rows, cols)), page.parent.filehandle.size
+    shape = checked_shape(path, (planes * depth, rows, cols))
     if page.is_final:
-        dtype, offset = page.dtype.newbyteorder(page.parent.byteorder), page.dataoffsets[0]
-        image_bytes = rows * cols * dtype.itemsize
-        check_length(path, length, offset + shape[0] * image_bytes)
-        return Raw(path, shape, dtype, np.arange(shape[0], dtype=np.int64)[:, None] * image_bytes + offset, rows)
-    check_length(path, length, max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))))
+        return contiguous(path, shape, page.dtype.newbyteorder(page.parent.byteorder), page.dataoffsets[0])
+    end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
+    check_length(path, page.parent.filehandle.size, end)
     _check_codec(path, page, tifffile)
     return _Encoded(path, page, shape[0])
 
 
-def _promised_images(path: Path, tiff: Any) -> int:
+def _promised_images(tiff: Any) -> int:
     """How many images the first directory describes. In ImageJ stacks beyond 4 GiB it is the only directory."""
     first = tiff.pages[0]
     if first.is_imagej:
@@ -115,7 +113,7 @@ def read(path: Path, request: Request) -> FileDescription:
         pages = [page for page in pages if not page.is_reduced] or pages
         parts = [tiff_metadata.with_zero_as_black(_page(path, page, tifffile), page) for page in pages]
         images = joined([(f"image {place} of {path}", part) for place, part in enumerate(parts)])
-        promised, first = _promised_images(path, tiff), pages[0]
+        promised, first = _promised_images(tiff), pages[0]
         if promised > len(images):
             if total > 1 or not first.is_final:
                 raise BadFile(f"{path} is truncated: it has {len(images)} of {promised} images. Copy it again.")

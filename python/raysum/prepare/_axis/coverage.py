@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ... import _arguments
 from ..._arrays import Array
+from ..._geometry.angles import gaps_after
 
 DEGREE = np.pi / 180
 #: A turn is sampled at these angles, a quarter of a degree apart.
@@ -89,7 +90,7 @@ def coverage_of(given: ArrayLike) -> Coverage:
         raise _arguments.refusal("angles", given, "finite")
     angles %= 2 * np.pi
     ordered = np.sort(angles)
-    gaps = np.diff(ordered, append=ordered[0] + 2 * np.pi)
+    gaps = gaps_after(ordered)
     step = _usual_step(gaps)
     return Coverage(angles, step, _paired(ordered, gaps, step), *_seam(ordered))
 

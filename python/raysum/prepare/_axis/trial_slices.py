@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._arrays import Array
 from ..._errors import ReconstructionWarning
+from ..._geometry.angles import gaps_after
 from ..._geometry.beams import parallel_beam
 from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
@@ -42,7 +43,7 @@ def _merged(views: Array, angles: Array, count: float) -> tuple[Array, Array]:
     """Sums of the views, at most `count` in half a turn, and their angles. A view counts by the gap that it fills."""
     folded = angles % np.pi
     order = np.argsort(folded)
-    gaps = np.diff(folded[order], append=folded[order[0]] + np.pi)
+    gaps = gaps_after(folded[order], np.pi)
     weights = np.empty(len(angles))
     weights[order] = (gaps + np.roll(gaps, 1)) / 2 + 1e-9
     order = np.argsort(angles)

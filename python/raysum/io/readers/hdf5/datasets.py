@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...._arrays import Indices
 from ..._images import BadFile, Images, Raw, check_length, checked_shape, contiguous, read_into
-from ..._libraries import decoding, import_for_reading
+from ..._libraries import decoding, import_h5py
 from . import storage
 
 #: HDF5's codes for these two filters.
@@ -93,7 +93,7 @@ def _chunk_extents(dataset: Any) -> Indices | None:
 
 def images(dataset: Any, axes: Sequence[int] = (0, 1, 2)) -> Images:
     """The images of a dataset that `storage.readable` has passed, seen through ``transpose(axes)``."""
-    path, h5py = Path(dataset.file.filename), import_for_reading("h5py", "HDF5 files")
+    path, h5py = Path(dataset.file.filename), import_h5py()
     shape, dtype = checked_shape(path, dataset.shape), dataset.dtype
     general, filters = _ThroughLibrary(dataset, axes), storage.filters(dataset)
     plain_type = dataset.id.get_type() == h5py.h5t.py_create(dtype)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import _inputs
 from ..._images import BadFile
-from ..._libraries import import_for_reading
+from ..._libraries import import_h5py
 
 #: HDF5's own limit for links that lead to links.
 MOST_HOPS = 16
@@ -42,7 +42,7 @@ class Files:
     """Opens each file once, until `resources` is closed."""
 
     def __init__(self, resources: ExitStack, notes: list[str]) -> None:
-        self._h5py, self._resources, self._notes = import_for_reading("h5py", "HDF5 files"), resources, notes
+        self._h5py, self._resources, self._notes = import_h5py(), resources, notes
         self._open: dict[Path, Any] = {}
 
     def open(self, path: Path) -> Any:

@@ -11,7 +11,7 @@ from ...._errors import option
 from ... import _settings
 from ..._angle_lists.angles import Angles, unit_in
 from ..._images import BadFile, Images, Selected, checked_shape, joined
-from ..._libraries import decoding, import_for_reading
+from ..._libraries import decoding, import_h5py
 from ..description import FileDescription, Format, Request
 from . import datasets, flat_times
 from .geometry import Geometry
@@ -171,7 +171,7 @@ def read(path: Path, request: Request) -> FileDescription:
 
 
 def _settings_text(path: Path) -> object:
-    with import_for_reading("h5py", "HDF5 files").File(path, "r") as file:
+    with import_h5py().File(path, "r") as file:
         return file.attrs.get(_settings.HDF5_ATTRIBUTE)
 
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from ...._arrays import Indices
 from ..._images import MOST_PER_AXIS, BadFile, check_length
-from ..._libraries import import_for_reading
-from . import links as links
+from ..._libraries import import_for_reading, import_h5py
+from . import links
 
 #: The first and the last index along each axis.
 Box = tuple[tuple[int, ...], tuple[int, ...]]
@@ -31,7 +31,7 @@ def _full_name(dataset: Any) -> str:
 
 def filters(dataset: Any) -> list[int]:
     """The codes of the dataset's filters. Those that h5py lacks are loaded from hdf5plugin, or else refused."""
-    h5py, properties = import_for_reading("h5py", "HDF5 files"), dataset.id.get_create_plist()
+    h5py, properties = import_h5py(), dataset.id.get_create_plist()
     codes = [int(properties.get_filter(place)[0]) for place in range(properties.get_nfilters())]
     if not all(map(h5py.h5z.filter_avail, codes)):
         with suppress(OSError):
@@ -87,7 +87,7 @@ class _Mapping:
 
 def _bounded(space: Any, shape: tuple[int, ...]) -> tuple[list[Any], bool]:
     """Cuts an unlimited selection into its blocks within `shape`. Also returns whether it was unlimited."""
-    h5s = import_for_reading("h5py", "HDF5 files").h5s
+    h5s = import_h5py().h5s
     if space.get_select_type() != h5s.SEL_HYPERSLABS or not space.is_regular_hyperslab():
         return [space], False
     start, stride, count, block = map(list, space.get_regular_hyperslab())
@@ -120,10 +120,7 @@ def _mappings(dataset: Any) -> Iterator[_Mapping]:
 
 def _frames_of(space: Any) -> Indices:
     """The indices along the first axis that a selection holds."""
-    if (
-        space.get_select_type() == import_for_reading("h5py", "HDF5 files").h5s.SEL_HYPERSLABS
-        and space.is_regular_hyperslab()
-    ):
+    if space.get_select_type() == import_h5py().h5s.SEL_HYPERSLABS and space.is_regular_hyperslab():
         start, stride, count, block = (each[0] for each in space.get_regular_hyperslab())
         return np.add.outer(start + stride * np.arange(count), np.arange(block)).ravel()  # type: ignore[no-any-return]
     low, high = space.get_select_bounds()
@@ -136,7 +133,7 @@ def _whole(dataset: Any) -> Box:
 
 def _source_box(mapping: _Mapping, source: Any) -> Box:
     """The part of `source` that fills the mapping's target."""
-    h5s, points = import_for_reading("h5py", "HDF5 files").h5s, mapping.points
+    h5s, points = import_h5py().h5s, mapping.points
     if mapping.selection.get_select_type() == h5s.SEL_ALL:
         box, fits = _whole(source), source.size >= points
     elif mapping.grows:
@@ -155,7 +152,7 @@ def _source(dataset: Any, mapping: _Mapping, files: links.Files) -> Any:
         source = files.follow(dataset.file, mapping.path)
     else:
         source = files.inside(mapping.file, mapping.path, Path(dataset.file.filename), "HDF5_VDS_PREFIX")
-    if not isinstance(source, import_for_reading("h5py", "HDF5 files").Dataset):
+    if not isinstance(source, import_h5py().Dataset):
         raise BadFile(f"{_full_name(source)} is no dataset.")
     return source
 
@@ -184,7 +181,7 @@ class _StorageCheck:
     """
 
     def __init__(self, resources: ExitStack, complete: bool, notes: list[str]) -> None:
-        self._h5py, self._resources = import_for_reading("h5py", "HDF5 files"), resources
+        self._h5py, self._resources = import_h5py(), resources
         self._complete, self._notes = complete, notes
         self._folder: Path | None = None
         self.source_files: set[str] = set()
@@ -297,4 +294,4 @@ def readable(dataset: Any, resources: ExitStack, notes: list[str], *, complete: 
     _allow_open_files(dataset, len(check.source_files))
     if stand_in is None:
         return dataset
-    return resources.enter_context(import_for_reading("h5py", "HDF5 files").File(stand_in, "r"))["data"]
+    return resources.enter_context(import_h5py().File(stand_in, "r"))["data"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ... import _inputs
 from ..._images import MOST_PER_AXIS, BadFile
-from ..._libraries import decoding, import_for_reading
+from ..._libraries import decoding, import_h5py
 from . import links, storage
 
 
@@ -36,7 +36,7 @@ class Tree:
     """Every dataset and group, under each of its names, and every link that leads nowhere."""
 
     def __init__(self, path: Path, resources: ExitStack) -> None:
-        h5py = import_for_reading("h5py", "HDF5 files")
+        h5py = import_h5py()
         self.path, self._resources = path, resources
         #: Holds a note if a linked file was found elsewhere than stated.
         self.notes: list[str] = []
