@@ -44,7 +44,4 @@ def decoding(path: Path, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__
-        if "imagecodecs" in cause:
-            import_for_reading("imagecodecs", f"the compression of {path}")
-        state = "truncated" if "truncated" in cause else "damaged"
-        raise BadFile(f"{path} is a {state} {kind} file ({cause[:200]}). Copy it again.") from error
+        raise BadFile(f"{path} is a damaged or truncated {kind} file ({cause[:200]}). Copy it again.") from error

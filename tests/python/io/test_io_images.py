@@ -247,12 +247,14 @@ def test_bytes_of_imod_are_unsigned(tmp_path):
     assert read_volume(tmp_path / "a.mrc").min() == 200
 
 
-@pytest.mark.parametrize("options", [{"compression": "lzw"}, {"compression": "zlib", "predictor": True}])
+@pytest.mark.parametrize(
+    "options", [{"compression": "lzw"}, {"compression": "zstd"}, {"compression": "zlib", "predictor": True}]
+)
 def test_a_missing_codec_is_named(options, tmp_path):
     pytest.importorskip("imagecodecs")
     code = f"""
 import sys
-sys.modules["imagecodecs"] = None
+sys.modules["imagecodecs"] = sys.modules["compression.zstd"] = None
 from raysum import io
 try:
     io.open_volume({str(tiff("f4", **options)(tmp_path, STACK))!r}).images.read()

@@ -36,6 +36,10 @@ def _quiet() -> Iterator[None]:
             logger.removeFilter(from_elsewhere)
 
 
+def _import_codecs(path: Path) -> None:
+    import_for_reading("imagecodecs", f"the compression of {path}")
+
+
 class _Encoded(Images):
     """A page in strips or tiles, of which only those in the band are decoded."""
 
@@ -53,6 +57,13 @@ class _Encoded(Images):
             )
         self._numbers = np.arange(len(self._extents)).reshape(planes, down, across)
 
+    def _decoded(self, data: bytes, number: int) -> Any:
+        try:
+            return self._decode(data or None, number, jpegtables=self._tables)
+        except (ImportError, NotImplementedError):  # tifffile's own stand-ins for imagecodecs do not cover every file.
+            _import_codecs(self._path)
+            raise
+
     def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
         end_row, height = first_row + out.shape[1], self.rows_per_block
         with open(self._path, "rb", buffering=0) as file, decoding(self._path, "TIFF"):
@@ -61,7 +72,7 @@ class _Encoded(Images):
                     offset, length = self._extents[number].tolist()
                     data = bytearray(length)
                     read_into(file, memoryview(data), offset)
-                    block, (*_, row, col, _), shape = self._decode(bytes(data) or None, number, jpegtables=self._tables)
+                    block, (*_, row, col, _), shape = self._decoded(bytes(data), number)
                     target = image[max(row - first_row, 0) : row + shape[1] - first_row, col : col + shape[2]]
                     skip = max(first_row - row, 0)
                     target[...] = 0 if block is None else block[0, skip : skip + len(target), : target.shape[1], 0]
@@ -70,7 +81,7 @@ class _Encoded(Images):
 def _check_codec(path: Path, page: Any, tifffile: Any) -> None:
     known = page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor in tifffile.TIFF.UNPREDICTORS
     if not known or page.bitspersample not in (1, 8, 16, 32, 64):
-        import_for_reading("imagecodecs", f"the compression of {path}")
+        _import_codecs(path)
     if not known:
         raise BadFile(f"{path} has the unknown compression {page.compression}. Save it uncompressed.")
 
