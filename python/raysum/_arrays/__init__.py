@@ -1,4 +1,7 @@
-"""Arrays of any library, on the host, on a device or in a file, and how the core gets at their memory."""
+"""Arrays of any library, on the host, on a device or in a file, and how the core gets at their memory.
+
+The names below are the types of NumPy arrays that the whole package uses.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""From file to file. The modules that do the work are imported at the first call."""
+"""From file to file. `stages.py` leads from a scan to a volume, and `projection.py` the other way.
+
+The modules that do the work are imported at the first call.
+"""
 
 import os
 from collections.abc import Sequence
