@@ -18,7 +18,7 @@ add_subdirectory(src)
 set(raysum_parts raysum_core)
 if(RAYSUM_HAS_CUDA)
   add_subdirectory(cuda)
-  list(APPEND raysum_parts raysum_cuda_kernels raysum_cuda_warpgroup raysum_cuda_dispatch raysum_cuda_backend)
+  list(APPEND raysum_parts raysum_cuda_kernels raysum_cuda_warpgroup raysum_cuda_plans raysum_cuda_backend)
 endif()
 
 # The library with its internals, for the Python extension and the tests.

@@ -5,7 +5,11 @@
 #include <string_view>
 #include <utility>
 
-#include "cuda/kernels/row_filter.hpp"
+#include "cuda/dispatch/budget.hpp"
+#include "cuda/dispatch/choice.hpp"
+#include "cuda/filter/kernels.hpp"
+#include "cuda/filter/plans.hpp"
+#include "cuda/steps/step_plan.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail::gpu {
@@ -14,19 +18,6 @@ namespace {
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
   return value != nullptr ? value : "";
-}
-
-Family forced_family() {
-  const std::string_view name = environment("RAYSUM_KERNELS");
-  if (name.empty() || name == "large") return Family::automatic;
-  if (name == "general") return Family::general;
-  if (name == "upright") return Family::upright;
-  if (name == "shadow") return Family::shadow;
-  if (name == "float32") return Family::stack_float32;
-  if (name == "tensor") return Family::stack_tensor;
-  if (name == "warpgroup") return Family::stack_warpgroup;
-  refuse("RAYSUM_KERNELS is \"", name,
-         "\", but must be large, general, upright, shadow, float32, tensor, warpgroup or empty.");
 }
 
 Convolution chosen_convolution(Api& api, const RowLayout& layout) {
@@ -49,7 +40,7 @@ Executor::Executor(Gpu& gpu, Precision precision, int streams)
       options_{.device = gpu.limits(),
                .precision = precision,
                .streams = streams > 0 ? std::min(streams, kMaxStreams) : kDefaultStreams,
-               .family = forced_family()},
+               .forced = forced_by(environment("RAYSUM_KERNELS"))},
       all_large_(!environment("RAYSUM_KERNELS").empty()),
       streams_(make_streams(gpu)) {}
 
@@ -69,7 +60,7 @@ void Executor::run_within(Budget budget, Plans& plans, Operation operation, cons
                           const Operands& operands) {
   Index least = 0;  // of the last way: what the others need changes with the limit
   for (const PlanOptions& way : ways_to_fit(options, budget.bytes())) {
-    Prepared& prepared = plans[{operation, way.load, way.batched, way.family, way.streams, way.piece_bytes}];
+    Prepared& prepared = plans[{operation, way.load, way.batched, way.forced, way.streams, way.piece_bytes}];
     if (!prepared.plan) prepared.plan = make(way);
     const Needs needs = prepared.plan->needs(operands.output.shape[0]);
     const Index table = std::ssize(prepared.plan->table());
@@ -225,7 +216,7 @@ PlanOptions Executor::plan_options(const Geometry& geometry, Index batch) const 
 
 std::string Executor::describe(const Geometry& geometry) const {
   const auto name = [&](Index batch) {
-    return family_name(choose_family(geometry, Operation::forward, plan_options(geometry, batch)));
+    return chosen_offer(geometry, Operation::forward, plan_options(geometry, batch)).name;
   };
   const std::string single = name(1);
   const std::string batched = name(kLargeBatch);

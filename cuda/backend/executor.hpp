@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <tuple>
 
 #include "cuda/backend/stream_group.hpp"
@@ -74,8 +75,8 @@ class Executor {
     DeviceBuffer table;  // empty until the plan runs, and again once its room is needed
   };
 
-  // The operation, and the load, batching, family, streams and piece size of the options.
-  using Plans = std::map<std::tuple<Operation, Load, bool, Family, int, Index>, Prepared>;
+  // The operation, and the load, batching, forced family, streams and piece size of the options.
+  using Plans = std::map<std::tuple<Operation, Load, bool, std::string_view, int, Index>, Prepared>;
 
   Plans& plans_of(const std::shared_ptr<const void>& owner);
   Status drop_table(Prepared& prepared) noexcept;

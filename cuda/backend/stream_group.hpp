@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstddef>
 
-#include "cuda/dispatch/plan.hpp"
 #include "cuda/runtime/owners.hpp"
 #include "cuda/runtime/transforms.hpp"
+#include "cuda/support/plan.hpp"
 
 namespace raysum::detail::gpu {
 

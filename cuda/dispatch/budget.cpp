@@ -1,12 +1,12 @@
-// What plans cost in time and memory, and how they make do with less.
+#include "cuda/dispatch/budget.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 
-#include "cuda/dispatch/plan.hpp"
-#include "cuda/kernels/band.hpp"
-#include "cuda/kernels/row_filter.hpp"
-#include "cuda/kernels/stack.hpp"
+#include "cuda/dispatch/choice.hpp"
+#include "cuda/families/common/band.hpp"
+#include "cuda/filter/kernels.hpp"
 
 namespace raysum::detail::gpu {
 namespace {
@@ -14,28 +14,19 @@ namespace {
 constexpr Index kFloat = sizeof(float);
 constexpr Index kAlignmentBytes = 2048;  // lost between the arrays of a table and a workspace
 
-double measured_rate(Family family, const Geometry& geometry, Operation operation) {
-  if (family == Family::stack_warpgroup) return 9e12;
-  if (family == Family::stack_tensor) return 7e12;
-  if (family == Family::stack_float32) return 4e12;
-  if (family == Family::shadow && operation == Operation::adjoint && !geometry.planar) return 2.5e11;
-  const bool is_gathered_cone = family == Family::general && operation == Operation::adjoint && !geometry.cone.empty();
-  return is_gathered_cone || operation == Operation::spreading ? 4e10 : 7e11;
-}
-
 // Rays that share a pixel can take several times longer each, and a guess too high delays an interrupt.
-double updates_per_second(Family family, const Geometry& geometry, Operation operation) {
+double updates_per_second(const Offer& offer, const Geometry& geometry, Operation operation) {
   const bool is_supersampled = !interpolates(operation) && geometry.subrows * geometry.subcols > 1;
-  return measured_rate(family, geometry, operation) / (is_supersampled ? 4 : 1);
+  return offer.updates_per_second / (is_supersampled ? 4 : 1);
 }
 
 }  // namespace
 
 Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter* filter, const PlanOptions& options) {
-  const Family family = choose_family(geometry, operation, options);
+  const Offer offer = chosen_offer(geometry, operation, options);
   const Index border = Index{2} * kBorder;
-  Traits traits{.updates_per_second = updates_per_second(family, geometry, operation),
-                .run = family == Family::upright ? kUprightRun : kWideGroup,
+  Traits traits{.updates_per_second = updates_per_second(offer, geometry, operation),
+                .run = offer.slices_at_once,
                 .fixed_bytes = kAlignmentBytes +
                                kFloat * border * (border + geometry.size[0] + geometry.size[1] + geometry.size[2]),
                 .bytes_per_view = sizeof(ConeRays) + sizeof(Perspective) + 3 * sizeof(BandView)};
@@ -51,7 +42,7 @@ Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter*
 }
 
 double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
-  return 0.2 * updates_per_second(choose_family(geometry, Operation::adjoint, options), geometry, Operation::adjoint);
+  return 0.2 * updates_per_second(chosen_offer(geometry, Operation::adjoint, options), geometry, Operation::adjoint);
 }
 
 std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
@@ -66,7 +57,7 @@ std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
   ways[2].piece_bytes /= 4;
   ways[3].piece_bytes /= 16;
   ways[3].streams = ways[4].streams = ways[5].streams = 1;
-  ways[4].family = ways[5].family = Family::general;
+  ways[4].forced = ways[5].forced = "general";
   ways[5].piece_bytes = 1;
   return ways;
 }

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <string>
 
-#include "cuda/kernels/kernel.hpp"
 #include "cuda/runtime/fft_api.hpp"
+#include "cuda/support/kernel.hpp"
 
 struct CUctx_st;
 

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "cuda/dispatch/transform.hpp"
+#include "cuda/support/transform.hpp"
 
 namespace raysum::detail::gpu {
 

@@ -1,6 +1,6 @@
 #include "cuda/runtime/gpu.hpp"
 
-#include "cuda/kernels/stack.hpp"
+#include "cuda/dispatch/all_kernels.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail::gpu {
@@ -20,9 +20,7 @@ Gpu::Gpu(Api& api, int index, const DeviceProperties& properties, Context contex
       staging_(api, staging_bytes),
       transforms_(api) {
   const DeviceGuard guard = enter();
-  std::vector<KernelInfo> kernels = all_kernels();
-  if (limits_.warpgroups) kernels.insert(kernels.end(), {warpgroup_forward_kernel(), warpgroup_back_kernel()});
-  for (const KernelInfo& kernel : kernels) {
+  for (const KernelInfo& kernel : all_kernels(limits_)) {
     int compiled_for = 0;
     check({api.load_kernel(kernel, properties.shared_bytes, &compiled_for), "load the kernel ", kernel.name});
     // A build for older cards runs on this one through its PTX, which has no tensor instructions.

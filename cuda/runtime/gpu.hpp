@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <string>
 
-#include "cuda/dispatch/plan.hpp"
 #include "cuda/runtime/device_guard.hpp"
 #include "cuda/runtime/owners.hpp"
 #include "cuda/runtime/staging.hpp"
 #include "cuda/runtime/transforms.hpp"
+#include "cuda/support/plan.hpp"
 
 namespace raysum::detail::gpu {
 

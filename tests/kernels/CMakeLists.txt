@@ -1,6 +1,10 @@
-# Stands in for raysum_cuda_kernels.
+# Stands in for raysum_cuda_kernels and raysum_cuda_warpgroup.
+file(GLOB_RECURSE includes RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/*.cu)
+list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
+list(JOIN includes "" includes)
+file(CONFIGURE OUTPUT kernel_sources.inc CONTENT "${includes}")
 add_library(raysum_emulated_kernels STATIC emulated_kernels.cpp emulator.cpp host_transform.cpp)
-target_include_directories(raysum_emulated_kernels BEFORE PRIVATE emulated)
+target_include_directories(raysum_emulated_kernels BEFORE PRIVATE emulated ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(raysum_emulated_kernels PRIVATE -O2 -fno-strict-aliasing -fcf-protection=none -Wno-unknown-pragmas)
 target_link_libraries(raysum_emulated_kernels PUBLIC raysum_settings)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -16,7 +20,7 @@ target_link_libraries(raysum_kernel_cases PUBLIC raysum_settings GTest::gtest_ma
 
 add_executable(raysum_kernel_tests emulated_machine.cpp)
 target_link_libraries(raysum_kernel_tests PRIVATE
-  raysum_kernel_cases raysum_cuda_dispatch raysum_emulated_kernels raysum_oracle raysum_static)
+  raysum_kernel_cases raysum_cuda_plans raysum_emulated_kernels raysum_oracle raysum_static)
 gtest_discover_tests(raysum_kernel_tests TEST_PREFIX emulated. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 
 add_executable(raysum_kernel_gpu_tests gpu_machine.cpp)

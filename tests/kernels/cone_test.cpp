@@ -81,8 +81,7 @@ TEST_P(UprightCones, ForwardFromASourceInsideTheGrid) {
   check({Grid({9, 15, 15}), cone_beam(angles(8, 2 * kPi, 0), {12, 17}, options)}, Operation::forward);
 }
 
-INSTANTIATE_TEST_SUITE_P(, UprightCones, ::testing::Values(Family::direct, Family::general, Family::upright),
-                         name_of_family);
+INSTANTIATE_TEST_SUITE_P(, UprightCones, ::testing::Values("direct", "general", "upright"), name_of_family);
 
 class GeneralCones : public KernelTest {};
 
@@ -133,7 +132,7 @@ TEST_P(GeneralCones, AHugeRadiusIsFlat) {
   check({Grid({4, 5, 6}), changed(flat, [](ConeVectors& all) { all.radius = {1e15, 20, 1e30, 1e7}; })});
 }
 
-INSTANTIATE_TEST_SUITE_P(, GeneralCones, ::testing::Values(Family::direct, Family::general), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, GeneralCones, ::testing::Values("direct", "general"), name_of_family);
 
 // Flat detectors in any pose, with a source well clear of the grid.
 class DistantCones : public KernelTest {
@@ -184,27 +183,27 @@ TEST_P(DistantCones, VeryFineColumns) {
     return Case{Grid({8, 16, 16}), cone_beam({0.6}, {3, static_cast<Index>(24 / width)}, options)};
   };
   check(with_columns_of(0.1));
-  EXPECT_EQ(serves(with_columns_of(0.02), Operation::interpolating), GetParam() == Family::general);
+  EXPECT_EQ(serves(with_columns_of(0.02), Operation::interpolating), GetParam() == "general");
 }
 
-INSTANTIATE_TEST_SUITE_P(, DistantCones, ::testing::Values(Family::general, Family::shadow), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, DistantCones, ::testing::Values("general", "shadow"), name_of_family);
 
 TEST(ConeChoice, ARolledDetectorIsBackProjectedThroughShadows) {
   using detail::gpu::Load;
   const Scan upright = cone_beam({0., 1., 2.}, {40, 40}, {.source_distance = 200, .detector_distance = 0});
   const Scan rolled = upright.corrected({.roll = 0.01});
   const auto family = [](const Scan& scan, Index slices, Operation operation, Load load = Load::large) {
-    return detail::gpu::choose_family(detail::lower(Grid({slices, 40, 40}), scan, 1), operation,
-                                      {.device = {.shared_bytes = 64 << 10}, .load = load});
+    return choose_family(detail::lower(Grid({slices, 40, 40}), scan, 1), operation,
+                         {.device = {.shared_bytes = 64 << 10}, .load = load});
   };
   for (const Operation operation : {Operation::adjoint, Operation::interpolating}) {
-    EXPECT_EQ(family(rolled, 40, operation), Family::shadow);
-    EXPECT_EQ(family(upright, 40, operation), Family::upright);
-    EXPECT_EQ(family(upright, 16, operation), Family::shadow);
-    EXPECT_EQ(family(rolled, 1, operation), Family::general);
-    EXPECT_EQ(family(rolled, 40, operation, Load::tiny), Family::general);
+    EXPECT_EQ(family(rolled, 40, operation), "shadow");
+    EXPECT_EQ(family(upright, 40, operation), "upright");
+    EXPECT_EQ(family(upright, 16, operation), "shadow");
+    EXPECT_EQ(family(rolled, 1, operation), "general");
+    EXPECT_EQ(family(rolled, 40, operation, Load::tiny), "general");
   }
-  EXPECT_EQ(family(rolled, 40, Operation::forward), Family::general);
+  EXPECT_EQ(family(rolled, 40, Operation::forward), "general");
 }
 
 class EveryCone : public KernelTest {};
@@ -227,9 +226,7 @@ TEST_P(EveryCone, ANaNSpoilsOnlyItsNeighbours) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryCone,
-                         ::testing::Values(Family::direct, Family::general, Family::upright, Family::shadow),
-                         name_of_family);
+INSTANTIATE_TEST_SUITE_P(, EveryCone, ::testing::Values("direct", "general", "upright", "shadow"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

@@ -11,8 +11,8 @@
 #include <memory>
 #include <vector>
 
-#include "cuda/kernels/intrinsics.cuh"
-#include "cuda/kernels/warpgroup_intrinsics.cuh"
+#include "cuda/support/intrinsics.cuh"
+#include "cuda/support/warpgroup_intrinsics.cuh"
 
 namespace raysum::detail::gpu {
 

@@ -1,7 +1,7 @@
 // Runs the CUDA kernels on the CPU, one fiber for each thread, so that their indexing is tested without a GPU.
 #pragma once
 
-#include "cuda/kernels/kernel.hpp"
+#include "cuda/support/kernel.hpp"
 
 namespace raysum::testing {
 

@@ -15,11 +15,11 @@ TEST(FanChoice, AFewImagesGoEachOnItsOwn) {
     const detail::gpu::PlanOptions options{.device = {}, .batched = detail::gpu::is_batched(geometry, batch)};
     return choose_family(geometry, Operation::adjoint, options);
   };
-  EXPECT_EQ(family(1, 1, 200), Family::shadow);
-  EXPECT_EQ(family(4, 1, 200), Family::shadow);
-  EXPECT_EQ(family(5, 1, 200), Family::stack_float32);
-  EXPECT_EQ(family(2, 2, 200), Family::stack_float32);
-  EXPECT_EQ(family(1, 1, 40), Family::general);
+  EXPECT_EQ(family(1, 1, 200), "shadow");
+  EXPECT_EQ(family(4, 1, 200), "shadow");
+  EXPECT_EQ(family(5, 1, 200), "float32");
+  EXPECT_EQ(family(2, 2, 200), "float32");
+  EXPECT_EQ(family(1, 1, 40), "general");
 }
 
 class Fans : public KernelTest {};
@@ -61,8 +61,8 @@ TEST_P(Fans, WeighByTheSquaredMagnificationForFbp) {
         .source_distance = 58, .detector_distance = 20, .axis_column = 60.3, .curved = curved};
     const Case c{Grid({48, 64}), cone_beam(angles(7, 2 * kPi), {125}, options), 1, 2};
     const detail::Geometry geometry = with_squared_magnification(detail::lower(c.grid, c.scan, 1));
-    const detail::gpu::PlanOptions plan{.device = limits_, .family = GetParam(), .batched = true};
-    ASSERT_EQ(choose_family(geometry, Operation::interpolating, plan), std::max(GetParam(), Family::general));
+    const detail::gpu::PlanOptions plan = forcing(GetParam(), {.device = limits_, .batched = true});
+    ASSERT_EQ(choose_family(geometry, Operation::interpolating, plan), takes_any_geometry() ? "general" : GetParam());
     const std::vector<float> y = oracle::noise(2 * c.scan.size(), 1);
     const std::vector<float> x = run(*make_plan(geometry, Operation::interpolating, plan), c, false, true, y,
                                      std::vector<float>(2 * c.grid.size(), NAN), false);
@@ -105,8 +105,8 @@ TEST_P(Fans, AFarSourceIsLeftToTheGeneralKernels) {
     return Case{Grid({9, 8}), cone_beam(angles(8, 2 * kPi, 0), {13}, options), 1, 2};
   };
   check(from(5e7));
-  if (GetParam() <= Family::general) return check(from(3e9));
-  EXPECT_FALSE(serves(from(3e9), GetParam() == Family::shadow ? Operation::adjoint : Operation::forward));
+  if (takes_any_geometry()) return check(from(3e9));
+  EXPECT_FALSE(serves(from(3e9), GetParam() == "shadow" ? Operation::adjoint : Operation::forward));
 }
 
 TEST_P(Fans, ANaNStaysInItsImage) {
@@ -141,10 +141,7 @@ TEST_P(Fans, ANaNSpoilsOnlyTheVoxelsNearItsRay) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Fans,
-                         ::testing::Values(Family::direct, Family::general, Family::shadow, Family::stack_float32,
-                                           Family::stack_tensor),
-                         name_of_family);
+INSTANTIATE_TEST_SUITE_P(, Fans, ::testing::Values("direct", "general", "shadow", "float32", "tensor"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "cuda/filter/plans.hpp"
 #include "tests/kernels/kernel_fixture.hpp"
 #include "tests/kernels/machine.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 
-#include "cuda/kernels/stack.hpp"
 #include "cuda/runtime/cudart_api.hpp"
 #include "cuda/runtime/transforms.hpp"
 #include "tests/kernels/machine.hpp"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cuda/gradient/view_sum_plan.hpp"
 #include "src/cpu/view_sums.hpp"
 #include "src/geometry/view_gradient.hpp"
 #include "tests/kernels/kernel_fixture.hpp"
@@ -109,7 +110,7 @@ TEST_P(GeometrySums, RepeatWithAnyStreams) {
     EXPECT_TRUE(std::ranges::equal(one[view].term, many[view].term));
 }
 
-INSTANTIATE_TEST_SUITE_P(, GeometrySums, ::testing::Values(Family::general), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, GeometrySums, ::testing::Values("general"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

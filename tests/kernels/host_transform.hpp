@@ -1,7 +1,7 @@
 // Stands in for cuFFT: the sums of the definition, in cuFFT's layout.
 #pragma once
 
-#include "cuda/dispatch/transform.hpp"
+#include "cuda/support/transform.hpp"
 
 namespace raysum::testing {
 

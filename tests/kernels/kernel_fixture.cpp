@@ -82,11 +82,22 @@ std::vector<double> expected(const Case& c, Operation operation, const std::vect
   return batch;
 }
 
-std::string name_of_family(const ::testing::TestParamInfo<Family>& family) {
-  if (family.param == Family::stack_warpgroup) return "warpgroup";
-  if (family.param == Family::stack_tensor) return "tensor";
-  return family.param == Family::stack_float32 ? "float32" : family_name(family.param);
+Family choose_family(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  const std::string_view name = chosen_offer(geometry, operation, options).name;
+  const std::string_view last_word = name.substr(name.rfind(' ') + 1);
+  return last_word == "tensor-core" ? "tensor" : last_word;
 }
+
+PlanOptions forcing(Family family, PlanOptions options) {
+  if (family == "direct") {
+    options.load = Load::tiny;
+  } else {
+    options.forced = family;
+  }
+  return options;
+}
+
+std::string name_of_family(const ::testing::TestParamInfo<Family>& family) { return std::string(family.param); }
 
 void KernelTest::SetUp() {
   const std::optional<DeviceLimits> limits = machine_limits();
@@ -94,24 +105,20 @@ void KernelTest::SetUp() {
     ASSERT_EQ(std::getenv("RAYSUM_REQUIRE_GPU"), nullptr) << "no GPU";
     GTEST_SKIP() << "no GPU";
   }
-  if (GetParam() == Family::stack_tensor && !limits->tensor_cores) GTEST_SKIP() << "no tensor cores";
-  if (GetParam() == Family::stack_warpgroup && !limits->warpgroups)
+  if (GetParam() == "tensor" && !limits->tensor_cores) GTEST_SKIP() << "no tensor cores";
+  if (GetParam() == "warpgroup" && !limits->warpgroups)
     GTEST_SKIP() << "NOT CHECKED: the warpgroup kernels, which need Hopper";
   limits_ = *limits;
 }
 
 PlanOptions KernelTest::options(const Case& c, int streams) const {
-  return {.device = limits_,
-          .streams = streams,
-          .family = GetParam(),
-          .batched = c.batch > 1,
-          .piece_bytes = c.piece_bytes};
+  return forcing(GetParam(),
+                 {.device = limits_, .streams = streams, .batched = c.batch > 1, .piece_bytes = c.piece_bytes});
 }
 
 bool KernelTest::serves(const Case& c, Operation operation) const {
   // The direct kernels have no back projection of their own, and the shadow kernel no forward one.
-  const Family family =
-      GetParam() == (is_back(operation) ? Family::direct : Family::shadow) ? Family::general : GetParam();
+  const Family family = GetParam() == (is_back(operation) ? "direct" : "shadow") ? "general" : GetParam();
   return choose_family(lower(c.grid, c.scan, c.supersampling), operation, options(c, kDefaultStreams)) == family;
 }
 
@@ -134,9 +141,9 @@ void KernelTest::check(const Case& c, Operation operation, std::optional<float> 
 
 void KernelTest::check(const Case& c, std::optional<float> start) const {
   const std::vector<Operation> operations =
-      GetParam() == Family::direct ? std::vector{Operation::forward, Operation::adjoint, Operation::interpolating,
-                                                 Operation::spreading, Operation::squared_row_norms}
-                                   : std::vector{Operation::forward, Operation::adjoint, Operation::interpolating};
+      GetParam() == "direct" ? std::vector{Operation::forward, Operation::adjoint, Operation::interpolating,
+                                           Operation::spreading, Operation::squared_row_norms}
+                             : std::vector{Operation::forward, Operation::adjoint, Operation::interpolating};
   for (const Operation operation : operations) check(c, operation, start);
 }
 

@@ -7,16 +7,25 @@
 #include <numbers>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "cuda/dispatch/plan.hpp"
+#include "cuda/dispatch/choice.hpp"
 #include "raysum/raysum.hpp"
 #include "tests/cpp/oracle.hpp"
 
 namespace raysum::testing {
 
 using detail::Operation;
-using detail::gpu::Family;
+
+/// A family's switch, or "direct".
+using Family = std::string_view;
+
+/// The family that gets this work.
+Family choose_family(const detail::Geometry& geometry, Operation operation, const detail::gpu::PlanOptions& options);
+
+/// These options, set so that the family gets all that it can serve.
+detail::gpu::PlanOptions forcing(Family family, detail::gpu::PlanOptions options);
 
 inline constexpr double kPi = std::numbers::pi;
 
@@ -49,6 +58,7 @@ class KernelTest : public ::testing::TestWithParam<Family> {
  protected:
   void SetUp() override;
 
+  [[nodiscard]] bool takes_any_geometry() const { return GetParam() == "direct" || GetParam() == "general"; }
   [[nodiscard]] bool serves(const Case& c, Operation operation) const;
 
   /// Without `start`, the output holds NaNs before.

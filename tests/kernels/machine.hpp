@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "cuda/dispatch/plan.hpp"
+#include "cuda/support/plan.hpp"
 
 namespace raysum::testing {
 

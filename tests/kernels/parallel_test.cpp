@@ -27,19 +27,18 @@ Scan with_axes_turned(const Scan& scan) {
   });
 }
 
-TEST(StackChoice, AWarpgroupLeavesTheBackProjectionOfFinePixelsToAWarp) {
+TEST(SliceSharingChoice, AWarpgroupLeavesTheBackProjectionOfFinePixelsToAWarp) {
   const auto family = [](double pixel, Operation operation) {
     const Scan scan = parallel_beam(angles(24, kPi), {64, 40}, {.pixel_size = {1, pixel}});
-    return detail::gpu::choose_family(
-        detail::lower(Grid({64, 40, 40}), scan, 1), operation,
-        {.device = {.shared_bytes = 227 << 10, .tensor_cores = true, .warpgroups = true}});
+    return choose_family(detail::lower(Grid({64, 40, 40}), scan, 1), operation,
+                         {.device = {.shared_bytes = 227 << 10, .tensor_cores = true, .warpgroups = true}});
   };
   for (const Operation operation : {Operation::adjoint, Operation::interpolating}) {
-    EXPECT_EQ(family(1, operation), Family::stack_warpgroup);
-    EXPECT_EQ(family(1.25, operation), Family::stack_warpgroup);
+    EXPECT_EQ(family(1, operation), "warpgroup");
+    EXPECT_EQ(family(1.25, operation), "warpgroup");
   }
-  EXPECT_EQ(family(0.8, Operation::adjoint), Family::stack_tensor);
-  EXPECT_EQ(family(0.8, Operation::forward), Family::stack_warpgroup);
+  EXPECT_EQ(family(0.8, Operation::adjoint), "tensor");
+  EXPECT_EQ(family(0.8, Operation::forward), "warpgroup");
 }
 
 class Kernels : public KernelTest {};
@@ -50,7 +49,7 @@ TEST_P(Kernels, CardsWithLessSharedMemory) {
   for (const int kibibytes : {99, 64}) {
     limits_.shared_bytes = kibibytes << 10;
     const Case c{Grid({35, 9, 10}), parallel_beam(angles(7, kPi), {35, 12})};
-    if (GetParam() == Family::stack_warpgroup) {
+    if (GetParam() == "warpgroup") {
       EXPECT_FALSE(serves(c, Operation::forward));
     } else {
       check(c);
@@ -128,9 +127,7 @@ TEST_P(Kernels, SlicesKeepTheirOwnScaleAndTheirOwnNaN) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernels,
-                         ::testing::Values(Family::direct, Family::general, Family::stack_float32, Family::stack_tensor,
-                                           Family::stack_warpgroup),
+INSTANTIATE_TEST_SUITE_P(, Kernels, ::testing::Values("direct", "general", "float32", "tensor", "warpgroup"),
                          name_of_family);
 
 class GeneralKernels : public KernelTest {};
@@ -200,9 +197,9 @@ TEST_P(GeneralKernels, ReversedAndBroadcastRows) {
   const Scan fan = cone_beam(angles(5, kPi), {kCols}, {.source_distance = 200, .detector_distance = 0});
   for (const Case& c : {Case{Grid({70, 37}), parallel_beam(angles(5, kPi), {kCols})}, Case{Grid({70, 37}), fan},
                         Case{Grid({9, 20, 17}), parallel_beam(angles(3, kPi), {30, kCols}).corrected({.roll = 0.1})}}) {
-    const Family family = c.scan.beam() == Beam::cone && GetParam() == Family::general ? Family::shadow : GetParam();
+    const Family family = c.scan.beam() == Beam::cone && GetParam() == "general" ? "shadow" : GetParam();
     const auto plan = detail::gpu::make_plan(detail::lower(c.grid, c.scan, 1), Operation::adjoint,
-                                             {.device = limits_, .family = family});
+                                             forcing(family, {.device = limits_}));
     const std::vector<float> stored = oracle::noise(c.scan.size(), 1);
     for (const Index step : {-1, 0}) {
       std::vector<float> y(stored.size());
@@ -220,7 +217,7 @@ TEST_P(GeneralKernels, ExtremePixels) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, GeneralKernels, ::testing::Values(Family::direct, Family::general), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, GeneralKernels, ::testing::Values("direct", "general"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

@@ -60,8 +60,8 @@ TEST_P(RandomCones, MatchTheOracle) {
   unsigned checked = 0;
   for (unsigned seed = 0; seed < cases; ++seed) {
     SCOPED_TRACE(seed);
-    const Case c = random_cone(seed, GetParam() <= Family::general ? seed % 2 == 0 : GetParam() != Family::upright);
-    const Operation last = GetParam() == Family::direct ? Operation::spreading : Operation::interpolating;
+    const Case c = random_cone(seed, takes_any_geometry() ? seed % 2 == 0 : GetParam() != "upright");
+    const Operation last = GetParam() == "direct" ? Operation::spreading : Operation::interpolating;
     for (const Operation operation : {Operation::forward, Operation::adjoint, last}) {
       if (!serves(c, operation)) continue;
       check(c, operation);
@@ -75,7 +75,7 @@ TEST_P(RandomCones, MatchTheOracleWithSeveralRaysOneWayOnly) {
   unsigned checked = 0;
   for (unsigned seed = 0; seed < case_count() / 2; ++seed) {
     SCOPED_TRACE(seed);
-    Case c = random_cone(seed, GetParam() >= Family::stack_float32);
+    Case c = random_cone(seed, GetParam() == "float32" || GetParam() == "tensor");
     c.supersampling = one_way_only(seed);
     for (const Operation operation : {Operation::forward, Operation::adjoint, Operation::squared_row_norms}) {
       if (!serves(c, operation)) continue;
@@ -87,8 +87,7 @@ TEST_P(RandomCones, MatchTheOracleWithSeveralRaysOneWayOnly) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomCones,
-                         ::testing::Values(Family::direct, Family::general, Family::upright, Family::shadow,
-                                           Family::stack_float32, Family::stack_tensor),
+                         ::testing::Values("direct", "general", "upright", "shadow", "float32", "tensor"),
                          name_of_family);
 
 class RandomPoses : public KernelTest {};
@@ -121,7 +120,7 @@ TEST_P(RandomPoses, MatchTheOracle) {
   EXPECT_GE(checked, case_count());
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomPoses, ::testing::Values(Family::general, Family::shadow), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, RandomPoses, ::testing::Values("general", "shadow"), name_of_family);
 
 class RandomParallelPoses : public KernelTest {};
 
@@ -142,7 +141,7 @@ TEST_P(RandomParallelPoses, MatchTheOracle) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomParallelPoses, ::testing::Values(Family::general), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, RandomParallelPoses, ::testing::Values("general"), name_of_family);
 
 // Some detectors are too narrow for the grid, so that blocks skip steps.
 Case random_stack(unsigned seed) {
@@ -168,9 +167,7 @@ TEST_P(RandomStacks, MatchTheOracle) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomStacks,
-                         ::testing::Values(Family::stack_float32, Family::stack_tensor, Family::stack_warpgroup),
-                         name_of_family);
+INSTANTIATE_TEST_SUITE_P(, RandomStacks, ::testing::Values("float32", "tensor", "warpgroup"), name_of_family);
 
 class FewSlices : public KernelTest {};
 
@@ -194,7 +191,7 @@ TEST_P(FewSlices, TakeAWarpWithTheTilingOfAWarpgroup) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, FewSlices, ::testing::Values(Family::stack_warpgroup), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, FewSlices, ::testing::Values("warpgroup"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

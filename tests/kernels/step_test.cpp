@@ -1,4 +1,5 @@
 // The solvers' steps on the GPU's schedule against the CPU's. The solvers' own tests check the formulas.
+#include "cuda/steps/step_plan.hpp"
 #include "src/cpu/vector_step.hpp"
 #include "tests/kernels/kernel_fixture.hpp"
 #include "tests/kernels/machine.hpp"
@@ -68,7 +69,7 @@ TEST_P(Steps, MatchTheCpu) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Steps, ::testing::Values(Family::general), name_of_family);
+INSTANTIATE_TEST_SUITE_P(, Steps, ::testing::Values("general"), name_of_family);
 
 }  // namespace
 }  // namespace raysum::testing

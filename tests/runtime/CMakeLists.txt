@@ -12,7 +12,7 @@ add_executable(raysum_runtime_tests
   fake_cuda.cpp fake_cufft.cpp filter_test.cpp gradient_test.cpp process_test.cpp
   solver_test.cpp streaming_test.cpp subset_test.cpp timeline.cpp trace_test.cpp ${backend_objects})
 target_link_libraries(raysum_runtime_tests PRIVATE
-  raysum_contract_tests raysum_core raysum_cuda_dispatch raysum_emulated_kernels GTest::gtest_main)
+  raysum_contract_tests raysum_core raysum_cuda_plans raysum_emulated_kernels GTest::gtest_main)
 gtest_discover_tests(raysum_runtime_tests TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
 list(TRANSFORM raysum_parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE library_objects)
@@ -29,7 +29,6 @@ if(RAYSUM_THREAD_SANITIZER_RUNS)
   # The back end is compiled again, instrumented, and as one unit to save time.
   get_target_property(backend_sources raysum_cuda_backend SOURCES)
   list(FILTER backend_sources EXCLUDE REGEX "${own_runtime}|cudart_api|cufft_api")
-  list(TRANSFORM backend_sources PREPEND ${PROJECT_SOURCE_DIR}/cuda/backend/)
   add_library(raysum_instrumented OBJECT
     fake_cuda.cpp fake_cufft.cpp problem.cpp timeline.cpp ../kernels/host_transform.cpp ${backend_sources}
     ${PROJECT_SOURCE_DIR}/src/streaming/tiled_call.cpp ${PROJECT_SOURCE_DIR}/src/streaming/execution_target.cpp)
@@ -40,7 +39,7 @@ if(RAYSUM_THREAD_SANITIZER_RUNS)
   add_executable(raysum_thread_tests
     threads_main.cpp "$<FILTER:$<TARGET_OBJECTS:raysum_core>,EXCLUDE,streaming/(tiled_call|execution_target)>")
   target_link_libraries(raysum_thread_tests PRIVATE
-    raysum_instrumented raysum_cuda_dispatch raysum_cuda_kernels raysum_cuda_warpgroup)
+    raysum_instrumented raysum_cuda_plans raysum_cuda_kernels raysum_cuda_warpgroup)
   add_test(NAME runtime.thread_sanitizer COMMAND raysum_thread_tests)
 else()
   message(STATUS "Raysum: ThreadSanitizer does not run here, so its test is left out")

@@ -12,7 +12,7 @@
 #include <functional>
 #include <limits>
 
-#include "cuda/dispatch/plan.hpp"
+#include "cuda/support/plan.hpp"
 #include "tests/cpp/oracle.hpp"
 #include "tests/runtime/expectations.hpp"
 #include "tests/runtime/problem.hpp"

@@ -1,0 +1,24 @@
+// Kernels as host code sees them. Each takes one struct by value, so one launcher serves them all.
+#pragma once
+
+#include <cstddef>
+
+namespace raysum::detail::gpu {
+
+struct KernelInfo {
+  const char* name;
+  const void* entry;           ///< For `cudaLaunchKernel`.
+  std::size_t argument_bytes;  ///< The size of its struct.
+};
+
+template <class Arguments>
+struct Kernel : KernelInfo {};
+
+/// A one-dimensional launch. Kernels unfold the block index themselves, so no axis is limited to 65,535.
+struct LaunchShape {
+  unsigned blocks = 0;
+  unsigned threads = 0;
+  unsigned shared_bytes = 0;  ///< Dynamic shared memory.
+};
+
+}  // namespace raysum::detail::gpu
