@@ -122,3 +122,10 @@ def test_the_top_of_the_package_is_small():
     top = ROOT / "python" / "raysum"
     assert len([*top.glob("*.py"), *top.glob("*.pyi")]) <= 12
     assert {file.parent.name for file in top.glob("*/__init__.py")} == PACKAGES.keys()
+
+
+def test_the_map_names_what_exists():
+    named = re.findall(r"`([\w+.]*/[\w+./]*|_[\w.]+)`", (ROOT / "docs" / "architecture.md").read_text())
+    paths = [path for path in named if "NAME" not in path]
+    assert len(paths) > 50
+    assert [path for path in paths if not any((top / path).exists() for top in (ROOT, ROOT / "python/raysum"))] == []
