@@ -1,11 +1,16 @@
 #include "matlab/gateway/commands.hpp"
 
 #include "matlab/gateway/boundary.hpp"
-#include "matlab/gateway/messages.hpp"
-#include "raysum/error.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::matlab {
 namespace {
+
+constexpr detail::Notation kMatlabNotation{.lists_innermost_first = true,
+                                           .first_index = 1,
+                                           .shape = {"[", " ", "]"},
+                                           .number_subscript = {"(", "", ")"},
+                                           .object_subscript = {"{", "", "}"}};
 
 constexpr std::pair<const char*, Results (*)(Arguments&)> kCommands[] = {
     {"grid", command::grid},
@@ -49,18 +54,12 @@ std::function<void()> interruption() {
 }
 
 std::vector<mxArray*> run(std::span<const mxArray* const> inputs) {
+  detail::notation = kMatlabNotation;
   Arguments arguments(inputs);
   const Value name = arguments.next("The command");
   const std::string wanted = name.text();
   for (const auto& [known, function] : kCommands) {
-    if (wanted != known) continue;
-    try {
-      return function(arguments);
-    } catch (const Refusal&) {
-      throw;
-    } catch (const Error& error) {
-      throw Error(error.kind(), translated(error.what()));
-    }
+    if (wanted == known) return function(arguments);
   }
   name.refuse("one that the package of this build uses");
 }

@@ -3,7 +3,6 @@
 
 #include "matlab/gateway/arrays.hpp"
 #include "matlab/gateway/commands.hpp"
-#include "matlab/gateway/messages.hpp"
 #include "raysum/fbp.hpp"
 #include "raysum/solvers.hpp"
 
@@ -82,7 +81,7 @@ Results command::fbp(Arguments& arguments) {
   const OutputArray volume(projections.batch(), projector.grid().shape());
   const FbpReport report = raysum::fbp(projector, projections.view(), volume.view, options);
   Results warnings;
-  for (const std::string& warning : report.warnings) warnings.push_back(mxCreateString(translated(warning).c_str()));
+  for (const std::string& warning : report.warnings) warnings.push_back(mxCreateString(warning.c_str()));
   return {volume.array, cell(warnings)};
 }
 

@@ -9,7 +9,7 @@
 #include "matlab/gateway/arrays.hpp"
 #include "matlab/gateway/boundary.hpp"
 #include "matlab/gateway/commands.hpp"
-#include "matlab/gateway/messages.hpp"
+#include "src/support/message.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -29,7 +29,7 @@ class VolumeTicket {
   static mxArray* volume(double ticket) {
     const auto found = open_.find(ticket);
     if (found == open_.end() || found->first != ticket)
-      refuse("volume() works only during the callback that it was given to. Call it there and keep the array.");
+      detail::refuse("volume() works only during the callback that it was given to. Call it there and keep the array.");
     const OutputArray copy({}, found->second->shape_);
     found->second->progress_.copy_volume(copy.view);
     return copy.array;

@@ -11,7 +11,7 @@
 #include "src/fbp/transitions.hpp"
 #include "src/geometry/vec3.hpp"
 #include "src/geometry/view.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -243,7 +243,8 @@ Attempt cone_orbit(const Scan& scan, Vec3 axis, Vec3 center) {
   for (Index view = 0; view < scan.views(); ++view) {
     if (dot(view_of(scan, view).middle_ray(), outwards[view]) >= 0)
       return {{},
-              text("View ", view, " of this scan looks away from the axis of its sources, but fbp needs it in sight.")};
+              text("View ", shown_index(view),
+                   " of this scan looks away from the axis of its sources, but fbp needs it in sight.")};
   }
   return with_lines(scan, std::move(orbit));
 }

@@ -7,7 +7,7 @@
 #include "src/geometry/checks.hpp"
 #include "src/geometry/degrees.hpp"
 #include "src/geometry/vec3.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum {
 
@@ -26,7 +26,7 @@ struct Turn {
 void check_3d_only(const char* name, double value, const Shape& detector) {
   if (!std::isfinite(value)) refuse_argument(name, "is ", value, ", but must be finite.");
   if (detector.size() == 1 && value != 0)
-    refuse_argument(name, "was given, but a 2D scan has none. For 3D, pass (rows, cols).");
+    refuse_argument(name, "was given, but a 2D scan has none. For 3D, pass ", axes_text({"rows", "cols"}), ".");
 }
 
 template <class Options>
@@ -89,12 +89,12 @@ Scan cone_beam(const std::vector<double>& angles, const Shape& detector, const C
   const std::vector<double> to_detector = distances("detector_distance", options.detector_distance, turn);
   ConeVectors vectors;
   std::vector<double> radius;
-  for (std::size_t view = 0; view < angles.size(); ++view) {
+  for (Index view = 0; view < std::ssize(angles); ++view) {
     const double reach = to_source[view] + to_detector[view];
     if (to_source[view] < 0 || reach <= 0) {
-      refuse_argument(
-          "source_distance", "is ", to_source[view], " and detector_distance ", to_detector[view], " in view ", view,
-          ", but the first must not be negative, and their sum, from the source to the detector, must be positive.");
+      refuse_argument("source_distance", "is ", to_source[view], " and detector_distance ", to_detector[view],
+                      " in view ", shown_index(view), ", but the first must not be negative, and their sum, ",
+                      "from the source to the detector, must be positive.");
     }
     const Vec3 across{std::cos(turn.angles[view]), std::sin(turn.angles[view]), 0};
     const Vec3 ahead{-across.y, across.x, 0};

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "src/geometry/vec3.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 
@@ -13,10 +13,10 @@ void check_shape(const char* name, const Shape& shape) {
   Index elements = 1;
   for (const Index length : shape) {
     if (length < 1 || length > kMaxLength) {
-      refuse_argument(name, "is ", tuple_text(shape), ", but every size must be from 1 to 2^30.");
+      refuse_argument(name, "is ", shape_text(shape), ", but every size must be from 1 to 2^30.");
     }
     if (elements > kMaxElements / length) {
-      refuse_argument(name, "is ", tuple_text(shape), ", which overflows: an array holds at most 2^59 elements.");
+      refuse_argument(name, "is ", shape_text(shape), ", which overflows: an array holds at most 2^59 elements.");
     }
     elements *= length;
   }
@@ -24,7 +24,8 @@ void check_shape(const char* name, const Shape& shape) {
 
 void check_detector(const Shape& detector) {
   if (detector.size() != 1 && detector.size() != 2) {
-    refuse_argument("detector", "is ", tuple_text(detector), ", but must be (rows, cols), or cols in 2D.");
+    refuse_argument("detector", "is ", shape_text(detector), ", but must be ", axes_text({"rows", "cols"}),
+                    ", or cols in 2D.");
   }
   check_shape("detector", detector);
 }
@@ -42,7 +43,8 @@ std::vector<double> broadcast(const char* name, const Values& values, Index coun
   }
   for (Index i = 0; i < std::ssize(list); ++i) {
     if (std::isfinite(list[i])) continue;
-    if (list.size() > 1) refuse(name, "[", i, "] is ", list[i], ", but must be finite.");
+    if (list.size() > 1)
+      refuse(name, subscript_text(i, notation.number_subscript), " is ", list[i], ", but must be finite.");
     refuse_argument(name, "is ", list[i], ", but must be finite.");
   }
   list.resize(count, list.empty() ? fallback : double{list.front()});
@@ -64,7 +66,7 @@ std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views
       fault = "must not be zero";
     }
     if (fault != nullptr)
-      refuse_argument(name, "of view ", view, " is ", vector_text(vector, flat), ", but ", fault, ".");
+      refuse_argument(name, "of view ", shown_index(view), " is ", vector_text(vector, flat), ", but ", fault, ".");
   }
   list.resize(views, Vec3{list.front()});
   return list;
@@ -73,7 +75,7 @@ std::vector<Vec3> per_view(const char* name, std::vector<Vec3> list, Index views
 std::vector<double> spacings(const char* name, const Values& values, Index axes) {
   std::vector<double> list = broadcast(name, values, axes, "axis", 1.0);
   for (const double spacing : list) {
-    if (spacing <= 0) refuse_argument(name, "is ", tuple_text(list), ", but must be positive.");
+    if (spacing <= 0) refuse_argument(name, "is ", shape_text(list), ", but must be positive.");
   }
   return list;
 }

@@ -13,7 +13,7 @@
 #include "raysum/grid.hpp"
 #include "src/geometry/checks.hpp"
 #include "src/geometry/view.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum {
 
@@ -146,8 +146,8 @@ Image image_at(View view, Index index, Vec3 point, bool flat) {
   }
   const double depth = dot(ray, facing) / dot(start, facing);
   if (view.cone && !(-depth > kNegligible && reach > 0)) {
-    refuse("The source of view ", index, " does not face the middle of the scan, ", vector_text(point, flat),
-           ", so a pixel has no size there and scan has no natural grid.");
+    refuse("The source of view ", shown_index(index), " does not face the middle of the scan, ",
+           vector_text(point, flat), ", so a pixel has no size there and scan has no natural grid.");
   }
   const double row = in_pixels(start + reach * ray, view.v, view.u);
   const double magnification = view.cone ? reach : 1;

@@ -8,7 +8,7 @@
 #include "src/geometry/checks.hpp"
 #include "src/geometry/supersampling.hpp"
 #include "src/geometry/vec3.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -122,18 +122,18 @@ class Lowering {
   static void check_scale(const View& view, Index index) {
     for (const double pixel : {largest(view.u), largest(view.v)}) {
       if (pixel >= 1 / kMaxRatio && pixel <= kMaxRatio) continue;
-      refuse("The pixels of view ", index, " measure ", pixel, " voxels, but the ratio must be from 1e-12 to 1e12. ",
-             "Are voxel_size and pixel_size in the same unit?");
+      refuse("The pixels of view ", shown_index(index), " measure ", pixel,
+             " voxels, but the ratio must be from 1e-12 to 1e12. ", "Are voxel_size and pixel_size in the same unit?");
     }
     if (!(view.weight >= std::numeric_limits<float>::min() && view.weight <= std::numeric_limits<float>::max())) {
-      refuse_argument("voxel_size", "gives steps of ", view.weight, " in view ", index,
+      refuse_argument("voxel_size", "gives steps of ", view.weight, " in view ", shown_index(index),
                       ", which float32 results cannot hold. Choose another length unit.");
     }
   }
 
   static void check_distance(const char* name, const double (&point)[3], Index index, double limit) {
     if (std::abs(point[0]) + std::abs(point[1]) + std::abs(point[2]) <= limit) return;
-    refuse("The ", name, " of view ", index, " lies more than 1e", std::lround(std::log10(limit)),
+    refuse("The ", name, " of view ", shown_index(index), " lies more than 1e", std::lround(std::log10(limit)),
            " voxels from the grid.");
   }
 
@@ -192,8 +192,8 @@ void check_supersampling(int rays, int pixels) {
 Geometry lower(const Grid& grid, const Scan& scan, std::optional<Supersampling> supersampling,
                int voxel_supersampling) {
   if (grid.ndim() != scan.ndim()) {
-    refuse_argument("grid", "is ", grid.ndim(), "D with shape ", tuple_text(grid.shape()), ", but scan is ",
-                    scan.ndim(), "D with detector ", tuple_text(scan.detector()), ". Both must be 2D or both 3D.");
+    refuse_argument("grid", "is ", grid.ndim(), "D with shape ", shape_text(grid.shape()), ", but scan is ",
+                    scan.ndim(), "D with detector ", shape_text(scan.detector()), ". Both must be 2D or both 3D.");
   }
   if (voxel_supersampling < 1 || voxel_supersampling > kMaxSupersampling) {
     refuse_argument("voxel_supersampling", "is ", voxel_supersampling, ", but must be from 1 to ", kMaxSupersampling,

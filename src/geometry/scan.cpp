@@ -9,7 +9,7 @@
 #include "src/geometry/checks.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/geometry/vec3.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum {
 
@@ -23,7 +23,7 @@ Vec3 v_of(const std::vector<Vec3>& list, Index view) { return list.empty() ? Vec
 Vec3 checked_normal(Index view, Vec3 u, Vec3 v) {
   const Vec3 normal = cross(unit(u), unit(v));
   if (length(normal) < kParallelSine) {
-    refuse("u ", tuple_text(u), " and v ", tuple_text(v), " of view ", view,
+    refuse("u ", tuple_text(u), " and v ", tuple_text(v), " of view ", shown_index(view),
            " are parallel, so they span no detector.");
   }
   return unit(normal);
@@ -35,7 +35,8 @@ Index complete_all(const Shape& detector, const char* name, std::vector<Vec3>& b
   check_detector(detector);
   const bool flat = detector.size() == 1;
   if (flat && !vectors.v.empty())
-    refuse_argument("v", "was given, but a 2D scan has none. For 3D, pass (rows, cols) as detector.");
+    refuse_argument("v", "was given, but a 2D scan has none. For 3D, pass ", axes_text({"rows", "cols"}),
+                    " as detector.");
   const Index views =
       std::max({std::ssize(beam), std::ssize(vectors.center), std::ssize(vectors.u), std::ssize(vectors.v)});
   if (views == 0) refuse(name, ", center and u are empty, but a scan needs at least one view.");
@@ -51,7 +52,7 @@ Index complete_all(const Shape& detector, const char* name, std::vector<Vec3>& b
 
 // Every ray, out to a pixel beyond either end, must head for the detector and meet it from its hollow side.
 void check_cylinder(Index view, Vec3 to_center, Vec3 normal, Vec3 u, Vec3 v, double radius, Index cols) {
-  if (radius <= 0) refuse_argument("radius", "of view ", view, " is ", radius, ", but must be positive.");
+  if (radius <= 0) refuse_argument("radius", "of view ", shown_index(view), " is ", radius, ", but must be positive.");
   const double half_arc = 0.5 * static_cast<double>(cols + 1) * length(u) / radius;
   const double depth = std::abs(dot(to_center, normal));
   const Vec3 sideways = cross(normal, unit(v));
@@ -59,8 +60,9 @@ void check_cylinder(Index view, Vec3 to_center, Vec3 normal, Vec3 u, Vec3 v, dou
   const double sag = 2 * radius * std::pow(std::sin(0.5 * half_arc), 2);
   const double facing = depth * std::cos(half_arc) + sag - aside * std::sin(half_arc);
   if (half_arc >= 0.5 * std::numbers::pi || std::min(depth - sag, facing) <= kParallelSine * depth) {
-    refuse("The detector of view ", view, " bends through ", 360 / std::numbers::pi * half_arc, " degrees at radius ",
-           radius, ", so its ends turn away from the source. Is the radius in the unit of the pixels?");
+    refuse("The detector of view ", shown_index(view), " bends through ", 360 / std::numbers::pi * half_arc,
+           " degrees at radius ", radius,
+           ", so its ends turn away from the source. Is the radius in the unit of the pixels?");
   }
 }
 
@@ -116,7 +118,7 @@ Scan parallel_vectors(const Shape& detector, ParallelVectors vectors) {
   for (Index view = 0; view < views; ++view) {
     const Vec3 ray = vectors.ray[view];
     if (std::abs(dot(unit(ray), checked_normal(view, vectors.u[view], v_of(vectors.v, view)))) < kParallelSine) {
-      refuse_argument("ray", vector_text(ray, vectors.v.empty()), " of view ", view,
+      refuse_argument("ray", vector_text(ray, vectors.v.empty()), " of view ", shown_index(view),
                       " lies in the detector plane, but must cross it.");
     }
   }
@@ -137,7 +139,7 @@ Scan cone_vectors(const Shape& detector, ConeVectors vectors) {
     const Vec3 normal = checked_normal(view, vectors.u[view], v_of(vectors.v, view));
     const Vec3 to_center = vectors.center[view] - vectors.source[view];
     if (!(std::abs(dot(to_center, normal)) > kParallelSine * std::max(length(to_center), length(vectors.u[view])))) {
-      refuse_argument("source", vector_text(vectors.source[view], vectors.v.empty()), " of view ", view,
+      refuse_argument("source", vector_text(vectors.source[view], vectors.v.empty()), " of view ", shown_index(view),
                       " lies in the detector plane, through ", vector_text(vectors.center[view], vectors.v.empty()),
                       ", so no ray crosses the detector.");
     }

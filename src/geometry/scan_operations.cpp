@@ -6,7 +6,7 @@
 #include "src/geometry/checks.hpp"
 #include "src/geometry/degrees.hpp"
 #include "src/geometry/view.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum {
 
@@ -47,7 +47,7 @@ Vec3 turned(Vec3 vector, Vec3 axis, double angle) {
 // A curved detector with skewed pixels is a sheared cylinder, which no other centre and normal describe.
 void slide(View& view, Index index, double columns, double rows) {
   if (view.radius != 0 && columns != 0 && std::abs(dot(unit(view.u), unit(view.v))) > kParallelSine) {
-    refuse("u ", tuple_text(view.u), " and v ", tuple_text(view.v), " of view ", index,
+    refuse("u ", tuple_text(view.u), " and v ", tuple_text(view.v), " of view ", shown_index(index),
            " are not perpendicular, but must be for the centre of a curved detector to move along its rows.");
   }
   view.slide(columns, rows);
@@ -56,7 +56,7 @@ void slide(View& view, Index index, double columns, double rows) {
 std::string kind_of(const Scan& scan) {
   const char* shape = scan.radius().empty() ? "flat" : "curved";
   return text(scan.beam() == Beam::cone ? "a cone" : "a parallel", " beam and a ", shape, " detector ",
-              tuple_text(scan.detector()));
+              shape_text(scan.detector()));
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Scan Scan::rotated(const Values& angle, const Rotation& rotation) const {
   const std::vector<Vec3> pivots = per_view("center", rotation.center.list(), views(), flat, /*is_direction=*/false);
   return changed(*this, detector(), [&](View& view, Index index) {
     if (flat && (axes[index].x != 0 || axes[index].y != 0)) {
-      refuse_argument("axis", "of view ", index, " is ", tuple_text(axes[index]),
+      refuse_argument("axis", "of view ", shown_index(index), " is ", tuple_text(axes[index]),
                       ", but a 2D scan can only turn around z.");
     }
     const auto direction = [&](Vec3 vector) { return turned(vector, unit(axes[index]), angles[index]); };
@@ -97,7 +97,7 @@ Scan Scan::corrected(const Correction& correction) const {
   if (correction.check_angles && ndim() == 3) refuse_lean_in_degrees("roll", roll);
   return changed(*this, detector(), [&](View& view, Index index) {
     if (ndim() == 2 && (shift_v[index] != 0 || roll[index] != 0)) {
-      refuse_argument("shift_v", "is ", shift_v[index], " and roll ", roll[index], " in view ", index,
+      refuse_argument("shift_v", "is ", shift_v[index], " and roll ", roll[index], " in view ", shown_index(index),
                       ", but a 2D scan has only shift_u.");
     }
     const Vec3 normal = unit(cross(unit(view.u), unit(view.v)));
@@ -109,8 +109,8 @@ Scan Scan::corrected(const Correction& correction) const {
 
 Scan Scan::binned(const Shape& factor) const {
   if (factor.size() != 1 && factor.size() != detector().size()) {
-    refuse_argument("factor", "is ", tuple_text(factor), ", but must be one number, or one per axis of the detector ",
-                    tuple_text(detector()), ".");
+    refuse_argument("factor", "is ", shape_text(factor), ", but must be one number, or one per axis of the detector ",
+                    shape_text(detector()), ".");
   }
   Shape each = factor;
   each.resize(detector().size(), factor.front());
@@ -119,8 +119,8 @@ Scan Scan::binned(const Shape& factor) const {
   for (std::size_t axis = 0; axis < each.size(); ++axis) {
     const Index pixels = detector()[axis];
     if (each[axis] < 1 || each[axis] > pixels) {
-      refuse_argument("factor", "is ", tuple_text(factor), ", but must be from 1 to the size of the detector, ",
-                      tuple_text(detector()), ".");
+      refuse_argument("factor", "is ", shape_text(factor), ", but must be from 1 to the size of the detector, ",
+                      shape_text(detector()), ".");
     }
     bins.push_back(pixels / each[axis]);
     offset.push_back(-0.5 * static_cast<double>(pixels % each[axis]));
@@ -136,11 +136,13 @@ Scan join_scans(const std::vector<Scan>& scans) {
   if (scans.empty()) refuse_argument("scans", "is empty, but needs at least one scan.");
   const Scan& first = scans.front();
   std::vector<View> views;
-  for (std::size_t place = 0; place < scans.size(); ++place) {
+  for (Index place = 0; place < std::ssize(scans); ++place) {
     const Scan& scan = scans[place];
     if (scan.beam() != first.beam() || scan.detector() != first.detector() ||
         scan.radius().empty() != first.radius().empty()) {
-      refuse("scans[", place, "] has ", kind_of(scan), ", but must match scans[0], which has ", kind_of(first), ".");
+      refuse("scans", subscript_text(place, notation.object_subscript), " has ", kind_of(scan),
+             ", but must match scans", subscript_text(0, notation.object_subscript), ", which has ", kind_of(first),
+             ".");
     }
     for (Index index = 0; index < scan.views(); ++index) views.push_back(view_of(scan, index));
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "src/geometry/checks.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -67,8 +67,8 @@ class OffsetSum {
 };
 
 std::string layout_text(const NamedArray& array) {
-  return text("has shape ", tuple_text(Shape(array.shape.begin(), array.shape.end())), " and strides ",
-              tuple_text(Shape(array.strides.begin(), array.strides.end())));
+  return text("has shape ", shape_text(Shape(array.shape.begin(), array.shape.end())), " and strides ",
+              shape_text(Shape(array.strides.begin(), array.strides.end())));
 }
 
 std::uintptr_t address(const float* data) { return reinterpret_cast<std::uintptr_t>(data); }

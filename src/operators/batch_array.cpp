@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/operators/array_checks.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 
@@ -17,8 +17,8 @@ BatchArray<T>::BatchArray(const char* name, const ArrayView<T>& view, Space spac
       first_{view.data(), {1, 1, 1, 1}, {}} {
   const auto fits = [](Index own, Index needed) { return own == needed || own == 1; };
   if (own_shape_.size() > full.size() || !std::equal(own_shape_.rbegin(), own_shape_.rend(), full.rbegin(), fits)) {
-    refuse_argument(name, "has shape ", tuple_text(own_shape_), ", but must broadcast to that of the ",
-                    space == Space::volume ? "volume, " : "projections, ", tuple_text(full), ".");
+    refuse_argument(name, "has shape ", shape_text(own_shape_), ", but must broadcast to that of the ",
+                    space == Space::volume ? "volume, " : "projections, ", shape_text(full), ".");
   }
   check_view(name, view);
   check_memory({name, view.data(), view.shape(), view.strides()});

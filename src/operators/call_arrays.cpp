@@ -5,7 +5,7 @@
 
 #include "src/geometry/checks.hpp"
 #include "src/operators/array_checks.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -31,18 +31,13 @@ std::string shape_hint(Space space, const Shape& shape, Shape needed) {
 template <class T>
 Shape check_axes(const Argument<T>& argument, const Shapes& shapes) {
   const Shape& shape = argument.view->shape();
-  const bool is_volume = argument.space == Space::volume;
-  const Shape& needed = is_volume ? shapes.volume : shapes.projections;
+  const Shape& needed = argument.space == Space::volume ? shapes.volume : shapes.projections;
   if (!ends_with(shape, needed)) {
-    const bool flat = needed.size() == 2;
-    const char* volume_axes = flat ? "grid needs (ny, nx)" : "grid needs (nz, ny, nx)";
-    const char* scan_axes = flat ? "scan needs (views, cols)" : "scan needs (views, rows, cols)";
-    refuse_argument(argument.name(), "has shape ", tuple_text(shape), ", but this ",
-                    is_volume ? volume_axes : scan_axes, " = ", tuple_text(needed), ".",
-                    shape_hint(argument.space, shape, needed));
+    refuse_argument(argument.name(), "has shape ", shape_text(shape), ", but ",
+                    needed_shape_text(argument.space, needed), ".", shape_hint(argument.space, shape, needed));
   }
   if (std::ranges::min(shape) < 0) {
-    refuse_argument(argument.name(), "has shape ", tuple_text(shape), ", but no size can be negative.");
+    refuse_argument(argument.name(), "has shape ", shape_text(shape), ", but no size can be negative.");
   }
   check_view(argument.name(), *argument.view);
   return {shape.begin(), shape.end() - std::ssize(needed)};
@@ -53,8 +48,8 @@ Shape check_axes(const Argument<const float>& first, const Argument<T>& second, 
   const Shape first_batch = check_axes(first, shapes);
   Shape batch = check_axes(second, shapes);
   if (first_batch != batch) {
-    refuse_argument(second.name(), "has shape ", tuple_text(second.view->shape()), " with batch axes ",
-                    tuple_text(batch), ", but must have those of ", first.name(), ", ", tuple_text(first_batch), ".");
+    refuse_argument(second.name(), "has shape ", shape_text(second.view->shape()), " with batch axes ",
+                    shape_text(batch), ", but must have those of ", first.name(), ", ", shape_text(first_batch), ".");
   }
   return batch;
 }
@@ -81,10 +76,18 @@ Strided<T> first_member(const Argument<T>& argument, Index ndim) {
 
 }  // namespace
 
+std::string needed_shape_text(Space space, const Shape& needed) {
+  const bool flat = needed.size() == 2;
+  const std::string volume = flat ? axes_text({"ny", "nx"}) : axes_text({"nz", "ny", "nx"});
+  const std::string projections = flat ? axes_text({"views", "cols"}) : axes_text({"views", "rows", "cols"});
+  return text(space == Space::volume ? "this grid needs " + volume : "this scan needs " + projections, " = ",
+              shape_text(needed));
+}
+
 void check_view(const char* name, const InputView& view) {
   if (view.strides().size() != view.shape().size()) {
-    refuse_argument(name, "has strides ", tuple_text(view.strides()), ", but needs one for each axis of its shape ",
-                    tuple_text(view.shape()), ".");
+    refuse_argument(name, "has strides ", shape_text(view.strides()), ", but needs one for each axis of its shape ",
+                    shape_text(view.shape()), ".");
   }
   if (view.device().kind() == Device::Kind::automatic) {
     refuse_argument(name, "has Device::automatic(), but an array must say where it lives: cpu() or cuda().");

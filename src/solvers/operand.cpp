@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -47,7 +47,7 @@ void require_between(Job& job, const Operand& operand, const Field& low, const F
   if (!at) return;
   if (!operand.array) refuse_argument(operand.name, "is ", std::get<double>(operand.given), ", but must be ", rule);
   refuse_argument(operand.name, "holds ", value_at(job, operand.field, *at), " at ",
-                  tuple_text(operand.array->position(*at)), ", but must be ", rule);
+                  position_text(operand.array->position(*at)), ", but must be ", rule);
 }
 
 }  // namespace raysum::detail

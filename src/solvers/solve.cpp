@@ -8,7 +8,7 @@
 #include "src/operators/array_checks.hpp"
 #include "src/operators/placement.hpp"
 #include "src/solvers/operand.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -151,8 +151,8 @@ class SolverCall {
 
   void copy_volume(const WorkArrays& arrays, Output x, const OutputView& to) {
     if (to.shape() != volume_.shape() || to.device().kind() != Device::Kind::cpu)
-      refuse("copy_volume got an array of shape ", tuple_text(to.shape()), ", but needs one on the host of shape ",
-             tuple_text(volume_.shape()), ".");
+      refuse("copy_volume got an array of shape ", shape_text(to.shape()), ", but needs one on the host of shape ",
+             shape_text(volume_.shape()), ".");
     const BatchArray<float> target("The copy", to, Space::volume, to.shape(), a_.grid().ndim());
     check_writable({"The copy", to.data(), to.shape(), to.strides()});
     if (!is_contiguous(x)) {

@@ -19,12 +19,21 @@ std::string text(const Parts&... parts) {
   return out.str();
 }
 
-/// "(1, 2, 3)"
+struct Punctuation {
+  const char *open, *separator, *close;
+};
+
+template <class T>
+std::string list_text(const std::vector<T>& values, Punctuation marks) {
+  std::string out = marks.open;
+  for (std::size_t k = 0; k < values.size(); ++k) out += text(k > 0 ? marks.separator : "", values[k]);
+  return out + marks.close;
+}
+
+/// "(1, 2, 3)" in every language. Shapes and indices differ among those: see notation.hpp.
 template <class T>
 std::string tuple_text(const std::vector<T>& values) {
-  std::string out = "(";
-  for (const T& value : values) out += text(out.size() > 1 ? ", " : "", value);
-  return out + ")";
+  return list_text(values, {"(", ", ", ")"});
 }
 
 inline std::string tuple_text(Vec3 v) { return tuple_text(std::vector{v.x, v.y, v.z}); }

@@ -1,0 +1,50 @@
+// How messages write shapes and indices, which is as the caller's language does. Points and directions are the same in
+// all, and take `tuple_text`.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "src/support/message.hpp"
+
+namespace raysum::detail {
+
+/// The defaults are those of C++ and Python.
+struct Notation {
+  bool lists_innermost_first = false;
+  Index first_index = 0;
+  Punctuation shape{"(", ", ", ")"};
+  Punctuation number_subscript{"[", "", "]"};  ///< Around an index into a list of numbers.
+  Punctuation object_subscript{"[", "", "]"};  ///< Around an index into a list of objects, such as scans.
+};
+
+/// A binding that links its own copy of the core, as MATLAB's does, may set this before its first call.
+inline constinit Notation notation;
+
+/// Anything with an entry for each axis, given in the order of C++: "(3, 4, 5)", or in MATLAB "[5 4 3]".
+template <class T>
+std::string shape_text(std::vector<T> axes) {
+  if (notation.lists_innermost_first) std::ranges::reverse(axes);
+  return list_text(axes, notation.shape);
+}
+
+/// The same for the names of the axes: "(rows, cols)", or in MATLAB "[cols rows]".
+inline std::string axes_text(std::initializer_list<const char*> names) { return shape_text<const char*>(names); }
+
+/// The number by which the caller knows an element, such as a view.
+inline Index shown_index(Index index) { return index + notation.first_index; }
+
+/// The indices of an array's element: "(0, 1, 2)", or in MATLAB "(3, 2, 1)".
+inline std::string position_text(Shape indices) {
+  if (notation.lists_innermost_first) std::ranges::reverse(indices);
+  for (Index& index : indices) index = shown_index(index);
+  return tuple_text(indices);
+}
+
+/// "[1]", or in MATLAB "(2)" or "{2}". `brackets` is one of the notation's.
+inline std::string subscript_text(Index index, Punctuation brackets) {
+  return text(brackets.open, shown_index(index), brackets.close);
+}
+
+}  // namespace raysum::detail
