@@ -1,4 +1,4 @@
-// The `Backend` and `Job` that a `Projector` runs on.
+// The `Backend` and `WorkQueue` that a `Projector` runs on.
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -35,9 +35,9 @@ std::unique_ptr<Executor> executor_for_capture(const Executor& model, const Stre
   return std::make_unique<Executor>(model, *caller);
 }
 
-class CudaJob final : public Job {
+class CudaQueue final : public WorkQueue {
  public:
-  CudaJob(Executor& executor, int threads, const Stream* caller)
+  CudaQueue(Executor& executor, int threads, const Stream* caller)
       : captured_(executor_for_capture(executor, caller)),
         executor_(captured_ ? *captured_ : executor),
         threads_(threads) {
@@ -46,8 +46,8 @@ class CudaJob final : public Job {
     executor.order(*caller, executor.hub());
   }
 
-  // The error that ended the job is on its way to the caller, so later ones are dropped.
-  ~CudaJob() override {
+  // The error that ended the call is on its way to the caller, so later ones are dropped.
+  ~CudaQueue() override {
     if (finished_) return;
     copies_.close();
     free_buffers();
@@ -199,9 +199,9 @@ class CudaBackend final : public Backend {
     if (runtime_.forked()) std::ignore = executor_.release();
   }
 
-  std::unique_ptr<Job> begin(const Stream* stream) override {
+  std::unique_ptr<WorkQueue> begin(const Stream* stream) override {
     runtime_.refuse_if_forked();
-    return std::make_unique<CudaJob>(*executor_, threads_, stream);
+    return std::make_unique<CudaQueue>(*executor_, threads_, stream);
   }
 
   void synchronize() override {

@@ -37,16 +37,16 @@ struct Traits {
   Index bytes_per_view = 0;
 };
 
-/// One call of the public API: steps that run in the order given. Arrays have been checked, and lie in the back end's
-/// memory unless a step says otherwise. Dropping a job without `finish` waits for what it has started.
-class Job {
+/// The steps of one call of the public API, which run in the order given. Arrays have been checked, and lie in the back
+/// end's memory unless a step says otherwise. Dropping a queue without `finish` waits for what it has started.
+class WorkQueue {
  public:
-  virtual ~Job() = default;
+  virtual ~WorkQueue() = default;
 
-  /// Comes first. A GPU then keeps what the job allocates, together with all tables and workspace, within `bytes`.
+  /// Call this first. A GPU then keeps what the queue allocates, with all tables and workspace, within `bytes`.
   virtual void set_limit(Index bytes) = 0;
 
-  /// Uninitialised memory that lives as long as the job's work.
+  /// Uninitialised memory that lives as long as the queue's work.
   virtual float* allocate(Index count) = 0;
 
   /// From any host array to a contiguous one of the back end.
@@ -56,11 +56,11 @@ class Job {
   virtual void download(const float* from, const Output& host) = 0;
 
   /// The same two copies, to be run by another thread beside later steps. Each follows the steps so far, and must have
-  /// returned before the job ends.
+  /// returned before `finish`, or before the queue is dropped.
   virtual std::function<void()> upload_later(const Input& host, float* to) = 0;
   virtual std::function<void()> download_later(const float* from, const Output& host) = 0;
 
-  /// The steps of a job may differ in their geometry, as subsets do. `input` is unused for `squared_row_norms`.
+  /// The steps of a queue may differ in their geometry, as subsets do. `input` is unused for `squared_row_norms`.
   virtual void apply(const SharedGeometry& geometry, Operation operation, const Input& input, const Output& output,
                      bool accumulate) = 0;
 
@@ -87,7 +87,7 @@ class Job {
   /// All that the device has, free or not.
   [[nodiscard]] virtual Index memory_bytes() const = 0;
 
-  /// Orders the caller's stream after the job. With `wait`, also waits for the job and checks it.
+  /// Orders the caller's stream after all steps. With `wait`, also waits for them and checks them.
   virtual void finish(bool wait) = 0;
 };
 
@@ -97,13 +97,13 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Starts a job after the work now in `*stream`. A job on host arrays alone passes null and follows no stream.
-  virtual std::unique_ptr<Job> begin(const Stream* stream) = 0;
+  /// Starts a queue that follows the work now in `*stream`. A call on host arrays alone passes null.
+  virtual std::unique_ptr<WorkQueue> begin(const Stream* stream) = 0;
 
   /// Waits for this back end's own work and checks it.
   virtual void synchronize() = 0;
 
-  /// What a job may use now if the caller sets no limit.
+  /// What a queue may use now if the caller sets no limit.
   [[nodiscard]] virtual Index spare_bytes() const = 0;
 
   /// `filter` may be null.

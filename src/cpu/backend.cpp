@@ -45,9 +45,9 @@ Choice choose(const Geometry& geometry, Operation operation) {
 // Descriptions and estimates go by the family of the forward projection.
 const Family& family_of(const Geometry& geometry) { return *choose(geometry, Operation::forward).family; }
 
-class CpuJob final : public Job {
+class CpuQueue final : public WorkQueue {
  public:
-  explicit CpuJob(Machine machine) : machine_(machine) {}
+  explicit CpuQueue(Machine machine) : machine_(machine) {}
 
   void set_limit(Index /*bytes*/) override {}  // the kernels' buffers follow the size of a piece
 
@@ -107,7 +107,7 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(int threads) : machine_{chosen_instruction_set(), threads} {}
 
-  std::unique_ptr<Job> begin(const Stream* /*stream*/) override { return std::make_unique<CpuJob>(machine_); }
+  std::unique_ptr<WorkQueue> begin(const Stream* /*stream*/) override { return std::make_unique<CpuQueue>(machine_); }
 
   void synchronize() override {}
 

@@ -5,7 +5,7 @@
 
 namespace raysum::detail::cpu {
 
-/// The filtering step of FBP, or its transpose: see `Job::filter_rows`.
+/// The filtering step of FBP, or its transpose: see `WorkQueue::filter_rows`.
 void filter_rows(const Machine& machine, const RowFilter& filter, const Input& input, const Output& output);
 
 }  // namespace raysum::detail::cpu

@@ -5,7 +5,7 @@
 
 namespace raysum::detail::cpu {
 
-/// Runs a solver's element-wise step: see `Job::run`. The sums keep their order whatever the number of threads.
+/// Runs a solver's element-wise step: see `WorkQueue::run`. The sums keep their order whatever the number of threads.
 std::vector<Sums> run_step(const Machine& machine, const VectorStep& step, std::span<const Factors> factors);
 
 }  // namespace raysum::detail::cpu

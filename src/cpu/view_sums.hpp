@@ -9,7 +9,7 @@
 
 namespace raysum::detail::cpu {
 
-/// The sums over each view's rays that geometry gradients are made from: see `Job::sum_views`.
+/// The sums over each view's rays that geometry gradients are made from: see `WorkQueue::sum_views`.
 std::vector<ViewSums> sum_views(const Machine& machine, const Geometry& geometry, double tolerance, const Input& volume,
                                 const Input& projections);
 

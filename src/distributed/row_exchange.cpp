@@ -99,7 +99,7 @@ Apply RowExchange::prepare(const Mapping& whole, const Prepare& local) {
   const Extents projections = whole.projections(members_);
   const Index step = message_views(ranks_, projections);
   if (const Index size = step * view_elements(ranks_, projections); !route.rounds.empty() && size > rows_size_) {
-    rows_ = job_.allocate(size);
+    rows_ = queue_.allocate(size);
     rows_size_ = size;
   }
   return [this, own = std::move(own), route = std::move(route), is_back = whole.is_back()](
@@ -119,7 +119,7 @@ void RowExchange::forward(const Route& route, const Input& volume, const Output&
     trade(rows_, theirs.size(), round.rank_ahead, ours.size(), round.rank_behind);
     if (ours.size() == 0) continue;
     const Output sums = ours.of(projections, route.band);
-    job_.run(Combine{sums, sums, ours.packed_at(rows_)}, {{1, 1}});
+    queue_.run(Combine{sums, sums, ours.packed_at(rows_)}, {{1, 1}});
   }
 }
 
@@ -128,7 +128,7 @@ void RowExchange::back(const Route& route, const Input& projections, const Outpu
   for (const Route::Round& round : route.rounds) {
     const Region theirs = for_members(round.their_pixels, members);
     const Region ours = for_members(round.own_pixels, members);
-    if (ours.size() > 0) job_.run(Combine{ours.packed_at(rows_), ours.of(projections, route.band)}, {{1}});
+    if (ours.size() > 0) queue_.run(Combine{ours.packed_at(rows_), ours.of(projections, route.band)}, {{1}});
     trade(rows_, ours.size(), round.rank_behind, theirs.size(), round.rank_ahead);
     if (round.apply)
       round.apply(theirs.packed_at<const float>(rows_), for_members(round.voxels, members).of(volume, route.slab),
@@ -140,11 +140,11 @@ Halo RowExchange::halo(const Input& slab, int side) {
   const int axis = ranks_.layers().volume_axis;
   const Index edge = side > 0 ? 0 : slab.shape[axis] - 1;
   const Region slice = Region::all(extents_of(slab)).with(axis, edge, edge + 1);
-  if (slice_ == nullptr) slice_ = job_.allocate(for_members(slice, members_).size());
+  if (slice_ == nullptr) slice_ = queue_.allocate(for_members(slice, members_).size());
   const auto size_for = [&](int rank) { return rank >= 0 && rank < ranks_.size() ? slice.size() : 0; };
   const int to = ranks_.rank() - side;
   const int from = ranks_.rank() + side;
-  job_.run(Combine{slice.packed_at(slice_), slice.of(slab)}, {{1}});
+  queue_.run(Combine{slice.packed_at(slice_), slice.of(slab)}, {{1}});
   trade(slice_, size_for(to), to, size_for(from), from);
   if (size_for(from) == 0) return {};
   Halo halo{axis, slice.packed_at<const float>(slice_)};
@@ -155,9 +155,9 @@ Halo RowExchange::halo(const Input& slab, int side) {
 void RowExchange::trade(float* buffer, Index sent, int to, Index received, int from) {
   outbox_.resize(sent);
   inbox_.resize(received);
-  if (sent > 0) job_.download(buffer, contiguous(outbox_.data(), {1, 1, 1, sent}));
+  if (sent > 0) queue_.download(buffer, contiguous(outbox_.data(), {1, 1, 1, sent}));
   ranks_.communicator().trade(outbox_, to, inbox_, from);
-  if (received > 0) job_.upload(contiguous<const float>(inbox_.data(), {1, 1, 1, received}), buffer);
+  if (received > 0) queue_.upload(contiguous<const float>(inbox_.data(), {1, 1, 1, received}), buffer);
 }
 
 }  // namespace raysum::detail

@@ -6,14 +6,15 @@
 
 namespace raysum::detail {
 
-/// Runs projections on distributed arrays, of which each rank has its part in the memory of a job.
+/// Runs projections on distributed arrays, of which each rank has its part in the memory of a queue.
 ///
 /// A rank only ever projects its own slab. Where that reaches the detector rows of another rank, a forward projection
 /// sends its share of those rows to their owner, and a back projection receives them from their owner.
 class RowExchange {
  public:
   /// It serves batches of at most `members`.
-  RowExchange(const RankGroup& ranks, Job& job, Index members) : ranks_(ranks), job_(job), members_(members) {}
+  RowExchange(const RankGroup& ranks, WorkQueue& queue, Index members)
+      : ranks_(ranks), queue_(queue), members_(members) {}
 
   /// All ranks must call this. `local` prepares the pieces that this rank runs. This object must outlive the result.
   [[nodiscard]] Apply prepare(const Mapping& whole, const Prepare& local);
@@ -24,7 +25,7 @@ class RowExchange {
   /// All mappings that this rank runs: its own piece, and those for the rows of other ranks.
   static std::vector<Mapping> pieces(const RankGroup& ranks, const Mapping& whole, Index members);
 
-  /// The most elements that it allocates in the job, for this mapping and subsets of its views.
+  /// The most elements that it allocates in the queue, for this mapping and subsets of its views.
   static Index most_elements(const RankGroup& ranks, const Mapping& whole, Index members);
 
   /// The slice of a volume that follows this rank's slab, or with `side` -1 precedes it. Valid until the next call.
@@ -43,7 +44,7 @@ class RowExchange {
   void trade(float* buffer, Index sent, int to, Index received, int from);
 
   const RankGroup& ranks_;
-  Job& job_;
+  WorkQueue& queue_;
   Index members_;
   float* rows_ = nullptr;
   Index rows_size_ = 0;

@@ -70,25 +70,25 @@ void BatchArray<T>::for_each_run(Action action) const {
 }
 
 template <class T>
-Input BatchArray<T>::as_input(Job& job, bool needs_upload) const {
+Input BatchArray<T>::as_input(WorkQueue& queue, bool needs_upload) const {
   if (const std::optional<Strided<T>> all = whole(); all && !needs_upload) return all->read_only();
-  Output copy = contiguous(job.allocate(size()), {members(), first_.shape[1], first_.shape[2], first_.shape[3]});
+  Output copy = contiguous(queue.allocate(size()), {members(), first_.shape[1], first_.shape[2], first_.shape[3]});
   for_each_run([&](Index member, const Strided<T>& from) {
     float* const to = copy.data + member * first_.size();
-    if (needs_upload) return job.upload(from.read_only(), to);
-    job.run(Combine{contiguous(to, from.shape), from}, {{1}});
+    if (needs_upload) return queue.upload(from.read_only(), to);
+    queue.run(Combine{contiguous(to, from.shape), from}, {{1}});
   });
   for (int axis = 1; axis < 4; ++axis) copy.stride[axis] *= copy.shape[axis] > 1 ? 1 : 0;
   return copy.read_only();
 }
 
 template <class T>
-void BatchArray<T>::copy_from(Job& job, bool needs_download,
+void BatchArray<T>::copy_from(WorkQueue& queue, bool needs_download,
                               const Input& from) const requires std::is_same_v<T, float> {
   for_each_run([&](Index member, const Output& to) {
     const float* const values = from.data + member * first_.size();
-    if (needs_download) return job.download(values, to);
-    job.run(Combine{to, contiguous(values, to.shape)}, {{1}});
+    if (needs_download) return queue.download(values, to);
+    queue.run(Combine{to, contiguous(values, to.shape)}, {{1}});
   });
 }
 
@@ -109,7 +109,7 @@ template class BatchArray<float>;
 template BatchArray<const float>::BatchArray(const char*, const InputView&, Space, const Shape&, int);
 template Index BatchArray<const float>::members() const;
 template std::optional<Input> BatchArray<const float>::whole() const;
-template Input BatchArray<const float>::as_input(Job&, bool) const;
+template Input BatchArray<const float>::as_input(WorkQueue&, bool) const;
 template Shape BatchArray<const float>::position(At) const;
 
 }  // namespace raysum::detail

@@ -32,12 +32,12 @@ class BatchArray {
   /// The whole batch without a copy, if its members are evenly spaced in memory.
   [[nodiscard]] std::optional<Strided<T>> whole() const;
 
-  /// The whole batch in the memory of `job`, copied if it must be. `needs_upload` says that it lies on the host while
-  /// the job runs on a GPU.
-  [[nodiscard]] Input as_input(Job& job, bool needs_upload) const;
+  /// The whole batch in the memory of `queue`, copied if it must be. `needs_upload` says that it lies on the host while
+  /// the queue works on a GPU.
+  [[nodiscard]] Input as_input(WorkQueue& queue, bool needs_upload) const;
 
-  /// Overwrites it with a contiguous array of `job`. `needs_download` says that this goes from a GPU to the host.
-  void copy_from(Job& job, bool needs_download, const Input& from) const requires std::is_same_v<T, float>;
+  /// Overwrites it with a contiguous array of `queue`. `needs_download` says that this goes from a GPU to the host.
+  void copy_from(WorkQueue& queue, bool needs_download, const Input& from) const requires std::is_same_v<T, float>;
 
   /// The index that a caller would use for an element.
   [[nodiscard]] Shape position(At at) const;

@@ -29,13 +29,13 @@ std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, cons
   const ExecutionTarget target = placement.target(a.backends(), stream, !x_on_gpu, !g_on_gpu);
 
   const Geometry& geometry = a.geometry();
-  const std::unique_ptr<Job> job = target.backends.front()->begin(target.stream);
+  const std::unique_ptr<WorkQueue> queue = target.backends.front()->begin(target.stream);
   const Input voxels =
-      broadcast(x.as_input(*job, target.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
+      broadcast(x.as_input(*queue, target.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
   const Input pixels =
-      broadcast(g.as_input(*job, target.stages_output), {batch, geometry.views(), geometry.rows, geometry.cols});
-  std::vector<ViewSums> sums = job->sum_views(geometry, rounding_tolerance(a.grid()), voxels, pixels);
-  job->finish(/*wait=*/true);
+      broadcast(g.as_input(*queue, target.stages_output), {batch, geometry.views(), geometry.rows, geometry.cols});
+  std::vector<ViewSums> sums = queue->sum_views(geometry, rounding_tolerance(a.grid()), voxels, pixels);
+  queue->finish(/*wait=*/true);
   return sums;
 }
 

@@ -88,7 +88,7 @@ void Operator::run(const Mapping& mapping, const std::optional<Argument<const fl
       "the operation or in the batch",
       {static_cast<double>(mapping.operation), mapping.filter ? 1. : 0., static_cast<double>(scan_.views()),
        static_cast<double>(members), static_cast<double>(arrays.batches())});
-  const std::unique_ptr<Job> host = backends_->cpu().begin(nullptr);
+  const std::unique_ptr<WorkQueue> host = backends_->cpu().begin(nullptr);
   RowExchange row_exchange(*ranks_, *host, members);
   std::vector<Mapping> pieces;
   const Apply apply =

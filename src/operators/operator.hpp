@@ -34,7 +34,7 @@ class Operator {
  public:
   Operator(Grid grid, const Scan& scan, const ProjectorOptions& options);
 
-  /// Some views of `whole`. It uses the same back ends, so one job can apply `whole` and any of its subsets.
+  /// Some views of `whole`. It uses the same back ends, so one queue can apply `whole` and any of its subsets.
   Operator(const Operator& whole, const std::vector<Index>& views);
 
   /// Another scan of the grid of `other`, whose back ends it uses.

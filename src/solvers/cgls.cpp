@@ -29,8 +29,8 @@ class Cgls {
     if (std::ssize(state.direction) != p_.size() || std::ssize(state.weighted_residual) != r_.size() ||
         state.squared_gradients.size() != gamma_.size() || state.residuals.size() != gamma_.size())
       refuse_argument("resume", "is from a run with other shapes, but must be empty or from a run on this problem.");
-    workspace_.job().upload(contiguous(state.direction.data(), p_.shape), p_.data);
-    workspace_.job().upload(contiguous(state.weighted_residual.data(), r_.shape), r_.data);
+    workspace_.queue().upload(contiguous(state.direction.data(), p_.shape), p_.data);
+    workspace_.queue().upload(contiguous(state.weighted_residual.data(), r_.shape), r_.data);
     gamma_ = state.squared_gradients;
     problem_.progress.resume(state.residuals);
     has_direction_ = true;
@@ -41,8 +41,8 @@ class Cgls {
                     .weighted_residual = std::vector<float>(r_.size()),
                     .squared_gradients = gamma_,
                     .residuals = problem_.progress.result().residuals};
-    workspace_.job().download(p_.data, contiguous(state.direction.data(), p_.shape));
-    workspace_.job().download(r_.data, contiguous(state.weighted_residual.data(), r_.shape));
+    workspace_.queue().download(p_.data, contiguous(state.direction.data(), p_.shape));
+    workspace_.queue().download(r_.data, contiguous(state.weighted_residual.data(), r_.shape));
     return state;
   }
 

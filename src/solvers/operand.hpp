@@ -15,12 +15,12 @@ struct Operand {
   NumberOrArray given;
   std::optional<BatchArray<const float>> array{};  ///< It is empty if a number was given.
   bool is_on_gpu = false;
-  Field field{};  ///< The values in the memory of the solver's job.
+  Field field{};  ///< The values in the memory of the solver's queue.
 };
 
 /// Refuses the first value that is not from `low` to `high`, and names its position. Values where `gate` is 0 pass.
 /// `rule` ends the message, after "but must be".
-void require_between(Job& job, const Operand& operand, const Field& low, const Field& high, const std::string& rule,
-                     const Field& gate = 1);
+void require_between(WorkQueue& queue, const Operand& operand, const Field& low, const Field& high,
+                     const std::string& rule, const Field& gate = 1);
 
 }  // namespace raysum::detail

@@ -84,7 +84,7 @@ class SolverCall {
     for (Operand* const operand : operands()) {
       operand->field =
           operand->array
-              ? Field(operand->array->as_input(workspace_->job(), workspace_->is_on_gpu() && !operand->is_on_gpu))
+              ? Field(operand->array->as_input(workspace_->queue(), workspace_->is_on_gpu() && !operand->is_on_gpu))
               : Field(static_cast<float>(std::get<double>(operand->given)));
     }
   }
@@ -103,24 +103,24 @@ class SolverCall {
   }
 
   void check_values(const SolverTraits& solver) const {
-    Job& job = workspace_->job();
-    require_between(job, weights_, 0, FLT_MAX, "finite and not negative.");
-    require_between(job, data_, -FLT_MAX, FLT_MAX,
+    WorkQueue& queue = workspace_->queue();
+    require_between(queue, weights_, 0, FLT_MAX, "finite and not negative.");
+    require_between(queue, data_, -FLT_MAX, FLT_MAX,
                     "finite. To ignore a measurement, give it a weight of 0 in data_weights.", weights_.field);
-    require_between(job, mask_, 0, 1, "from 0 to 1.");
-    require_between(job, start_, -FLT_MAX, FLT_MAX, "finite in float32.");
-    require_between(job, max_, -FLT_MAX, INFINITY, "a number, or infinity for no bound.");
-    require_between(job, min_, -INFINITY, FLT_MAX, "a number, or minus infinity for no bound.");
-    require_between(job, min_, -INFINITY, max_.field, "at most max.");
+    require_between(queue, mask_, 0, 1, "from 0 to 1.");
+    require_between(queue, start_, -FLT_MAX, FLT_MAX, "finite in float32.");
+    require_between(queue, max_, -FLT_MAX, INFINITY, "a number, or infinity for no bound.");
+    require_between(queue, min_, -INFINITY, FLT_MAX, "a number, or minus infinity for no bound.");
+    require_between(queue, min_, -INFINITY, max_.field, "at most max.");
     if (!solver.needs_nonnegative) return;
-    require_between(job, data_, 0, FLT_MAX, text("at least 0 for ", solver.name, ". If that is noise, clip it to 0."),
+    require_between(queue, data_, 0, FLT_MAX, text("at least 0 for ", solver.name, ". If that is noise, clip it to 0."),
                     weights_.field);
     for (const Operand* const operand : {&start_, &max_})
-      require_between(job, *operand, 0, INFINITY, text("at least 0 for ", solver.name, "."));
+      require_between(queue, *operand, 0, INFINITY, text("at least 0 for ", solver.name, "."));
   }
 
   SolverResult run(const SolverOptions& options, const std::function<void(Problem&)>& iterate) {
-    Job& job = workspace_->job();
+    WorkQueue& queue = workspace_->queue();
     const WorkArrays arrays(*workspace_, a_);
     const bool needs_download = workspace_->is_on_gpu() && !out_is_on_gpu_;
     // The solver works in the output itself if it can.
@@ -141,8 +141,8 @@ class SolverCall {
                     .progress = {*workspace_, options, squared_data_norms,
                                  [&](const OutputView& to) { copy_volume(arrays, x, to); }}};
     iterate(problem);
-    if (!direct) out_.copy_from(job, needs_download, x.read_only());
-    job.finish(/*wait=*/true);
+    if (!direct) out_.copy_from(queue, needs_download, x.read_only());
+    queue.finish(/*wait=*/true);
     return problem.progress.result();
   }
 
@@ -160,7 +160,7 @@ class SolverCall {
       workspace_->assign(packed_, x);
       x = packed_;
     }
-    target.copy_from(workspace_->job(), /*needs_download=*/true, x.read_only());
+    target.copy_from(workspace_->queue(), /*needs_download=*/true, x.read_only());
   }
 
   const Operator& a_;

@@ -47,7 +47,7 @@ double estimate(SolverWorkspace& workspace, LinearOperator& a, const WorkArrays&
     if (entries.back() == 0 || (step > 2 && norm - before <= tolerance * norm)) break;
     // v[k + 1] = w / e[k]
     workspace.run(Combine{.over = to, .a = image}, {1 / entries.back()});
-    workspace.job().pause();
+    workspace.queue().pause();
   }
   return norm;
 }
@@ -66,7 +66,7 @@ double spectral_norm(const Projector& projector, const NormOptions& options) {
                               {.arrays = {.volumes = 2, .projections = 2}, .poll = options.poll});
     const double norm =
         estimate(workspace, *as_linear_operator(a, workspace), WorkArrays(workspace, a), options.tolerance);
-    workspace.job().finish(/*wait=*/true);
+    workspace.queue().finish(/*wait=*/true);
     return norm;
   });
 }

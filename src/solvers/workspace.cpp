@@ -59,8 +59,8 @@ SolverWorkspace::SolverWorkspace(const Operator& a, const Placement& placement, 
                                 request_.arrays.projections * size_of(own_forward_.projections(request_.members)));
   is_on_gpu_ = target_.is_gpu && begin_on_gpu(a, placement, bytes);
   if (!is_on_gpu_) begin_on_host(a, bytes);
-  if (request_.poll) job_->set_poll(request_.poll);
-  if (ranks_ != nullptr) row_exchange_.emplace(*ranks_, *job_, request_.members);
+  if (request_.poll) queue_->set_poll(request_.poll);
+  if (ranks_ != nullptr) row_exchange_.emplace(*ranks_, *queue_, request_.members);
 }
 
 bool SolverWorkspace::begin_on_gpu(const Operator& a, const Placement& placement, Index array_bytes) {
@@ -91,8 +91,8 @@ bool SolverWorkspace::begin_on_gpu(const Operator& a, const Placement& placement
       if (streamed_seconds < resident_seconds) return false;
     }
   }
-  job_ = target_.backends.front()->begin(target_.stream);
-  job_->set_limit(usable);
+  queue_ = target_.backends.front()->begin(target_.stream);
+  queue_->set_limit(usable);
   return true;
 }
 
@@ -101,20 +101,20 @@ void SolverWorkspace::begin_on_host(const Operator& a, Index array_bytes) {
   target_.require_room(pieces_of(a, back_projection(), request_.members), request_.members, array_bytes,
                        least_gpu_bytes_);
   spare_bytes_ = kNoLimit;
-  job_ = a.backends().cpu().begin(nullptr);
+  queue_ = a.backends().cpu().begin(nullptr);
   if (!request_.scratch.empty()) {
     const Index count = array_bytes / kFloat + kAlignment * (request_.arrays.volumes + request_.arrays.projections);
     unused_ = {files_.emplace_back(request_.scratch, count).data(), static_cast<std::size_t>(count)};
     return;
   }
-  if (array_bytes <= job_->memory_bytes()) return;
+  if (array_bytes <= queue_->memory_bytes()) return;
   throw Error(ErrorKind::out_of_memory,
               text("Out of host memory: the work arrays take up to ", array_bytes, " bytes, but this machine has ",
-                   job_->memory_bytes(), ". A solver can keep them in a folder, given as scratch."));
+                   queue_->memory_bytes(), ". A solver can keep them in a folder, given as scratch."));
 }
 
 float* SolverWorkspace::allocate(Index count) {
-  if (is_on_gpu_ || request_.scratch.empty()) return job_->allocate(count);
+  if (is_on_gpu_ || request_.scratch.empty()) return queue_->allocate(count);
   const Index room = ceil_div(count, kAlignment) * kAlignment;
   if (room > std::ssize(unused_)) return files_.emplace_back(request_.scratch, count).data();
   return std::exchange(unused_, unused_.subspan(room)).data();
@@ -125,7 +125,7 @@ StepSums SolverWorkspace::run(const VectorStep& step, const Scalars& first, cons
   std::vector<Factors> factors(std::max({first.size(), second.size(), third.size()}));
   for (std::size_t member = 0; member < factors.size(); ++member)
     factors[member] = {factor_of(first, member), factor_of(second, member), factor_of(third, member)};
-  const std::vector<Sums> own = job_->run(step, factors);
+  const std::vector<Sums> own = queue_->run(step, factors);
   if (!has_sums(step)) return {};
   StepSums sums;
   for (const Sums& member : ranks_ != nullptr ? ranks_->sum(own) : own) {
@@ -140,7 +140,7 @@ bool SolverWorkspace::on_any_rank(bool condition) const {
 }
 
 bool SolverWorkspace::can_spare(Index count) const {
-  return !on_any_rank(count > std::min(spare_bytes_, job_->memory_bytes() / kSpareDivisor) / kFloat);
+  return !on_any_rank(count > std::min(spare_bytes_, queue_->memory_bytes() / kSpareDivisor) / kFloat);
 }
 
 Halo SolverWorkspace::halo(const Input& volume, int side) {
@@ -149,7 +149,7 @@ Halo SolverWorkspace::halo(const Input& volume, int side) {
 
 Apply SolverWorkspace::prepare(const Mapping& mapping) {
   const Prepare local = [this](const Mapping& piece) {
-    return is_on_gpu_ ? with_pauses(*job_, piece, job_->updates_at_once(*piece.geometry)) : target_.prepare(piece);
+    return is_on_gpu_ ? with_pauses(*queue_, piece, queue_->updates_at_once(*piece.geometry)) : target_.prepare(piece);
   };
   return row_exchange_ ? row_exchange_->prepare(mapping, local) : local(mapping);
 }

@@ -47,7 +47,7 @@ class SolverWorkspace {
 
   SolverWorkspace(const Operator& a, const Placement& placement, Request request);
 
-  [[nodiscard]] Job& job() const { return *job_; }
+  [[nodiscard]] WorkQueue& queue() const { return *queue_; }
   [[nodiscard]] bool is_on_gpu() const { return is_on_gpu_; }
   [[nodiscard]] Operation back_projection() const {
     return request_.interpolates ? Operation::interpolating : Operation::adjoint;
@@ -98,7 +98,7 @@ class SolverWorkspace {
   Index least_gpu_bytes_ = kNoLimit;  // for keeping all arrays on the GPU
   std::vector<ScratchArray> files_;   // the first has room for all arrays that were requested
   std::span<float> unused_;           // the rest of the first file
-  std::unique_ptr<Job> job_;
+  std::unique_ptr<WorkQueue> queue_;
   std::optional<RowExchange> row_exchange_;
 };
 

@@ -14,22 +14,22 @@ constexpr Index kSmallBytes = Index{16} << 20;
 
 void apply_whole(const ExecutionTarget& target, Index limit, const Mapping& mapping, const Input& input,
                  const Output& output, bool accumulate) {
-  const std::unique_ptr<Job> job = target.backends.front()->begin(target.stream);
-  job->set_limit(limit);
-  if (target.poll) job->set_poll(target.poll);
+  const std::unique_ptr<WorkQueue> queue = target.backends.front()->begin(target.stream);
+  queue->set_limit(limit);
+  if (target.poll) queue->set_poll(target.poll);
   Input from = input;
   if (target.stages_input) {
-    float* const staged = job->allocate(input.size());
-    job->upload(input, staged);
+    float* const staged = queue->allocate(input.size());
+    queue->upload(input, staged);
     from = contiguous<const float>(staged, input.shape);
   }
-  const Output to = target.stages_output ? contiguous(job->allocate(output.size()), output.shape) : output;
-  if (target.stages_output && accumulate) job->upload(output.read_only(), to.data);
+  const Output to = target.stages_output ? contiguous(queue->allocate(output.size()), output.shape) : output;
+  if (target.stages_output && accumulate) queue->upload(output.read_only(), to.data);
   const Index filtered = mapping.filtered_size(mapping.is_back() ? input.size() : output.size(),
                                                output.shape[0] * mapping.geometry->views());
-  apply_mapping(*job, mapping, from, to, accumulate, job->allocate(filtered));
-  if (target.stages_output) job->download(to.data, output);
-  job->finish(target.stages_input || target.stages_output);
+  apply_mapping(*queue, mapping, from, to, accumulate, queue->allocate(filtered));
+  if (target.stages_output) queue->download(to.data, output);
+  queue->finish(target.stages_input || target.stages_output);
 }
 
 // Each device is served by a thread of its own, the first by the calling thread.
@@ -37,11 +37,11 @@ void apply_in_tiles(const ExecutionTarget& target, Index limit, const TiledCall&
   Interruption interruption(target.poll);
   const auto serve = [&](Index device) {
     interruption.attempt([&] {
-      const std::unique_ptr<Job> job = target.backends[device]->begin(target.stream);
-      job->set_limit(limit);
-      job->set_poll([&] { interruption.check(); });
-      run_tiles(*job, call, device, interruption);
-      job->finish(target.stages_input || target.stages_output);
+      const std::unique_ptr<WorkQueue> queue = target.backends[device]->begin(target.stream);
+      queue->set_limit(limit);
+      queue->set_poll([&] { interruption.check(); });
+      run_tiles(*queue, call, device, interruption);
+      queue->finish(target.stages_input || target.stages_output);
     });
   };
   {

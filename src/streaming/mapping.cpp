@@ -34,13 +34,13 @@ RowFilter cropped(const RowFilter& whole, const Region& pixels) {
   return part;
 }
 
-void project(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate) {
+void project(WorkQueue& queue, const Mapping& mapping, const Input& input, const Output& output, bool accumulate) {
   const Geometry& geometry = *mapping.geometry;
   if (geometry.subvoxels == 1 || !interpolates(mapping.operation))
-    return job.apply(mapping.geometry, mapping.operation, input, output, accumulate);
+    return queue.apply(mapping.geometry, mapping.operation, input, output, accumulate);
   for (int point = 0; point < geometry.points_per_voxel(); ++point) {
-    job.apply(std::make_shared<const Geometry>(for_point(geometry, point)), mapping.operation, input, output,
-              accumulate || point > 0);
+    queue.apply(std::make_shared<const Geometry>(for_point(geometry, point)), mapping.operation, input, output,
+                accumulate || point > 0);
   }
 }
 
@@ -56,18 +56,18 @@ Output some_lines(const Output& lines, Index first, Index count) {
 }
 
 // Copies line `from` to `count` lines from `first` on.
-void repeat_line(Job& job, const Output& lines, Index from, Index first, Index count) {
+void repeat_line(WorkQueue& queue, const Output& lines, Index from, Index first, Index count) {
   if (count == 0) return;
   Output line = some_lines(lines, from, 1);
   line.stride[2] = 0;
   line.shape[2] = count;
-  job.run(Combine{some_lines(lines, first, count), line}, {{1}});
+  queue.run(Combine{some_lines(lines, first, count), line}, {{1}});
 }
 
 // The transpose of `repeat_line`. It folds the copies in half until one is left.
-void add_repeats(Job& job, const Output& lines, Index to, Index first, Index count) {
+void add_repeats(WorkQueue& queue, const Output& lines, Index to, Index first, Index count) {
   if (count == 0) return;
-  const auto add = [&](const Output& sums, const Output& terms) { job.run(Combine{sums, sums, terms}, {{1, 1}}); };
+  const auto add = [&](const Output& sums, const Output& terms) { queue.run(Combine{sums, sums, terms}, {{1, 1}}); };
   for (; count > 1; count -= count / 2)
     add(some_lines(lines, first, count / 2), some_lines(lines, first + count - count / 2, count / 2));
   add(some_lines(lines, to, 1), some_lines(lines, first, 1));
@@ -83,7 +83,7 @@ Extents Mapping::projections(Index members) const {
   Extents extents{members, geometry->views(), geometry->rows, geometry->cols};
   if (!filter) return extents;
   extents[line_axis()] = filter->layout.measured.size();
-  extents[stack_axis()] = filter->layout.rows;
+  extents[line_number_axis()] = filter->layout.rows;
   return extents;
 }
 
@@ -94,7 +94,7 @@ double Mapping::updates(Index members) const {
 
 Region Mapping::filtered(const Region& pixels) const {
   if (!filter) return pixels;
-  const int axis = stack_axis();
+  const int axis = line_number_axis();
   return pixels.with(line_axis(), 0, filter->layout.filtered.size())
       .with(axis, pixels.begin[axis] == 0 ? 0 : pixels.begin[axis] + repeats[0],
             pixels.end[axis] + repeats[0] + (pixels.end[axis] == filter->layout.rows ? repeats[1] : 0));
@@ -102,7 +102,7 @@ Region Mapping::filtered(const Region& pixels) const {
 
 Region Mapping::measured(const Region& lines) const {
   if (!filter || lines.size() == 0) return lines;
-  const int axis = stack_axis();
+  const int axis = line_number_axis();
   const auto source = [&](Index line) { return std::clamp<Index>(line - repeats[0], 0, filter->layout.rows - 1); };
   return lines.with(line_axis(), 0, filter->layout.measured.size())
       .with(axis, source(lines.begin[axis]), source(lines.end[axis] - 1) + 1);
@@ -121,15 +121,15 @@ Mapping Mapping::piece(const Region& voxels, const Region& pixels) const {
   part.geometry = std::make_shared<const Geometry>(cropped(*geometry, voxels, filtered(pixels)));
   if (!filter || has_all_pixels) return part;
   part.filter = std::make_shared<const RowFilter>(cropped(*filter, pixels));
-  if (pixels.begin[stack_axis()] > 0) part.repeats[0] = 0;
-  if (pixels.end[stack_axis()] < filter->layout.rows) part.repeats[1] = 0;
+  if (pixels.begin[line_number_axis()] > 0) part.repeats[0] = 0;
+  if (pixels.end[line_number_axis()] < filter->layout.rows) part.repeats[1] = 0;
   return part;
 }
 
-void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
+void apply_mapping(WorkQueue& queue, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
                    float* filtered, PiecePosition position) {
   const bool adds = accumulate || !position.is_first;
-  if (!mapping.filter) return project(job, mapping, input, output, adds);
+  if (!mapping.filter) return project(queue, mapping, input, output, adds);
   const RowFilter& filter = *mapping.filter;
   const auto [before, after] = mapping.repeats;
   const Index end = before + filter.layout.rows;
@@ -137,16 +137,16 @@ void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const O
       contiguous(filtered, {output.shape[0], mapping.geometry->views(), end + after, filter.layout.filtered.size()});
   const Output own_lines = some_lines(lines, before, filter.layout.rows);
   if (mapping.is_back()) {
-    job.filter_rows(mapping.filter, swapped_for(filter, input), own_lines);
-    repeat_line(job, lines, before, 0, before);
-    repeat_line(job, lines, end - 1, end, after);
-    return project(job, mapping, swapped_for(filter, lines.read_only()), output, adds);
+    queue.filter_rows(mapping.filter, swapped_for(filter, input), own_lines);
+    repeat_line(queue, lines, before, 0, before);
+    repeat_line(queue, lines, end - 1, end, after);
+    return project(queue, mapping, swapped_for(filter, lines.read_only()), output, adds);
   }
-  project(job, mapping, input, swapped_for(filter, lines), adds);
+  project(queue, mapping, input, swapped_for(filter, lines), adds);
   if (!position.is_last) return;
-  add_repeats(job, lines, before, 0, before);
-  add_repeats(job, lines, end - 1, end, after);
-  job.filter_rows(mapping.filter, own_lines.read_only(), swapped_for(filter, output));
+  add_repeats(queue, lines, before, 0, before);
+  add_repeats(queue, lines, end - 1, end, after);
+  queue.filter_rows(mapping.filter, own_lines.read_only(), swapped_for(filter, output));
 }
 
 }  // namespace raysum::detail

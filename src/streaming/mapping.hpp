@@ -29,7 +29,7 @@ struct Mapping {
   [[nodiscard]] int line_axis() const { return filter->layout.transposed ? 2 : 3; }
 
   /// The axis of the projections that counts the lines.
-  [[nodiscard]] int stack_axis() const { return filter->layout.transposed ? 3 : 2; }
+  [[nodiscard]] int line_number_axis() const { return filter->layout.transposed ? 3 : 2; }
 
   /// The shapes of the caller's arrays for a batch.
   [[nodiscard]] Extents volume(Index members) const;
@@ -65,9 +65,9 @@ struct PiecePosition {
   bool is_last = true;
 };
 
-/// Adds the mapping to the steps of a job, in whose memory the arrays lie. `filtered` is a buffer of `filtered_size`.
+/// Adds the mapping to a queue, in whose memory the arrays lie. `filtered` is a buffer of `filtered_size`.
 /// With voxel supersampling, each point of a voxel takes a projection of its own.
-void apply_mapping(Job& job, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
+void apply_mapping(WorkQueue& queue, const Mapping& mapping, const Input& input, const Output& output, bool accumulate,
                    float* filtered, PiecePosition position = {});
 
 }  // namespace raysum::detail

@@ -6,8 +6,8 @@
 
 namespace raysum::detail {
 
-Apply with_pauses(Job& job, const Mapping& mapping, double updates_at_once) {
-  return [&job, mapping, updates_at_once, parts_by_count = std::map<Index, std::vector<Mapping>>()](
+Apply with_pauses(WorkQueue& queue, const Mapping& mapping, double updates_at_once) {
+  return [&queue, mapping, updates_at_once, parts_by_count = std::map<Index, std::vector<Mapping>>()](
              const Input& input, const Output& output, bool accumulate) mutable {
     const Index members = output.shape[0];
     const double load = mapping.updates(members) / updates_at_once;
@@ -17,11 +17,11 @@ Apply with_pauses(Job& job, const Mapping& mapping, double updates_at_once) {
       const Region pixels = Region::all(mapping.projections(members)).part(1, index, count);
       if (std::ssize(parts) == index) parts.push_back(mapping.piece(Region::all(mapping.volume(members)), pixels));
       if (mapping.is_back()) {
-        apply_mapping(job, parts[index], pixels.of(input), output, accumulate || index > 0, nullptr);
+        apply_mapping(queue, parts[index], pixels.of(input), output, accumulate || index > 0, nullptr);
       } else {
-        apply_mapping(job, parts[index], input, pixels.of(output), accumulate, nullptr);
+        apply_mapping(queue, parts[index], input, pixels.of(output), accumulate, nullptr);
       }
-      if (load > 0.1) job.pause();
+      if (load > 0.1) queue.pause();
     }
   };
 }

@@ -4,8 +4,8 @@
 
 namespace raysum::detail {
 
-/// Prepares a mapping without a filter for the arrays of `job`. It runs a few views at a time, and pauses after each
+/// Prepares a mapping without a filter for the arrays of `queue`. It runs a few views at a time, and pauses after each
 /// part of about `updates_at_once` voxel updates, so that the caller can interrupt it.
-Apply with_pauses(Job& job, const Mapping& mapping, double updates_at_once);
+Apply with_pauses(WorkQueue& queue, const Mapping& mapping, double updates_at_once);
 
 }  // namespace raysum::detail

@@ -51,14 +51,14 @@ struct Buffer {
 
 class TileRunner {
  public:
-  TileRunner(Job& job, const TiledCall& call, Interruption& interruption)
-      : job_(job),
+  TileRunner(WorkQueue& queue, const TiledCall& call, Interruption& interruption)
+      : queue_(queue),
         call_(call),
         interruption_(interruption),
-        filtered_(job.allocate(call.planner.filtered_size(call.plan))) {
+        filtered_(queue.allocate(call.planner.filtered_size(call.plan))) {
     for (const int k : {0, 1}) {
-      if (call.setup.stages_input) pieces_[k].data = job.allocate(call.plan.capacity);
-      if (call.setup.stages_output) tiles_[k].data = job.allocate(size_of(call.plan.tile));
+      if (call.setup.stages_input) pieces_[k].data = queue.allocate(call.plan.capacity);
+      if (call.setup.stages_output) tiles_[k].data = queue.allocate(size_of(call.plan.tile));
     }
   }
 
@@ -102,12 +102,12 @@ class TileRunner {
   // The upload of the values that a tile is added to, if there are any.
   Copy upload_of_tile(Index index, const Buffer& buffer) {
     if (!call_.accumulate || buffer.data == nullptr || index >= call_.planner.tiles(call_.plan)) return {};
-    return job_.upload_later(call_.planner.tile(call_.plan, index).of(call_.output).read_only(), buffer.data);
+    return queue_.upload_later(call_.planner.tile(call_.plan, index).of(call_.output).read_only(), buffer.data);
   }
 
   void start_upload(const std::optional<TilePiece>& current, Buffer& buffer) {
     if (current && buffer.data != nullptr && current->piece.size() > 0)
-      start(buffer, job_.upload_later(current->piece.of(call_.input), buffer.data));
+      start(buffer, queue_.upload_later(current->piece.of(call_.input), buffer.data));
   }
 
   void project(const TilePiece& current, const Buffer& piece, Buffer& tile) {
@@ -121,17 +121,17 @@ class TileRunner {
         input =
             piece.data != nullptr ? current.piece.packed_at<const float>(piece.data) : current.piece.of(call_.input);
       apply_mapping(
-          job_, whole.is_back() ? whole.piece(current.tile, current.piece) : whole.piece(current.piece, current.tile),
+          queue_, whole.is_back() ? whole.piece(current.tile, current.piece) : whole.piece(current.piece, current.tile),
           input, output, call_.accumulate, filtered_, current.position);
     } else if (!call_.accumulate) {
-      job_.run(Combine{output, {}}, {});
+      queue_.run(Combine{output, {}}, {});
     }
     if (!current.position.is_last || tile.data == nullptr) return;
-    Copy download = job_.download_later(tile.data, destination);
+    Copy download = queue_.download_later(tile.data, destination);
     start(tile, std::move(download), upload_of_tile(current.tile_index + Index{2} * call_.setup.devices, tile));
   }
 
-  Job& job_;
+  WorkQueue& queue_;
   const TiledCall& call_;
   Interruption& interruption_;
   float* filtered_;
@@ -141,8 +141,8 @@ class TileRunner {
 
 }  // namespace
 
-void run_tiles(Job& job, const TiledCall& call, Index first_tile, Interruption& interruption) {
-  TileRunner runner(job, call, interruption);
+void run_tiles(WorkQueue& queue, const TiledCall& call, Index first_tile, Interruption& interruption) {
+  TileRunner runner(queue, call, interruption);
   // A failure is recorded before the runner's destructor waits for the copies, which may fail too.
   interruption.attempt([&] { runner.run(first_tile); });
   interruption.check();

@@ -19,6 +19,6 @@ struct TiledCall {
 
 /// Takes every n-th tile from `first_tile` on through one of the n devices. While a piece is projected, the next one is
 /// uploaded and the last tile downloaded. On return, also by an exception, no copy is in flight.
-void run_tiles(Job& job, const TiledCall& call, Index first_tile, Interruption& interruption);
+void run_tiles(WorkQueue& queue, const TiledCall& call, Index first_tile, Interruption& interruption);
 
 }  // namespace raysum::detail
