@@ -49,10 +49,12 @@ struct Field {
   }
 };
 
+/// The numbers in a step's formula that may differ among the members of a batch. Each step names and orders its own.
 struct Factors {
-  double first = 0, second = 0, third = 0;
+  double of[3] = {};
 };
 
+/// The one or two sums of a step, in the order of its comment.
 struct Sums {
   double first = 0, second = 0;
 
@@ -66,29 +68,32 @@ struct Sums {
 /// A device holds at most this many `Sums` for a member while it runs a step, and no more than the step has rows.
 inline constexpr Index kMostPartialSums = 4096;
 
-/// `over = first scale a + second b`. A term whose factor is 0 is left out.
+/// `over = alpha scale a + beta b`, with the factors (alpha, beta). A term whose factor is 0 is left out.
 struct Combine {
   static constexpr bool kSums = false;
   Output over;
   Field a, b{}, scale = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), x = a(at), y = b(at), s = scale(at)](const Factors& f) {
-      *to = static_cast<float>((f.first * s == 0 ? 0 : f.first * s * x) + (f.second == 0 ? 0 : f.second * y));
+    return [to = at.in(over), x = a(at), y = b(at), s = scale(at)](const Factors& factors) {
+      const double alpha = factors.of[0];
+      const double beta = factors.of[1];
+      *to = static_cast<float>((alpha * s == 0 ? 0 : alpha * s * x) + (beta == 0 ? 0 : beta * y));
       return Sums{};
     };
   }
 };
 
-/// `over = first` where both `a` and `b` are positive, and else 0.
+/// `over = level` where both `a` and `b` are positive, and else 0. The factor is the level.
 struct WherePositive {
   static constexpr bool kSums = false;
   Output over;
   Field a, b = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), x = a(at), y = b(at)](const Factors& f) {
-      *to = x > 0 && y > 0 ? static_cast<float>(f.first) : 0;
+    return [to = at.in(over), x = a(at), y = b(at)](const Factors& factors) {
+      const double level = factors.of[0];
+      *to = x > 0 && y > 0 ? static_cast<float>(level) : 0;
       return Sums{};
     };
   }
@@ -101,7 +106,7 @@ struct Products {
   Field a, b{}, weights = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [x = a(at), y = b(at), w = weights(at)](const Factors& /*f*/) {
+    return [x = a(at), y = b(at), w = weights(at)](const Factors& /*factors*/) {
       return w == 0 ? Sums{} : Sums{double{w} * x * x, double{x} * y};
     };
   }
@@ -114,7 +119,7 @@ struct CountOutside {
   Field values, low, high, gate = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [x = values(at), least = low(at), most = high(at), g = gate(at)](const Factors& /*f*/) {
+    return [x = values(at), least = low(at), most = high(at), g = gate(at)](const Factors& /*factors*/) {
       return Sums{g == 0 || (x >= least && x <= most) ? 0. : 1., 0};
     };
   }
@@ -125,33 +130,36 @@ struct Data {
   Field values, weights;
 };
 
-/// `over = weights (values - model) / rows`, or 0 where `rows <= first`. Sums the squared residual.
+/// `over = weights (values - model) / row_sums`, or 0 where `row_sums` is at most the factor `least_row_sum`.
+/// Sums the squared residual.
 struct Misfit {
   static constexpr bool kSums = true;
   Output over;
   Field model;
   Data data;
-  Field rows = 1;
+  Field row_sums = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return
-        [to = at.in(over), y = model(at), b = data.values(at), w = data.weights(at), r = rows(at)](const Factors& f) {
-          const double residual = w == 0 ? 0 : double{b} - y;
-          *to = r > f.first ? static_cast<float>(w * residual / r) : 0;
-          return Sums{w * residual * residual, 0};
-        };
+    return [to = at.in(over), y = model(at), b = data.values(at), w = data.weights(at),
+            r = row_sums(at)](const Factors& factors) {
+      const double least_row_sum = factors.of[0];
+      const double residual = w == 0 ? 0 : double{b} - y;
+      *to = r > least_row_sum ? static_cast<float>(w * residual / r) : 0;
+      return Sums{w * residual * residual, 0};
+    };
   }
 };
 
-/// `over -= first weights change`, for `over = weights residual`. Sums the squared residual.
+/// `over -= alpha weights change`, with the factor alpha, for `over = weights residual`. Sums the squared residual.
 struct ReduceMisfit {
   static constexpr bool kSums = true;
   Output over;
   Field change, weights;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), r = *at.in(over), q = change(at), w = weights(at)](const Factors& f) {
-      const double rest = w == 0 || f.first == 0 ? r : r - f.first * w * q;
+    return [to = at.in(over), r = *at.in(over), q = change(at), w = weights(at)](const Factors& factors) {
+      const double alpha = factors.of[0];
+      const double rest = w == 0 || alpha == 0 ? r : r - alpha * w * q;
       *to = static_cast<float>(rest);
       return Sums{w == 0 ? 0 : rest * rest / w, 0};
     };
@@ -165,7 +173,7 @@ struct Ratio {
   Data data;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), y = *at.in(over), b = data.values(at), w = data.weights(at)](const Factors& /*f*/) {
+    return [to = at.in(over), y = *at.in(over), b = data.values(at), w = data.weights(at)](const Factors& /*factors*/) {
       constexpr double kMost = 1e30;  // so that its back projection is finite
       *to = w > 0 && y > 0 ? static_cast<float>(lesser(double{w} * b / y, kMost)) : 0;
       return Sums{w == 0 ? 0 : w * (double{b} - y) * (double{b} - y), 0};
@@ -185,20 +193,22 @@ struct Constraints {
   }
 };
 
-/// `over += first back / columns`, or with `multiplies`, `over += first over (back / columns - 1)`.
+/// `over += relaxation back / column_sums`, or with `multiplies`, `over += relaxation over (back / column_sums - 1)`.
+/// The factor is the relaxation.
 struct Update {
   static constexpr bool kSums = false;
   Output over;
-  Field back, columns;
+  Field back, column_sums;
   Constraints constraints;
   bool multiplies = false;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), x = *at.in(over), u = back(at), c = columns(at), moved = constraints.load(at),
-            em = multiplies](const Factors& f) {
+    return [to = at.in(over), x = *at.in(over), u = back(at), c = column_sums(at), moved = constraints.load(at),
+            em = multiplies](const Factors& factors) {
+      const double relaxation = factors.of[0];
       const double mean = double{u} / c;
       const double step = em ? x * (mean - 1) : mean;
-      *to = moved(x, f.first, c > 0 ? step : 0);
+      *to = moved(x, relaxation, c > 0 ? step : 0);
       return Sums{};
     };
   }
@@ -206,19 +216,21 @@ struct Update {
 
 // ---- Total variation. `docs/solvers.md` has the iteration.
 
-/// `over = (rows over + first weights (model - values)) / (rows + first)`. Sums the squared residual.
+/// `over = (row_sums over + data_step weights (model - values)) / (row_sums + data_step)`, with the factor `data_step`.
+/// Sums the squared residual.
 struct DataDual {
   static constexpr bool kSums = true;
   Output over;
   Field model;
   Data data;
-  Field rows;
+  Field row_sums;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
     return [to = at.in(over), p = *at.in(over), y = model(at), b = data.values(at), w = data.weights(at),
-            r = rows(at)](const Factors& f) {
+            r = row_sums(at)](const Factors& factors) {
+      const double data_step = factors.of[0];
       const double residual = w == 0 ? 0 : double{y} - b;
-      *to = r > 0 ? static_cast<float>((double{r} * p + f.first * w * residual) / (r + f.first)) : 0;
+      *to = r > 0 ? static_cast<float>((double{r} * p + data_step * w * residual) / (r + data_step)) : 0;
       return Sums{w * residual * residual, 0};
     };
   }
@@ -240,7 +252,8 @@ struct Triple {
   float of[3];
 };
 
-/// Adds `first` times the gradient of `over` to the flux, and then shortens that to a length of at most 1.
+/// `flux += flux_step gradient(over)`, with the factor `flux_step`. The flux is then shortened to a length of at
+/// most 1.
 struct GradientDual {
   static constexpr bool kSums = false;
   Input over;
@@ -259,10 +272,11 @@ struct GradientDual {
       to[axis] = at.in(flux.parts[axis]);
       if (flux.parts[axis].data != nullptr) before.of[axis] = *to[axis];
     }
-    return [this, to, x = *here, next, before](const Factors& f) {
+    return [this, to, x = *here, next, before](const Factors& factors) {
+      const double flux_step = factors.of[0];
       double q[3];
       for (int axis = 0; axis < 3; ++axis)
-        q[axis] = before.of[axis] + f.first * flux.per_length[axis] * (double{next.of[axis]} - x);
+        q[axis] = before.of[axis] + flux_step * flux.per_length[axis] * (double{next.of[axis]} - x);
       const double squares = q[0] * q[0] + q[1] * q[1] + q[2] * q[2];
       const double scale = squares > 1 ? 1 / std::sqrt(squares) : 1;
       for (int axis = 0; axis < 3; ++axis) {
@@ -273,12 +287,12 @@ struct GradientDual {
   }
 };
 
-/// With `z = back - weight divergence(flux)`: `over -= third (2 z - last) / (first columns + second)`, and `last = z`.
-/// Sums the squares of the change and of the result.
+/// With `z = back - weight divergence(flux)`: `over -= share (2 z - last) / (data_step column_sums + flux_term)`, and
+/// `last = z`. The factors are (data_step, flux_term, share). Sums the squares of the change and of the result.
 struct Primal {
   static constexpr bool kSums = true;
   Output over, last;
-  Field back, columns;
+  Field back, column_sums;
   Flux flux;
   double weight;
   Constraints constraints;
@@ -294,12 +308,13 @@ struct Primal {
       if (part.data != nullptr && at.along(axis + 1) > 0) in.of[axis] = here[-part.stride[axis + 1]];
       if (ahead.axis == axis + 1 && at.along(axis + 1) == 0) in.of[axis] = *at.in(ahead.slice);
     }
-    return [this, at, in, out, x = *at.in(over), before = *at.in(last), u = back(at), c = columns(at),
-            moved = constraints.load(at)](const Factors& f) {
+    return [this, at, in, out, x = *at.in(over), before = *at.in(last), u = back(at), c = column_sums(at),
+            moved = constraints.load(at)](const Factors& factors) {
+      const auto [data_step, flux_term, share] = factors.of;
       double z = u;
       for (int axis = 0; axis < 3; ++axis) z += weight * flux.per_length[axis] * (in.of[axis] - out.of[axis]);
-      const double stiffness = f.first * c + f.second;
-      const float result = moved(x, f.third, stiffness > 0 ? (before - 2 * z) / stiffness : 0);
+      const double stiffness = data_step * c + flux_term;
+      const float result = moved(x, share, stiffness > 0 ? (before - 2 * z) / stiffness : 0);
       *at.in(over) = result;
       *at.in(last) = static_cast<float>(z);
       return Sums{(double{result} - x) * (double{result} - x), double{result} * result};

@@ -51,7 +51,7 @@ void Subsets::update(const Subset& subset) const {
   if (!keeps_column_sums_) find_column_sums(subset);
   problem_.workspace.run(Update{.over = problem_.x,
                                 .back = back_projection_,
-                                .columns = subset.column_sums,
+                                .column_sums = subset.column_sums,
                                 .constraints = problem_.constraints,
                                 .multiplies = rule_ == UpdateRule::multiplicative},
                          problem_.progress.where_active(relaxation_));
@@ -76,7 +76,8 @@ void Subsets::find_column_sums(const Subset& subset) const {
 Scalars normalized_residual(const Problem& problem, const Subset& subset, const Field& projected,
                             const Field& row_sums) {
   return problem.workspace.sum(
-      Misfit{.over = subset.projections, .model = projected, .data = subset.data, .rows = subset.views.of(row_sums)},
+      Misfit{
+          .over = subset.projections, .model = projected, .data = subset.data, .row_sums = subset.views.of(row_sums)},
       {kLeastRowSum * problem.arrays.unit()});
 }
 

@@ -63,7 +63,7 @@ class TotalVariation {
           workspace_.run(Primal{.over = x,
                                 .last = previous_z_,
                                 .back = back_projection_,
-                                .columns = column_sums_,
+                                .column_sums = column_sums_,
                                 .flux = q_,
                                 .weight = weight_,
                                 .constraints = problem_.constraints,
@@ -108,7 +108,7 @@ class TotalVariation {
 
   // p = (p + s L R W (A x - b)) / (1 + s L R). Returns the squared residuals.
   Scalars update_p(const Field& projected, int iteration) {
-    return workspace_.sum(DataDual{.over = p_, .model = projected, .data = problem_.data, .rows = row_sums_},
+    return workspace_.sum(DataDual{.over = p_, .model = projected, .data = problem_.data, .row_sums = row_sums_},
                           data_steps(iteration));
   }
 

@@ -56,13 +56,12 @@ class SolverWorkspace {
   /// Uninitialised memory for `count` elements, which lives as long as this object.
   [[nodiscard]] float* allocate(Index count);
 
-  /// Runs an element-wise step with the factors that its formula in steps.hpp calls first, second and third.
-  /// A factor that is left out is 0.
+  /// Runs an element-wise step with its factors, in the order of its comment in steps.hpp. One that is left out is 0.
   StepSums run(const VectorStep& step, const Scalars& first = {}, const Scalars& second = {},
                const Scalars& third = {});
 
   /// Runs a step likewise, and returns only the first of its sums.
-  Scalars sum(const VectorStep& step, const Scalars& first = {}) { return run(step, first).first; }
+  Scalars sum(const VectorStep& step, const Scalars& factor = {}) { return run(step, factor).first; }
 
   /// Sets `to` to the values of `from`.
   void assign(const Output& to, const Field& from) { run(Combine{.over = to, .a = from}, {1}); }
