@@ -13,7 +13,7 @@ namespace py = pybind11;
 namespace raysum::python {
 
 void bind_gradients(py::module_& module) {
-  module.def("with_scan", &Projector::with_scan, py::call_guard<WithoutGil>());
+  module.def("with_scan", &Projector::with_scan, Released());
   module.def("geometry_gradient", [](const Projector& projector, const Borrowed& volume, const Borrowed& projections,
                                      std::uintptr_t stream) {
     std::vector<Vec3> vectors;

@@ -70,6 +70,10 @@ class WorkQueue {
   /// `factors` has an entry for each member, or one for all, or none. If the step has sums, this waits for them.
   virtual std::vector<Sums> run(const VectorStep& step, const std::vector<Factors>& factors) = 0;
 
+  /// `to = from` and `to += from`, between arrays of the back end.
+  void copy(const Field& from, const Output& to) { run(Combine{.over = to, .a = from}, {{1}}); }
+  void add(const Field& from, const Output& to) { run(Combine{.over = to, .a = to, .b = from}, {{1, 1}}); }
+
   /// For the gradient of <A volume, projections> for each view's vectors: sums over its rays and over the batch, with
   /// `tolerance` as in `add_ray`. This waits for them.
   virtual std::vector<ViewSums> sum_views(const Geometry& geometry, double tolerance, const Input& volume,

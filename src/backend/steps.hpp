@@ -252,8 +252,7 @@ struct Triple {
   float of[3];
 };
 
-/// `flux += flux_step gradient(over)`, with the factor `flux_step`. The flux is then shortened to a length of at
-/// most 1.
+/// `flux += flux_step gradient(over)`, shortened to a length of at most 1. The factor is `flux_step`.
 struct GradientDual {
   static constexpr bool kSums = false;
   Input over;

@@ -117,9 +117,7 @@ void RowExchange::forward(const Route& route, const Input& volume, const Output&
     if (round.apply)
       round.apply(for_members(round.voxels, members).of(volume, route.slab), theirs.packed_at(rows_), false);
     trade(rows_, theirs.size(), round.rank_ahead, ours.size(), round.rank_behind);
-    if (ours.size() == 0) continue;
-    const Output sums = ours.of(projections, route.band);
-    queue_.run(Combine{sums, sums, ours.packed_at(rows_)}, {{1, 1}});
+    if (ours.size() > 0) queue_.add(ours.packed_at(rows_), ours.of(projections, route.band));
   }
 }
 
@@ -128,7 +126,7 @@ void RowExchange::back(const Route& route, const Input& projections, const Outpu
   for (const Route::Round& round : route.rounds) {
     const Region theirs = for_members(round.their_pixels, members);
     const Region ours = for_members(round.own_pixels, members);
-    if (ours.size() > 0) queue_.run(Combine{ours.packed_at(rows_), ours.of(projections, route.band)}, {{1}});
+    if (ours.size() > 0) queue_.copy(ours.of(projections, route.band), ours.packed_at(rows_));
     trade(rows_, ours.size(), round.rank_behind, theirs.size(), round.rank_ahead);
     if (round.apply)
       round.apply(theirs.packed_at<const float>(rows_), for_members(round.voxels, members).of(volume, route.slab),
@@ -144,7 +142,7 @@ Halo RowExchange::halo(const Input& slab, int side) {
   const auto size_for = [&](int rank) { return rank >= 0 && rank < ranks_.size() ? slice.size() : 0; };
   const int to = ranks_.rank() - side;
   const int from = ranks_.rank() + side;
-  queue_.run(Combine{slice.packed_at(slice_), slice.of(slab)}, {{1}});
+  queue_.copy(slice.of(slab), slice.packed_at(slice_));
   trade(slice_, size_for(to), to, size_for(from), from);
   if (size_for(from) == 0) return {};
   Halo halo{axis, slice.packed_at<const float>(slice_)};

@@ -32,7 +32,7 @@ constexpr double kMostBend = std::numbers::pi / 2;
 Overhang Overhang::usual(const std::vector<DetectorLine>& lines, double width) {
   double sum = 0;  // of the object's shadows, over `width`
   for (const DetectorLine& line : lines) {
-    const double pixel = std::abs(line.offset(0.5) - line.offset(-0.5)) / line.radius();
+    const double pixel = std::abs(line.offset_step()) / line.radius();
     if (pixel == 0) return {width, (kUsualWidth - 1) / 2 * width};
     const auto shadow = [&](double field, auto length_of) {
       const double object = std::asin(std::min(kUsualWidth * std::sin(field), kWidestObject));

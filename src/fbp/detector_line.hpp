@@ -45,6 +45,9 @@ class DetectorLine {
   /// The distance of a ray from the axis, positive in the direction of travel.
   [[nodiscard]] double offset(double position, double line = 0) const;
 
+  /// How much the offset grows across the middle pixel. Negative if the line runs against the travel.
+  [[nodiscard]] double offset_step() const { return offset(0.5) - offset(-0.5); }
+
   /// The pixels that rays of equal offset move back by, from one line to the next. 0 unless the detector is rolled.
   [[nodiscard]] double shear() const;
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <numbers>
 
 #include "src/fbp/continuation.hpp"
 #include "src/fbp/filter_taps.hpp"
@@ -61,8 +60,8 @@ void add_views(RowFilter& filter, const std::vector<DetectorLine>& lines, const 
     const double scale = unit / geometry.visit([&](const auto& views) { return views[view].interpolating_weight; });
     const auto before = [&](Index pixel) {
       const double position = static_cast<double>(pixel) - line.end();
-      const double angle = redundancy ? redundancy->weight(view, line.offset(position))
-                                      : std::numbers::pi / static_cast<double>(lines.size());
+      const double angle =
+          redundancy ? redundancy->weight(view, line.offset(position)) : kPi / static_cast<double>(lines.size());
       return scale * angle * line.before(position);
     };
     const auto after = [&](Index pixel) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "src/fbp/transitions.hpp"
 #include "src/support/fourier.hpp"
@@ -10,8 +9,6 @@
 
 namespace raysum::detail {
 namespace {
-
-constexpr double kPi = std::numbers::pi;
 
 // A windowed response is sampled at least this finely.
 constexpr Index kLeastIntervals = 4096;

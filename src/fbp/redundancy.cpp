@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <numeric>
 
 #include "src/fbp/transitions.hpp"
@@ -11,8 +10,6 @@
 
 namespace raysum::detail {
 namespace {
-
-constexpr double kPi = std::numbers::pi;
 
 // A ray and its conjugate share equally once both are this far from a gap.
 constexpr double kParkerTaper = 45 * kDegree;
@@ -60,7 +57,7 @@ Redundancy::Redundancy(const Orbit& orbit, const std::vector<DetectorLine>& line
   double margin = 0;  // by which a rolled detector's corners fall short of its middle line
   for (const DetectorLine& line : lines) {
     const auto [low, high] = std::minmax({line.offset(-line.end()), line.offset(line.end())});
-    const double pixel = std::abs(line.offset(0.5) - line.offset(-0.5));
+    const double pixel = std::abs(line.offset_step());
     behind = std::min(behind, -low);
     ahead = std::min(ahead, high);
     narrowest_ = std::min(narrowest_, high - low);

@@ -8,7 +8,8 @@
 
 namespace raysum::detail {
 
-inline constexpr double kDegree = std::numbers::pi / 180;
+inline constexpr double kPi = std::numbers::pi;
+inline constexpr double kDegree = kPi / 180;
 
 /// 0 up to `low`, 1 from `high` on, and linear in between.
 inline double linear_step(double value, double low, double high) {
@@ -18,7 +19,7 @@ inline double linear_step(double value, double low, double high) {
 /// 0 up to `low`, 1 from `high` on, and a quarter of a sine wave in between.
 inline double sine_step(double value, double low, double high) {
   if (value <= low) return 0;
-  return value >= high ? 1 : std::sin(std::numbers::pi / 2 * linear_step(value, low, high));
+  return value >= high ? 1 : std::sin(kPi / 2 * linear_step(value, low, high));
 }
 
 }  // namespace raysum::detail

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -11,8 +10,6 @@
 
 namespace raysum::detail {
 namespace {
-
-constexpr double kPi = std::numbers::pi;
 
 // Under this tilt, opposite views measure the same rays.
 constexpr double kLevel = 1e-3;

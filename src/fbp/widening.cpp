@@ -24,7 +24,7 @@ Widening::Widening(const std::vector<DetectorLine>& lines, const Redundancy& red
     if (line.turn() > 0) room = std::clamp(kMaxBend / line.turn() - pixels - 3, 0., room);
   }
   for (const DetectorLine& line : lines) {
-    const double sign = (line.offset(0.5) - line.offset(-0.5)) * redundancy.long_side() > 0 ? -1 : 1;
+    const double sign = line.offset_step() * redundancy.long_side() > 0 ? -1 : 1;
     const auto falls_short = [&](double extra) {
       return (line.offset(sign * (line.end() + extra)) - redundancy.reach()) * redundancy.long_side() > 0;
     };

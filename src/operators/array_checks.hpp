@@ -21,6 +21,11 @@ NamedArray named(const char* name, const Strided<T>& array) {
   return {name, array.data, array.shape, array.stride};
 }
 
+template <class T>
+NamedArray named(const char* name, const ArrayView<T>& view) {
+  return {name, view.data(), view.shape(), view.strides()};
+}
+
 /// Refuses null or misaligned data, and sizes or strides that overflow. The two checks below rely on this one.
 void check_memory(const NamedArray& array);
 

@@ -21,7 +21,7 @@ BatchArray<T>::BatchArray(const char* name, const ArrayView<T>& view, Space spac
                     space == Space::volume ? "volume, " : "projections, ", shape_text(full), ".");
   }
   check_view(name, view);
-  check_memory({name, view.data(), view.shape(), view.strides()});
+  check_memory(named(name, view));
   for (std::size_t back = 1; back <= own_shape_.size(); ++back) {
     if (own_shape_.end()[-back] > 1) strides_.end()[-back] = view.strides().end()[-back];
   }
@@ -76,7 +76,7 @@ Input BatchArray<T>::as_input(WorkQueue& queue, bool needs_upload) const {
   for_each_run([&](Index member, const Strided<T>& from) {
     float* const to = copy.data + member * first_.size();
     if (needs_upload) return queue.upload(from.read_only(), to);
-    queue.run(Combine{contiguous(to, from.shape), from}, {{1}});
+    queue.copy(from, contiguous(to, from.shape));
   });
   for (int axis = 1; axis < 4; ++axis) copy.stride[axis] *= copy.shape[axis] > 1 ? 1 : 0;
   return copy.read_only();
@@ -88,7 +88,7 @@ void BatchArray<T>::copy_from(WorkQueue& queue, bool needs_download,
   for_each_run([&](Index member, const Output& to) {
     const float* const values = from.data + member * first_.size();
     if (needs_download) return queue.download(values, to);
-    queue.run(Combine{to, contiguous(values, to.shape)}, {{1}});
+    queue.copy(contiguous(values, to.shape), to);
   });
 }
 

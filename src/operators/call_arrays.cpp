@@ -56,7 +56,7 @@ Shape check_axes(const Argument<const float>& first, const Argument<T>& second, 
 
 template <class T>
 NamedArray named(const Argument<T>& argument) {
-  return {argument.name(), argument.view->data(), argument.view->shape(), argument.view->strides()};
+  return detail::named(argument.name(), *argument.view);
 }
 
 // The first member of the batch. Axes of length 1 get the strides of a contiguous array, whatever they came with.

@@ -70,8 +70,7 @@ class SolverCall {
       operand->is_on_gpu = placement.add(operand->name, view->device(), operand->array->first());
       if (!operand->is_on_gpu || !operand->array->whole()) uploaded_elements += operand->array->size();
       if (operand == &start_ && start_.array->is(out_)) continue;
-      check_disjoint({operand->name, view->data(), view->shape(), view->strides()},
-                     {"volume", volume.data(), volume.shape(), volume.strides()});
+      check_disjoint(named(operand->name, *view), named("volume", volume));
     }
     workspace_.emplace(a, placement,
                        SolverWorkspace::Request{.members = out_.members(),
@@ -154,7 +153,7 @@ class SolverCall {
       refuse("copy_volume got an array of shape ", shape_text(to.shape()), ", but needs one on the host of shape ",
              shape_text(volume_.shape()), ".");
     const BatchArray<float> target("The copy", to, Space::volume, to.shape(), a_.grid().ndim());
-    check_writable({"The copy", to.data(), to.shape(), to.strides()});
+    check_writable(named("The copy", to));
     if (!is_contiguous(x)) {
       if (packed_.data == nullptr) packed_ = arrays.volume(x.shape[0]);
       workspace_->assign(packed_, x);

@@ -64,7 +64,7 @@ class SolverWorkspace {
   Scalars sum(const VectorStep& step, const Scalars& factor = {}) { return run(step, factor).first; }
 
   /// Sets `to` to the values of `from`.
-  void assign(const Output& to, const Field& from) { run(Combine{.over = to, .a = from}, {1}); }
+  void assign(const Output& to, const Field& from) { queue_->copy(from, to); }
 
   /// Whether a condition holds on at least one rank. All ranks must ask.
   [[nodiscard]] bool on_any_rank(bool condition) const;

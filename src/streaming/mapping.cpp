@@ -61,16 +61,15 @@ void repeat_line(WorkQueue& queue, const Output& lines, Index from, Index first,
   Output line = some_lines(lines, from, 1);
   line.stride[2] = 0;
   line.shape[2] = count;
-  queue.run(Combine{some_lines(lines, first, count), line}, {{1}});
+  queue.copy(line, some_lines(lines, first, count));
 }
 
 // The transpose of `repeat_line`. It folds the copies in half until one is left.
 void add_repeats(WorkQueue& queue, const Output& lines, Index to, Index first, Index count) {
   if (count == 0) return;
-  const auto add = [&](const Output& sums, const Output& terms) { queue.run(Combine{sums, sums, terms}, {{1, 1}}); };
   for (; count > 1; count -= count / 2)
-    add(some_lines(lines, first, count / 2), some_lines(lines, first + count - count / 2, count / 2));
-  add(some_lines(lines, to, 1), some_lines(lines, first, 1));
+    queue.add(some_lines(lines, first + count - count / 2, count / 2), some_lines(lines, first, count / 2));
+  queue.add(some_lines(lines, first, 1), some_lines(lines, to, 1));
 }
 
 }  // namespace

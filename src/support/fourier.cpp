@@ -8,20 +8,13 @@ CosineTransform::CosineTransform(Index half) : roots_(fft_roots(2 * half)) {}
 
 std::vector<double> CosineTransform::operator()(std::span<const double> values) const {
   const std::size_t period = roots_.size() + 1;
-  std::vector<double> even(period);
+  std::vector<Complex> even(period);
   for (std::size_t k = 0; k < values.size(); ++k) even[k] = even[(period - k) % period] = values[k];
   std::vector<Complex> spectrum(period);
-  std::vector<Complex> scratch(period);
-  transform(even.data(), 1, spectrum, scratch);
+  ordered_fft(even, roots_, spectrum);
   std::vector<double> result(period / 2 + 1);
   for (std::size_t k = 0; k < result.size(); ++k) result[k] = spectrum[k].real();
   return result;
-}
-
-void CosineTransform::transform(const double* from, Index stride, std::span<Complex> to,
-                                std::span<Complex> scratch) const {
-  for (Index k = 0; k < std::ssize(scratch); ++k) scratch[k] = from[k * stride];
-  ordered_fft(scratch, roots_, to);
 }
 
 }  // namespace raysum::detail

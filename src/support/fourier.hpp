@@ -19,11 +19,7 @@ class CosineTransform {
   [[nodiscard]] std::vector<double> operator()(std::span<const double> values) const;
 
  private:
-  using Complex = std::complex<double>;
-
-  void transform(const double* from, Index stride, std::span<Complex> to, std::span<Complex> scratch) const;
-
-  std::vector<Complex> roots_;  // from `fft_roots`
+  std::vector<std::complex<double>> roots_;  // from `fft_roots`
 };
 
 }  // namespace raysum::detail
