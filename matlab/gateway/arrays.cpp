@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
+#include "matlab/gateway/messages.hpp"
 #include "matlab/gateway/results.hpp"
-#include "src/geometry/checks.hpp"
-#include "src/support/notation.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -15,7 +14,9 @@ Shape joined(Shape batch, const Shape& item) {
 }
 
 std::string size_hint(const Shape& shape, const Shape& needed) {
-  if (shape.back() == detail::product(needed)) return " Reshape it, or see as_function for columns.";
+  Index elements = 1;
+  for (const Index length : needed) elements *= length;
+  if (shape.back() == elements) return " Reshape it, or see as_function for columns.";
   if (std::is_permutation(needed.rbegin(), needed.rend(), shape.rbegin())) return " Permute its axes.";
   return "";
 }
@@ -32,20 +33,21 @@ InputArray::InputArray(const Value& value) {
   }
 }
 
-InputArray::InputArray(const Value& value, const Shape& needed, detail::Space space) : InputArray(value) {
+InputArray::InputArray(const Value& value, const Shape& needed, const char* axes) : InputArray(value) {
   while (shape_.size() < needed.size()) shape_.insert(shape_.begin(), 1);
   if (!std::equal(needed.rbegin(), needed.rend(), shape_.rbegin())) {
-    detail::refuse(value.name(), " has size ", detail::shape_text(shape_), ", but ",
-                   detail::needed_shape_text(space, needed), ".", size_hint(shape_, needed));
+    refuse(value.name() + " has size " + size_text(shape_) + ", but this " + axes + " = " + size_text(needed) + "." +
+           size_hint(shape_, needed));
   }
   batch_.assign(shape_.begin(), shape_.end() - std::ssize(needed));
 }
 
 InputArray::InputArray(const Value& volume, const Grid& grid)
-    : InputArray(volume, grid.shape(), detail::Space::volume) {}
+    : InputArray(volume, grid.shape(), grid.ndim() == 2 ? "grid needs [nx ny]" : "grid needs [nx ny nz]") {}
 
 InputArray::InputArray(const Value& projections, const Scan& scan)
-    : InputArray(projections, scan.shape(), detail::Space::projections) {}
+    : InputArray(projections, scan.shape(),
+                 scan.ndim() == 2 ? "scan needs [cols views]" : "scan needs [cols rows views]") {}
 
 OutputArray::OutputArray(const Shape& batch, const Shape& item)
     : array(new_array(joined(batch, item), mxSINGLE_CLASS)),

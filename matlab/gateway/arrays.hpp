@@ -7,7 +7,6 @@
 #include "raysum/array_view.hpp"
 #include "raysum/grid.hpp"
 #include "raysum/scan.hpp"
-#include "src/operators/call_arrays.hpp"
 
 namespace raysum::matlab {
 
@@ -23,7 +22,7 @@ class InputArray {
   [[nodiscard]] const Shape& batch() const { return batch_; }
 
  private:
-  InputArray(const Value& value, const Shape& needed, detail::Space space);
+  InputArray(const Value& value, const Shape& needed, const char* axes);
 
   const float* borrowed_ = nullptr;
   std::vector<float> converted_;

@@ -1,16 +1,10 @@
 #include "matlab/gateway/commands.hpp"
 
 #include "matlab/gateway/boundary.hpp"
-#include "src/support/notation.hpp"
+#include "matlab/gateway/messages.hpp"
 
 namespace raysum::matlab {
 namespace {
-
-constexpr detail::Notation kMatlabNotation{.lists_innermost_first = true,
-                                           .first_index = 1,
-                                           .shape = {"[", " ", "]"},
-                                           .number_subscript = {"(", "", ")"},
-                                           .object_subscript = {"{", "", "}"}};
 
 constexpr std::pair<const char*, Results (*)(Arguments&)> kCommands[] = {
     {"grid", command::grid},
@@ -54,7 +48,7 @@ std::function<void()> interruption() {
 }
 
 std::vector<mxArray*> run(std::span<const mxArray* const> inputs) {
-  detail::notation = kMatlabNotation;
+  detail::notation = kNotation;
   Arguments arguments(inputs);
   const Value name = arguments.next("The command");
   const std::string wanted = name.text();

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "matlab/gateway/commands.hpp"
-#include "src/support/message.hpp"
+#include "matlab/gateway/messages.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -39,7 +39,7 @@ Results command::write_file(Arguments& arguments) {
   if (!error) fs::rename(draft, target, error);
   if (error) {
     fs::remove(draft, ignored);
-    detail::refuse("'", path.text(), "' cannot be written: ", error.message(), ".");
+    refuse("'" + path.text() + "' cannot be written: " + error.message() + ".");
   }
   return {};
 }

@@ -1,6 +1,6 @@
 // Grids and scans, to and from their structs.
 #include "matlab/gateway/commands.hpp"
-#include "src/support/message.hpp"
+#include "matlab/gateway/messages.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -37,7 +37,8 @@ Scan make_scan(Beam beam, const Shape& detector, Find find) {
   const int ndim = static_cast<int>(detector.size()) + 1;
   const auto vectors = [&](const std::string& name) {
     const std::optional<Value> value = find(name.c_str());
-    if (!value && (ndim == 3 || name != "v")) detail::refuse(name, " is missing, but a ", ndim, "D scan needs it.");
+    if (!value && (ndim == 3 || name != "v"))
+      refuse(name + " is missing, but a " + std::to_string(ndim) + "D scan needs it.");
     return value ? value->vectors(ndim) : std::vector<Vec3>();
   };
   if (beam == Beam::parallel)
@@ -153,7 +154,7 @@ Results command::rotated(Arguments& arguments) {
   const Values angle = arguments.next("angle").numbers();
   Rotation rotation{.check_angles = checks_angles(arguments)};
   if (const auto value = arguments.option("axis")) {
-    if (before.ndim() == 2) detail::refuse("axis was given, but a 2D scan can only turn in its plane.");
+    if (before.ndim() == 2) refuse("axis was given, but a 2D scan can only turn in its plane.");
     rotation.axis = value->vectors(3);
   }
   if (const auto value = arguments.option("center")) rotation.center = value->vectors(before.ndim());

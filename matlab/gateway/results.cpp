@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "matlab/gateway/messages.hpp"
 #include "raysum/error.hpp"
-#include "src/support/notation.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -24,7 +24,7 @@ mxArray* new_array(const Shape& shape, mxClassID type) {
     array = nullptr;  // That is how Octave fails.
   }
   if (array == nullptr)
-    throw Error(ErrorKind::out_of_memory, "There is no memory for a result of size " + detail::shape_text(shape) + ".");
+    throw Error(ErrorKind::out_of_memory, "There is no memory for a result of size " + size_text(shape) + ".");
   return array;
 }
 

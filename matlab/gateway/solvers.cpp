@@ -9,8 +9,7 @@
 #include "matlab/gateway/arrays.hpp"
 #include "matlab/gateway/boundary.hpp"
 #include "matlab/gateway/commands.hpp"
-#include "src/solvers/solve.hpp"
-#include "src/support/message.hpp"
+#include "matlab/gateway/messages.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -30,7 +29,7 @@ class VolumeTicket {
   static mxArray* volume(double ticket) {
     const auto found = open_.find(ticket);
     if (found == open_.end() || found->first != ticket)
-      detail::refuse("volume() works only during the callback that it was given to. Call it there and keep the array.");
+      refuse("volume() works only during the callback that it was given to. Call it there and keep the array.");
     const OutputArray copy({}, found->second->shape_);
     found->second->progress_.copy_volume(copy.view);
     return copy.array;
@@ -80,7 +79,7 @@ void read_solver_options(Arguments& arguments, SolverOptions& options, Index vie
   if (const auto value = arguments.option("tolerance")) options.tolerance = value->number();
   if (const auto value = arguments.option("subsets")) options.subsets = value->count();
   if (const auto value = arguments.option("order")) {
-    const std::vector<Index> order = value->indices(detail::subset_count(options, views));
+    const std::vector<Index> order = value->indices(options.subsets > 0 ? options.subsets : std::min<Index>(views, 10));
     options.order.assign(order.begin(), order.end());
   }
   if (const auto value = arguments.option("interpolate")) options.interpolate = value->flag();

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <limits>
 
-#include "src/support/notation.hpp"
+#include "matlab/gateway/messages.hpp"
 
 namespace raysum::matlab {
 namespace {
@@ -36,7 +36,11 @@ std::string number_text(double value) {
   return text.data();
 }
 
-std::string quoted_list(const std::vector<std::string>& names) { return detail::list_text(names, {"'", "', '", "'"}); }
+std::string list_text(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "'" : ", '") + name + "'";
+  return text;
+}
 
 std::string description(const Value& value) {
   const mxArray* array = value.array();
@@ -54,7 +58,7 @@ std::string description(const Value& value) {
   }
   while (shape.size() < 2) shape.insert(shape.begin(), 1);
   return std::string("a ") + (mxIsSparse(array) ? "sparse " : "") + (mxIsComplex(array) ? "complex " : "") +
-         class_name + " array of size " + detail::shape_text(shape);
+         class_name + " array of size " + size_text(shape);
 }
 
 template <class To, class From>
@@ -77,7 +81,7 @@ Shape Value::shape() const {
 }
 
 void Value::refuse(const std::string& expected) const {
-  detail::refuse(name_ + " is " + description(*this) + ", but must be " + expected + ".");
+  matlab::refuse(name_ + " is " + description(*this) + ", but must be " + expected + ".");
 }
 
 void Value::require_real(const std::string& expected) const {
@@ -145,7 +149,7 @@ std::string Value::text() const {
 std::size_t Value::choice(std::initializer_list<const char*> names) const {
   const std::vector<std::string> all(names.begin(), names.end());
   const auto found = is_text(array_) ? std::find(all.begin(), all.end(), text()) : all.end();
-  if (found == all.end()) refuse("one of " + quoted_list(all));
+  if (found == all.end()) refuse("one of " + list_text(all));
   return found - all.begin();
 }
 
@@ -191,11 +195,14 @@ std::vector<Index> Value::indices(Index count) const {
     for (Index index = 0; index < count; ++index) {
       if (mask[index] != 0) indices.push_back(index);
     }
-    if (indices.empty()) detail::refuse(name_ + " selects nothing, but must select at least one.");
+    if (indices.empty()) matlab::refuse(name_ + " selects nothing, but must select at least one.");
     return indices;
   }
   for (const Index index : integers()) {
-    if (index < 1 || index > count) detail::refuse(name_, " holds ", index, ", but must be from 1 to ", count, ".");
+    if (index < 1 || index > count) {
+      matlab::refuse(name_ + " holds " + std::to_string(index) + ", but must be from 1 to " + std::to_string(count) +
+                     ".");
+    }
     indices.push_back(index - 1);
   }
   return indices;
@@ -207,7 +214,7 @@ void Value::require_object(const std::string& class_name) const {
 
 Value Value::field(const char* name) const {
   const mxArray* found = mxGetField(array_, 0, name);
-  if (found == nullptr) detail::refuse(name_ + " lacks its " + name + ".");
+  if (found == nullptr) matlab::refuse(name_ + " lacks its " + name + ".");
   return {found, name};
 }
 
@@ -222,7 +229,7 @@ std::vector<const mxArray*> Value::cells() const {
 }
 
 Value Arguments::next(const char* name) {
-  if (rest_.empty()) detail::refuse(name, " is missing.");
+  if (rest_.empty()) refuse(std::string(name) + " is missing.");
   Value value(rest_.front(), name);
   rest_ = rest_.subspan(1);
   return value;
@@ -231,7 +238,7 @@ Value Arguments::next(const char* name) {
 std::string Arguments::name_at(std::size_t place) const {
   const Value name(rest_[place], "An argument");
   if (!is_text(name.array())) name.refuse("the name of an option");
-  if (place + 1 == rest_.size()) detail::refuse("The option '" + name.text() + "' has no value.");
+  if (place + 1 == rest_.size()) refuse("The option '" + name.text() + "' has no value.");
   return name.text();
 }
 
@@ -246,16 +253,16 @@ std::optional<Value> Arguments::option(const char* name) {
 
 Value Arguments::required(const char* name) {
   const std::optional<Value> value = option(name);
-  if (!value) detail::refuse("The option '" + std::string(name) + "' is missing, but has no default.");
+  if (!value) refuse("The option '" + std::string(name) + "' is missing, but has no default.");
   return *value;
 }
 
 void Arguments::finish() const {
-  if (known_.empty() && !rest_.empty()) detail::refuse("The call has too many arguments.");
+  if (known_.empty() && !rest_.empty()) refuse("The call has too many arguments.");
   for (std::size_t place = 0; place < rest_.size(); place += 2) {
     const std::string name = name_at(place);
     if (std::find(known_.begin(), known_.end(), name) == known_.end())
-      detail::refuse("There is no option '" + name + "'. The options are " + quoted_list(known_) + ".");
+      refuse("There is no option '" + name + "'. The options are " + list_text(known_) + ".");
   }
 }
 

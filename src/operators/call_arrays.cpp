@@ -14,6 +14,11 @@ bool ends_with(const Shape& shape, const Shape& tail) {
   return shape.size() >= tail.size() && std::equal(tail.rbegin(), tail.rend(), shape.rbegin());
 }
 
+std::string axes_of(Space space, bool flat) {
+  if (space == Space::volume) return flat ? axes_text({"ny", "nx"}) : axes_text({"nz", "ny", "nx"});
+  return flat ? axes_text({"views", "cols"}) : axes_text({"views", "rows", "cols"});
+}
+
 std::string shape_hint(Space space, const Shape& shape, Shape needed) {
   const bool flat = needed.size() == 2;
   if (space == Space::volume) {
@@ -31,10 +36,12 @@ std::string shape_hint(Space space, const Shape& shape, Shape needed) {
 template <class T>
 Shape check_axes(const Argument<T>& argument, const Shapes& shapes) {
   const Shape& shape = argument.view->shape();
-  const Shape& needed = argument.space == Space::volume ? shapes.volume : shapes.projections;
+  const bool is_volume = argument.space == Space::volume;
+  const Shape& needed = is_volume ? shapes.volume : shapes.projections;
   if (!ends_with(shape, needed)) {
-    refuse_argument(argument.name(), "has shape ", shape_text(shape), ", but ",
-                    needed_shape_text(argument.space, needed), ".", shape_hint(argument.space, shape, needed));
+    refuse_argument(argument.name(), "has shape ", shape_text(shape), ", but this ", is_volume ? "grid" : "scan",
+                    " needs ", axes_of(argument.space, needed.size() == 2), " = ", shape_text(needed), ".",
+                    shape_hint(argument.space, shape, needed));
   }
   if (std::ranges::min(shape) < 0) {
     refuse_argument(argument.name(), "has shape ", shape_text(shape), ", but no size can be negative.");
@@ -75,14 +82,6 @@ Strided<T> first_member(const Argument<T>& argument, Index ndim) {
 }
 
 }  // namespace
-
-std::string needed_shape_text(Space space, const Shape& needed) {
-  const bool flat = needed.size() == 2;
-  const std::string volume = flat ? axes_text({"ny", "nx"}) : axes_text({"nz", "ny", "nx"});
-  const std::string projections = flat ? axes_text({"views", "cols"}) : axes_text({"views", "rows", "cols"});
-  return text(space == Space::volume ? "this grid needs " + volume : "this scan needs " + projections, " = ",
-              shape_text(needed));
-}
 
 void check_view(const char* name, const InputView& view) {
   if (view.strides().size() != view.shape().size()) {

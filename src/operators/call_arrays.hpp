@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "raysum/array_view.hpp"
@@ -14,9 +13,6 @@ enum class Space { volume, projections };
 
 /// The axis of a `Strided` array that has length 1 in a 2D problem.
 constexpr int missing_axis(Space space) { return space == Space::volume ? 1 : 2; }
-
-/// The part of a message that says what was expected: "this grid needs (ny, nx) = (3, 4)".
-std::string needed_shape_text(Space space, const Shape& needed);
 
 /// Refuses a view without a stride for each axis, or without a device.
 void check_view(const char* name, const InputView& view);

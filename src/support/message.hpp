@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "raysum/error.hpp"
+#include "raysum/notation.hpp"
 #include "raysum/types.hpp"
 
 namespace raysum::detail {
@@ -19,10 +20,6 @@ std::string text(const Parts&... parts) {
   return out.str();
 }
 
-struct Punctuation {
-  const char *open, *separator, *close;
-};
-
 template <class T>
 std::string list_text(const std::vector<T>& values, Punctuation marks) {
   std::string out = marks.open;
@@ -30,7 +27,7 @@ std::string list_text(const std::vector<T>& values, Punctuation marks) {
   return out + marks.close;
 }
 
-/// "(1, 2, 3)" in every language. Shapes and indices differ among those: see notation.hpp.
+/// "(1, 2, 3)" in every language. Shapes and indices differ among those: see src/support/notation.hpp.
 template <class T>
 std::string tuple_text(const std::vector<T>& values) {
   return list_text(values, {"(", ", ", ")"});

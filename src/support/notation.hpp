@@ -1,26 +1,14 @@
-// How messages write shapes and indices, which is as the caller's language does. Points and directions are the same in
-// all, and take `tuple_text`.
+// Shapes and indices for messages, in the `Notation` of the caller's language.
 #pragma once
 
 #include <algorithm>
 #include <string>
 #include <vector>
 
+#include "raysum/notation.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
-
-/// The defaults are those of C++ and Python.
-struct Notation {
-  bool lists_innermost_first = false;
-  Index first_index = 0;
-  Punctuation shape{"(", ", ", ")"};
-  Punctuation number_subscript{"[", "", "]"};  ///< Around an index into a list of numbers.
-  Punctuation object_subscript{"[", "", "]"};  ///< Around an index into a list of objects, such as scans.
-};
-
-/// A binding that links its own copy of the core, as MATLAB's does, may set this before its first call.
-inline constinit Notation notation;
 
 /// Anything with an entry for each axis, given in the order of C++: "(3, 4, 5)", or in MATLAB "[5 4 3]".
 template <class T>
