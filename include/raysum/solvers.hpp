@@ -1,6 +1,7 @@
 // Iterative reconstruction. docs/solvers.md has each method's formula and the arrays that it holds.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <string>
@@ -111,6 +112,11 @@ RAYSUM_API SolverResult tv(const Projector& projector, const InputView& projecti
                            double weight, const SolverOptions& options);
 
 namespace detail {
+
+inline Index subset_count(const SolverOptions& options, Index views) {
+  constexpr Index kDefaultSubsets = 10;
+  return options.subsets > 0 ? options.subsets : std::min(kDefaultSubsets, views);
+}
 
 /// A solver as the Python module and the MATLAB gateway call it. It may have one parameter of its own, a number.
 struct NamedSolver {

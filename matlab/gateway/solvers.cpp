@@ -79,7 +79,7 @@ void read_solver_options(Arguments& arguments, SolverOptions& options, Index vie
   if (const auto value = arguments.option("tolerance")) options.tolerance = value->number();
   if (const auto value = arguments.option("subsets")) options.subsets = value->count();
   if (const auto value = arguments.option("order")) {
-    const std::vector<Index> order = value->indices(options.subsets > 0 ? options.subsets : std::min<Index>(views, 10));
+    const std::vector<Index> order = value->indices(detail::subset_count(options, views));
     options.order.assign(order.begin(), order.end());
   }
   if (const auto value = arguments.option("interpolate")) options.interpolate = value->flag();

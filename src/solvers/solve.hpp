@@ -1,7 +1,6 @@
 // The part of a public solver that is the same for all: from its arguments to a `Problem`, and back to its output.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 
 #include "src/solvers/problem.hpp"
@@ -20,11 +19,6 @@ struct SolverTraits {
   bool needs_nonnegative = false;  ///< Whether the data and the volume must have no negative value.
   double parameter = 0;            ///< A number of the solver's own on which all ranks must agree, such as tv's weight.
 };
-
-inline Index subset_count(const SolverOptions& options, Index views) {
-  constexpr Index kDefaultSubsets = 10;
-  return options.subsets > 0 ? options.subsets : std::min(kDefaultSubsets, views);
-}
 
 /// Checks all arguments before it writes anything, moves the arrays to where the work is done, and runs `iterate`.
 SolverResult solve(const SolverTraits& solver, const Projector& projector, const InputView& projections,
