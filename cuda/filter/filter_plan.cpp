@@ -5,7 +5,7 @@
 #include "cuda/filter/kernels.hpp"
 #include "cuda/filter/plans.hpp"
 #include "cuda/support/plan_parts.hpp"
-#include "src/support/fourier.hpp"
+#include "src/support/fft.hpp"
 
 namespace raysum::detail::gpu {
 namespace {

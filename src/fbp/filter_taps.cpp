@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "src/fbp/transitions.hpp"
-#include "src/support/fourier.hpp"
+#include "src/support/fft.hpp"
 #include "src/support/portable.hpp"
 
 namespace raysum::detail {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <utility>
+#include <vector>
 
+#include "src/geometry/subset.hpp"
 #include "src/solvers/workspace.hpp"
 
 namespace raysum::detail {
@@ -22,21 +25,33 @@ struct Views {
   [[nodiscard]] Field of(const Field& field) const { return field.array.data == nullptr ? field : of(field.array); }
 };
 
-/// A matrix with no negative entry, applied to each member of a batch.
+/// The projector as a matrix with no negative entry, applied to each member of a batch.
 class LinearOperator {
  public:
-  virtual ~LinearOperator() = default;
+  /// It takes the arrays of `workspace`, which must outlive it.
+  LinearOperator(SharedGeometry geometry, SolverWorkspace& workspace)
+      : geometry_(std::move(geometry)),
+        workspace_(workspace),
+        forward_(workspace.prepare({geometry_, Operation::forward})),
+        adjoint_(workspace.prepare({geometry_, workspace.back_projection()})) {}
 
-  virtual void forward(const Input& volume, const Output& projections) = 0;
+  void forward(const Input& volume, const Output& projections) const { forward_(volume, projections, false); }
 
   /// The transpose of `forward`, or the interpolating back projection if the solver was called with `interpolate`.
-  virtual void adjoint(const Input& projections, const Output& volume) = 0;
+  void adjoint(const Input& projections, const Output& volume) const { adjoint_(projections, volume, false); }
 
   /// The operator made of this one's rows for some views.
-  [[nodiscard]] virtual std::unique_ptr<LinearOperator> subset(Views views) const = 0;
-};
+  [[nodiscard]] LinearOperator subset(Views views) const {
+    if (views.count == geometry_->views()) return *this;  // keeps what was prepared
+    std::vector<Index> list(views.count);
+    for (Index k = 0; k < views.count; ++k) list[k] = views.first + k * views.step;
+    return {std::make_shared<const Geometry>(picked(*geometry_, list)), workspace_};
+  }
 
-/// The projector as an operator on the arrays of `workspace`, which must outlive it.
-std::unique_ptr<LinearOperator> as_linear_operator(const Operator& projector, SolverWorkspace& workspace);
+ private:
+  SharedGeometry geometry_;
+  SolverWorkspace& workspace_;
+  Apply forward_, adjoint_;
+};
 
 }  // namespace raysum::detail

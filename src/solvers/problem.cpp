@@ -90,7 +90,7 @@ Output Problem::row_sums(const Output& buffer) const {
   return sums;
 }
 
-void Problem::column_sums(LinearOperator& subset, const Field& weights, const Output& buffer,
+void Problem::column_sums(const LinearOperator& subset, const Field& weights, const Output& buffer,
                           const Output& sums) const {
   const Output values = first_members(buffer, sums.shape[0]);
   workspace.assign(values, weights);

@@ -95,7 +95,7 @@ class Progress {
 
 struct Problem {
   SolverWorkspace& workspace;
-  LinearOperator& a;
+  LinearOperator a;
   const WorkArrays& arrays;
   Data data;
   Constraints constraints;
@@ -112,7 +112,7 @@ struct Problem {
   [[nodiscard]] Output row_sums(const Output& buffer) const;
 
   /// Sets `sums` to the column sums A' W 1 of a subset. `buffer` has the subset's projections, and is overwritten.
-  void column_sums(LinearOperator& subset, const Field& weights, const Output& buffer, const Output& sums) const;
+  void column_sums(const LinearOperator& subset, const Field& weights, const Output& buffer, const Output& sums) const;
 };
 
 /// The first `members` of an array.

@@ -18,7 +18,7 @@ SolverResult sirt(const Projector& projector, const InputView& projections, cons
       // x += relaxation C A' y
       subsets.update(all);
       // y = W R (b - A x) serves the next iteration, and gives the residual of this one.
-      all.a->forward(problem.x.read_only(), all.projections);
+      all.a.forward(problem.x.read_only(), all.projections);
     } while (problem.progress.next(normalized_residual(problem, all, all.projections, row_sums)));
   });
 }

@@ -129,9 +129,8 @@ class SolverCall {
 
     const Scalars squared_data_norms = workspace_->sum(
         Products{.over = arrays.shape_of_projections(x.shape[0]), .a = data_.field, .weights = weights_.field});
-    const auto matrix = as_linear_operator(a_, *workspace_);
     Problem problem{.workspace = *workspace_,
-                    .a = *matrix,
+                    .a = {a_.shared_geometry(), *workspace_},
                     .arrays = arrays,
                     .data = {.values = data_.field, .weights = weights_.field},
                     .constraints = {.mask = mask_.field, .min = min_.field, .max = max_.field},

@@ -28,7 +28,7 @@ double largest_eigenvalue(const std::vector<double>& entries) {
 }
 
 // The unit vectors v[k] are volumes and projections in turn. e[k] are the entries of the bidiagonal matrix.
-double estimate(SolverWorkspace& workspace, LinearOperator& a, const WorkArrays& arrays, double tolerance) {
+double estimate(SolverWorkspace& workspace, const LinearOperator& a, const WorkArrays& arrays, double tolerance) {
   const Output vectors[2] = {arrays.volume(1), arrays.projections(1)};
   const Output images[2] = {arrays.volume(1), arrays.projections(1)};
   workspace.run(Combine{.over = vectors[0], .a = 1}, {1 / std::sqrt(static_cast<double>(arrays.all_voxels()))});
@@ -65,7 +65,7 @@ double spectral_norm(const Projector& projector, const NormOptions& options) {
     SolverWorkspace workspace(a, Placement(a.options()),
                               {.arrays = {.volumes = 2, .projections = 2}, .poll = options.poll});
     const double norm =
-        estimate(workspace, *as_linear_operator(a, workspace), WorkArrays(workspace, a), options.tolerance);
+        estimate(workspace, {a.shared_geometry(), workspace}, WorkArrays(workspace, a), options.tolerance);
     workspace.queue().finish(/*wait=*/true);
     return norm;
   });

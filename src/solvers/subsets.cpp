@@ -47,7 +47,7 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
 }
 
 void Subsets::update(const Subset& subset) const {
-  subset.a->adjoint(subset.projections.read_only(), back_projection_);
+  subset.a.adjoint(subset.projections.read_only(), back_projection_);
   if (!keeps_column_sums_) find_column_sums(subset);
   problem_.workspace.run(Update{.over = problem_.x,
                                 .back = back_projection_,
@@ -61,7 +61,7 @@ Scalars Subsets::sweep(const std::function<Scalars(const Subset&)>& compare) con
   Scalars squared_residuals(problem_.members());
   for (const Index index : order_) {
     const Subset& subset = all_.at(index);
-    subset.a->forward(problem_.x.read_only(), subset.projections);
+    subset.a.forward(problem_.x.read_only(), subset.projections);
     const Scalars shares = compare(subset);
     for (std::size_t member = 0; member < shares.size(); ++member) squared_residuals[member] += shares[member];
     update(subset);
@@ -70,7 +70,7 @@ Scalars Subsets::sweep(const std::function<Scalars(const Subset&)>& compare) con
 }
 
 void Subsets::find_column_sums(const Subset& subset) const {
-  problem_.column_sums(*subset.a, subset.data.weights, subset.projections, subset.column_sums);
+  problem_.column_sums(subset.a, subset.data.weights, subset.projections, subset.column_sums);
 }
 
 Scalars normalized_residual(const Problem& problem, const Subset& subset, const Field& projected,

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <vector>
 
 #include "src/solvers/solve.hpp"
@@ -15,7 +14,7 @@ inline constexpr ArrayCounts kSubsetArrays{.volumes = 3, .projections = 2};
 
 struct Subset {
   Views views;
-  std::unique_ptr<LinearOperator> a;
+  LinearOperator a;
   Data data;
   Output projections;  ///< All subsets use the same memory for these.
   Output column_sums;  ///< They share this too if there is no memory to keep each subset's own.

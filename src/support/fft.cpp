@@ -82,4 +82,15 @@ void ordered_fft(std::span<Complex> values, std::span<const Complex> roots, std:
   for (Index place = 0; place < std::ssize(values); ++place) spectrum[frequencies[place]] = values[place];
 }
 
+std::vector<double> CosineTransform::operator()(std::span<const double> values) const {
+  const std::size_t period = roots_.size() + 1;
+  std::vector<Complex> even(period);
+  for (std::size_t k = 0; k < values.size(); ++k) even[k] = even[(period - k) % period] = values[k];
+  std::vector<Complex> spectrum(period);
+  ordered_fft(even, roots_, spectrum);
+  std::vector<double> result(period / 2 + 1);
+  for (std::size_t k = 0; k < result.size(); ++k) result[k] = spectrum[k].real();
+  return result;
+}
+
 }  // namespace raysum::detail

@@ -71,4 +71,17 @@ void inverse_fft(std::span<Value> values, std::span<const Complex> roots) {
 /// exp(i (angle + 2 pi k) / length). It overwrites `values`, and is quick where the length has small prime factors.
 void ordered_fft(std::span<Complex> values, std::span<const Complex> roots, std::span<Complex> spectrum);
 
+/// The discrete Fourier transform of a real, even sequence of period `2 half`. It is real and even too, so both are
+/// given from 0 to `half`. It leads from a filter's taps to its response, and back.
+class CosineTransform {
+ public:
+  explicit CosineTransform(Index half) : roots_(fft_roots(2 * half)) {}
+
+  /// Takes up to `half + 1` values, and counts the missing ones as 0.
+  [[nodiscard]] std::vector<double> operator()(std::span<const double> values) const;
+
+ private:
+  std::vector<Complex> roots_;
+};
+
 }  // namespace raysum::detail

@@ -9,7 +9,7 @@
 #include "src/fbp/redundancy.hpp"
 #include "src/fbp/transitions.hpp"
 #include "src/geometry/vec3.hpp"
-#include "src/support/fourier.hpp"
+#include "src/support/fft.hpp"
 #include "tests/cpp/support.hpp"
 
 namespace raysum::testing {
