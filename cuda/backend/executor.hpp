@@ -17,11 +17,11 @@ namespace raysum::detail::gpu {
 /// Large for any geometry.
 inline constexpr Index kLargeBatch = Index{1} << 40;
 
-/// What a job's limit leaves for tables and workspace.
+/// What a queue's limit leaves for tables and workspace.
 struct Budget {
   Index limit = kNoLimit;
   Index taken = 0;
-  bool may_wait = false;  ///< Whether the job waits for the GPU anyway.
+  bool may_wait = false;  ///< Whether the call waits for the GPU anyway.
 
   [[nodiscard]] Index bytes() const { return limit - taken; }
 };

@@ -7,7 +7,7 @@
 
 namespace raysum::detail::gpu {
 
-/// Copies that run beside the work of a hub, on a stream for each direction. See `Job::upload_later`.
+/// Copies that run beside the work of a hub, on a stream for each direction. See `WorkQueue::upload_later`.
 class SideCopies {
  public:
   SideCopies(Gpu& gpu, cudaStream_t hub, int threads) : gpu_(gpu), hub_(hub), threads_(threads) {}

@@ -103,12 +103,12 @@ TEST(SolversOnADevice, ALongProjectionComesInPartsWithAPollAfterEach) {
       const Shape shape = pitched.view().shape();
       return detail::contiguous(pitched.data(), {1, shape[0], shape[1], shape[2]});
     };
-    const auto job = a.backends().for_host_arrays().front()->begin(nullptr);
+    const auto queue = a.backends().for_host_arrays().front()->begin(nullptr);
     int polls = 0;
-    job->set_poll([&] { polls += fake.in_flight() ? 100 : 1; });
-    detail::with_pauses(*job, {a.shared_geometry(), operation}, 2. * problem.grid.size())(
+    queue->set_poll([&] { polls += fake.in_flight() ? 100 : 1; });
+    detail::with_pauses(*queue, {a.shared_geometry(), operation}, 2. * problem.grid.size())(
         array(call.input()).read_only(), array(call.output()), false);
-    job->finish(/*wait=*/true);
+    queue->finish(/*wait=*/true);
     EXPECT_EQ(polls, 3);
     EXPECT_LT(call.error_of(call.take()), kTolerance);
   }

@@ -77,18 +77,18 @@ TEST(Subsets, OneJobAppliesSeveral) {
     const Mapping whole{a.shared_geometry(), Operation::adjoint};
     const Region pixels = Region::all(whole.projections(1));
     const Region voxels = Region::all(whole.volume(1));
-    const auto job = a.backends().for_host_arrays().front()->begin(nullptr);
-    float* const from = job->allocate(pixels.size());
-    float* const to = job->allocate(voxels.size());
-    job->upload(pixels.packed_at(y.data()), from);
+    const auto queue = a.backends().for_host_arrays().front()->begin(nullptr);
+    float* const from = queue->allocate(pixels.size());
+    float* const to = queue->allocate(voxels.size());
+    queue->upload(pixels.packed_at(y.data()), from);
     for (Index first = 0; first < 3; ++first) {
       Input views = pixels.with(1, first, first + 2).of(pixels.packed_at<const float>(from));
       views.stride[1] *= 3;
-      job->apply(Operator(a, {first, first + 3}).shared_geometry(), Operation::adjoint, views, voxels.packed_at(to),
-                 first > 0);
+      queue->apply(Operator(a, {first, first + 3}).shared_geometry(), Operation::adjoint, views, voxels.packed_at(to),
+                   first > 0);
     }
-    job->download(to, voxels.packed_at(x.data()));
-    job->finish(/*wait=*/true);
+    queue->download(to, voxels.packed_at(x.data()));
+    queue->finish(/*wait=*/true);
     EXPECT_LT(oracle::relative_error(x, problem.expected(Operation::adjoint)), kTolerance);
   }
 }

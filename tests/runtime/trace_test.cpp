@@ -73,7 +73,7 @@ TEST(Failure, OfAnyCallInAPitchedOneLeavesNothingBehind) {
   }
 }
 
-// Filtered back projection of host arrays takes every kind of step that a job has.
+// Filtered back projection of host arrays takes every kind of step that a queue has.
 TEST(Failure, OfAnyCallLeavesAProjectorUsable) {
   const Problem problem = upright(1, 5, 4);
   std::vector<float> expected;
