@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _arguments, _core
 from .._errors import ArgumentError, ArgumentTypeError, option
-from . import conversion, dlpack, eager, libraries
+from . import dlpack, eager, libraries
+from .scratch import as_float32
 
 
 def _uses_dlpack(array: Any) -> bool:
@@ -62,7 +63,7 @@ def _borrow_host_input(name: str, array: Any, scratch: str | None) -> _core.Borr
             raise ArgumentTypeError(name, f"has type {type(array).__name__}, but must be a NumPy or DLPack array.")
         raise _wrong_dtype(name, values, "real numbers")
     if values.dtype != np.float32 or not values.flags.aligned:
-        values = conversion.as_float32(name, values, scratch)
+        values = as_float32(name, values, scratch)
     return _core.borrow_buffer(values)
 
 

@@ -15,7 +15,7 @@ import raysum as rs
 import test_random_cones as cones
 import test_random_geometries as parallel
 from raysum import _core
-from raysum._arrays import conversion
+from raysum._arrays import scratch
 from support import (
     CPU,
     GPU_BACKENDS,
@@ -221,7 +221,7 @@ def test_the_options_survive_pickling_and_subsets():
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "u2"])
 def test_memory_maps(backend, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(conversion, "_MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(scratch, "_MOST_BYTES_IN_MEMORY", 1000)
     grid, scan = GEOMETRIES["cone"]
     values = np.random.default_rng(0).integers(0, 1000, scan.shape)
     np.save(tmp_path / "y.npy", values.astype(dtype))
@@ -245,7 +245,7 @@ def test_a_conversion_that_fits_nowhere(tiny, tmp_path, monkeypatch):
     def full_disk(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(conversion, "_MOST_BYTES_IN_MEMORY", 10)
+    monkeypatch.setattr(scratch, "_MOST_BYTES_IN_MEMORY", 10)
     monkeypatch.setattr(os, "posix_fallocate", full_disk)
     with pytest.raises(MemoryError, match=f"projections holds float64, .* 504 bytes .*{tmp_path}.*No space left"):
         rs.sirt(tiny, np.ones(tiny.scan.shape), scratch=tmp_path)
