@@ -1,5 +1,6 @@
 """What lies in a folder."""
 
+import fnmatch
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -26,6 +27,16 @@ def visible_if_allowed(folder: Path) -> list[Path]:
 def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
     """Those that have one of these lower-case suffixes in either letter case, in natural order."""
     return _file_names.sorted_naturally(path for path in paths if path.suffix.lower() in suffixes)
+
+
+def matching(path: Path) -> list[Path]:
+    """The files that match a pattern, in either letter case. A path that is no pattern stands for itself."""
+    if path.exists() or not set("*?[") & set(path.name):
+        return [path]
+    files = [entry for entry in visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
+    if not files:
+        raise FileNotFoundError(f"No file matches {path}.")
+    return _file_names.sorted_naturally(files)
 
 
 class Folder:

@@ -43,7 +43,7 @@ def projections(folder: Path, notes: list[str]) -> list[Path]:
             return projections(below[0], notes)
         if below:
             raise ValueError(
-                f"{folder} has {formats.series_names()}s in {', '.join(entry.name for entry in below[:6])}. Name one "
+                f"{folder} has {formats.series_names()}s in {', '.join(entry.name for entry in below)}. Name one "
                 "of these."
             )
     if not kept:

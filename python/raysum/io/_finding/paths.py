@@ -1,50 +1,14 @@
 """Reads what a path stands for: one file, a folder, or a pattern such as raw_*.tif."""
 
-import fnmatch
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ..._errors import option
-from .. import _file_names, _listing
-from .._images import Images, as_projections, joined
+from .. import _listing
 from .._text.mdoc import Mdoc
 from ..readers import formats, series
 from ..readers.description import FileDescription, Request
-from . import flat_times, folders, side_files
-
-
-def _matches(path: Path) -> list[Path] | None:
-    """The files that match a pattern, in either letter case. None if the path is no pattern."""
-    if path.exists() or not set("*?[") & set(path.name):
-        return None
-    files = [entry for entry in _listing.visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
-    if not files:
-        raise FileNotFoundError(f"No file matches {path}.")
-    return _file_names.sorted_naturally(files)
-
-
-def read_flats_or_darks(paths: Sequence[Path], request: Request, projections: Images) -> Images:
-    """The images in some files, folders and patterns, as one stack. Flats get their times among the projections."""
-    files = []
-    for path in paths:
-        if path.is_dir():
-            inside = folders.flats_or_darks(path, request.role)
-            if not inside:
-                raise ValueError(
-                    f"{path} holds no {formats.series_names()} or .npy files, so {option(request.role)} cannot use it."
-                )
-            files += [file for file in inside if _file_names.role(file) == request.role] or inside
-        else:
-            files += _matches(path) or [path]
-    parts = [(file, formats.read_file(file, request).images) for file in files]
-    images = joined(parts)
-    # The times that another scan's file gives its flats do not hold for this scan.
-    times = flat_times.views_before(files, projections) if request.role == "flats" else None
-    images.views_before = None if times is None else np.repeat(times, [len(part) for _, part in parts])
-    return images
+from . import folders, side_files
 
 
 def stack_of(mdoc: Path) -> Path:
@@ -87,7 +51,7 @@ def read(path: Path, request: Request) -> FileDescription:
     """The description of the images at `path`. For a scan, it falls back on the side files that lie around them."""
     notes: list[str] = []
     if not path.is_dir():
-        files = _matches(path) or [path]
+        files = _listing.matching(path)
     elif main_file := _main_file(path):
         files = [main_file]
     else:
@@ -106,10 +70,5 @@ def read(path: Path, request: Request) -> FileDescription:
     description.notes += notes
 
     if request.role == "scan" and not is_self_contained:
-        views = as_projections(description.images)
-
-        def read_side_images(found: list[Path], role: str) -> Images:
-            return read_flats_or_darks(found, Request(request.resources, role=role), views)
-
-        side_files.attach(description, files, path if path.is_dir() else None, read_side_images, mdoc)
+        side_files.attach(description, files, path if path.is_dir() else None, mdoc, request.resources)
     return description

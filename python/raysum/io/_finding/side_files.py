@@ -4,21 +4,24 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import numpy as np
 
 from ..._errors import option
 from .. import _inputs
 from .._angle_lists import sources
 from .._angle_lists.angles import Angles
 from .._file_names import TIME_WORDS, role, role_of_word, sorted_naturally, words
-from .._images import Images
-from .._listing import visible, visible_if_allowed, with_suffix
+from .._images import Images, as_projections, joined
+from .._listing import matching, visible, visible_if_allowed, with_suffix
 from .._text import tables
 from ..readers import formats, npy, series
-from ..readers.description import FileDescription
+from ..readers.description import FileDescription, Request
 from ..readers.hdf5 import nexus
+from . import flat_times
 from .folders import flats_or_darks, projection_folders
 from .imod_stacks import ImodStack
 
@@ -201,6 +204,27 @@ class _Surroundings:
         return None
 
 
+def read_flats_or_darks(paths: Sequence[Path], request: Request, projections: Images) -> Images:
+    """The images in some files, folders and patterns, as one stack. Flats get their times among the projections."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            inside = flats_or_darks(path, request.role)
+            if not inside:
+                raise ValueError(
+                    f"{path} holds no {formats.series_names()} or .npy files, so {option(request.role)} cannot use it."
+                )
+            files += [file for file in inside if role(file) == request.role] or inside
+        else:
+            files += matching(path)
+    parts = [(file, formats.read_file(file, request).images) for file in files]
+    images = joined(parts)
+    # The times that another scan's file gives its flats do not hold for this scan.
+    times = flat_times.views_before(files, projections) if request.role == "flats" else None
+    images.views_before = None if times is None else np.repeat(times, [len(part) for _, part in parts])
+    return images
+
+
 def _namesake_angles(stack: ImodStack) -> Angles | None:
     """The angles in scan.txt or scan.csv beside scan.tif, unless that is some other text, such as a log."""
     for file in filter(None, map(stack.companion, (".txt", ".csv", ".ang", "_ctdata.txt"))):
@@ -217,8 +241,8 @@ def attach(
     description: FileDescription,
     scan_files: Sequence[Path],
     named_folder: Path | None,
-    read_images: Callable[[list[Path], str], Images],
     mdoc: Path | None,
+    resources: ExitStack,
 ) -> None:
     """Makes the description fall back on side files for the angles, flats and darks that the scan's own files lack.
 
@@ -226,11 +250,11 @@ def attach(
         description: What was read from `scan_files`. It is changed in place.
         scan_files: One stack, or the files of a series.
         named_folder: The folder that the caller named, which may lie above the files.
-        read_images: Reads some files as "flats" or as "darks".
         mdoc: The .mdoc file, if the caller named it in place of the stack.
+        resources: Takes the side files that must stay open.
     """
     inner_angles, inner_flats, inner_darks = description.angles, description.flats, description.darks
-    surroundings = _Surroundings(scan_files, named_folder)
+    views, surroundings = as_projections(description.images), _Surroundings(scan_files, named_folder)
     stack = ImodStack(scan_files[0], description) if len(scan_files) == 1 else None
 
     def flats_or_darks_beside(wanted: str) -> Images | None:
@@ -238,19 +262,17 @@ def attach(
         if wanted == "darks" and not visible_if_allowed(scan_files[0].parent) and inner_flats():
             return None
         with _refusing_unreadable(wanted):
-            files = surroundings.flat_or_dark_files(wanted)
+            if not (files := surroundings.flat_or_dark_files(wanted)):
+                return None
             for file in files:
                 _inputs.add(file)
             try:
-                images = read_images(files, wanted) if files else None
+                images = read_flats_or_darks(files, Request(resources, role=wanted), views)
             except ValueError as error:
                 raise type(error)(
                     f"{error} Other {wanted} may be given with {option(wanted)}, or {option(wanted, 'none')}."
                 ) from None
-        if files:
-            description.notes.append(
-                f"The {wanted} are {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}."
-            )
+        description.notes.append(f"The {wanted} are {files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}.")
         return images
 
     def angles() -> Angles | None:

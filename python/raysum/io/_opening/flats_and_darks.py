@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ... import _arguments
 from ..._errors import ArgumentError, option
-from .._finding import paths
+from .._finding.side_files import read_flats_or_darks
 from .._images import Images, InMemory, Sinogram, constant_image, size_text
 from .._inspection.appearance import spaced
 from .._text.lines import parse_number
@@ -71,7 +71,7 @@ def from_option(source: FlatsOrDarks, projections: Images, request: Request) -> 
             raise ArgumentError("darks", "is a range of columns, but must be files, a folder, an array or a number.")
         return _air_columns(projections, items)
     if all(isinstance(item, str | os.PathLike) for item in items):
-        return paths.read_flats_or_darks([Path(item) for item in items], request, projections)
+        return read_flats_or_darks([Path(item) for item in items], request, projections)
     if len(items) > 1:
         raise ArgumentError(
             request.role,
