@@ -7,14 +7,13 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._errors import option
-from . import positioned
+from . import Array, Floats, positioned
 
 #: A larger float32 copy lies in a file.
 _MOST_BYTES_IN_MEMORY = _core.host_memory_bytes() // 4
@@ -29,7 +28,7 @@ def file(size: int, folder: str | Path | None) -> BinaryIO:
         return made
 
 
-def array(shape: Sequence[int], folder: str | Path | None) -> NDArray[np.float32]:
+def array(shape: Sequence[int], folder: str | Path | None) -> Floats:
     """A float32 array that is mapped from a scratch file."""
     size = 4 * math.prod(shape)
     with file(size, folder) as made:
@@ -38,7 +37,7 @@ def array(shape: Sequence[int], folder: str | Path | None) -> NDArray[np.float32
         return np.ndarray(tuple(shape), np.float32, mmap.mmap(made.fileno(), size))
 
 
-def as_float32(name: str, values: NDArray[Any], folder: str | None) -> NDArray[np.float32]:
+def as_float32(name: str, values: Array, folder: str | None) -> Floats:
     """An aligned float32 copy. A large one lies in a scratch file in `folder`, or else in the temporary folder."""
     distinct = values[(..., *(slice(None if stride else 1) for stride in values.strides))]
     if distinct.size < values.size:  # Axes that are broadcast stay so, and take no memory.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._arrays import Mask
 from ._config import Config
 from ._data import DATA, Data
 from ._geometry import ProjectionGeometry, VolumeGeometry
@@ -15,7 +15,7 @@ from ._operator import Operator
 from ._projectors import PROJECTORS
 
 
-def boolean_mask(mask: Data | None) -> NDArray[np.bool_] | None:
+def boolean_mask(mask: Data | None) -> Mask | None:
     return None if mask is None else np.not_equal(mask.read(), 0)
 
 

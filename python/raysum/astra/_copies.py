@@ -2,19 +2,17 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._arrays import Floats
+from .._arrays import Array, Floats
 from .._errors import ArgumentError
 
 _LEAST_BYTES_PER_THREAD = 8 << 20
 _MOST_THREADS = 16
 
 
-def assign(target: Floats, source: NDArray[Any]) -> None:
+def assign(target: Floats, source: Array) -> None:
     """``target[...] = source``, where `source` has the target's shape or is one number."""
     threads = min(target.nbytes // _LEAST_BYTES_PER_THREAD, len(os.sched_getaffinity(0)), _MOST_THREADS)
     if threads < 2 or np.may_share_memory(target, source):
@@ -26,7 +24,7 @@ def assign(target: Floats, source: NDArray[Any]) -> None:
         list(pool.map(np.copyto, *parts))
 
 
-def copy_of(source: NDArray[Any]) -> Floats:
+def copy_of(source: Array) -> Floats:
     target = np.empty(source.shape, np.float32)
     assign(target, source)
     return target
@@ -37,7 +35,7 @@ def check_shape(name: str, got: tuple[int, ...], shape: tuple[int, ...]) -> None
         raise ArgumentError(name, f"has shape {got}, but its geometry needs {shape}.")
 
 
-def checked(name: str, values: object, shape: tuple[int, ...]) -> NDArray[Any]:
+def checked(name: str, values: object, shape: tuple[int, ...]) -> Array:
     """The values as an array. Refuses any but real numbers of this shape."""
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._arrays import Reals
 from .._errors import option
 from .._geometry.scan import Scan, beam_vectors, with_vectors
 from ._text import tables
 
 #: (images, 6), each row being A11 A12 A21 A22 DX DY.
-Transforms = NDArray[np.float64]
+Transforms = Reals
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def upright(axis_angle: float, count: int) -> Transforms:
     return np.tile([cos, sin, -sin, cos, 0, 0], (count, 1))
 
 
-def shifting_back(rows: NDArray[np.float64], cols: NDArray[np.float64]) -> Transforms:
+def shifting_back(rows: Reals, cols: Reals) -> Transforms:
     """The transforms that undo a shift of each image by so many rows and columns."""
     return np.column_stack([np.tile([1, 0, 0, 1], (len(rows), 1)), -cols, -rows])
 

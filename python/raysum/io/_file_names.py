@@ -7,7 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .._arrays import Reals
 
 #: For each word in a flat's name that tells its time, the share of the scan that was over by then.
 TIME_WORDS = (
@@ -80,7 +81,7 @@ def pattern(path: Path) -> str:
 class NameNumber:
     """The number at one place in the names of a series."""
 
-    values: NDArray[np.float64]
+    values: Reals
     decimals: int  # the most that any name gives
     digits: int  # the fewest that any name has before the point
     is_labelled: bool  # True if a word next to it, such as "deg", calls it an angle

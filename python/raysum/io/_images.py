@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _arguments
-from .._arrays import Indices
+from .._arrays import Array, Indices
 from .._errors import ArgumentError
 from . import _inputs
 
@@ -93,8 +93,8 @@ class Images:
         return self.rows_per_block > 1 and 4 * self.rows_per_block >= self.shape[1]
 
     def read(
-        self, images: slice | ArrayLike = slice(None), rows: slice = slice(None), *, out: NDArray[Any] | None = None
-    ) -> NDArray[Any]:
+        self, images: slice | ArrayLike = slice(None), rows: slice = slice(None), *, out: Array | None = None
+    ) -> Array:
         """Some rows of some images, as (images, rows, cols).
 
         Args:
@@ -117,7 +117,7 @@ class Images:
                 out[place] = self.read([index], slice(min(band), max(band) + 1))[0, :: band.step]
         return out
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         """Fills `out` with these images, from `first_row` on. It is C-contiguous and not empty.
 
         This is the one method that a subclass must define, and several threads may call it at once.
@@ -148,7 +148,7 @@ class Raw(Images):
         self._path, self._offsets, self._block_rows = path.absolute(), offsets, block_rows
         self._swap = not dtype.isnative
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         row_bytes, height, end_row = self.shape[2] * out.itemsize, self._block_rows, first_row + out.shape[1]
         blocks = range(first_row // height, (end_row - 1) // height + 1)
         spans = [(max(first_row - b * height, 0), min(end_row - b * height, height)) for b in blocks]
@@ -170,7 +170,7 @@ class _Permuted(Images):
         super().__init__(path, [shape[axis] for axis in axes], dtype, MOST_PER_AXIS if axes[1] == 2 else 1)
         self._path, self._stored, self._axes = path.absolute(), (dtype, offset, shape), axes
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         dtype, offset, shape = self._stored
         array = np.memmap(self._path, dtype, "r", offset, shape).transpose(self._axes)
         out[...] = array[indices, first_row : first_row + out.shape[1]]
@@ -195,16 +195,16 @@ class MissingImages(Images):
         super().__init__("Missing images", shape, np.dtype(np.uint16))
         self.error = error
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         raise self.error
 
 
 class InMemory(Images):
-    def __init__(self, origin: object, array: NDArray[Any]) -> None:
+    def __init__(self, origin: object, array: Array) -> None:
         super().__init__(origin, array.shape, array.dtype)
         self._array = array.reshape(self.shape)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         out[...] = self._array[indices, first_row : first_row + out.shape[1]]
 
 
@@ -222,7 +222,7 @@ class Selected(Images):
         if whole.views_before is not None:
             self.views_before = whole.views_before[indices]
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         self._whole._fill(self._indices[indices], first_row, out)
 
 
@@ -233,7 +233,7 @@ class Flipped(Images):
         super().__init__("Flipped images", stored.shape, stored.dtype, stored.rows_per_block)
         self._stored, self._rows, self._cols, self.views_before = stored, rows, cols, stored.views_before
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         band = np.empty_like(out)
         self._stored._fill(indices, self.shape[1] - first_row - out.shape[1] if self._rows else first_row, band)
         out[...] = band[:, :: -1 if self._rows else 1, :: -1 if self._cols else 1]
@@ -242,11 +242,11 @@ class Flipped(Images):
 class Mapped(Images):
     """The images with a function applied to each stored value."""
 
-    def __init__(self, stored: Images, function: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any]) -> None:
+    def __init__(self, stored: Images, function: Callable[[Array], Array], dtype: np.dtype[Any]) -> None:
         super().__init__("Mapped images", stored.shape, dtype, stored.rows_per_block)
         self._stored, self._function, self.views_before = stored, function, stored.views_before
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         band = np.empty(out.shape, self._stored.dtype)
         self._stored._fill(indices, first_row, band)
         out[...] = self._function(band)
@@ -261,7 +261,7 @@ class Sinogram(Images):
         if image.views_before is not None:
             self.views_before = np.repeat(image.views_before, len(self))
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         low = int(indices.min())
         out[:, 0] = self._image.read(rows=slice(low, int(indices.max()) + 1))[0, indices - low]
 
@@ -294,7 +294,7 @@ class Joined(Images):
         if len(times) == len(parts):
             self.views_before = np.concatenate(times)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         owners = np.searchsorted(self.starts, indices, "right") - 1
         within = indices - self.starts[owners]
         begins = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import _arguments
+from ..._arrays import Reals
 from ..._errors import option
 from .._images import Images
 from . import unit_guess
@@ -19,7 +19,7 @@ FORMS = "a file, FILE[FIRST:END], START:STOP or START:STOP:inclusive"
 class Angles:
     """Angles as their source gives them, before their unit is settled and they are paired with the images."""
 
-    values: NDArray[np.float64]
+    values: Reals
     origin: str  # for messages
     unit: str | None = None  # "degrees" or "radians", if the source states it
     unit_is_certain: bool = False  # True if the format allows no other unit
@@ -79,7 +79,7 @@ def _unit_of_range(angles: Angles, notes: list[str]) -> str:
     return angles.unit
 
 
-def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Images | None = None) -> NDArray[np.float64]:
+def in_radians(angles: Angles, unit: str | None, notes: list[str], images: Images | None = None) -> Reals:
     """The values in radians. Their unit is `unit`, or else the stated one, or else the one that they appear to have.
 
     `images` has one image for each angle, and may show their unit. What was assumed is added to `notes`.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from ..._errors import option
 from .. import _file_names
 from .._text import tables
@@ -26,7 +26,7 @@ _WHOLE_DEGREES = (180, 181, 360, 361)
 
 @dataclass(frozen=True)
 class Column:
-    values: NDArray[np.float64]
+    values: Reals
     name: str = ""  # as the header gives it
     reordered_by: str = ""  # the name of a shuffled counter by which the rows were sorted
 
@@ -85,7 +85,7 @@ def _column_names(path: Path, table: tables.Table) -> list[str]:
     return next((names for names in fitting if any(map(_names_an_angle, names))), fitting[0] if fitting else [])
 
 
-def _by_header(columns: NDArray[np.float64], names: list[str]) -> Column | None:
+def _by_header(columns: Reals, names: list[str]) -> Column | None:
     """The one column whose name calls it an angle, in the order of the table's counter if that is shuffled."""
     named = [place for place, name in enumerate(names) if _names_an_angle(name) and not np.isnan(columns[0, place])]
     named = [place for place in named if np.ptp(columns[:, place])] or named
@@ -100,7 +100,7 @@ def _by_header(columns: NDArray[np.float64], names: list[str]) -> Column | None:
     return Column(values, name)
 
 
-def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | None:
+def _by_elimination(columns: Reals, names: list[str]) -> Column | None:
     """The one column that is no word, no constant, no leading counter, and not named as something else."""
     places = [place for place in range(columns.shape[1]) if not np.isnan(columns[0, place])]
     varying = [place for place in places if np.ptp(columns[:, place])] or places
@@ -127,7 +127,7 @@ def _by_elimination(columns: NDArray[np.float64], names: list[str]) -> Column | 
     return Column(values, name)
 
 
-def _is_a_lone_counter(columns: NDArray[np.float64], table: tables.Table) -> bool:
+def _is_a_lone_counter(columns: Reals, table: tables.Table) -> bool:
     """Whether the only column counts the lines, so that the angles are missing.
 
     Whole degrees count up too, so the header must call it a counter, or an empty cell must follow it.

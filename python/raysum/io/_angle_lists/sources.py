@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ... import _arguments
+from ..._arrays import Reals
 from ..._errors import option
 from .. import _npy_header
 from .._images import MOST_PER_AXIS, contiguous
@@ -61,7 +62,7 @@ def _from_text(path: Path, chosen: int | None) -> Angles:
     return replace(angles, image_names=tuple(files)) if len(files) == len(column.values) else angles
 
 
-def _npy_vector(path: Path) -> NDArray[np.float64]:
+def _npy_vector(path: Path) -> Reals:
     shape, _, dtype, offset = _npy_header.read(path)
     if sum(size != 1 for size in shape) != 1 or not 0 < math.prod(shape) <= MOST_PER_AXIS:
         raise ValueError(f"{path} has shape {shape}, but must be a list of up to 2^20 numbers.")
@@ -129,7 +130,7 @@ def from_option(angles: AngleSource, count: int | None) -> Angles:
     return Angles(np.array(listed, np.float64), option("angles"), "degrees")
 
 
-def read_angles(angles: AngleSource, count: int | None = None, *, angle_unit: str | None = None) -> NDArray[np.float64]:
+def read_angles(angles: AngleSource, count: int | None = None, *, angle_unit: str | None = None) -> Reals:
     """Angles in radians, from any form that `open_scan` takes.
 
     Args:

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from .._images import Images
 from .._inspection.similarity import is_much_smoother, mismatch
 
@@ -23,7 +23,7 @@ _DECISIVE, _OVERWHELMING = 20, 500
 _BEYOND_CHANCE = 1e5
 
 
-def _are_multiples(values: NDArray[np.float64], of: float) -> bool:
+def _are_multiples(values: Reals, of: float) -> bool:
     return bool(np.abs(values - np.round(values / of) * of).max() <= 1e-4)
 
 
@@ -49,7 +49,7 @@ class _EvenSteps:
     error: float  # the standard error of the step
 
     @classmethod
-    def fit(cls, distinct: NDArray[np.float64]) -> "_EvenSteps":
+    def fit(cls, distinct: Reals) -> "_EvenSteps":
         places = np.arange(len(distinct)) - (len(distinct) - 1) / 2
         step = float(places @ distinct / (places @ places))
         scatter = float(np.std(distinct - step * places))
@@ -67,7 +67,7 @@ class _EvenSteps:
         return max(1, *odds)
 
 
-def _odds_of_degrees(values: NDArray[np.float64]) -> float:
+def _odds_of_degrees(values: Reals) -> float:
     """How many times likelier the values are in degrees than in radians."""
     distinct = np.unique(values)
     span = float(np.ptp(distinct))
@@ -107,13 +107,13 @@ def _odds_of_degrees(values: NDArray[np.float64]) -> float:
     return min(odds, 1) if golden and not ends_near(180, 0.1) else odds
 
 
-def from_numbers(values: NDArray[np.float64]) -> str | None:
+def from_numbers(values: Reals) -> str | None:
     """The unit that the numbers make likely, or None."""
     odds = _odds_of_degrees(values)
     return "degrees" if odds >= _DECISIVE else "radians" if odds <= 1 / _DECISIVE else None
 
 
-def _mismatch_after(images: Images, values: NDArray[np.float64]) -> tuple[float, float]:
+def _mismatch_after(images: Images, values: Reals) -> tuple[float, float]:
     """The mismatch of views whose values lie pi / 2 apart, and of those 2 pi apart.
 
     In radians the latter are the same view, and in degrees the former are nearer.
@@ -125,7 +125,7 @@ def _mismatch_after(images: Images, values: NDArray[np.float64]) -> tuple[float,
     return near, far
 
 
-def from_images(images: Images, values: NDArray[np.float64]) -> str | None:
+def from_images(images: Images, values: Reals) -> str | None:
     """The unit that the images show, where the numbers could be several turns in radians or an arc in degrees."""
     span, sure = np.ptp(values), _OVERWHELMING if _are_multiples(values, 0.05) else _BEYOND_CHANCE
     if len(values) < 16 or not _ONE_TURN < span < 1000 or not 1 / _DECISIVE < _odds_of_degrees(values) < sure:
@@ -140,13 +140,13 @@ def from_images(images: Images, values: NDArray[np.float64]) -> str | None:
     return "degrees" if span >= 40 and near < far and is_much_smoother(images, as_degrees, as_radians) else None
 
 
-def contradicts(values: NDArray[np.float64], unit: str) -> bool:
+def contradicts(values: Reals, unit: str) -> bool:
     """Whether the numbers are plainly not in `unit`."""
     odds = _odds_of_degrees(values)
     return odds >= _OVERWHELMING if unit == "radians" else odds <= 1 / _OVERWHELMING
 
 
-def planned_in_radians(values: NDArray[np.float64]) -> bool:
+def planned_in_radians(values: Reals) -> bool:
     """Whether numbers that are too small for a scan in degrees make a round arc or round steps as radians."""
     distinct = np.unique(values)
     if len(distinct) < 4 or not 0.5 < np.ptp(distinct) <= _ONE_TURN or _are_multiples(distinct, 0.05):

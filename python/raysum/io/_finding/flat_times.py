@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Indices
+from ..._arrays import Indices, Reals
 from .. import _file_names
 from .._images import Images
 from ..readers.series import FileSeries
@@ -26,7 +25,7 @@ def _by_words(files: Sequence[Path], views: int) -> Indices | None:
     return np.array([round(min(moment or unstated) * views) for moment in moments])
 
 
-def _by_shared_counter(values: NDArray[np.float64], series: FileSeries) -> Indices | None:
+def _by_shared_counter(values: Reals, series: FileSeries) -> Indices | None:
     """By a number that flats and projections draw from one counter or clock, so that none comes twice."""
     for number in [series.counter] if series.counter else series.numbers:
         own, reach = number.values, np.ptp(number.values) + len(values)
@@ -37,7 +36,7 @@ def _by_shared_counter(values: NDArray[np.float64], series: FileSeries) -> Indic
     return None
 
 
-def _by_view(values: NDArray[np.float64], views: int) -> Indices | None:
+def _by_view(values: Reals, views: int) -> Indices | None:
     """By a number as in ref_0003_0900.tif: the view at which the scan paused, from which the flats may count on."""
     distinct = np.unique(values)
     pauses = distinct[np.diff(distinct, prepend=-np.inf) > 1]

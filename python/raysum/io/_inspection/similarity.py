@@ -1,9 +1,8 @@
 """Views from nearly the same side look alike, so the images can confirm or contradict a list of angles."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Indices
+from ..._arrays import Indices, Reals
 from .._images import Images
 
 #: So many pairs of views are compared, each in so many rows.
@@ -19,12 +18,12 @@ def mismatch(images: Images, views: Indices, partners: Indices) -> float:
     return float(np.median(change.var(axis=(1, 2))))
 
 
-def _roughness(images: Images, angles: NDArray[np.float64]) -> float:
+def _roughness(images: Images, angles: Reals) -> float:
     """The mismatch between the images that are neighbours if they have these angles."""
     order = np.argsort(angles, kind="stable")
     return mismatch(images, order[:-1], order[1:])
 
 
-def is_much_smoother(images: Images, angles: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+def is_much_smoother(images: Images, angles: Reals, others: Reals) -> bool:
     """Whether the images change much less from one to the next in the order of `angles` than in that of `others`."""
     return len(images) >= 8 and _roughness(images, angles) < 0.5 * _roughness(images, others)

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Indices
+from ..._arrays import Indices, Reals
 from ..._errors import option
 from ..._geometry.angles import wrapped
 from ..._geometry.scan import Scan
@@ -24,11 +23,11 @@ from .._inspection.similarity import is_much_smoother
 from ..readers.description import FileDescription
 from ..readers.series import FileSeries
 
-Degrees = NDArray[np.float64]
+Degrees = Reals
 
 
 class PairedAngles(NamedTuple):
-    radians: NDArray[np.float64]  # in the order of the images
+    radians: Reals  # in the order of the images
     #: The images in the order in which they were taken, where only the order of the list of angles tells it.
     order_in_time: Indices | None = None
 
@@ -175,7 +174,7 @@ def _unpaired_series(description: FileDescription) -> FileSeries | None:
     return images if len(images) == len(images.files) > 2 else None
 
 
-def _of_series(series: FileSeries, found: Angles, radians: NDArray[np.float64], notes: list[str]) -> PairedAngles:
+def _of_series(series: FileSeries, found: Angles, radians: Reals, notes: list[str]) -> PairedAngles:
     """Pairs the angles with a series that has one image in each file."""
     if (places := _by_listed_names(series, found)) is not None:
         if (np.diff(places) != 1).any():
@@ -189,7 +188,7 @@ def _of_series(series: FileSeries, found: Angles, radians: NDArray[np.float64], 
     return PairedAngles(radians[places])
 
 
-def _of_stack(stack: Images, radians: NDArray[np.float64], origin: str, notes: list[str]) -> NDArray[np.float64]:
+def _of_stack(stack: Images, radians: Reals, origin: str, notes: list[str]) -> Reals:
     """Sorts the angles if the images show that a tilt series was sorted after its list was written."""
     if _is_sorted(radians) or not is_much_smoother(stack, np.sort(radians), radians):
         return radians

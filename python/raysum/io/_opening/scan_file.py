@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ... import _arguments
-from ..._arrays import Indices
+from ..._arrays import Indices, Reals
 from ..._geometry.scan import Scan
 from .._alignment import Alignment
 from .._images import Images, Selected, is_length
@@ -62,7 +61,7 @@ class ScanFile(OpenFile):
     flats: Images | None
     darks: Images | None
     quantity: Quantity
-    angles: NDArray[np.float64] | None = None
+    angles: Reals | None = None
     pixel_size: tuple[float, float] | None = None
     length_unit: str | None = None
     axis_column: float | None = None

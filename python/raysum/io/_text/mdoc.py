@@ -5,8 +5,8 @@ import reprlib
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from ..._errors import option
 from ..._geometry.angles import wrapped
 from .._images import is_length
@@ -30,7 +30,7 @@ class Mdoc:
         self._repeats_an_image = len({z for z, _ in numbered}) < len(numbered)
         self._images = [section for _, section in numbered]
 
-    def angles(self) -> NDArray[np.float64]:
+    def angles(self) -> Reals:
         """The tilt angles in degrees, in the order of the stack."""
         if self._repeats_an_image:
             raise ValueError(f"{self._path} repeats a ZValue, so its angles fit no images. Give {option('angles')}.")

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from .lines import parse_number, read_lines
 
 _NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity|n/?a)", re.IGNORECASE)
@@ -38,7 +38,7 @@ class DamagedList(ValueError):
     """A file that is a list of numbers but for a few of its cells, unlike a log or a note."""
 
 
-def counts_up(values: NDArray[np.float64]) -> bool:
+def counts_up(values: Reals) -> bool:
     """Whether the values are consecutive integers."""
     return len(values) > 1 and values[0] == np.round(values[0]) and bool((np.diff(values) == 1).all())
 
@@ -133,7 +133,7 @@ def read_table(path: Path, skipped: int = 0) -> Table:
     )
 
 
-def without_counters(columns: NDArray[np.float64], keep: int) -> NDArray[np.float64]:
+def without_counters(columns: Reals, keep: int) -> Reals:
     """Drops from (rows, columns) the columns of words, and leading counters while more than `keep` columns remain."""
     columns = columns[:, ~np.isnan(columns[0])]
     while columns.shape[1] > keep and counts_up(columns[:, 0]):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Reals
 from ..._geometry.scan import Scan, cone_vectors
 
 
@@ -32,9 +32,7 @@ class ConeMounting:
         """The column on which the axis lands, for a detector of `cols` columns that are `du` wide."""
         return (cols - 1) / 2 + (self.axis_offset * self._magnification - self.detector_offset[0]) / du
 
-    def scan(
-        self, angles: NDArray[np.float64], detector: Sequence[int], pixel: Sequence[float], axis_column: float | None
-    ) -> Scan:
+    def scan(self, angles: Reals, detector: Sequence[int], pixel: Sequence[float], axis_column: float | None) -> Scan:
         """The rays for (rows, cols) pixels of the size (dv, du). An `axis_column` moves the stage sideways to it."""
         (dv, du), x = pixel, self.axis_offset
         if axis_column is not None:

@@ -6,9 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ..._arrays import Reals
 from .._alignment import Transforms
 from .._angle_lists.angles import Angles
 from .._images import Images
@@ -24,7 +22,7 @@ class Translation:
     """The positions of the sample along one axis, one for each view."""
 
     name: str  # where they are stored, for messages
-    values: NDArray[np.float64]
+    values: Reals
     unit: str | None
 
 

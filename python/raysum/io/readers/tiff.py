@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Indices
+from ..._arrays import Array, Indices
 from .. import _inputs, _settings
 from .._images import BadFile, Images, Mapped, check_length, checked_shape, contiguous, joined, read_into
 from .._libraries import decoding, import_for_reading
@@ -64,7 +63,7 @@ class _Encoded(Images):
             _import_codecs(self._path)
             raise
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         end_row, height = first_row + out.shape[1], self.rows_per_block
         with open(self._path, "rb", buffering=0) as file, decoding(self._path, "TIFF"):
             for image, numbers in zip(out, self._numbers[indices], strict=True):

@@ -11,10 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..._arrays import positioned
+from ..._arrays import Floats, positioned
 from .. import _settings
 from . import drafts
 from .store import Statistics, Store, Target, VolumeMetadata
@@ -112,7 +109,7 @@ class SingleFile(Store):
         with self._explained():
             self._file = os.open(volume.path, os.O_WRONLY)
 
-    def write(self, first: int, slices: NDArray[np.float32]) -> None:
+    def write(self, first: int, slices: Floats) -> None:
         assert self._file is not None
         position = self._layout.start + first * slices[0].nbytes
         with self._explained():

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._arrays import Floats
 from .. import _units
 
 #: The type of the voxels in every format.
@@ -75,7 +75,7 @@ class Store(abc.ABC):
         """Opens the drafts that rank 0 has made."""
 
     @abc.abstractmethod
-    def write(self, first: int, slices: NDArray[np.float32]) -> None:
+    def write(self, first: int, slices: Floats) -> None:
         """Stores C-contiguous (count, ny, nx) from slice `first` on. Several threads may call it at once."""
 
     @abc.abstractmethod

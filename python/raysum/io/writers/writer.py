@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ... import _arguments, _storage
+from ..._arrays import Floats, Mask, Reals
 from ..._errors import ArgumentError, ArgumentTypeError
 from .. import _settings
 from .formats import format_of
@@ -25,7 +26,7 @@ _MOST_BYTES = 1 << 50
 _MOST_PER_AXIS = 1 << 24
 
 
-def _moments(image: NDArray[np.float32]) -> tuple[float, ...]:
+def _moments(image: Floats) -> tuple[float, ...]:
     """The least value of a slice, its largest, its mean and its variance."""
     with np.errstate(all="ignore"):
         least, most, mean = float(image.min()), float(image.max()), float(image.mean())
@@ -39,7 +40,7 @@ def _moments(image: NDArray[np.float32]) -> tuple[float, ...]:
         return least, most, mean, float(squares) * scale**2 / image.size
 
 
-def _statistics(moments: NDArray[np.float64]) -> Statistics:
+def _statistics(moments: Reals) -> Statistics:
     """From the `_moments` of all slices: variance = mean of their variances + variance of their means."""
     least, most, means, variances = moments.T
     with np.errstate(all="ignore"):
@@ -144,7 +145,7 @@ class Writer:
             self._is_open = False
             self._idle.wait_for(lambda: self._active_writes == 0)
 
-    def _finish(self, parts: list[tuple[NDArray[np.bool_], NDArray[np.float64]]]) -> None:
+    def _finish(self, parts: list[tuple[Mask, Reals]]) -> None:
         """`parts` holds for each rank which slices it has written, and their moments."""
         missing = np.flatnonzero(~np.any([written for written, _ in parts], axis=0))
         if missing.size:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...._arrays import Indices
+from ...._arrays import Array, Indices
 from ..._images import BadFile, Images, Raw, check_length, checked_shape, contiguous, read_into
 from ..._libraries import decoding, import_h5py
 from . import storage
@@ -33,7 +32,7 @@ class _ThroughLibrary(Images):
         super().__init__(self._path, [shape[axis] for axis in axes], dataset.dtype, height)
         self._stored_order = np.argsort(axes)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         with decoding(self._path, "HDF5"):
             for run in np.split(np.arange(len(indices)), np.flatnonzero(np.diff(indices) != 1) + 1):
                 first, target = int(indices[run[0]]), out[run[0] : run[-1] + 1].transpose(self._stored_order)
@@ -51,7 +50,7 @@ class _Deflated(Images):
         self._path, self._extents, self._shuffled = path.absolute(), extents, shuffled
         self._chunk, self._stored = dataset.chunks, dataset.dtype
 
-    def _inflate(self, file: Any, offset: int, length: int) -> NDArray[Any]:
+    def _inflate(self, file: Any, offset: int, length: int) -> Array:
         packed, size = bytearray(length), math.prod(self._chunk) * self._stored.itemsize
         read_into(file, memoryview(packed), offset)
         stream = zlib.decompressobj()
@@ -62,7 +61,7 @@ class _Deflated(Images):
             data = np.stack(list(data.reshape(self._stored.itemsize, -1)), axis=1)
         return np.ndarray(self._chunk, self._stored, data)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         (depth, height, _), end_row = self._chunk, first_row + out.shape[1]
         with open(self._path, "rb", buffering=0) as file, decoding(self._path, "HDF5"):
             for layer in np.unique(indices // depth):

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...._arrays import Indices
+from ...._arrays import Indices, Mask, Reals
 from ..._angle_lists.angles import unit_in
 from ..._images import MOST_PER_AXIS
 from .tree import Tree, attribute, leaf, text
@@ -18,7 +17,7 @@ _BEFORE, _AFTER = "pre|before|start", "post|after|end"
 SET_ENDING = f"(_({_BEFORE}|{_AFTER}))?"
 
 
-def from_order(is_view: NDArray[np.bool_], is_flat: NDArray[np.bool_]) -> Indices:
+def from_order(is_view: Mask, is_flat: Mask) -> Indices:
     """By two masks over all frames, which are in the order in which they were taken."""
     return np.cumsum(is_view, dtype=np.int64)[is_flat]
 
@@ -27,7 +26,7 @@ def is_late(name: str) -> bool:
     return bool(re.search(f"_({_AFTER})$", name.lower()))
 
 
-def _from_angles(views: NDArray[np.float64], flats: NDArray[np.float64]) -> Indices:
+def _from_angles(views: Reals, flats: Reals) -> Indices:
     """By the stage's angle at each flat.
 
     A flat precedes the view at its angle, unless that is the last. One at an angle that was passed already follows the

@@ -5,9 +5,8 @@ import posixpath
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...._arrays import Reals
+from ...._arrays import Mask, Reals
 from ...._errors import option
 from ... import _units
 from ..._angle_lists.angles import unit_in
@@ -43,7 +42,7 @@ def _rotation_matrix(axis: Reals, angle: float) -> Reals:
 class Geometry:
     """The geometry of the images in the dataset `data`. `views` marks the projections among its frames."""
 
-    def __init__(self, tree: Tree, data: str, views: NDArray[np.bool_], detector: tuple[int, int]) -> None:
+    def __init__(self, tree: Tree, data: str, views: Mask, detector: tuple[int, int]) -> None:
         self._tree, self._data, self._views, self._detector = tree, data, views, detector
         self._groups = tree.above(data)
         self._names = {name.lower(): name for name in tree.names()}

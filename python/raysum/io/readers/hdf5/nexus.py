@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...._arrays import Reals
 from ...._errors import option
 from ... import _settings
 from ..._angle_lists.angles import Angles, unit_in
@@ -82,7 +82,7 @@ def _sets_beside(tree: Tree, data: str, pattern: re.Pattern[str]) -> list[str]:
     return early[:1] + late[:1]
 
 
-def _image_keys(tree: Tree, data: str, count: int) -> NDArray[np.float64] | None:
+def _image_keys(tree: Tree, data: str, count: int) -> Reals | None:
     """For each frame, 0 if it is a projection, 1 for a flat and 2 for a dark. Frames with -1 or 3 are left out."""
     names = tree.nearest((name for name in tree.names() if leaf(name) in ("image_key", "image_key_control")), data)
     if not names:
@@ -96,7 +96,7 @@ def _image_keys(tree: Tree, data: str, count: int) -> NDArray[np.float64] | None
     return keys
 
 
-def _angles(tree: Tree, data: str, keys: NDArray[np.float64] | None, count: int) -> Angles | None:
+def _angles(tree: Tree, data: str, keys: Reals | None, count: int) -> Angles | None:
     lengths = {count, count if keys is None else len(keys)}
     lists = {name: node.size for name, node in tree.datasets.items() if node.dtype.kind in "iuf" and node.size}
     exact = [name for name in tree.names() if _ANGLES[0].fullmatch(leaf(name)) and lists.get(name, 2) > 1]

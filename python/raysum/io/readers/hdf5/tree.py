@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...._arrays import Reals
 from ... import _inputs
 from ..._images import MOST_PER_AXIS, BadFile
 from ..._libraries import decoding, import_h5py
@@ -109,7 +109,7 @@ class Tree:
         node = self.datasets.get(name)
         return node is not None and node.dtype.kind in "biuf" and 0 < (node.size or 0) <= MOST_PER_AXIS
 
-    def vector(self, name: str) -> NDArray[np.float64]:
+    def vector(self, name: str) -> Reals:
         node = self[name]
         if not self.is_numeric(name):
             raise BadFile(f"{name} in {self.path} is {node.dtype} {node.shape}, but must be a list of numbers.")
