@@ -29,11 +29,10 @@ class Algorithm(ABC):
         self.volume = DATA[self.ndim].find_kind(self.volume_key, config[self.volume_key], VolumeGeometry)
         self.projections = DATA[self.ndim].find_kind("ProjectionDataId", config["ProjectionDataId"], ProjectionGeometry)
         key = config.get("ProjectorId") if self.is_cuda else config["ProjectorId"]
-        given = (
-            operator_between(self.volume, self.projections)
-            if key is None
-            else PROJECTORS[self.ndim].find("ProjectorId", key)
-        )
+        if key is None:
+            given = operator_between(self.volume, self.projections)
+        else:
+            given = PROJECTORS[self.ndim].find("ProjectorId", key)
         self._operator = replace(given, is_cuda=self.is_cuda)
         if self.is_cuda:
             self._operator = self._operator.with_options(config)

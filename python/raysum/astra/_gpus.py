@@ -3,7 +3,6 @@
 import functools
 import os
 import threading
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import raysum as rs
@@ -30,10 +29,9 @@ _latest = GpuChoice()
 
 def choose(name: str, indices: object, memory: float = 0) -> None:
     global _latest
-    checked: Iterable[int] = (integer(name, index, CURRENT) for index in listed(indices))
-    _per_thread.choice = _latest = GpuChoice(
-        tuple(i for i in checked if i != CURRENT), integer("memory", memory, 0) or None
-    )
+    checked = [integer(name, index, CURRENT) for index in listed(indices)]
+    particular = tuple(index for index in checked if index != CURRENT)
+    _per_thread.choice = _latest = GpuChoice(particular, integer("memory", memory, 0) or None)
 
 
 def chosen(index: int = CURRENT) -> GpuChoice:

@@ -17,7 +17,6 @@ from ._finding import paths
 from ._images import Images, MissingImages, as_projections, size_text
 from ._text.mdoc import Mdoc
 from .readers import formats, npy
-from .readers.cone_mounting import ConeMounting
 from .readers.description import FileDescription, Placement, Request
 
 #: Each line as its label and its text.
@@ -52,10 +51,6 @@ def _text_or_error(text: Callable[[], str]) -> str:
         return str(error)
 
 
-def _cone_text(cone: ConeMounting, unit: str | None) -> str:
-    return f"cone; source {cone.source_distance:g} and detector {cone.detector_distance:g} {unit} from the axis"
-
-
 def _placement_text(placement: Placement) -> str:
     parts = ["rows reversed"] * placement.reversed_rows + ["columns reversed"] * placement.reversed_columns
     moving = filter(None, [placement.across, placement.down, placement.along])
@@ -71,8 +66,9 @@ def _image_lines(description: FileDescription) -> _Lines:
     if description.spacing:
         is_2d = description.is_scan or not description.spacing[0]
         yield "Pixel size" if is_2d else "Voxel size", _lengths(description.spacing[is_2d:], description.length_unit)
-    if description.cone:
-        yield "Beam", _cone_text(description.cone, description.length_unit)
+    if cone := description.cone:
+        distances = f"source {cone.source_distance:g} and detector {cone.detector_distance:g}"
+        yield "Beam", f"cone; {distances} {description.length_unit} from the axis"
     if description.axis_column is not None:
         yield "Axis column", f"{description.axis_column:g}"
     elif description.axis_hint is not None:
@@ -86,7 +82,7 @@ def _image_lines(description: FileDescription) -> _Lines:
         darks = _text_or_error(lambda: _stack_text(description.darks()))
         if not description.may_be_tilt_series or {flats, darks} != {"none"}:
             yield from [("Flats", flats), ("Darks", darks)]
-        if (alignment := _text_or_error(lambda: "" if description.alignment() is None else "yes")) != "":
+        if alignment := _text_or_error(lambda: "" if description.alignment() is None else "yes"):
             yield "Alignment", alignment
         if placement := _text_or_error(lambda: _placement_text(description.placement(True))):
             yield "Placement", placement
@@ -109,11 +105,9 @@ def _mdoc_lines(path: Path) -> _Lines:
 
 def _xf_lines(path: Path) -> _Lines:
     a11, a12, a21, a22, dx, dy = _alignment.read_xf(path).T
+    angle = np.median(np.degrees(np.arctan2(a12 - a21, a11 + a22)))
     yield "Format", f"IMOD alignment of {len(dx)} images"
-    yield (
-        "Tilt axis",
-        f"{np.median(np.degrees(np.arctan2(a12 - a21, a11 + a22))):g} degrees from the y axis of the images",
-    )
+    yield "Tilt axis", f"{angle:g} degrees from the y axis of the images"
     yield "Shifts", f"up to {np.hypot(dx, dy).max():g} pixels"
 
 
@@ -141,6 +135,5 @@ def describe(path: str | os.PathLike[str], *, dataset: str | None = None) -> str
     Trouble with angles, flats or darks is part of the text. A file that cannot be read raises ValueError or OSError.
     """
     with ExitStack() as resources:
-        return "\n".join(
-            f"{name + ':':13}{text}" for name, text in _lines(_storage.checked_path(path), resources, dataset)
-        )
+        lines = _lines(_storage.checked_path(path), resources, dataset)
+        return "\n".join(f"{name + ':':13}{text}" for name, text in lines)

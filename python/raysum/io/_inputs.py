@@ -8,10 +8,10 @@ from pathlib import Path
 _found: contextvars.ContextVar[set[Path] | None] = contextvars.ContextVar("inputs", default=None)
 
 
-def add(origin: object) -> None:
-    """Records `origin` if it is a path, and if a recording is under way."""
-    if isinstance(origin, Path) and (found := _found.get()) is not None:
-        found.add(origin)
+def add(*origins: object) -> None:
+    """Records those that are paths, if a recording is under way."""
+    if (found := _found.get()) is not None:
+        found.update(origin for origin in origins if isinstance(origin, Path))
 
 
 def are_recorded() -> bool:

@@ -43,9 +43,8 @@ def _nikon_header_lines(path: Path) -> int:
 
 def _from_text(path: Path, chosen: int | None) -> Angles:
     table, name = tables.read_table(path, _nikon_header_lines(path)), str(path)
-    nikon = (
-        is_nikon_list(path) and len(table.rows[0]) > 1 and tables.counts_up(np.array([row[0] for row in table.rows]))
-    )
+    first_column = np.array([row[0] for row in table.rows])
+    nikon = is_nikon_list(path) and len(table.rows[0]) > 1 and tables.counts_up(first_column)
     # Nikon's three columns are the projection, its angle and its time, whatever the header calls them.
     column = columns.angle_column(path, table, 1 if nikon and chosen is None and len(table.rows[0]) == 3 else chosen)
     if len(column.values) == len(table.rows) and (absurd := np.abs(column.values) >= 1e9).any():
@@ -91,9 +90,8 @@ def _from_range(text: str, count: int | None) -> Angles | None:
     if total is None or total != int(total) or not 1 <= total <= MOST_PER_AXIS:
         raise ValueError(f"{option('angles', text)} needs the number of views, from 1 to 2^20, as in START:STOP:COUNT.")
     values = np.linspace(numbers[0], numbers[1], int(total), endpoint=inclusive)
-    return Angles(
-        values, option("angles", text), unit_guess.from_range(numbers[0], numbers[1], int(total)), is_range=True
-    )
+    unit = unit_guess.from_range(numbers[0], numbers[1], int(total))
+    return Angles(values, option("angles", text), unit, is_range=True)
 
 
 def from_option(angles: AngleSource, count: int | None) -> Angles:
@@ -111,17 +109,11 @@ def from_option(angles: AngleSource, count: int | None) -> Angles:
             whole = from_option(selection[1], count)
         else:
             raise FileNotFoundError(f"{option('angles', text)} names no file. It must be {FORMS}.")
-        if step == 0 or not whole.values[first:end:step].size:
-            raise ValueError(f"{option('angles', text)} selects none of the {len(whole.values)} angles.")
         part = slice(first, end, step)
-        return replace(
-            whole,
-            values=whole.values[part],
-            image_names=whole.image_names[part],
-            origin=text,
-            file=None,
-            is_selection=True,
-        )
+        if step == 0 or not whole.values[part].size:
+            raise ValueError(f"{option('angles', text)} selects none of the {len(whole.values)} angles.")
+        values, names = whole.values[part], whole.image_names[part]
+        return replace(whole, values=values, image_names=names, origin=text, file=None, is_selection=True)
     if even := _from_range(text, count):
         return even
     listed = [parse_number(part) for part in text.split(",")]

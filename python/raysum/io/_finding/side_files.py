@@ -195,8 +195,7 @@ class _Surroundings:
                 named = named or with_suffix(lists, [".tlt"]) or with_suffix(lists, [".rawtlt", ".mdoc", ".ang"])
                 named = named or list(filter(sources.is_nikon_list, lists))
             named = sorted_naturally(self._of_this_scan(named, beside))
-            for file in named:
-                _inputs.add(file)
+            _inputs.add(*named)
             if len(named) > 1:
                 raise ValueError(f"Both {named[0]} and {named[1]} may hold the angles. Choose with {option('angles')}.")
             if named:
@@ -264,8 +263,7 @@ def attach(
         with _refusing_unreadable(wanted):
             if not (files := surroundings.flat_or_dark_files(wanted)):
                 return None
-            for file in files:
-                _inputs.add(file)
+            _inputs.add(*files)
             try:
                 images = read_flats_or_darks(files, Request(resources, role=wanted), views)
             except ValueError as error:

@@ -34,11 +34,8 @@ def level_stretch(profile: Reals, extreme: float, contrast: float, steepest: flo
         change = float(np.ptp(levels)) / span
         # A narrower stretch counts only if the slope further in is so steep that noise could not hide it here.
         is_measurable = third == widest or further_in > min(7 * error, 50 * change)
-        if (
-            is_measurable
-            and change <= steepest * contrast + 2 * error
-            and abs(level - extreme) <= _NEAR_EXTREME * contrast
-        ):
+        is_level = change <= steepest * contrast + 2 * error
+        if is_measurable and is_level and abs(level - extreme) <= _NEAR_EXTREME * contrast:
             return Stretch(3 * third, level)
         further_in = max(further_in, change)
     return None

@@ -165,11 +165,9 @@ class Appearance:
             not self._may_be_line_integrals or abs(bright.level - 1) < 0.05 or (bright.on_both_sides and not dark)
         ):
             return QuantityGuess(1.0 if abs(bright.level - 1) < 0.01 else bright.level, "their sides show bright air")
-        if (
-            negated is None
-            or dark is None
-            or not (negated.on_both_sides or (self.is_small and dark < 0.02 * self.high))
-        ):
+        if negated is None or dark is None:
+            return None
+        if not (negated.on_both_sides or (self.is_small and dark < 0.02 * self.high)):
             return None
         if not self._may_be_line_integrals:
             profile = self._profile

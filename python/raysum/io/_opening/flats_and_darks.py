@@ -79,13 +79,11 @@ def from_option(source: FlatsOrDarks, projections: Images, request: Request) -> 
         )
     (source,) = items
     array = source if isinstance(source, np.ndarray) else _arguments.reals(request.role, source)
-    if array.ndim == 0 and not (1e-30 <= array <= 1e30 or (array == 0 and request.role == "darks")):
+    if array.ndim > 0:
+        return InMemory(option(request.role), np.atleast_2d(array))
+    if not (1e-30 <= array <= 1e30 or (array == 0 and request.role == "darks")):
         raise ArgumentError(request.role, f"is {array}, but a level must be positive, from 1e-30 to 1e30.")
-    return (
-        constant_image(array, projections.shape[1:])
-        if array.ndim == 0
-        else InMemory(option(request.role), np.atleast_2d(array))
-    )
+    return constant_image(array, projections.shape[1:])
 
 
 def checked(role: str, found: Images | None, projections: Images, path: Path) -> Images | None:

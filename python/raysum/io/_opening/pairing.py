@@ -183,9 +183,8 @@ def _of_series(series: FileSeries, found: Angles, radians: Reals, notes: list[st
     if found.is_range and (own := _in_place_of_range(series, np.degrees(radians), found.origin, notes)) is not None:
         return PairedAngles(np.radians(own))
     places = _paired(series, np.degrees(radians), found.origin, notes)
-    if series.counter is None and not found.is_range:
-        return PairedAngles(radians[places], order_in_time=np.argsort(places))
-    return PairedAngles(radians[places])
+    list_tells_time = series.counter is None and not found.is_range
+    return PairedAngles(radians[places], np.argsort(places) if list_tells_time else None)
 
 
 def _of_stack(stack: Images, radians: Reals, origin: str, notes: list[str]) -> Reals:
@@ -233,7 +232,7 @@ def scan_of(description: FileDescription, scan: Scan) -> Scan:
     if series is None or len(series) != len(scan.u):
         return scan
     degrees = np.degrees(np.arctan2(scan.u[:, 1], scan.u[:, 0]))
-    if _is_sorted(np.unwrap(degrees, period=360)):
-        degrees = np.unwrap(degrees, period=360)
+    if _is_sorted(unwrapped := np.unwrap(degrees, period=360)):
+        degrees = unwrapped
     places = _paired(series, degrees, option("scan"), description.notes)
     return scan if (np.diff(places) == 1).all() else scan[places]

@@ -13,10 +13,6 @@ from .._images import Images
 from .cone_mounting import ConeMounting
 
 
-def _absent() -> None:
-    return None
-
-
 @dataclass(frozen=True)
 class Translation:
     """The positions of the sample along one axis, one for each view."""
@@ -58,8 +54,8 @@ class FileDescription:
     gap: str | None = None  # a clause that says which numbers a series of files skips
 
     # What the values mean.
-    flats: Callable[[], Images | None] = _absent
-    darks: Callable[[], Images | None] = _absent
+    flats: Callable[[], Images | None] = lambda: None
+    darks: Callable[[], Images | None] = lambda: None
     quantity: str | None = None  # "counts" or "line integrals", if the format fixes it
 
     # Lengths.
@@ -68,7 +64,7 @@ class FileDescription:
     length_unit: str | None = None
 
     # Angles.
-    angles: Callable[[], Angles | None] = _absent
+    angles: Callable[[], Angles | None] = lambda: None
     #: True if the format fixes which image has which angle, so that the names of the files are not searched for angles.
     has_fixed_order: bool = False
     #: Converts the stage's own readings, for so many views, into Raysum's zero and sense of rotation.
@@ -80,7 +76,7 @@ class FileDescription:
     axis_hint: float | None = None  # a guessed one, which the data must confirm
     #: Its argument is False if only the flips are needed, because the caller gives all the rest of the geometry.
     placement: Callable[[bool], Placement] = lambda _: Placement()
-    alignment: Callable[[], Transforms | None] = _absent
+    alignment: Callable[[], Transforms | None] = lambda: None
 
     # Electron tomography.
     may_be_tilt_series: bool = False  # True for a format that is usual there

@@ -94,8 +94,7 @@ class _Header:
 
 def _images(header: _Header, request: Request, notes: list[str]) -> Images:
     files, (count, *detector) = header.image_files(), header.shape
-    for file in files:
-        _inputs.add(file)
+    _inputs.add(*files)
     gap = series.gap(files)
     if len(files) not in (count, count + 1) or gap:
         raise ValueError(

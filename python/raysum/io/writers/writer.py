@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -32,10 +33,10 @@ def _moments(image: Floats) -> tuple[float, ...]:
         least, most, mean = float(image.min()), float(image.max()), float(image.mean())
         scale = max(most - mean, mean - least) or 1.0  # Without scaling, the squares could overflow or vanish.
         deviations = image - np.float32(mean)
-        if not 1e-10 < scale < 1e10:
-            deviations /= np.float32(scale)
-        else:
+        if 1e-10 < scale < 1e10:
             scale = 1.0
+        else:
+            deviations /= np.float32(scale)
         squares = np.einsum("ij,ij->i", deviations, deviations).sum(dtype=np.float64)
         return least, most, mean, float(squares) * scale**2 / image.size
 
@@ -174,14 +175,14 @@ def _checked_metadata(shape: object, voxel_size: object, length_unit: str | None
     sizes, step = tuple(_arguments.sizes("shape", shape)), None
     if len(sizes) != 3 or min(sizes) < 1:
         raise _arguments.refusal("shape", shape, "three positive sizes, (nz, ny, nx)")
-    if max(sizes) > _MOST_PER_AXIS or DTYPE.itemsize * sizes[0] * sizes[1] * sizes[2] > _MOST_BYTES:
+    if max(sizes) > _MOST_PER_AXIS or DTYPE.itemsize * math.prod(sizes) > _MOST_BYTES:
         raise _arguments.refusal("shape", shape, "at most 2^24 along an axis, and 2^50 bytes in all")
     if voxel_size is not None:
         given = _arguments.numbers("voxel_size", voxel_size)
         step = tuple(given * 3 if len(given) == 1 else given)
         if len(step) != 3 or not all(0 < size < np.inf for size in step):
             raise _arguments.refusal("voxel_size", voxel_size, "one positive number, or (hz, hy, hx)")
-    if not (length_unit is None or isinstance(length_unit, str)):
+    if not isinstance(length_unit, str | None):
         raise _arguments.wrong_type("length_unit", length_unit, "a str such as 'mm', or None")
     if not isinstance(settings, Mapping):
         raise _arguments.wrong_type("settings", settings, "a dict")

@@ -69,9 +69,8 @@ class _Deflated(Images):
                 for row in range(first_row - first_row % height, end_row, height):
                     chunk = self._inflate(file, *self._extents[layer, row // height].tolist())
                     low, high = max(row, first_row), min(row + height, end_row)
-                    out[places, low - first_row : high - first_row] = chunk[
-                        indices[places] % depth, low - row : high - row
-                    ]
+                    band = chunk[indices[places] % depth, low - row : high - row]
+                    out[places, low - first_row : high - first_row] = band
 
 
 def _chunk_extents(dataset: Any) -> Indices | None:
@@ -104,10 +103,8 @@ def images(dataset: Any, axes: Sequence[int] = (0, 1, 2)) -> Images:
     if not (whole_rows and filters in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE]) and hasattr(dataset.id, "chunk_iter")):
         return general
     depth, height, _ = dataset.chunks
-    if (
-        dataset.id.get_num_chunks() * depth * height < shape[0] * shape[1]
-        or (extents := _chunk_extents(dataset)) is None
-    ):
+    has_too_few_chunks = dataset.id.get_num_chunks() * depth * height < shape[0] * shape[1]
+    if has_too_few_chunks or (extents := _chunk_extents(dataset)) is None:
         return general
     check_length(path, path.stat().st_size, int(extents.sum(axis=2).max()))
     if filters:

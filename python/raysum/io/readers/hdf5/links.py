@@ -33,8 +33,7 @@ def find(name: str, owner: Path, variable: str) -> Path | None:
     places = [folder / tail for tail in tails for folder in folders] + [Path(name), Path(path.name)]
     found = next(filter(os.path.isfile, [stated_place(name, owner)] * path.is_absolute() + places), None)
     # A file at the stated place belongs to the scan even if a prefix leads to another.
-    _inputs.add(stated_place(name, owner))
-    _inputs.add(found)
+    _inputs.add(stated_place(name, owner), found)
     return found
 
 
