@@ -145,7 +145,36 @@ def call(
     are too large for the memory go to the folder `scratch`.
     """
     try:
-        return _call(projector, operation, inputs, shape, out, scratch)
+        arrays = {name: array for name, (array, _) in inputs.items()}
+        on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
+        with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
+            stream = current or 0
+            borrowed = [_borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
+            name, like = next(iter(arrays.items()), ("", None))
+            needed = (*borrowed[0].shape[: -len(shape)], *shape) if borrowed else shape
+            pairs = zip(borrowed, inputs.values(), strict=True)
+            inputs_fit = all(tuple(got.shape[-len(need) :]) == need for got, (_, need) in pairs if need)
+            result = out
+            if out is None:
+                # The core will refuse an input of the wrong shape, so its leading axes must not size an allocation.
+                result = _new_result(name, like, needed) if inputs_fit else np.empty((0, *shape), np.float32)
+            target = _borrow_output(result, stream)
+            if out is not None and (target.is_read_only or libraries.is_immutable(out)):
+                raise ArgumentError("out", "is read-only, but must be writable. Leave it out to get a new array.")
+            if borrowed and inputs_fit and tuple(target.shape) != needed:
+                raise ArgumentError("out", f"has shape {tuple(target.shape)}, but the result has {needed}.")
+            operation(*borrowed, target, stream)
+            if out is not None:
+                libraries.mark_written(out)
+            # The call returns without waiting only if all device arrays belong to one library whose stream it ran on.
+            # That stream then orders both the use of the result and the reuse of the memory.
+            if on_device and (current is None or len(set(map(libraries.library, on_device))) > 1):
+                projector.synchronize()
+            elif on_device:
+                libraries.keep_for_stream(on_device, stream)
+        if out is None and _uses_dlpack(like) and not _is_on_device(name, like):
+            return libraries.from_numpy(like, result)
+        return result
     except BaseException:
         end_job_if_shared(projector)
         raise
@@ -159,43 +188,3 @@ def end_job_if_shared(projector: _core.Projector) -> None:
     """
     if (link := _core.link_of(projector)) is not None:
         link.end_job()
-
-
-def _call(
-    projector: _core.Projector,
-    operation: Callable[..., None],
-    inputs: dict[str, tuple[Any, tuple[int, ...]]],
-    shape: tuple[int, ...],
-    out: Any,
-    scratch: str | None,
-) -> Any:
-    arrays = {name: array for name, (array, _) in inputs.items()}
-    on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
-    with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
-        stream = current or 0
-        borrowed = [_borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
-        name, like = next(iter(arrays.items()), ("", None))
-        needed = (*borrowed[0].shape[: -len(shape)], *shape) if borrowed else shape
-        pairs = zip(borrowed, inputs.values(), strict=True)
-        inputs_fit = all(tuple(got.shape[-len(need) :]) == need for got, (_, need) in pairs if need)
-        result = out
-        if out is None:
-            # The core is going to refuse an input of the wrong shape, so its leading axes must not size an allocation.
-            result = _new_result(name, like, needed) if inputs_fit else np.empty((0, *shape), np.float32)
-        target = _borrow_output(result, stream)
-        if out is not None and (target.is_read_only or libraries.is_immutable(out)):
-            raise ArgumentError("out", "is read-only, but must be writable. Leave it out to get a new array.")
-        if borrowed and inputs_fit and tuple(target.shape) != needed:
-            raise ArgumentError("out", f"has shape {tuple(target.shape)}, but the result has {needed}.")
-        operation(*borrowed, target, stream)
-        if out is not None:
-            libraries.mark_written(out)
-        # The call returns without waiting only if all device arrays belong to one library whose stream it ran on.
-        # That stream then orders both the use of the result and the reuse of the memory.
-        if on_device and (current is None or len(set(map(libraries.library, on_device))) > 1):
-            projector.synchronize()
-        elif on_device:
-            libraries.keep_for_stream(on_device, stream)
-    if out is None and _uses_dlpack(like) and not _is_on_device(name, like):
-        return libraries.from_numpy(like, result)
-    return result
