@@ -186,7 +186,7 @@ class Scan:
     def load(path: str | os.PathLike[str]) -> "Scan":
         """Reads what `save` wrote. A broken, foreign or newer file raises ValueError."""
         file = _storage.checked_path(path)
-        return _parse(repr(str(file)), file.read_bytes())
+        return _parse(repr(str(file)), _storage.read(file))
 
     @eager.untraced
     def _array(self, triples: bytes) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import tracemalloc
 
 import pytest
 
@@ -79,6 +80,19 @@ def test_bad_files_are_named_with_their_fault(content, words, tmp_path):
         rs.Scan.load(tmp_path / "bad.json")
     with pytest.raises(ValueError, match=rf"text.*{words}"):
         rs.Scan.from_json(content)
+
+
+def test_a_huge_file_that_is_named_by_mistake_is_not_read(tmp_path):
+    with (tmp_path / "projections.h5").open("wb") as file:
+        file.write(b"\x89HDF\r\n")
+        file.truncate(2**27)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"projections\.h5.*not valid JSON"):
+            rs.Scan.load(tmp_path / "projections.h5")
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
 
 
 def test_bad_paths(tmp_path):
