@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import scratch
+from .._arrays import Floats, scratch
 from .._errors import option
 
 
@@ -37,7 +36,7 @@ def scratch_file(size: int, folder: Path) -> BinaryIO:
         return scratch.file(size, folder)
 
 
-def allocate(shape: Sequence[int], most_bytes: int, folder: Path) -> NDArray[np.float32]:
+def allocate(shape: Sequence[int], most_bytes: int, folder: Path) -> Floats:
     """An array in memory if it takes at most `most_bytes`, and else one that maps a scratch file in `folder`."""
     size = 4 * math.prod(shape)
     if size <= most_bytes:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._arrays import Floats
 from ._checks import projection_array
 
 
-def binned(projections: ArrayLike, factor: int | Sequence[int]) -> NDArray[np.float32]:
+def binned(projections: ArrayLike, factor: int | Sequence[int]) -> Floats:
     """The means of ``factor`` pixels, which is the data for ``scan.binned(factor)``.
 
     Args:

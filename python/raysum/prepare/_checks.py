@@ -1,15 +1,13 @@
 """Checks of the arrays that the preparing steps take."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _arguments
+from .._arrays import Array, Floats
 from .._errors import ArgumentError, ArgumentTypeError
 
 
-def real_array(name: str, value: object, layouts: dict[int, str] | None = None) -> NDArray[Any]:
+def real_array(name: str, value: object, layouts: dict[int, str] | None = None) -> Array:
     """`value` as an array, without a copy. `layouts` names the axes for each number of them that is allowed."""
     _arguments.unmasked(name, value)
     array = np.asarray(value)
@@ -20,14 +18,14 @@ def real_array(name: str, value: object, layouts: dict[int, str] | None = None) 
     return array
 
 
-def projection_array(value: object) -> NDArray[Any]:
+def projection_array(value: object) -> Array:
     array = real_array("projections", value, {3: "(views, rows, cols)", 2: "(views, cols)"})
     if array.size == 0:
         raise ArgumentError("projections", f"has shape {array.shape}, but must not be empty.")
     return array
 
 
-def output_array(out: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def output_array(out: object, shape: tuple[int, ...]) -> Floats:
     """The caller's `out` if it fits, or a new array for None."""
     if out is None:
         return np.empty(shape, np.float32)

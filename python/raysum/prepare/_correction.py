@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._arrays import Array, Floats, Mask
 from .._errors import ArgumentError
 from . import _frames
 from ._checks import output_array, real_array
@@ -23,7 +24,7 @@ _WIDEST_RUN = 4
 _PIECE_PIXELS = 1 << 20
 
 
-def _mean_frame(name: str, frames: object) -> NDArray[np.float32]:
+def _mean_frame(name: str, frames: object) -> Floats:
     """The mean of a stack. From three frames on, each pixel's extremes are left out: a zinger would leave a ring."""
     array = real_array(name, frames)
     if array.ndim > 3 or array.size == 0:
@@ -38,7 +39,7 @@ def _mean_frame(name: str, frames: object) -> NDArray[np.float32]:
     return np.asarray(total / count, np.float32)
 
 
-def _dead_pixels(beam: NDArray[np.float32]) -> NDArray[np.bool_]:
+def _dead_pixels(beam: Floats) -> Mask:
     """Which pixels barely answer to the open beam. Only their own row is consulted."""
     dead = ~((beam > 0) & (beam < np.inf))
     if beam.ndim:
@@ -48,7 +49,7 @@ def _dead_pixels(beam: NDArray[np.float32]) -> NDArray[np.bool_]:
     return np.asarray(dead)
 
 
-def _fill_in(lines: NDArray[np.float32], broken: NDArray[np.bool_]) -> None:
+def _fill_in(lines: Floats, broken: Mask) -> None:
     """Interpolates short runs of broken pixels, and any with a NaN, between the sound ones at their ends."""
     cols = lines.shape[1]
     row, col = np.divmod(np.flatnonzero(broken), cols)
@@ -97,17 +98,17 @@ class Correction:
     """
 
     def __init__(
-        self, flats: ArrayLike | None = None, darks: ArrayLike | None = None, flat_times: NDArray[Any] | None = None
+        self, flats: ArrayLike | None = None, darks: ArrayLike | None = None, flat_times: Array | None = None
     ) -> None:
         self._times = np.unique([0] if flat_times is None else flat_times)
         sets = [flats] if len(self._times) == 1 else [np.asarray(flats)[flat_times == time] for time in self._times]
         with np.errstate(all="ignore"):
             self._dark = np.zeros((), np.float32) if darks is None else _mean_frame("darks", darks)
             self._beams = [self._beam(each) for each in sets]
-            self._gain: NDArray[Any] = np.asarray(1 / self._beams[0])
+            self._gain: Array = np.asarray(1 / self._beams[0])
         self._has_flat = flats is not None
 
-    def _beam(self, flats: ArrayLike | None) -> NDArray[np.float32]:
+    def _beam(self, flats: ArrayLike | None) -> Floats:
         """The open beam, flat - dark, with NaN in the dead pixels."""
         dark = self._dark
         flat = dark + 1 if flats is None else _mean_frame("flats", flats)
@@ -116,7 +117,7 @@ class Correction:
         beam = np.asarray(flat - dark)
         return np.where(_dead_pixels(beam), np.nan, beam).astype(np.float32)
 
-    def _gains(self, times: NDArray[Any]) -> NDArray[np.float32]:
+    def _gains(self, times: Array) -> Floats:
         """For each time, 1 / beam, where the beam is linear between the sets of flats before and after it."""
         places = np.interp(times, self._times, np.arange(len(self._times)))
         befores = np.minimum(places.astype(int), len(self._times) - 2)
@@ -128,9 +129,7 @@ class Correction:
             part += self._beams[before]
         return np.reciprocal(gains, out=gains)
 
-    def __call__(
-        self, counts: ArrayLike, times: NDArray[Any] | None = None, *, out: NDArray[np.float32] | None = None
-    ) -> NDArray[np.float32]:
+    def __call__(self, counts: ArrayLike, times: Array | None = None, *, out: Floats | None = None) -> Floats:
         """-log((counts - dark) / beam). `times` has one entry for each frame of `counts`."""
         array, gain, dark = real_array("counts", counts), self._gain, self._dark
         if array.ndim == 0 or array.shape[array.ndim - gain.ndim :] != gain.shape:
@@ -147,9 +146,7 @@ class Correction:
                 self._correct_in_pieces(array, dark, gain, result)
         return result
 
-    def _correct_in_pieces(
-        self, counts: NDArray[Any], dark: NDArray[Any], gain: NDArray[Any], out: NDArray[Any]
-    ) -> None:
+    def _correct_in_pieces(self, counts: Array, dark: Array, gain: Array, out: Array) -> None:
         if counts.size <= _PIECE_PIXELS or counts.ndim == 1:
             self._correct(counts, dark, gain, out)
             return
@@ -158,7 +155,7 @@ class Correction:
             part = slice(first, first + step) if step else first
             self._correct_in_pieces(counts[part], dark[part], gain[part], out[part])
 
-    def _correct(self, counts: NDArray[Any], dark: NDArray[Any], gain: NDArray[Any], out: NDArray[Any]) -> None:
+    def _correct(self, counts: Array, dark: Array, gain: Array, out: Array) -> None:
         work = out if out.flags.c_contiguous else np.empty(out.shape, np.float32)
         np.copyto(work, counts, casting="unsafe")
         work -= dark
@@ -182,8 +179,8 @@ def line_integrals(
     flats: ArrayLike | None = None,
     darks: ArrayLike | None = None,
     *,
-    out: NDArray[np.float32] | None = None,
-) -> NDArray[np.float32]:
+    out: Floats | None = None,
+) -> Floats:
     """``-log((counts - dark) / (flat - dark))`` as float32.
 
     The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives

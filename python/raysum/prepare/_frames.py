@@ -1,11 +1,8 @@
 """Odd frames among flats and darks: a dark that saw the beam, or a flat that was blank or saw the sample."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from .._arrays import Mask, Reals
+from .._arrays import Array, Mask, Reals
 from .._arrays.noise import blocks, noise
 
 #: A frame has seen the beam if it has over this share of it.
@@ -22,7 +19,7 @@ _DRIFT = 5
 _DEVIATIONS = 8
 
 
-def coarse(frames: NDArray[Any]) -> Reals:
+def coarse(frames: Array) -> Reals:
     """(frames, patches): the means of at most 16 x 32 patches of each frame. What is not finite counts as 0."""
     patches = blocks(frames)
     if not np.isfinite(patches).all():
@@ -45,7 +42,7 @@ def sound_darks(darks: Reals, flats: Reals) -> Mask:
     return np.asarray(unlit & (abs(levels - usual) <= max(_ODD_DARK * beam, _ODD_DARK_SCATTERS * scatter)))
 
 
-def sound_flats(flats: Reals, dark: Reals, times: NDArray[Any] | None = None) -> Mask:
+def sound_flats(flats: Reals, dark: Reals, times: Array | None = None) -> Mask:
     """Which flats are to be used: none, if none is brighter than the dark. `flats` and `dark` come from `coarse`.
 
     Flats of equal `times` are a set. Each flat is held against its set, and then each set against the others.

@@ -3,12 +3,12 @@
 import io
 import zlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments, _storage
+from .._arrays import Array, Floats
 
 Picture = NDArray[np.uint8]
 
@@ -20,7 +20,7 @@ _BACKGROUND, _INK = 32, 255
 _QUANTILES = [0.005, 0.998]
 
 
-def resampled(image: NDArray[Any], size: int, axis: int) -> NDArray[np.float32]:
+def resampled(image: Array, size: int, axis: int) -> Floats:
     """`image` with `size` pixels along `axis`. They are means where it shrinks, and repeats where it grows."""
     starts = np.arange(size) * image.shape[axis] // size
     counts = np.maximum(np.diff(starts, append=image.shape[axis]), 1)
@@ -29,13 +29,13 @@ def resampled(image: NDArray[Any], size: int, axis: int) -> NDArray[np.float32]:
     return np.asarray(sums / np.expand_dims(counts, 1 - axis), np.float32)
 
 
-def in_grey(image: NDArray[Any], black: float, white: float) -> Picture:
+def in_grey(image: Array, black: float, white: float) -> Picture:
     """255 (value - black) / (white - black), clipped. What is not finite is black."""
     scaled = (np.where(np.isfinite(image), image, black) - black) / (white - black or 1)
     return np.asarray(np.round(255 * np.clip(scaled, 0, 1)), np.uint8)
 
 
-def on_one_grey_scale(images: Sequence[NDArray[Any]]) -> list[Picture]:
+def on_one_grey_scale(images: Sequence[Array]) -> list[Picture]:
     values = np.concatenate([image[np.isfinite(image)] for image in images]).astype(np.float64)
     black, white = np.quantile(values, _QUANTILES) if values.size else (0, 0)
     if black == white and values.size:

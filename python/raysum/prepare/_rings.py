@@ -1,12 +1,11 @@
 """Stripes in sinograms, which become rings."""
 
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._arrays import Array, Floats, Mask
 from .._errors import ArgumentError
 from ._checks import output_array, projection_array
 
@@ -16,13 +15,13 @@ _MOST_GROUPS, _FEWEST_VIEWS = 16, 8
 _FLICKERING, _STUCK = 4, 0.25
 
 
-def _running_median(lines: NDArray[Any], width: int) -> NDArray[Any]:
+def _running_median(lines: Array, width: int) -> Array:
     """The median of an odd number of neighbours along the last axis. The ends are mirrored."""
     padded = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(width // 2, width // 2)], "reflect")
     return np.sort(sliding_window_view(padded, width, axis=-1), axis=-1)[..., width // 2]
 
 
-def stripes(lines: NDArray[Any], width: int) -> NDArray[Any]:
+def stripes(lines: Array, width: int) -> Array:
     """What stands out of each line over less than half of `width`.
 
     A plain median keeps edges, but clips summits, and on a slope a stripe shifts it. One that follows the slope has the
@@ -33,7 +32,7 @@ def stripes(lines: NDArray[Any], width: int) -> NDArray[Any]:
     return np.asarray(np.where(abs(sloped) < abs(plain), sloped, plain))
 
 
-def _broken_columns(columns: NDArray[np.float32], ranges: NDArray[Any], width: int) -> NDArray[np.bool_]:
+def _broken_columns(columns: Floats, ranges: Array, width: int) -> Mask:
     """Which of the (cols, views) are stuck, or flicker against their neighbours. `ranges` are those of their values."""
     bends = np.diff(np.pad(columns, [(1, 1), (0, 0)], "reflect"), 2, axis=0)
     flicker = abs(bends - bends.mean(axis=1, keepdims=True)).mean(axis=1)
@@ -42,7 +41,7 @@ def _broken_columns(columns: NDArray[np.float32], ranges: NDArray[Any], width: i
     return np.asarray((flicker > limit) | (ranges < _STUCK * _running_median(ranges, width)))
 
 
-def _without_stripes(sinogram: NDArray[np.float32], width: int) -> NDArray[np.float32]:
+def _without_stripes(sinogram: Floats, width: int) -> Floats:
     """Shifts each column's k-th smallest value so that it lies among its neighbours' k-th smallest.
 
     The offset is measured on the means of groups of ranks, which are far less noisy, and is linear in between.
@@ -66,9 +65,7 @@ def _without_stripes(sinogram: NDArray[np.float32], width: int) -> NDArray[np.fl
     return result.T
 
 
-def remove_rings(
-    projections: ArrayLike, width: int = 21, *, out: NDArray[np.float32] | None = None
-) -> NDArray[np.float32]:
+def remove_rings(projections: ArrayLike, width: int = 21, *, out: Floats | None = None) -> Floats:
     """Evens out detector columns that answer differently from their neighbours, and fills in dead or flickering ones.
 
     Each detector row is treated alone, with all its views in any order. A thin feature that lies on the axis, or is a

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _arguments
+from .._arrays import Floats
 from .._errors import ReconstructionWarning
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
@@ -26,7 +27,7 @@ _FEWEST_PIXELS = 224
 MOST_COLUMNS = 100
 
 
-def _window_with_most_edges(image: NDArray[np.float32]) -> tuple[list[int], list[int]]:
+def _window_with_most_edges(image: Floats) -> tuple[list[int], list[int]]:
     """The first voxel and the shape of the window with the largest sum of |gradient|^2 inside the field of view."""
     shape = [min(size, _WINDOW) for size in image.shape]
     factor = int(np.clip(min(image.shape) // 64, 1, 8))  # Binning keeps noise from passing for edges.
@@ -77,7 +78,7 @@ def axis_sweep(
     whole = Grid.covering(middle) if grid is None else grid
     _arguments.instance("grid", whole, Grid)
 
-    def reconstructed(scan: Scan, first: list[int], shape: list[int]) -> NDArray[np.float32]:
+    def reconstructed(scan: Scan, first: list[int], shape: list[int]) -> Floats:
         """The window of the middle slice that starts at the voxel `first`."""
         first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
         offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]

@@ -3,12 +3,9 @@
 Here `flats` and `views` are counts above the dark, as (images, rows, runs of columns).
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Reals
+from ..._arrays import Array, Indices, Mask, Reals
 from ..._arrays.noise import blocks, noise
 from ...io._inspection.air import bright_air, level_stretch
 
@@ -25,7 +22,7 @@ def _positive(flats: Reals, views: Reals) -> tuple[Reals, Reals]:
     return np.maximum(np.nan_to_num(flats), least), np.maximum(np.nan_to_num(views), least)
 
 
-def infer_views_before(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
+def infer_views_before(flats: Reals, views: Reals) -> Indices | None:
     """For flats whose files do not tell it: the number of views before each, if the views bear that out.
 
     Flats that change once or twice may be from before, halfway through and after the scan. That is accepted if
@@ -52,7 +49,7 @@ def infer_views_before(flats: Reals, views: Reals) -> NDArray[np.int64] | None:
     return times[np.searchsorted(starts, np.arange(len(flats)), "right")]
 
 
-def saw_the_object(flats: Reals, views: Reals, before: NDArray[np.int64]) -> NDArray[np.bool_]:
+def saw_the_object(flats: Reals, views: Reals, before: Indices) -> Mask:
     """Which flats look like the views next to them, because the object had stayed in the beam.
 
     `before` is the number of views before each flat. Flats with the same number are a set, and are judged together.
@@ -68,7 +65,7 @@ def saw_the_object(flats: Reals, views: Reals, before: NDArray[np.int64]) -> NDA
     return np.asarray(structure < _FAINTER * structure[levels.argmax()])[sets]
 
 
-def all_flats_match_the_air(flats: Reals, views: Reals, sound: NDArray[np.bool_]) -> bool:
+def all_flats_match_the_air(flats: Reals, views: Reals, sound: Mask) -> bool:
     """Whether the mean of all flats is the air beside the object, and that of the `sound` ones is plainly not."""
     flats, views = _positive(flats, views)
     ratios = np.log(flats / flats[sound].mean(axis=0))
@@ -78,7 +75,7 @@ def all_flats_match_the_air(flats: Reals, views: Reals, sound: NDArray[np.bool_]
     return air is not None and abs(air.level - 1) < _LEAST_DRIFT < abs(np.log(flats.mean() / flats[sound].mean())) / 4
 
 
-def air_in_views(values: NDArray[Any]) -> Reals | None:
+def air_in_views(values: Array) -> Reals | None:
     """The line integral of air in each of (views, rows, cols). None if it is about 0, or if no air is proven.
 
     A level stretch that is always darker than the flats may be a wide tube or a cell of liquid. So it counts as air

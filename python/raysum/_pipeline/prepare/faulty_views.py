@@ -6,12 +6,9 @@ over the detector, which a turning object keeps or changes smoothly. Each test r
 `means` holds line integrals that are averaged over runs of columns, as (views, rows, runs).
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Mask, Reals
+from ..._arrays import Array, Indices, Mask, Reals
 from ..._arrays.noise import noise
 from ...io._inspection.appearance import spaced
 
@@ -41,7 +38,7 @@ _COARSEST = 5
 _BEYOND, _FALL = (3, 18), 0.2
 
 
-def unwritten(raw: NDArray[Any]) -> Mask:
+def unwritten(raw: Array) -> Mask:
     """The views that hold one value, rows of zeros or NaN where the others have noise. `raw` is as stored."""
     finite = np.isfinite(raw)
     lost = finite.mean(axis=(1, 2)) < min(0.9, finite.mean(axis=(1, 2)).max() - 0.1)
@@ -112,7 +109,7 @@ def shadowed(means: Reals, angles: Reals, air: Reals | None, *, on_a_circle: boo
     return found[np.argsort(order)]
 
 
-def runs_of(chosen: Mask) -> list[NDArray[np.int64]]:
+def runs_of(chosen: Mask) -> list[Indices]:
     """The indices of each run of True."""
     return [np.arange(*ends) for ends in np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)]
 
@@ -176,16 +173,16 @@ class _ShadowSearch:
                 found |= goes_on & found.take(views - way, mode="wrap" if self._is_closed else "clip")
         return found
 
-    def _sums_at(self, views: NDArray[np.int64]) -> Reals:
+    def _sums_at(self, views: Indices) -> Reals:
         """The sums of these views, whose indices may lie beyond the ends of the scan."""
         return np.asarray(self._sums.take(views, mode="wrap" if self._is_closed else "clip"))
 
-    def _is_opaque(self, run: NDArray[np.int64]) -> bool:
+    def _is_opaque(self, run: Indices) -> bool:
         """Whether the run is far darker than the object, on a share of the detector that grows with its length."""
         covered = (self._means[run] > self._thickest + min(_OPAQUE, self._contrast)).mean(axis=(1, 2)).max()
         return bool(covered >= len(run) / len(self._means) / 2)
 
-    def _is_foreign(self, run: NDArray[np.int64], peak: float, odd: Mask) -> bool:
+    def _is_foreign(self, run: Indices, peak: float, odd: Mask) -> bool:
         """Whether the object itself cannot have caused the run. `peak` is the most that it adds to the usual sum."""
         # A plate that is wider than the detector uncovers the sides as it turns edge-on. A post uncovers nothing.
         margin = max(np.median(abs(self._sums - np.median(self._sums))), 0.02 * peak, noise(self._sides.T))

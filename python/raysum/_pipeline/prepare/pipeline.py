@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Floats, Indices, positioned
+from ..._arrays import Array, Floats, Indices, positioned
 from ...io import Images
 from ...io._images import read_into
 from .. import memory
@@ -208,11 +207,11 @@ class _ScratchCopy(Images):
         super().__init__("A prepared copy", shape, np.dtype(np.float32))
         self._file, self._rows = file, rows
 
-    def __setitem__(self, views: slice, values: NDArray[Any]) -> None:
+    def __setitem__(self, views: slice, values: Array) -> None:
         position = self._position(views.start, self._rows.start)
         positioned.write_at(self._file.fileno(), position, np.ascontiguousarray(values, np.float32).data)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         for view, image in zip(indices.tolist(), out, strict=True):
             read_into(self._file, image.data.cast("B"), self._position(view, first_row))
 

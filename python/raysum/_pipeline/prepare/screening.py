@@ -4,12 +4,10 @@ Faulty images give finite line integrals too, so no later stage would notice the
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Floats, Indices, Mask, Reals
+from ..._arrays import Array, Floats, Indices, Mask, Reals
 from ..._arrays.noise import blocks, noise
 from ..._errors import option
 from ..._geometry.scan import Scan
@@ -125,9 +123,7 @@ def _sound_flats(
     return sound, views_before[sound].astype(np.float64) - 0.5
 
 
-def _sound_views(
-    file: ScanFile, scan: Scan, stored: NDArray[Any], values: Floats, log: RunLog
-) -> tuple[Mask, Reals | None]:
+def _sound_views(file: ScanFile, scan: Scan, stored: Array, values: Floats, log: RunLog) -> tuple[Mask, Reals | None]:
     """Which views are sound, and the line integral of air in those if it shows a beam that drifts.
 
     `stored` holds some rows of all views as the file has them, and `values` their line integrals.
@@ -157,7 +153,7 @@ def _sound_views(
     return sound, air if sound.sum() == air_views else measure_air()
 
 
-def _check_signal(signal: Reals, flats: NDArray[Any], dark_level: Reals, *, has_darks: bool) -> None:
+def _check_signal(signal: Reals, flats: Array, dark_level: Reals, *, has_darks: bool) -> None:
     """Refuses views that are no brighter than the darks. `signal` is their `blocks` above the dark."""
     with np.errstate(all="ignore"):
         beam = np.nanmean(blocks(flats).mean(axis=0) - dark_level)

@@ -2,12 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..._arrays import Indices
+from ..._arrays import Array, Indices
 from ...io import Images, ScanFile
 from ..tasks import task_slices, wait_for
 
@@ -19,9 +18,9 @@ _HEIGHTS = np.linspace(0.05, 0.95, 5)
 class ScreeningRows:
     """The same rows of every image, as they are stored. Each array is (images, rows, cols)."""
 
-    views: NDArray[Any]
-    flats: NDArray[Any] | None
-    darks: NDArray[Any] | None
+    views: Array
+    flats: Array | None
+    darks: Array | None
 
 
 def read_screening_rows(
@@ -37,7 +36,7 @@ def read_screening_rows(
     return ScreeningRows(views, flats, darks), projections
 
 
-def _read_rows(images: Images, rows: list[int], threads: ThreadPoolExecutor) -> NDArray[Any]:
+def _read_rows(images: Images, rows: list[int], threads: ThreadPoolExecutor) -> Array:
     count, height, cols = images.shape
     values = np.empty((count, len(rows), cols), images.dtype)
 
@@ -56,16 +55,16 @@ def _read_rows(images: Images, rows: list[int], threads: ThreadPoolExecutor) -> 
 class _WithCachedRows(Images):
     """Images that answer a request for exactly `rows` from memory, and any other from the file."""
 
-    def __init__(self, stored: Images, rows: list[int], values: NDArray[Any]) -> None:
+    def __init__(self, stored: Images, rows: list[int], values: Array) -> None:
         super().__init__("A scan", stored.shape, stored.dtype, stored.rows_per_block)
         self._stored, self._rows, self._values = stored, rows, values
 
     def read(
-        self, images: slice | ArrayLike = slice(None), rows: slice = slice(None), *, out: NDArray[Any] | None = None
-    ) -> NDArray[Any]:
+        self, images: slice | ArrayLike = slice(None), rows: slice = slice(None), *, out: Array | None = None
+    ) -> Array:
         if out is None and isinstance(images, slice) and list(range(self.shape[1])[rows]) == self._rows:
             return self._values[images].copy()
         return self._stored.read(images, rows, out=out)
 
-    def _fill(self, indices: Indices, first_row: int, out: NDArray[Any]) -> None:
+    def _fill(self, indices: Indices, first_row: int, out: Array) -> None:
         self._stored._fill(indices, first_row, out)

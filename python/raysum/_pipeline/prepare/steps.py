@@ -1,13 +1,11 @@
 """The steps from stored images to line integrals, in their order."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import prepare
-from ..._arrays import Floats, Reals
+from ..._arrays import Array, Floats, Reals
 from ...io import Images, ScanFile
 from ...prepare._correction import Correction
 from ..tasks import as_slice
@@ -52,7 +50,7 @@ class CorrectFlats(Step):
         flats, darks = (None if each is None else each.read(rows=as_slice(given)) for each in (self.flats, self.darks))
         correction = Correction(flats, darks, self.flat_times)
 
-        def apply(counts: NDArray[Any], views: range, spare: Floats | None) -> Floats:
+        def apply(counts: Array, views: range, spare: Floats | None) -> Floats:
             return correction(counts, None if self.view_times is None else self.view_times[as_slice(views)], out=spare)
 
         return apply
@@ -75,7 +73,7 @@ class RefuseNonFinite(Step):
     needs = Needs.PIXELS
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        def apply(values: NDArray[Any], views: range, _: Floats | None) -> NDArray[Any]:
+        def apply(values: Array, views: range, _: Floats | None) -> Array:
             if not (finite := np.isfinite(values)).all():
                 view, row, col = np.argwhere(~finite)[0]
                 raise ValueError(
@@ -93,7 +91,7 @@ class InterpolateNonFinite(Step):
     needs = Needs.PIXELS
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        def apply(values: NDArray[Any], views: range, _: Floats | None) -> NDArray[Any]:
+        def apply(values: Array, views: range, _: Floats | None) -> Array:
             if (finite := np.isfinite(values)).all():
                 return values
             values[~finite], cols = 0, np.arange(values.shape[2])

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._arrays import Floats, Reals
+from ..._arrays import Floats, Mask, Reals
 from ..._arrays.noise import noise_variance
 from ..._geometry import pixels
 from ..._geometry.grid import Grid
@@ -39,7 +38,7 @@ def _noise_by_row(images: Floats) -> Reals:
     return np.asarray(np.sqrt(noise_variance(triples, 2, over=(0, 2, 3))))
 
 
-def outer_cells(rays: Rays, columns: Reals) -> NDArray[np.bool_]:
+def outer_cells(rays: Rays, columns: Reals) -> Mask:
     """Which of the cells at these columns should see air: those at the edges, and those beyond the field of view."""
     offsets = abs(rays.lines(rays.middle_row, columns).offset).mean(axis=0)
     is_outer = offsets > 1
@@ -84,7 +83,7 @@ class Overhang:
         self._thickest_run = max(self._runs, key=self._mean_edge, default=None)
         self._outlines: dict[range, list[Outline]] = {}
 
-    def _shows_object(self, cells: Reals, rows: slice | list[int]) -> NDArray[np.bool_]:
+    def _shows_object(self, cells: Reals, rows: slice | list[int]) -> Mask:
         """For each of these rows, whether its cells see more than air, in one view or on average."""
         cells, air = cells[:, rows], AIR * self.peak
         in_one_view = abs(cells).max(axis=(0, 2)) > 2 * air + _DEVIATIONS * self._view_noise[rows]

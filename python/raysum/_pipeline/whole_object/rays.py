@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._arrays import Floats, Reals
+from ..._arrays import Floats, Mask, Reals
 from ..._geometry import pixels
 from ..._geometry.angles import covered_arc, largest_gap
 from ..._geometry.grid import Grid
@@ -53,7 +53,7 @@ class Rays:
         """A view of `images` whose rows run across the axis."""
         return images if self.rows_are_level else images.swapaxes(1, 2)
 
-    def field_of_view(self, grid: Grid) -> NDArray[np.bool_]:
+    def field_of_view(self, grid: Grid) -> Mask:
         """Which voxels of a slice lie in the field of view."""
         y, x = (pixels.centered(size) * step for size, step in zip(grid.shape[1:], grid.voxel_size[1:], strict=True))
         return np.asarray(np.hypot(x, y[:, None]) <= self.radius)
