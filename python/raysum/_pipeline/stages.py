@@ -5,7 +5,7 @@ import contextlib
 from .calibrate import settle_axis
 from .file_run import FileRun
 from .options import Options
-from .prepare.preparation import prepare_scan
+from .prepare import prepare_scan
 from .read import check_input, open_input
 from .reconstruct import reconstruct_slices
 from .reconstruct.problem import set_up_problem

@@ -7,7 +7,7 @@ from ..prepare import axis_sweep
 from . import memory, slabs
 from .file_run import FileRun
 from .options import Options
-from .prepare.preparation import PreparedScan
+from .prepare import PreparedScan
 from .reconstruct.problem import Problem
 from .report import FileReport
 from .tasks import wait_for

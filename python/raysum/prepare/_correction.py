@@ -97,9 +97,7 @@ class Correction:
     With `flat_times`, one for each flat, the beam is linear in time between those at which flats were taken.
     """
 
-    def __init__(
-        self, flats: ArrayLike | None = None, darks: ArrayLike | None = None, flat_times: Array | None = None
-    ) -> None:
+    def __init__(self, flats: ArrayLike | None, darks: ArrayLike | None, flat_times: Array | None = None) -> None:
         self._times = np.unique([0] if flat_times is None else flat_times)
         sets = [flats] if len(self._times) == 1 else [np.asarray(flats)[flat_times == time] for time in self._times]
         with np.errstate(all="ignore"):

@@ -7,8 +7,8 @@ import pytest
 
 import raysum as rs
 from command_support import h5py, names, save_line_integrals
-from raysum._pipeline import memory, tasks
-from raysum._pipeline.prepare import pipeline, preparation
+from raysum._pipeline import memory, prepare, tasks
+from raysum._pipeline.prepare import pipeline
 from raysum._pipeline.prepare.pipeline import Pipeline
 from raysum._pipeline.prepare.step import Needs, Step
 from raysum._pipeline.prepare.steps import Bin
@@ -145,7 +145,7 @@ def test_the_rows_to_decode_follow_from_the_steps(kinds, decoded, tmp_path):
 
 
 def use_steps(monkeypatch, steps):
-    monkeypatch.setattr(preparation, "steps_for", lambda *_, is_survey, **__: [] if is_survey else steps)
+    monkeypatch.setattr(prepare, "steps_for", lambda *_, is_survey, **__: [] if is_survey else steps)
     monkeypatch.setattr(by_slabs, "_SLAB_SLICES", 4)
 
 

@@ -10,10 +10,10 @@ from support import distance, run_python
 ON_EACH_RANK = """
 from mpi4py import MPI
 import raysum as rs
-from raysum._pipeline.prepare import preparation
+from raysum._pipeline import prepare
 
-screen, calls = preparation.screen, []
-preparation.screen = lambda *arguments: calls.append(1) or screen(*arguments)
+screen, calls = prepare.screen, []
+prepare.screen = lambda *arguments: calls.append(1) or screen(*arguments)
 report = rs.reconstruct_file("scan.npy", "shared.npy", comm=MPI.COMM_WORLD, **{options})
 assert len(calls) == (MPI.COMM_WORLD.Get_rank() == 0)
 assert report.notes == {notes}, report.notes

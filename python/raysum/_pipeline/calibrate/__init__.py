@@ -11,7 +11,7 @@ from ...io.readers.formats import read_settings
 from ...prepare._axis.coverage import has_opposite_views
 from ..file_run import FileRun
 from ..options import Options
-from ..prepare.preparation import PreparedScan
+from ..prepare import PreparedScan
 from . import angle_span, axis, circular
 
 __all__ = ["settle_axis"]

@@ -4,8 +4,6 @@ As geometry alone, a roll would have `fbp` filter askew, and would give a solver
 carry the whole grey level. Once aligned, each row is a slice.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,24 +11,9 @@ from ..._arrays import Floats, Reals
 from ..._geometry import pixels
 from ...io._alignment import Alignment
 from ..tasks import task_slices
-from .step import Apply, Detector, Needs, Step
 
 #: The bytes of an image that are interpolated at a time, so that the work arrays stay in the cache.
 _CACHED_BYTES = 1 << 17
-
-
-@dataclass
-class Align(Step):
-    """Resamples each image by its own transform, with cubic interpolation."""
-
-    needs = Needs.IMAGES
-    alignment: Alignment
-
-    def output_detector(self, detector: Detector) -> Detector:
-        return self.alignment.detector
-
-    def for_rows(self, given: range, wanted: range) -> Apply:
-        return lambda values, views, _: _aligned(values, self.alignment, views, wanted)
 
 
 def _taps(places: Reals, size: int) -> tuple[NDArray[np.intp], list[Floats]]:
@@ -55,7 +38,7 @@ def _shifted(frame: Floats, x: Reals, y: Reals) -> Floats:
     return frame
 
 
-def _aligned(frames: Floats, alignment: Alignment, views: range, rows: range) -> Floats:
+def aligned(frames: Floats, alignment: Alignment, views: range, rows: range) -> Floats:
     """These rows of the aligned images, from the whole raw `frames` of these views."""
     (height, width), (_, raw_rows, raw_cols) = alignment.detector, frames.shape
     out = np.zeros((len(views), len(rows), width), np.float32)

@@ -3,7 +3,7 @@
 Faulty images give finite line integrals too, so no later stage would notice them.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Screening:
     views: Indices | None = None
     flats: Indices | None = None
     darks: Indices | None = None
-    beam: BeamDrift = field(default_factory=BeamDrift)
+    beam: BeamDrift = BeamDrift()
 
 
 def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
@@ -60,14 +60,17 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
 
     assert file.flats is not None
     assert rows.flats is not None
-    flat_patches, dark_patches = _patches(file.flats), np.zeros(1)
+    flat_patches, mean_dark = _patches(file.flats), np.zeros(1)
     kept_darks, darks, dark_level = None, None, np.zeros(())
     if file.darks is not None and rows.darks is not None:
-        kept_darks, dark_patches = _sound_darks(_patches(file.darks), flat_patches, log)
-        darks = rows.darks[kept_darks]
+        dark_patches = _patches(file.darks)
+        kept_darks = _frames.sound_darks(dark_patches, flat_patches)
+        if not kept_darks.all():
+            log.note(f"Left out, since they saw the beam or are unlike the others: {_listed(~kept_darks, 'darks')}.")
+        darks, mean_dark = rows.darks[kept_darks], dark_patches[kept_darks].mean(axis=0)
         dark_level = blocks(darks).mean(axis=0)
     beams, signal = blocks(rows.flats) - dark_level, blocks(rows.views) - dark_level
-    kept_flats, flat_times = _sound_flats(flat_patches, dark_patches, beams, signal, file.flats.views_before, log)
+    kept_flats, flat_times = _sound_flats(flat_patches, mean_dark, beams, signal, file.flats.views_before, log)
     flats = rows.flats[kept_flats]
 
     view_times = None if flat_times is None else np.arange(len(rows.views), dtype=np.float64)
@@ -80,14 +83,6 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
         flat_times, None if view_times is None else view_times[kept], None if air is None else air.astype(np.float32)
     )
     return Screening(_indices(kept), _indices(kept_flats), _indices(kept_darks), beam)
-
-
-def _sound_darks(darks: Reals, flats: Reals, log: RunLog) -> tuple[Mask, Reals]:
-    """Which darks are sound, and their mean. Both arguments are `_patches`."""
-    sound = _frames.sound_darks(darks, flats)
-    if not sound.all():
-        log.note(f"Left out, since they saw the beam or are unlike the others: {_listed(~sound, 'darks')}.")
-    return sound, darks[sound].mean(axis=0)
 
 
 def _sound_flats(

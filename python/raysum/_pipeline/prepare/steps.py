@@ -7,9 +7,10 @@ import numpy as np
 from ... import prepare
 from ..._arrays import Array, Floats, Reals
 from ...io import Images, ScanFile
+from ...io._alignment import Alignment
 from ...prepare._correction import Correction
 from ..tasks import as_slice
-from .aligning import Align
+from .aligning import aligned
 from .screening import BeamDrift
 from .step import Apply, Detector, Needs, Step
 
@@ -100,6 +101,20 @@ class InterpolateNonFinite(Step):
             return values
 
         return apply
+
+
+@dataclass
+class Align(Step):
+    """Resamples each image by its own transform, with cubic interpolation."""
+
+    needs = Needs.IMAGES
+    alignment: Alignment
+
+    def output_detector(self, detector: Detector) -> Detector:
+        return self.alignment.detector
+
+    def for_rows(self, given: range, wanted: range) -> Apply:
+        return lambda values, views, _: aligned(values, self.alignment, views, wanted)
 
 
 @dataclass

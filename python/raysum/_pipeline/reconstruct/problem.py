@@ -11,8 +11,8 @@ from .. import memory, slabs
 from ..file_run import FileRun, grid_text
 from ..methods import Method
 from ..options import Options, chosen_slices
+from ..prepare import PreparedScan
 from ..prepare.pipeline import Pipeline
-from ..prepare.preparation import PreparedScan
 from ..whole_object import WholeObject, find_whole_object
 from .fbp_limits import check_fbp
 

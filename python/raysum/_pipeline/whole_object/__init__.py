@@ -8,7 +8,7 @@ from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
 from ..file_run import FileRun
 from ..options import Options
-from ..prepare.preparation import PreparedScan
+from ..prepare import PreparedScan
 from . import grids, padding, tilt_series
 from .overhang import Overhang
 from .rays import Rays, is_limited_arc
