@@ -54,10 +54,10 @@ def settle_axis(run: FileRun, options: Options, prepared: PreparedScan) -> float
         return axis.find(file, survey, log, sweeping=sweeping)
     # Over a short arc the caller's column is the last resort, so it is always obeyed.
     is_beyond_question = is_tilt_series or (is_given and (is_short or sweeping))
-    if is_checkable and not is_beyond_question and (conflict := axis.conflict_with(stated, file, survey)):
-        if not is_given:
-            return axis.overrule(conflict, log, sweeping=sweeping)
-        axis.refuse_or_note(conflict, survey.scan.shape[2], log)
+    if is_checkable and not is_beyond_question:
+        moved = axis.check(stated, file, survey, log, is_given=is_given, sweeping=sweeping)
+        if moved is not None:
+            return moved
     origin = "as given" if is_given else "as the geometry has it" if file.has_own_geometry else "as the file states"
     log.say("Axis", f"column {stated:g}{', the middle' if stated == middle else ''}, {origin}")
     return stated

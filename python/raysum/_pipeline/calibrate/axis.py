@@ -1,14 +1,11 @@
 """The column of the rotation axis: it is found where none is stated, and held against the data where one is."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..._errors import ArgumentError, option
 from ...io import ScanFile
 from ...prepare._axis.coverage import has_opposite_views
 from ...prepare._axis.search import Basis, Finding, is_as_likely, search
-from .. import slabs
 from ..prepare.survey import Survey
 from ..run_log import RunLog
 from . import circular
@@ -27,18 +24,12 @@ def _how_to_choose() -> str:
     return f"Choose it by eye with {option('sweep')}, and give it with {option('axis_column')}."
 
 
-def _how_to_insist() -> str:
-    return f"{option('trust_geometry', True)} keeps the stated one."
-
-
 def _search(file: ScanFile, survey: Survey) -> Finding:
     """Searches in the survey's rows. The rays of a fan are first sorted into parallel views."""
     scan, (_, rows, cols) = survey.scan, survey.scan.shape
-    if scan.beam == "parallel":
-        return search(
-            survey.values, slabs.view_angles(scan), survey.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None
-        )
     values, angles = circular.as_parallel(survey.values, scan)
+    if scan.beam == "parallel":
+        return search(values, angles, survey.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None)
     if has_opposite_views(angles) or cols < 2:
         return search(values, angles)
     column = (cols - 1) / 2
@@ -88,64 +79,50 @@ def find(file: ScanFile, survey: Survey, log: RunLog, *, sweeping: bool) -> floa
     return column
 
 
-@dataclass(frozen=True)
-class Conflict:
-    """The data show the axis `error` columns beyond the `stated` one."""
-
-    stated: float
-    error: float
-    found: Finding
-
-    @property
-    def shown(self) -> float:
-        return self.stated + self.error
-
-
-def conflict_with(stated: float, file: ScanFile, survey: Survey) -> Conflict | None:
-    """None unless the data plainly contradict the stated column."""
-    if not survey.axis_lean() < 1:  # The axis leans so much that the survey's rows have it in other columns.
-        return None
-    found, scan = _search(file, survey), survey.scan
+def _plain_error(stated: float, found: Finding, survey: Survey) -> float | None:
+    """By how many columns the data show the axis beyond the stated one. None unless they plainly contradict it."""
     if found.column is None:
         return None
-    expected = stated
+    scan, expected = survey.scan, stated
     if scan.radius is not None:  # A curved detector's column is stated as that of its tangent plane.
         fan = circular.fan_angles(scan)
         expected = float(np.interp(0, np.sort(fan), np.argsort(fan)))
     error = found.column - expected
     # Between views that lie far apart, the object's edge moves farther than the search can follow.
     coarseness = scan.shape[2] * (np.pi / scan.views) ** 2
-    least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # BeamDrift hardening moves those.
+    least = _LEAST_ERROR * (2 if found.basis is Basis.CENTRES_OF_MASS else 1)  # Beam hardening moves those.
     if abs(error) <= max(least, _DEVIATIONS * found.spread, coarseness) + survey.axis_lean():
         return None
     # Sharp corners and specks can mislead the search, so the mean view must not side with the stated column.
-    views = (
-        (survey.values, slabs.view_angles(scan)) if scan.source is None else circular.as_parallel(survey.values, scan)
-    )
-    if is_as_likely(*views, expected, found.column) or survey.shows_nothing():
+    if is_as_likely(*circular.as_parallel(survey.values, scan), expected, found.column) or survey.shows_nothing():
         return None
-    return Conflict(stated, error, found)
+    return error
 
 
-def overrule(conflict: Conflict, log: RunLog, *, sweeping: bool) -> float:
-    """Moves a column from a file or a saved scan to where the data show it, or refuses if they are not clear."""
-    words = f"The geometry has the axis at column {conflict.stated:g}, but the data show it at {conflict.shown:.2f}"
-    if not (conflict.found.is_clear or sweeping):
-        raise ValueError(
-            f"{words}, give or take {2 * conflict.found.spread:.1f}. {_how_to_choose()} {_how_to_insist()}"
-        )
-    log.say("Axis", f"column {conflict.shown:.2f}, found from the data")
+def check(
+    stated: float, file: ScanFile, survey: Survey, log: RunLog, *, is_given: bool, sweeping: bool
+) -> float | None:
+    """Holds a stated column against the data. Returns the column that replaces it, or None if it stands.
+
+    The caller's own column, which `is_given`, is refused if it is clearly far off, and else obeyed. One from a file or
+    a saved scan is moved to where the data show it, or refused if they are not clear.
+    """
+    if not survey.axis_lean() < 1:  # The axis leans so much that the survey's rows have it in other columns.
+        return None
+    found = _search(file, survey)
+    if (error := _plain_error(stated, found, survey)) is None:
+        return None
+    shown, how_to_insist = stated + error, f"{option('trust_geometry', True)} keeps the stated one."
+    if is_given:
+        words = f"the data show the axis at column {shown:.2f}"
+        if found.is_clear and abs(error) > max(_LEEWAY_SHARE * survey.scan.shape[2], _LEEWAY_PIXELS):
+            remedy = f"Leave it out, or give that column. {how_to_insist}"
+            raise ArgumentError("axis_column", f"is {stated:g}, but {words}, counted from 0 before binning. {remedy}")
+        log.note(f"{option('axis_column')} is obeyed, although {words}.")
+        return None
+    words = f"The geometry has the axis at column {stated:g}, but the data show it at {shown:.2f}"
+    if not (found.is_clear or sweeping):
+        raise ValueError(f"{words}, give or take {2 * found.spread:.1f}. {_how_to_choose()} {how_to_insist}")
+    log.say("Axis", f"column {shown:.2f}, found from the data")
     log.note(f"{words}, so it is moved there; {option('trust_geometry', True)} keeps it.")
-    return conflict.shown
-
-
-def refuse_or_note(conflict: Conflict, cols: int, log: RunLog) -> None:
-    """Refuses the caller's own column if it is clearly far off. Otherwise it is obeyed, with a note."""
-    words = f"the data show the axis at column {conflict.shown:.2f}"
-    if conflict.found.is_clear and abs(conflict.error) > max(_LEEWAY_SHARE * cols, _LEEWAY_PIXELS):
-        raise ArgumentError(
-            "axis_column",
-            f"is {conflict.stated:g}, but {words}, counted from 0 before binning. "
-            f"Leave it out, or give that column. {_how_to_insist()}",
-        )
-    log.note(f"{option('axis_column')} is obeyed, although {words}.")
+    return shown

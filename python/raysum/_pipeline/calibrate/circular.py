@@ -22,17 +22,12 @@ def is_circular(scan: Scan) -> bool:
     beam = beam_vectors(scan)
     angles, pixel = view_angles(scan), float(np.linalg.norm(scan.u[0]))
     # These turn an error of each vector into a distance on the detector.
-    lengths = (
-        max(scan.detector) * pixel / np.linalg.norm(beam[0]) if scan.source is None else 1,
-        1,
-        *scan.detector[::-1],
-    )
+    beam_length = max(scan.detector) * pixel / np.linalg.norm(beam[0]) if scan.source is None else 1
+    lengths = beam_length, 1, *scan.detector[::-1]
     for vectors, length in zip((beam, scan.center, scan.u, scan.v), lengths, strict=True):
         turned_back = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(-1j * angles)
-        if (
-            np.hypot(abs(turned_back - turned_back[0]), vectors[:, 2] - vectors[0, 2]).max() * length
-            > _MOST_STRAY * pixel
-        ):
+        stray = np.hypot(abs(turned_back - turned_back[0]), vectors[:, 2] - vectors[0, 2]).max() * length
+        if stray > _MOST_STRAY * pixel:
             return False
     lean = np.linalg.norm(pixels.unit(scan.v[0])[:2]) + abs(pixels.unit(scan.u[0])[2])
     if scan.source is None:
@@ -50,10 +45,13 @@ def fan_angles(scan: Scan) -> Reals:
 
 
 def as_parallel(sinograms: Floats, scan: Scan) -> tuple[Floats, Reals]:
-    """The mean of the rows of `sinograms` as parallel views, and their angles: parallel angle = view angle + fan angle.
+    """`sinograms` as parallel views, and their angles. Those of a fan are made from the mean of its rows.
 
-    The columns stay, so the axis keeps its own. A wrong guess of the axis in `scan` only turns all views alike.
+    Parallel angle = view angle + fan angle. The columns stay, so the axis keeps its own. A wrong guess of the axis in
+    `scan` only turns all views alike.
     """
+    if scan.source is None:
+        return sinograms, view_angles(scan)
     angles, fan, cols = view_angles(scan), fan_angles(scan), scan.shape[2]
     ordered = np.sort(angles)
     gap, steps = largest_gap(angles), gaps_after(ordered)

@@ -5,7 +5,6 @@ sum (a - mirrored b)^2 / sum (a^2 + b^2): 0 for mirror images, and 1 for unrelat
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -116,15 +115,11 @@ def slopes_of(sinograms: Array, angles: Array, fan: Array) -> Slopes | None:
     return Slopes(slopes, angles, fan, noise, motion, lag, is_faint)
 
 
-class _Comparison(NamedTuple):
-    """Each field has one value for each axis that is tried. Those are an eighth of a column apart."""
+def _compared(slopes: Slopes, a: Array, b: Array, measured: Array, least_overlap: float) -> tuple[Array, Array, Array]:
+    """The misfit, the mean of (a - mirrored b)^2 and the overlap, for axes that are an eighth of a column apart.
 
-    misfits: Array  # A misfit is 1 where too little is shared to tell.
-    differences: Array  # These are the means of (a - mirrored b)^2.
-    overlaps: Array  # These are the shared rays, as a share of the most that any axis has.
-
-
-def _compared(slopes: Slopes, a: Array, b: Array, measured: Array, least_overlap: float) -> _Comparison:
+    A misfit is 1 where too little is shared to tell. An overlap is a share of the most rays that any axis has.
+    """
     (in_a, in_b), cols = measured, a.shape[2]
 
     def convolved(x: Array, y: Array) -> Array:
@@ -140,7 +135,7 @@ def _compared(slopes: Slopes, a: Array, b: Array, measured: Array, least_overlap
     overlaps = count / count.max()
     shares_enough = (overlaps > least_overlap) & (power > 0.04 * slopes.motion * count)
     misfits = np.where(shares_enough, np.minimum(without_noise, difference / np.maximum(power, 1e-30)), 1)
-    return _Comparison(misfits, difference / np.maximum(count, 1), overlaps)
+    return misfits, difference / np.maximum(count, 1), overlaps
 
 
 @dataclass(frozen=True)
