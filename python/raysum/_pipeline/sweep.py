@@ -20,7 +20,7 @@ def write_sweep(run: FileRun, options: Options, prepared: PreparedScan, problem:
     """Sweeps the middle one of the slices that were asked for. Every rank calls this, and the first does the work."""
     scan, slices = problem.scan, problem.slices
     columns = problem.axis_column + options.binning * _OFFSETS if options.sweep is True else options.sweep
-    grid = slabs.slab_of(problem.volume, slices[len(slices) // 2 :][:1])
+    grid = slabs.slab_of(problem.whole_object.volume, slices[len(slices) // 2 :][:1])
     rows = slabs.rows_for(grid, scan)
     run.log.say("Sweep", f"{len(columns)} columns from {min(columns):.2f} to {max(columns):.2f}")
     with run.ranks.together():
@@ -37,8 +37,7 @@ def write_sweep(run: FileRun, options: Options, prepared: PreparedScan, problem:
                 grid=grid,
                 force=run.force,
                 device=run.projector_options["device"],
-                **{name: value for name, value in problem.method.options.items() if name == "padding"},
+                padding=problem.method.options.get("padding"),
             )
-    return run.report(
-        grid, scan, problem.axis_column, Projector(grid, scan, **run.projector_options).describe(), run.out
-    )
+    device = Projector(grid, scan, **run.projector_options).describe()
+    return run.report(grid, scan, problem.axis_column, device, run.out)

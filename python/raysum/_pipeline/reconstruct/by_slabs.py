@@ -58,7 +58,7 @@ def reconstruct_by_slabs(run: FileRun, problem: Problem, store: Store) -> str:
         with run.log.progress(problem.method.name, len(own), "slices"):
             process_pieces(
                 pieces,
-                problem.volume.shape[1:],
+                problem.output_grid.shape[1:],
                 run,
                 load=load,
                 compute=compute,
@@ -101,7 +101,7 @@ def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Pie
 
 def _buffer_bytes(problem: Problem, pieces: list[Piece]) -> int:
     """The memory for the bands and the slabs that are under way at one time."""
-    (views, _, cols), volume, grid = problem.scan.shape, problem.volume, problem.whole_object.grid
+    (views, _, cols), volume, grid = problem.scan.shape, problem.whole_object.volume, problem.whole_object.grid
     band = 4 * views * cols * max(len(piece.rows) for piece in pieces)
     slab, uncropped_slab = (4 * math.prod(each.shape[1:]) * len(pieces[0].layers) for each in (volume, grid))
     work = 0 if grid == volume else _SOLVER_VOLUMES * uncropped_slab

@@ -25,8 +25,7 @@ class Problem:
         pipeline: Gives the line integrals.
         axis_column: Counted before binning.
         scan: The rays, after alignment and binning.
-        volume: The voxels that were asked for, with all slices.
-        slices: The slices of `volume` that were asked for.
+        slices: The slices of `whole_object.volume` that were asked for.
         whole_object: The voxels that the method works on, and what is known of the object beforehand.
         method: With the options that follow from the object.
     """
@@ -34,14 +33,13 @@ class Problem:
     pipeline: Pipeline
     axis_column: float
     scan: Scan
-    volume: Grid
     slices: range
     whole_object: WholeObject
     method: Method
 
     @property
     def output_grid(self) -> Grid:
-        return slabs.slab_of(self.volume, self.slices)
+        return slabs.slab_of(self.whole_object.volume, self.slices)
 
     @property
     def solved_slices(self) -> range:
@@ -80,14 +78,15 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
     whole_object = run.on_first_rank(
         "surveying the object", lambda: find_whole_object(run, options, prepared, axis_column, volume, default_volume)
     )
-    for note in whole_object.notes:
-        run.log.note(note)
-    for warning in whole_object.warnings:
-        run.log.warn(warning)
+    if whole_object.is_level_in_doubt:
+        run.log.warn(
+            "The object passes the detector's sides, and the images do not tell where it ends. Details inside the "
+            "field of view are right, but their level may be off. A wider view of the object would settle it."
+        )
     method = method.with_options(whole_object.options)
     if not is_sweep:
         run.log.say("Method", str(method))
-    return Problem(prepared.pipeline, axis_column, scan, volume, slices, whole_object, method)
+    return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method)
 
 
 def _volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, int]) -> Grid:

@@ -40,16 +40,16 @@ def find_whole_object(
     whole = None
     if prepared.file.is_tilt_series or is_limited:
         rows = tilt_series.read_some_rows(survey, binning, min(run.budget, _BAND_BYTES))
-        whole = tilt_series.with_levels(rows, scan, volume, is_flat=has_thickness)
+        whole = tilt_series.with_levels(rows, scan, volume, run.log, is_flat=has_thickness)
         if whole is not None and method.name != "fbp":
             whole = tilt_series.for_solver(whole, rows, scan, depth, method, run)
     if method.name == "fbp":
         if whole is None and "padding" not in method.given:
-            whole = padding.for_fbp(survey, prepared.file.aligned_scan(axis_column), volume, binning)
+            whole = padding.for_fbp(survey, prepared.file.aligned_scan(axis_column), volume, binning, run.log)
         return whole or WholeObject(volume, volume)
     if whole is None:
         overhang = Overhang(Rays(scan), prepared.read_binned, min(run.budget // 2, _BAND_BYTES))
-        whole = grids.for_solver(overhang, volume, depth, width, method.name)
+        whole = grids.for_solver(overhang, volume, depth, width, method.name, run.log)
     if (supersampling := Projector(whole.grid, scan, device="cpu", threads=1).supersampling) != 1:
-        whole.notes.append(f"Voxels would fall between the rays, so the supersampling is {supersampling}.")
+        run.log.note(f"Voxels would fall between the rays, so the supersampling is {supersampling}.")
     return whole

@@ -17,11 +17,6 @@ from ..._arrays import Reals
 from ..._arrays.noise import median_difference
 from .outline import Ellipse, Lines, Outline, Rectangle
 
-LEVEL_IN_DOUBT = (
-    "The object passes the detector's sides, and the images do not tell where it ends. Details inside the field of "
-    "view are right, but their level may be off. A wider view of the object would settle it."
-)
-
 #: The largest mean radius of an outline. The chords of a wider cylinder cannot be told from a constant.
 LARGEST_RADIUS = 4.0
 #: A fit starts from this radius.

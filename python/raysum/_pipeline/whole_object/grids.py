@@ -7,7 +7,8 @@ import numpy as np
 from ..._geometry.grid import Grid
 from .. import slabs
 from ..file_run import sizes_text
-from .fitting import LEVEL_IN_DOUBT, description_of
+from ..run_log import RunLog
+from .fitting import description_of
 from .overhang import Overhang
 from .rays import Rays, is_limited_arc
 from .whole import WholeObject
@@ -48,13 +49,12 @@ def lengthened(grid: Grid, rays: Rays, *, below: bool, above: bool) -> Grid:
     return slabs.slab_of(grid, range(-under if below else 0, count + over if above else count))
 
 
-def note_larger_grid(whole: WholeObject, cause: str) -> None:
+def note_larger_grid(grid: Grid, volume: Grid, cause: str, log: RunLog) -> None:
     """Tells the user why the solver works on more voxels than the volume's, if it does."""
-    if whole.grid == whole.volume:
-        return
-    shape = whole.grid.shape
-    sizes = f"slices of {sizes_text(shape[1:])}" if shape[0] == whole.volume.shape[0] else sizes_text(shape)
-    whole.notes.append(f"{cause}, so the solver works on {sizes} voxels, which are cropped.")
+    if grid != volume:
+        shape = grid.shape
+        sizes = f"slices of {sizes_text(shape[1:])}" if shape[0] == volume.shape[0] else sizes_text(shape)
+        log.note(f"{cause}, so the solver works on {sizes} voxels, which are cropped.")
 
 
 def _width_for_wide_object(overhang: Overhang, method_name: str, *, slices_match_rows: bool) -> float:
@@ -67,7 +67,9 @@ def _width_for_wide_object(overhang: Overhang, method_name: str, *, slices_match
     return widths * 2 * rays.radius
 
 
-def for_solver(overhang: Overhang, volume: Grid, depth: float, width: float, method_name: str) -> WholeObject:
+def for_solver(
+    overhang: Overhang, volume: Grid, depth: float, width: float, method_name: str, log: RunLog
+) -> WholeObject:
     """The whole object that `overhang` has surveyed. If it fits the detector, it lies within `depth` and `width`."""
     rays, is_wide = overhang.rays, bool(overhang.is_truncated.any())
     slices_match_rows = slabs.slices_match_rows(volume, rays.scan)
@@ -83,17 +85,13 @@ def for_solver(overhang: Overhang, volume: Grid, depth: float, width: float, met
     step_sizes = None
     if is_wide and method_name == "tv":
         step_sizes = np.where(rays.field_of_view(grid), np.float32(1), np.float32(_TV_RIM_STEP))
-    whole = WholeObject(grid, volume, overhang if is_wide else None, is_long, overhang.peak, step_sizes=step_sizes)
 
     causes = ["wider than the field of view"] if is_wide else []
     if is_long:
         causes.append("longer than the beam")
-    note_larger_grid(
-        whole, f"The object is {' and '.join(causes)}" if causes else "The beam crosses more than the volume"
-    )
+    cause = f"The object is {' and '.join(causes)}" if causes else "The beam crosses more than the volume"
+    note_larger_grid(grid, volume, cause, log)
     if outlines := overhang.outlines():
-        shape = description_of(outlines)
-        whole.notes.append(f"Beyond the field of view, the object is taken for {shape} that fits the images.")
-    if overhang.leaves_doubt():
-        whole.warnings.append(LEVEL_IN_DOUBT)
-    return whole
+        log.note(f"Beyond the field of view, the object is taken for {description_of(outlines)} that fits the images.")
+    beyond, in_doubt = overhang if is_wide else None, overhang.leaves_doubt()
+    return WholeObject(grid, volume, beyond, is_long, overhang.peak, step_sizes=step_sizes, is_level_in_doubt=in_doubt)

@@ -6,14 +6,15 @@ from ..._errors import option
 from ..._geometry.grid import Grid
 from ..._geometry.scan import Scan
 from ..prepare.survey import Survey
+from ..run_log import RunLog
 from ..tasks import as_slice
-from .fitting import LEVEL_IN_DOUBT, OutlineFit
+from .fitting import OutlineFit
 from .overhang import FAINT_EDGE, outer_cells
 from .rays import Rays, in_cells, thickest
 from .whole import WholeObject
 
 
-def for_fbp(survey: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObject | None:
+def for_fbp(survey: Survey, scan: Scan, volume: Grid, binning: int, log: RunLog) -> WholeObject | None:
     """Pads as far as the object's outline asks. `survey` and `scan` are unbinned.
 
     It returns None where the edges show little, or no outline can be fitted. Then `fbp` chooses its own padding.
@@ -33,8 +34,7 @@ def for_fbp(survey: Survey, scan: Scan, volume: Grid, binning: int) -> WholeObje
     pixel = np.ptp(lines.offset, axis=1).mean() / np.ptp(columns)
     # The overhang counts from the middle of the outer cell, and the padding from the detector's edge.
     padding = max(round((fit.equivalent_overhang(outlines, edges) / pixel - columns[0] - 0.5) / binning), 1)
-    note = (
+    log.note(
         f"The edges of the images are not air, so they are padded by {padding} pixels; {option('padding')} sets that."
     )
-    warnings = [LEVEL_IN_DOUBT] if fit.leaves_doubt(outlines) else []
-    return WholeObject(volume, volume, options={"padding": padding}, notes=[note], warnings=warnings)
+    return WholeObject(volume, volume, options={"padding": padding}, is_level_in_doubt=fit.leaves_doubt(outlines))

@@ -19,6 +19,7 @@ from .. import slabs
 from ..file_run import FileRun
 from ..methods import Method
 from ..prepare.survey import Survey, spread
+from ..run_log import RunLog
 from . import grids, levels
 from .rays import Rays
 from .whole import WholeObject
@@ -42,18 +43,18 @@ def read_some_rows(survey: Survey, binning: int, most_bytes: int) -> Floats:
     return binned(survey.read(range(views), spread(range(rows), count)), (1, binning))
 
 
-def with_levels(rows: Floats, scan: Scan, volume: Grid, *, is_flat: bool) -> WholeObject | None:
+def with_levels(rows: Floats, scan: Scan, volume: Grid, log: RunLog, *, is_flat: bool) -> WholeObject | None:
     """The volume and the images' levels, which is all that `fbp` needs. None if `rows` show no levels."""
     found = levels.measure(rows, Rays(scan), is_flat=is_flat)
     if found is None:
         return None
     density = found.density(scan, grids.lengths(volume)[1])
-    note = (
+    log.note(
         f"Each image's own level ({'that of its empty sides' if found.is_of_sides else 'its mean'}, from "
         f"{found.values.min():.4g} to {found.values.max():.4g}) is taken out, and stands for {density:.4g} "
         "in every voxel."
     )
-    return WholeObject(volume, volume, levels=found, density=density, notes=[note])
+    return WholeObject(volume, volume, levels=found, density=density)
 
 
 def for_solver(whole: WholeObject, rows: Floats, scan: Scan, depth: float, method: Method, run: FileRun) -> WholeObject:
@@ -70,7 +71,7 @@ def for_solver(whole: WholeObject, rows: Floats, scan: Scan, depth: float, metho
         grid = grids.lengthened(grid, rays, below=True, above=True)
     sinograms = (rows - whole.levels.values[:, None, None]).swapaxes(0, 1)
     whole = replace(whole, grid=grid)
-    grids.note_larger_grid(whole, "The specimen may be larger than the volume")
+    grids.note_larger_grid(grid, whole.volume, "The specimen may be larger than the volume", run.log)
     # `tv` needs no trial, since its weight holds the noise back and step sizes do not change its minimum.
     if not slices_match_rows or method.name == "tv":
         return whole
@@ -78,12 +79,12 @@ def for_solver(whole: WholeObject, rows: Floats, scan: Scan, depth: float, metho
     run.wait_for_device()
     projector = Projector(*slabs.one_slice(grid, scan), **run.projector_options)
     whole = replace(whole, step_sizes=_step_sizes(projector, sinograms))
-    whole.notes.append("The solver's steps are largest at the depths where a trial shows the specimen.")
+    run.log.note("The solver's steps are largest at the depths where a trial shows the specimen.")
     if "iterations" in method.given or scan.views < 2 * _HOLD_OUT_EVERY:
         return whole
     whole.options["iterations"] = count = _best_iterations(whole, method, projector, sinograms)
     if count < method.options["iterations"]:
-        whole.notes.append(
+        run.log.note(
             f"The solver stops after {count} iterations, since more fit the noise: in a trial, they predicted "
             f"views that were left out less well. {option('iterations')} sets the number."
         )

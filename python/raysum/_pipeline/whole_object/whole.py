@@ -35,7 +35,7 @@ class WholeObject:
         density: What the levels amount to in each voxel. It is left out while reconstructing, and added at the end.
         step_sizes: The solver's `volume_mask`, for one slice.
         options: Options of the method, in place of its defaults.
-        notes, warnings: Sentences for the user.
+        is_level_in_doubt: Whether the object passes the sides, and the images do not tell where it ends.
     """
 
     grid: Grid
@@ -47,8 +47,7 @@ class WholeObject:
     density: float = 0.0
     step_sizes: Floats | None = None
     options: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    is_level_in_doubt: bool = False
 
     @property
     def first_slice(self) -> int:
