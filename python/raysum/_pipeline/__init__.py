@@ -5,8 +5,10 @@ The modules that do the work are imported at the first call.
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from .. import _arguments
 from .._geometry.scan import Scan
 from .report import FileReport
 
@@ -84,7 +86,7 @@ def reconstruct_file(
     run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
     # The device is starting on another thread while these are imported.
     from .methods import choose_method
-    from .options import Options
+    from .options import Options, checked_sweep
     from .stages import reconstruct
 
     of_fbp = {"filter": filter, "cutoff": cutoff, "padding": padding}
@@ -93,15 +95,17 @@ def reconstruct_file(
         reading=reading,
         method=choose_method(method, of_fbp | of_solvers),
         rows=rows,
-        binning=binning,
-        remove_rings=remove_rings,
-        screening=screening,
-        size=size,
-        thickness=thickness,
-        preview=preview,
-        sweep=sweep,
-        trust_geometry=trust_geometry,
+        binning=_arguments.count("binning", binning),
+        remove_rings=_arguments.flag("remove_rings", remove_rings),
+        screening=_arguments.flag("screening", screening),
+        preview=_arguments.flag("preview", preview),
+        trust_geometry=_arguments.flag("trust_geometry", trust_geometry),
+        size=None if size is None else _arguments.count("size", size),
+        thickness=None if thickness is None else _arguments.count("thickness", thickness),
+        sweep=checked_sweep(sweep),
     )
+    if options.sweep is not None and options.method.name != "fbp":  # The slices of a sweep are always those of fbp.
+        options = replace(options, method=choose_method("fbp", {}))
     return reconstruct(run, options)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from .. import _arguments
 from ..io._images import checked_column
 from ..prepare._sweep import MOST_COLUMNS
-from .methods import Method, choose_method
+from .methods import Method
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The options that shape the result. `reconstruct_file` describes them.
 
@@ -35,20 +35,11 @@ class Options:
     sweep: Any
     trust_geometry: bool
 
-    def __post_init__(self) -> None:
-        self.binning = _arguments.count("binning", self.binning)
-        self.remove_rings = _arguments.flag("remove_rings", self.remove_rings)
-        self.screening = _arguments.flag("screening", self.screening)
-        self.preview = _arguments.flag("preview", self.preview)
-        self.trust_geometry = _arguments.flag("trust_geometry", self.trust_geometry)
-        self.size = None if self.size is None else _arguments.count("size", self.size)
-        self.thickness = None if self.thickness is None else _arguments.count("thickness", self.thickness)
-        self.sweep = (self.sweep or None) if isinstance(self.sweep, bool | None) else _swept_columns(self.sweep)
-        if self.sweep is not None and self.method.name != "fbp":  # The slices of a sweep are always those of fbp.
-            self.method = choose_method("fbp", {})
 
-
-def _swept_columns(sweep: Any) -> list[float]:
+def checked_sweep(sweep: Any) -> bool | list[float] | None:
+    """The option as `Options` holds it."""
+    if isinstance(sweep, bool | None):
+        return sweep or None
     columns = _arguments.reals("sweep", _parse_columns(sweep) if isinstance(sweep, str) else sweep)
     if columns.ndim != 1 or not 1 <= len(columns) <= MOST_COLUMNS or not np.isfinite(columns).all():
         expected = f"FIRST:LAST, FIRST:LAST:STEP or a list, of 1 to {MOST_COLUMNS} columns"
