@@ -180,3 +180,14 @@ def test_memory_does_not_grow_with_the_rows(storage, tmp_path):
 
     # The further rows are 168 MB of line integrals, and 42 MB of the volume.
     assert peak_bytes(3200) - peak_bytes(640) < 30e6
+
+
+@pytest.mark.parametrize("rows", [None, 0, -1])
+def test_an_orbit_that_fbp_refuses_is_refused_for_any_slices(rows, tmp_path):
+    """The orbit would pass for a circle around the middle of the last slice."""
+    rise = np.linspace(0, 15, 3)
+    scan = rs.cone_beam([0, 0.1, 0.2], (60, 20), source_distance=40, detector_distance=10, axis_row=rise)
+    path = save_line_integrals(tmp_path / "scan.h5", np.zeros(scan.shape), scan.rotated(0.3, axis=(1, 0, 0)))
+    with pytest.raises(ValueError, match=r"reconstruct any scan\. Choose one with method=\."):
+        rs.reconstruct_file(path, tmp_path / "x.npy", rows=rows, device="cpu")
+    assert names(tmp_path) == ["scan.h5"]

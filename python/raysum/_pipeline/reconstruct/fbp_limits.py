@@ -24,10 +24,13 @@ def fbp_takes(grid: Grid, scan: Scan) -> bool:
     return True
 
 
-def check_fbp(grid: Grid, scan: Scan, *, must_be_right: bool) -> None:
-    """Refuses a scan that `fbp` does not take. With `must_be_right`, also one that only a solver gets right."""
+def check_fbp(volume: Grid, part: Grid, scan: Scan, *, must_be_right: bool) -> None:
+    """Refuses a scan that `fbp` does not take. With `must_be_right`, also one whose `part` only a solver gets right."""
     try:
-        fbp_map = _fbp_map(grid, scan)
+        # Where the sources show no circle, fbp tries an axis through the grid's middle. A part's own may fit by chance.
+        if part != volume:
+            _fbp_map(Grid((1, 1, 1), volume.voxel_size, volume.center), scan)
+        fbp_map = _fbp_map(part, scan)
     except ValueError as error:
         raise ValueError(f"{error} Choose one with {option('method')}.") from None
     if must_be_right and fbp_map.native.needs_solver():

@@ -72,7 +72,7 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
     slices = chosen_slices(options.rows, volume.shape[0], prepared.binning[0])
     output_grid = slabs.slab_of(volume, slices)
     if method.name == "fbp":
-        check_fbp(output_grid, scan, must_be_right=method.is_default and not is_sweep)
+        check_fbp(volume, output_grid, scan, must_be_right=method.is_default and not is_sweep)
     if not is_sweep:
         run.log.say("Volume", grid_text(output_grid, prepared.file.length_unit))
     whole_object = run.on_first_rank(
