@@ -28,9 +28,8 @@ std::unique_ptr<Executor> executor_for_capture(const Executor& model, const Stre
   const DeviceGuard guard = model.gpu().enter();
   if (!is_capturing(model.gpu().api(), "stream", *caller)) return nullptr;
   if (*caller == nullptr || *caller == cudaStreamLegacy) {
-    refuse(
-        "stream is the default one, but CUDA forbids that while a blocking stream is being captured. Pass that "
-        "stream.");
+    refuse_argument("stream", "is the default one, but CUDA forbids that while a blocking stream is being captured. ",
+                    "Pass that stream.");
   }
   return std::make_unique<Executor>(model, *caller);
 }
@@ -154,8 +153,8 @@ class CudaQueue final : public WorkQueue {
   void before_waiting() {
     budget_.may_wait = !captured_;
     if (!captured_) return;
-    refuse("stream is being captured into a CUDA graph, but this call must wait for the GPU. ",
-           "Only projections and fbp on device arrays can be captured.");
+    refuse_argument("stream", "is being captured into a CUDA graph, but this call must wait for the GPU. ",
+                    "Only projections and fbp on device arrays can be captured.");
   }
 
   template <class T>

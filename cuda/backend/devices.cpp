@@ -26,12 +26,13 @@ int cuda_device_of(const char* name, const Input& array) {
   const int device = runtime.device_of(array.data + lowest);
   const int device_at_end = runtime.device_of(array.data + highest);
   if (device < 0 && device_at_end < 0) {
-    refuse(name, " is at ", static_cast<const void*>(array.data),
-           ", which is not device memory. Is it a host pointer, or has it been freed?");
+    refuse_argument(name, "is at ", static_cast<const void*>(array.data),
+                    ", which is not device memory. Is it a host pointer, or has it been freed?");
   }
   if (device != device_at_end) {
-    refuse(name, " spans ", (highest - lowest + 1) * sizeof(float),
-           " bytes, which is more than its device allocation holds. Do its shape and strides match the allocation?");
+    refuse_argument(
+        name, "spans ", (highest - lowest + 1) * sizeof(float),
+        " bytes, which is more than its device allocation holds. Do its shape and strides match the allocation?");
   }
   return device;
 }

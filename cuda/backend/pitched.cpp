@@ -39,8 +39,8 @@ Output pitched_array(const char* name, const cudaPitchedPtr& memory, Axis planes
   }
   const std::size_t pitch = memory.pitch / kFloat;
   if (pitch > kMaxElements / planes.length / memory.ysize) {
-    refuse(name, " has ", planes.length, " ", planes.noun, " of pitch ", memory.pitch, " and ysize ", memory.ysize,
-           ", which overflows: an array spans at most 2^59 elements.");
+    refuse_argument(name, "has ", planes.length, " ", planes.noun, " of pitch ", memory.pitch, " and ysize ",
+                    memory.ysize, ", which overflows: an array spans at most 2^59 elements.");
   }
   const Output array{static_cast<float*>(memory.ptr),
                      {1, planes.length, lines.length, elements.length},
@@ -56,7 +56,7 @@ Output volume_array(const cudaPitchedPtr& memory, const Geometry& geometry) {
 
 Output projections_array(const cudaPitchedPtr& memory, const Geometry& geometry, cuda::Layout layout, bool flat) {
   if (layout != cuda::Layout::views && layout != cuda::Layout::sinograms) {
-    refuse("layout is ", static_cast<int>(layout), ", but must be Layout::views or Layout::sinograms.");
+    refuse_argument("layout", "is ", static_cast<int>(layout), ", but must be Layout::views or Layout::sinograms.");
   }
   const Index views = geometry.views();
   const Axis columns{geometry.cols, "columns"};
@@ -82,7 +82,7 @@ void run(Operation operation, const cudaPitchedPtr* volume_memory, const cudaPit
          const Grid& grid, const Scan& scan, const cuda::Options& options) {
   check_options({.precision = options.precision, .streams = options.streams});
   if (options.interpolate && operation != Operation::interpolating) {
-    refuse("interpolate is set, but only back_project has an interpolating form.");
+    refuse_argument("interpolate", "is set, but only back_project has an interpolating form.");
   }
   const auto geometry = std::make_shared<const Geometry>(lower(grid, scan, options.supersampling));
   std::optional<Output> volume;

@@ -97,7 +97,7 @@ bool is_capturing(Api& api, const char* name, cudaStream_t stream) {
 
 void refuse_capture(Api& api, const char* name, cudaStream_t stream) {
   if (is_capturing(api, name, stream))
-    refuse(name, " is being captured into a CUDA graph, but this call waits. A Projector can be captured.");
+    refuse_argument(name, "is being captured into a CUDA graph, but this call waits. A Projector can be captured.");
 }
 
 }  // namespace raysum::detail::gpu

@@ -14,8 +14,6 @@ struct Notation {
   bool lists_innermost_first = false;
   Index first_index = 0;
   Punctuation shape{"(", ", ", ")"};
-  Punctuation number_subscript{"[", "", "]"};  ///< Around an index into a list of numbers.
-  Punctuation object_subscript{"[", "", "]"};  ///< Around an index into a list of objects, such as scans.
 };
 
 /// A binding that links its own copy of the core, as MATLAB's does, may set this while no other thread is in a call.

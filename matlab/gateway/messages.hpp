@@ -9,11 +9,7 @@
 namespace raysum::matlab {
 
 /// For the messages of the core.
-inline constexpr detail::Notation kNotation{.lists_innermost_first = true,
-                                            .first_index = 1,
-                                            .shape = {"[", " ", "]"},
-                                            .number_subscript = {"(", "", ")"},
-                                            .object_subscript = {"{", "", "}"}};
+inline constexpr detail::Notation kNotation{.lists_innermost_first = true, .first_index = 1, .shape = {"[", " ", "]"}};
 
 [[noreturn]] inline void refuse(const std::string& message) { throw Error(ErrorKind::invalid_argument, message); }
 

@@ -44,7 +44,7 @@ std::vector<double> broadcast(const char* name, const Values& values, Index coun
   for (Index i = 0; i < std::ssize(list); ++i) {
     if (std::isfinite(list[i])) continue;
     if (list.size() > 1)
-      refuse(name, subscript_text(i, notation.number_subscript), " is ", list[i], ", but must be finite.");
+      refuse_argument(name, "holds ", list[i], " at index ", shown_index(i), ", but must be finite.");
     refuse_argument(name, "is ", list[i], ", but must be finite.");
   }
   list.resize(count, list.empty() ? fallback : double{list.front()});

@@ -140,9 +140,8 @@ Scan join_scans(const std::vector<Scan>& scans) {
     const Scan& scan = scans[place];
     if (scan.beam() != first.beam() || scan.detector() != first.detector() ||
         scan.radius().empty() != first.radius().empty()) {
-      refuse("scans", subscript_text(place, notation.object_subscript), " has ", kind_of(scan),
-             ", but must match scans", subscript_text(0, notation.object_subscript), ", which has ", kind_of(first),
-             ".");
+      refuse_argument("scans", "has ", kind_of(scan), " at index ", shown_index(place),
+                      ", but all must match the first, which has ", kind_of(first), ".");
     }
     for (Index index = 0; index < scan.views(); ++index) views.push_back(view_of(scan, index));
   }

@@ -30,9 +30,4 @@ inline std::string position_text(Shape indices) {
   return tuple_text(indices);
 }
 
-/// "[1]", or in MATLAB "(2)" or "{2}". `brackets` is one of the notation's.
-inline std::string subscript_text(Index index, Punctuation brackets) {
-  return text(brackets.open, shown_index(index), brackets.close);
-}
-
 }  // namespace raysum::detail

@@ -69,7 +69,7 @@ BAD_FILES = [
     (changed(detector=[3.5, 4]), "detector is"),
     (changed(u=[[1, 0, 0], [1, 0]]), "u is"),
     (changed(u=[[1, 0, 0], [0, 0, 1]]), "of view 1 are parallel"),
-    (changed(radius=[30, float("nan")]), r"radius\[1\] is nan"),
+    (changed(radius=[30, float("nan")]), r"radius holds nan at index 1"),
 ]
 
 
