@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <set>
 #include <utility>
 
 #include "tests/kernels/machine.hpp"
@@ -12,6 +13,10 @@ using namespace detail;
 using namespace detail::gpu;
 
 namespace {
+
+// These families leave the other direction to the general one.
+const std::set<Family> kForwardOnly{"direct"};
+const std::set<Family> kBackOnly{"shadow"};
 
 Shape batched(Index batch, Shape shape) {
   shape.insert(shape.begin(), batch);
@@ -116,15 +121,19 @@ PlanOptions KernelTest::options(const Case& c, int streams) const {
                  {.device = limits_, .streams = streams, .batched = c.batch > 1, .piece_bytes = c.piece_bytes});
 }
 
+Family KernelTest::family_for(const Case& c, Operation operation) const {
+  return choose_family(lower(c.grid, c.scan, c.supersampling), operation, options(c, kDefaultStreams));
+}
+
 bool KernelTest::serves(const Case& c, Operation operation) const {
-  // The direct kernels have no back projection of their own, and the shadow kernel no forward one.
-  const Family family = GetParam() == (is_back(operation) ? "direct" : "shadow") ? "general" : GetParam();
-  return choose_family(lower(c.grid, c.scan, c.supersampling), operation, options(c, kDefaultStreams)) == family;
+  const bool is_lacking = (is_back(operation) ? kForwardOnly : kBackOnly).contains(GetParam());
+  return family_for(c, operation) == (is_lacking ? "general" : GetParam());
 }
 
 std::vector<float> KernelTest::apply(const Case& c, Operation operation, const std::vector<float>& input,
                                      std::optional<float> start, int streams) const {
-  EXPECT_TRUE(serves(c, operation)) << "operation " << static_cast<int>(operation);
+  EXPECT_TRUE(serves(c, operation)) << "operation " << static_cast<int>(operation) << " goes to "
+                                    << family_for(c, operation);
   const bool back = is_back(operation);
   const std::vector<float> output(c.batch * (back ? c.grid.size() : c.scan.size()), start.value_or(NAN));
   const auto plan = make_plan(lower(c.grid, c.scan, c.supersampling), operation, options(c, streams));

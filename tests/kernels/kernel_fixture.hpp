@@ -21,7 +21,7 @@ using detail::Operation;
 /// A family's switch, or "direct".
 using Family = std::string_view;
 
-/// The family that gets this work.
+/// The family that gets this work, known by the last word of its offer's name.
 Family choose_family(const detail::Geometry& geometry, Operation operation, const detail::gpu::PlanOptions& options);
 
 /// These options, set so that the family gets all that it can serve.
@@ -59,6 +59,7 @@ class KernelTest : public ::testing::TestWithParam<Family> {
   void SetUp() override;
 
   [[nodiscard]] bool takes_any_geometry() const { return GetParam() == "direct" || GetParam() == "general"; }
+  [[nodiscard]] Family family_for(const Case& c, Operation operation) const;
   [[nodiscard]] bool serves(const Case& c, Operation operation) const;
 
   /// Without `start`, the output holds NaNs before.
