@@ -26,7 +26,7 @@ Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter*
   const Offer offer = chosen_offer(geometry, operation, options);
   const Index border = Index{2} * kBorder;
   Traits traits{.updates_per_second = updates_per_second(offer, geometry, operation),
-                .run = offer.slices_at_once,
+                .slices_at_once = offer.slices_at_once,
                 .fixed_bytes = kAlignmentBytes +
                                kFloat * border * (border + geometry.size[0] + geometry.size[1] + geometry.size[2]),
                 .bytes_per_view = sizeof(ConeRays) + sizeof(Perspective) + 3 * sizeof(BandView)};
@@ -45,21 +45,24 @@ double updates_at_once(const Geometry& geometry, const PlanOptions& options) {
   return 0.2 * updates_per_second(chosen_offer(geometry, Operation::adjoint, options), geometry, Operation::adjoint);
 }
 
-std::array<PlanOptions, 6> ways_to_fit(PlanOptions options, Index bytes) {
+std::array<PlanOptions, 6> ways_to_fit(const PlanOptions& options, Index bytes) {
   // Rounded to a few bits, so that budgets which differ a little share their plans.
   const Index half = std::max<Index>(bytes / 2, 32);
   const auto power = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(half)));
-  PlanOptions quartered = options;
-  quartered.piece_bytes = std::min(options.piece_bytes, power / 2);
-  std::array ways{options, quartered, quartered, quartered, quartered, quartered};
-  // Bands need only two pieces, and each band costs every ray its set-up.
-  ways[0].piece_bytes = std::min(options.piece_bytes, half - half % std::max<Index>(power / 16, 1));
-  ways[2].piece_bytes /= 4;
-  ways[3].piece_bytes /= 16;
-  ways[3].streams = ways[4].streams = ways[5].streams = 1;
-  ways[4].forced = ways[5].forced = "general";
-  ways[5].piece_bytes = 1;
-  return ways;
+  const auto with_pieces = [](PlanOptions way, Index piece_bytes) {
+    way.piece_bytes = piece_bytes;
+    return way;
+  };
+  PlanOptions one_stream = options;
+  one_stream.streams = 1;
+  PlanOptions general = one_stream;
+  general.forced = "general";
+  // Bands need only two pieces, and each band costs every ray its set-up. So pieces of half the budget come first.
+  const Index most = std::min(options.piece_bytes, half - half % std::max<Index>(power / 16, 1));
+  const Index quarter = std::min(options.piece_bytes, power / 2);
+  return {with_pieces(options, most),        with_pieces(options, quarter),
+          with_pieces(options, quarter / 4), with_pieces(one_stream, quarter / 16),
+          with_pieces(general, quarter),     with_pieces(general, 1)};
 }
 
 }  // namespace raysum::detail::gpu

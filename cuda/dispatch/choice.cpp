@@ -11,7 +11,7 @@
 namespace raysum::detail::gpu {
 namespace {
 
-// So many images would leave three quarters of the narrowest group empty.
+// A batch of up to this many 2D images shares no weights: it would fill only a quarter of the narrowest group.
 constexpr Index kMaxLoneImages = kNarrowGroup / 4;
 
 // In voxels times rays per pixel times views. By estimate, these take a GPU about as long as the host needs for the

@@ -57,7 +57,7 @@ struct ScaleSpectraArguments {
 
 Kernel<ScaleSpectraArguments> scale_spectra_kernel();
 
-inline constexpr int kFilterThreads = 128;  ///< And the columns of a block.
+inline constexpr int kFilterThreads = 128;  ///< A block has a thread for each of its columns.
 inline constexpr int kFilterLines = 16;
 inline constexpr unsigned kFilterSharedBytes = (kFilterLines + 2) * kFilterThreads * 4;
 
@@ -66,7 +66,7 @@ struct ConvolveArguments {
   float* target;
   const float* taps;
   int rows;
-  int cols;  ///< And the pitch of both arrays.
+  int cols;  ///< The length of a row, which is also the pitch of both arrays.
 };
 
 /// Without a Fourier transform.

@@ -58,7 +58,7 @@ classdef Scan
         end
 
         function scan = binned(obj, varargin)
-            %BINNED scan.binned([cols rows]) merges so many pixels into one. One number holds for both axes.
+            %BINNED scan.binned([cols rows]) merges that many pixels into one. One number holds for both axes.
             scan = raysum.Scan(raysum.internal.call('binned', obj, varargin{:}));
         end
 

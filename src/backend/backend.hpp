@@ -27,10 +27,10 @@ inline constexpr Index kNoLimit = std::numeric_limits<Index>::max();
   refuse_argument("memory_limit", "is ", limit, " bytes, but this call needs at least ", least, ".");
 }
 
-/// What splitting needs to know of the kernels that would serve a projection.
+/// What streaming needs to know of the kernels that would serve a projection.
 struct Traits {
   double updates_per_second = 1;  ///< Voxels times views, roughly.
-  Index run = 1;                  ///< The slices or rows that they take at a time. A multiple of 4.
+  Index slices_at_once = 1;       ///< The slices or rows that they take at a time. A multiple of 4.
 
   /// What the most frugal ones need beside a copy of the input's largest plane.
   Index fixed_bytes = 0;

@@ -117,7 +117,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] Traits traits(const Geometry& geometry, Operation /*operation*/,
                               const RowFilter* /*filter*/) const override {
     const Family& family = family_of(geometry);
-    return {.updates_per_second = family.updates_per_second * machine_.most_threads(), .run = family.slices_at_once};
+    return {.updates_per_second = family.updates_per_second * machine_.most_threads(),
+            .slices_at_once = family.slices_at_once};
   }
 
   [[nodiscard]] Index workspace_bytes() const override { return 0; }

@@ -11,7 +11,7 @@ namespace raysum::detail::cpu {
 namespace {
 
 constexpr int kTileSide = 16;
-constexpr int kBandPlanes = 128;  // what a ray reads of so many planes stays in the cache for its neighbour
+constexpr int kBandPlanes = 128;  // what a ray reads of this many planes stays in the cache for its neighbour
 constexpr Index kBandFloats = Index{1} << 26;
 constexpr Index kLeastTasks = 512;
 

@@ -85,7 +85,7 @@ Index TilePlanner::least_bytes() const {
 
 // The thicknesses of a tile that are worth trying: multiples of the kernels' run of slices, and a few fractions of it.
 std::vector<Index> TilePlanner::thicknesses(Index total) const {
-  const Index run = setup_.traits.run;
+  const Index run = setup_.traits.slices_at_once;
   const bool fills_slices = layers_.share_weights && !mapping_.is_back() && !mapping_.geometry->planar;
   std::vector<Index> all{total, 1};
   for (Index slices = 2; slices < 16 * total; slices *= 2) {
@@ -192,7 +192,7 @@ Index TilePlanner::bytes(const TilePlan& plan) const {
   if (mapping_.operation == Operation::forward) {  // two runs of slices, but at least any one plane, and some sums
     const Index voxels = size_of(input_) / input_[0];
     const Index plane = voxels / std::min({input_[1], input_[2], input_[3]});
-    const Index runs = 2 * traits.run * (voxels / input_[input_axes_.across]);
+    const Index runs = 2 * traits.slices_at_once * (voxels / input_[input_axes_.across]);
     workspace =
         std::min(plan.capacity, std::max({runs, plane, kAmpleElements / 2})) + std::min(tile, kAmpleElements) / 2;
   }
@@ -207,7 +207,7 @@ double TilePlanner::padding(const TilePlan& plan, const Demand& demand) const {
   const Index slices = in_input ? demand.largest.length(input_axes_.across) : plan.tile[across];
   const Index all = in_input ? input_[input_axes_.across] : output_[across];
   const Index members = layers_.share_weights ? plan.tile[0] : 1;
-  const Index run = setup_.traits.run;
+  const Index run = setup_.traits.slices_at_once;
   const Index count = slices * members;
   // A quarter of a run costs nearly half as much as a whole one.
   const double padded =

@@ -38,7 +38,7 @@ std::vector<Complex> fft_roots(Index length, double angle = 0);
 template <class Value, class Step>
 void for_each_fft_pair(std::span<Value> values, std::span<const Complex> roots, Index half, Step step) {
   const Index length = std::ssize(values);
-  Index modulus = length / (2 * half) - 1;  // the earlier stages have so many roots
+  Index modulus = length / (2 * half) - 1;  // the earlier stages have this many roots
   for (Index first = 0; first < length; first += 2 * half) {
     const Complex root = roots[modulus++];
     for (Index i = first; i < first + half; ++i) step(values[i], values[i + half], root);

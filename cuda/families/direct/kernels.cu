@@ -75,7 +75,7 @@ __device__ __forceinline__ void spread_to_pixel(const DirectArguments<View>& arg
 }
 
 template <class View, Operation kOperation>
-__global__ __launch_bounds__(kDirectThreads) void per_pixel(const __grid_constant__ DirectArguments<View> args) {
+__global__ __launch_bounds__(kDirectThreads) void direct_pixels(const __grid_constant__ DirectArguments<View> args) {
   const Output& target = args.target;
   const Index per_view = target.shape[2] * target.shape[3];
   const Index pixels = args.views.size() * per_view;
@@ -103,10 +103,10 @@ __global__ __launch_bounds__(kDirectThreads) void per_pixel(const __grid_constan
 template <class View>
 Kernel<DirectArguments<View>> direct_kernel(Operation operation) {
   if (operation == Operation::forward)
-    return make_kernel<DirectArguments<View>, per_pixel<View, Operation::forward>>("small_forward");
+    return make_kernel<DirectArguments<View>, direct_pixels<View, Operation::forward>>("direct_forward");
   if (operation == Operation::spreading)
-    return make_kernel<DirectArguments<View>, per_pixel<View, Operation::spreading>>("spread");
-  return make_kernel<DirectArguments<View>, per_pixel<View, Operation::squared_row_norms>>("row_norms");
+    return make_kernel<DirectArguments<View>, direct_pixels<View, Operation::spreading>>("spread");
+  return make_kernel<DirectArguments<View>, direct_pixels<View, Operation::squared_row_norms>>("row_norms");
 }
 
 template Kernel<DirectArguments<ParallelRays>> direct_kernel(Operation);

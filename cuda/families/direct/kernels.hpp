@@ -20,7 +20,7 @@ struct DirectArguments {
   Input volume;
   Output target;
   const View* rays;                 ///< Of every view.
-  const Perspective* perspectives;  ///< Likewise, for spreading.
+  const Perspective* perspectives;  ///< Of every view. Only spreading has them.
   Range views;
   int size[3];
   int subrows, subcols;

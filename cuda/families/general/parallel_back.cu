@@ -155,7 +155,7 @@ __device__ __forceinline__ float weight_in_row(const Footprint<float>& f) {
   return f.weight * hat(f.b_row * f.row.at_origin);
 }
 
-// Likewise for `Cover::narrow`.
+// Adds a view whose cover is `Cover::narrow`, so that two neighbouring rays of one row touch each voxel.
 __device__ __forceinline__ void add_two_rays(const BrickView<float>& view, float x, float y,
                                              float (&sums)[kThreadVoxels]) {
   const Footprint<float>& f = view.footprint;
@@ -172,7 +172,7 @@ __device__ __forceinline__ void add_two_rays(const BrickView<float>& view, float
   }
 }
 
-// Likewise for the other covers of one row.
+// Adds a view of which any number of rays, all in one row, touch each voxel.
 template <bool kAtEdge>
 __device__ __forceinline__ void add_one_row(const BrickView<float>& view, float x, float y, Detector detector,
                                             float (&sums)[kThreadVoxels]) {

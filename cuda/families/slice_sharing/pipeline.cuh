@@ -26,7 +26,7 @@ __device__ __forceinline__ Window window_of(Index line_offset, int stride, int l
   return {line_offset + Index{start} * stride, stride, count, intersection({-start, length - start}, {0, count})};
 }
 
-/// Likewise across a plane of a packed volume of `size`, or of zeros unless it is `real`.
+/// A window across one plane of a packed volume of `size`. It holds only zeros unless the plane is `real`.
 __device__ __forceinline__ Window window_of_plane(const int (&size)[2], int axis, int plane, bool real, double first,
                                                   int count) {
   return window_of(Index{plane} * (axis == 0 ? 1 : size[0]), axis == 0 ? size[0] : 1, real ? size[1 - axis] : 0, first,

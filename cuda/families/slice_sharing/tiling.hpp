@@ -47,7 +47,7 @@ bool has_fitting_rays(const SliceStack& stack, const Geometry& geometry);
 /// Cuts `bundles` into at least `wanted` angle blocks of at most `most_views`, as far as they suffice.
 std::vector<Range> block_ranges(int bundles, int wanted, Index most_views);
 
-/// Blocks of one dominant axis each, for so many streams.
+/// Blocks of one dominant axis each, for this many streams.
 std::vector<AngleBlock<Bundle>> bundle_blocks(const SliceStack& stack, Product product, int streams, Index most_views);
 
 /// How many combs must together hold the rays of a view, so that their teeth are wide enough apart for a tile.

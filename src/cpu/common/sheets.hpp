@@ -44,7 +44,7 @@ struct SheetKernel {
 };
 
 /// Cuts the grid into bricks of `shape`, packs them and their windows, and adds what the kernel makes of them to
-/// `output`. `kernel_for(members)` gives the kernel for a task with so many members of the batch.
+/// `output`. `kernel_for(members)` gives the kernel for a task with that many members of the batch.
 void project_sheets(const Machine& machine, const Geometry& geometry, int up, Operation operation,
                     const BrickShape& shape, SheetKernel (*kernel_for)(Index members), const Input& input,
                     const Output& output);
