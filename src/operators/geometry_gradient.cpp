@@ -1,7 +1,7 @@
 #include "src/geometry/view_gradient.hpp"
 #include "src/operators/batch_array.hpp"
+#include "src/operators/device_choice.hpp"
 #include "src/operators/operator.hpp"
-#include "src/operators/placement.hpp"
 
 namespace raysum {
 
@@ -23,10 +23,10 @@ std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, cons
   const int ndim = a.grid().ndim();
   const BatchArray<const float> x("volume", volume, Space::volume, volume.shape(), ndim);
   const BatchArray<const float> g("projections", projections, Space::projections, projections.shape(), ndim);
-  Placement placement(a.options());
-  const bool x_on_gpu = placement.add("volume", volume.device(), x.first());
-  const bool g_on_gpu = placement.add("projections", projections.device(), g.first());
-  const ExecutionTarget target = placement.target(a.backends(), stream, !x_on_gpu, !g_on_gpu);
+  DeviceChoice choice(a.options());
+  const bool x_on_gpu = choice.add("volume", volume.device(), x.first());
+  const bool g_on_gpu = choice.add("projections", projections.device(), g.first());
+  const ExecutionTarget target = choice.target(a.backends(), stream, !x_on_gpu, !g_on_gpu);
 
   const Geometry& geometry = a.geometry();
   const std::unique_ptr<WorkQueue> queue = target.backends.front()->begin(target.stream);

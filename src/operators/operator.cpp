@@ -6,7 +6,7 @@
 #include "src/distributed/row_exchange.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
-#include "src/operators/placement.hpp"
+#include "src/operators/device_choice.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -71,10 +71,10 @@ void Operator::run(const Mapping& mapping, const std::optional<Argument<const fl
   const CallArrays arrays(shapes_, input, output);
   if (is_empty(arrays)) return;
 
-  Placement placement(options_);
-  const bool input_on_host = input && !placement.add(input->name(), input->view->device(), arrays.input(0));
-  const bool output_on_host = !placement.add(output.name(), output.view->device(), arrays.output(0).read_only());
-  ExecutionTarget target = placement.target(*backends_, call.stream, input_on_host, output_on_host);
+  DeviceChoice choice(options_);
+  const bool input_on_host = input && !choice.add(input->name(), input->view->device(), arrays.input(0));
+  const bool output_on_host = !choice.add(output.name(), output.view->device(), arrays.output(0).read_only());
+  ExecutionTarget target = choice.target(*backends_, call.stream, input_on_host, output_on_host);
   target.poll = call.poll;
   if (!ranks_) {
     for (Index index = 0; index < arrays.batches(); ++index)
@@ -82,7 +82,7 @@ void Operator::run(const Mapping& mapping, const std::optional<Argument<const fl
     return;
   }
 
-  if (placement.has_gpu()) refuse("An array is on a CUDA device, but a projection across ranks takes host arrays.");
+  if (choice.has_gpu()) refuse("An array is on a CUDA device, but a projection across ranks takes host arrays.");
   const Index members = arrays.output(0).shape[0];
   ranks_->require_same(
       "the operation or in the batch",

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "src/operators/array_checks.hpp"
-#include "src/operators/placement.hpp"
+#include "src/operators/device_choice.hpp"
 #include "src/solvers/operand.hpp"
 #include "src/support/notation.hpp"
 
@@ -59,20 +59,20 @@ class SolverCall {
         mask_{"volume_mask", Space::volume, options.volume_mask},
         min_{"min", Space::volume, options.min},
         max_{"max", Space::volume, options.max} {
-    Placement placement(a.options());
+    DeviceChoice choice(a.options());
     Index uploaded_elements = 0;
-    out_is_on_gpu_ = placement.add("volume", volume.device(), out_.first());
+    out_is_on_gpu_ = choice.add("volume", volume.device(), out_.first());
     for (Operand* const operand : operands()) {
       const InputView* const view = std::get_if<InputView>(&operand->given);
       if (view == nullptr) continue;
       const Shape& full = operand->space == Space::volume ? volume.shape() : projections.shape();
       operand->array.emplace(operand->name, *view, operand->space, full, a.grid().ndim());
-      operand->is_on_gpu = placement.add(operand->name, view->device(), operand->array->first());
+      operand->is_on_gpu = choice.add(operand->name, view->device(), operand->array->first());
       if (!operand->is_on_gpu || !operand->array->whole()) uploaded_elements += operand->array->size();
       if (operand == &start_ && start_.array->is(out_)) continue;
       check_disjoint(named(operand->name, *view), named("volume", volume));
     }
-    workspace_.emplace(a, placement,
+    workspace_.emplace(a, choice,
                        SolverWorkspace::Request{.members = out_.members(),
                                                 .arrays = solver.arrays,
                                                 .uploaded_elements = uploaded_elements,

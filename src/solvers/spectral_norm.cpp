@@ -62,7 +62,7 @@ double spectral_norm(const Projector& projector, const NormOptions& options) {
     if (a.ranks() != nullptr)
       a.ranks()->require_same("the call or its tolerance",
                               {-1, options.tolerance, static_cast<double>(a.scan().views())});
-    SolverWorkspace workspace(a, Placement(a.options()),
+    SolverWorkspace workspace(a, DeviceChoice(a.options()),
                               {.arrays = {.volumes = 2, .projections = 2}, .poll = options.poll});
     const double norm =
         estimate(workspace, {a.shared_geometry(), workspace}, WorkArrays(workspace, a), options.tolerance);

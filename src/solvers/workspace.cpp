@@ -46,24 +46,24 @@ double factor_of(const Scalars& factors, std::size_t member) {
 
 }  // namespace
 
-SolverWorkspace::SolverWorkspace(const Operator& a, const Placement& placement, Request request)
+SolverWorkspace::SolverWorkspace(const Operator& a, const DeviceChoice& choice, Request request)
     : request_(std::move(request)),
       ranks_(a.ranks()),
-      target_(placement.target(a.backends(), request_.stream, /*input_on_host=*/!placement.has_gpu(),
-                               /*output_on_host=*/!placement.has_gpu())),
+      target_(choice.target(a.backends(), request_.stream, /*input_on_host=*/!choice.has_gpu(),
+                            /*output_on_host=*/!choice.has_gpu())),
       own_forward_(own_piece(a, Operation::forward)),
       own_back_(own_piece(a, back_projection())) {
   target_.poll = request_.poll;
   if (!request_.scratch.empty()) check_scratch(request_.scratch);
   const Index bytes = kFloat * (request_.arrays.volumes * size_of(own_forward_.volume(request_.members)) +
                                 request_.arrays.projections * size_of(own_forward_.projections(request_.members)));
-  is_on_gpu_ = target_.is_gpu && begin_on_gpu(a, placement, bytes);
+  is_on_gpu_ = target_.is_gpu && begin_on_gpu(a, choice, bytes);
   if (!is_on_gpu_) begin_on_host(a, bytes);
   if (request_.poll) queue_->set_poll(request_.poll);
   if (ranks_ != nullptr) row_exchange_.emplace(*ranks_, *queue_, request_.members);
 }
 
-bool SolverWorkspace::begin_on_gpu(const Operator& a, const Placement& placement, Index array_bytes) {
+bool SolverWorkspace::begin_on_gpu(const Operator& a, const DeviceChoice& choice, Index array_bytes) {
   const Index members = request_.members;
   const Index usable = target_.usable_bytes(array_bytes);
   if (usable != kNoLimit) {
@@ -76,7 +76,7 @@ bool SolverWorkspace::begin_on_gpu(const Operator& a, const Placement& placement
     const Index rows = std::max(rows_of(own_forward_.volume(1)), rows_of(own_forward_.projections(1)));
     least_gpu_bytes_ = array_bytes + kFloat * (request_.uploaded_elements + message_elements) + kernel_bytes +
                        members * std::min(rows, kMostPartialSums) * Index{sizeof(Sums)};
-    if (least_gpu_bytes_ > usable && placement.has_gpu()) target_.refuse_memory(usable, least_gpu_bytes_);
+    if (least_gpu_bytes_ > usable && choice.has_gpu()) target_.refuse_memory(usable, least_gpu_bytes_);
     if (least_gpu_bytes_ > usable) return false;
     spare_bytes_ = usable - least_gpu_bytes_;
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "src/distributed/row_exchange.hpp"
+#include "src/operators/device_choice.hpp"
 #include "src/operators/operator.hpp"
-#include "src/operators/placement.hpp"
 #include "src/support/scratch.hpp"
 
 namespace raysum::detail {
@@ -45,7 +45,7 @@ class SolverWorkspace {
     bool interpolates = false;
   };
 
-  SolverWorkspace(const Operator& a, const Placement& placement, Request request);
+  SolverWorkspace(const Operator& a, const DeviceChoice& choice, Request request);
 
   [[nodiscard]] WorkQueue& queue() const { return *queue_; }
   [[nodiscard]] bool is_on_gpu() const { return is_on_gpu_; }
@@ -85,7 +85,7 @@ class SolverWorkspace {
 
  private:
   /// Returns false if the arrays do not fit the GPU, or if streaming them through several GPUs is quicker.
-  bool begin_on_gpu(const Operator& a, const Placement& placement, Index array_bytes);
+  bool begin_on_gpu(const Operator& a, const DeviceChoice& choice, Index array_bytes);
   void begin_on_host(const Operator& a, Index array_bytes);
 
   Request request_;

@@ -8,9 +8,9 @@
 namespace raysum::detail {
 
 /// Chooses where a call runs, from where its arrays lie.
-class Placement {
+class DeviceChoice {
  public:
-  explicit Placement(const ProjectorOptions& options) : options_(options) {}
+  explicit DeviceChoice(const ProjectorOptions& options) : options_(options) {}
 
   /// Returns whether the array lies on a GPU. Refuses one on another device than the projector's or the other arrays'.
   bool add(const char* name, Device stated, const Input& array);

@@ -1,4 +1,4 @@
-#include "src/operators/placement.hpp"
+#include "src/operators/device_choice.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace raysum::detail {
 
-bool Placement::add(const char* name, Device stated, const Input& array) {
+bool DeviceChoice::add(const char* name, Device stated, const Input& array) {
   if (stated.kind() == Device::Kind::cpu) return false;
   const std::vector<Device>& listed = options_.devices;
   const Device work = options_.device;
@@ -32,8 +32,8 @@ bool Placement::add(const char* name, Device stated, const Input& array) {
   return true;
 }
 
-ExecutionTarget Placement::target(Backends& backends, const Stream& stream, bool input_on_host,
-                                  bool output_on_host) const {
+ExecutionTarget DeviceChoice::target(Backends& backends, const Stream& stream, bool input_on_host,
+                                     bool output_on_host) const {
   ExecutionTarget target{gpu_ ? backends.for_gpu(*gpu_) : backends.for_host_arrays()};
   target.is_gpu = !backends.is_cpu(*target.backends.front());
   target.stages_input = target.is_gpu && input_on_host;
