@@ -32,14 +32,18 @@ def option(name: str, value: object = None) -> str:
 
 
 class _AboutArgument(Exception):
-    """The message is the name of `argument`, followed by `complaint`: "rows", "is 9, but there are only 8."."""
+    """The message is the name of `argument`, followed by `complaint`: "rows", "is 9, but there are only 8.".
 
-    def __init__(self, argument: str, complaint: str) -> None:
+    With a `value`, it starts with the whole option as its user typed it.
+    """
+
+    def __init__(self, argument: str, complaint: str, value: str | None = None) -> None:
         super().__init__(argument, complaint)
-        self.argument, self.complaint = argument, complaint
+        self.argument, self.complaint, self._value = argument, complaint, value
 
     def __str__(self) -> str:
-        return f"{_flag(self.argument) or self.argument} {self.complaint}"
+        name = _flag(self.argument) or self.argument
+        return f"{name if self._value is None else option(self.argument, self._value)} {self.complaint}"
 
 
 class ArgumentError(_AboutArgument, ValueError):

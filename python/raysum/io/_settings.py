@@ -1,13 +1,15 @@
 """The settings that Raysum stores with its output, as a versioned JSON object. Each format has a place for it."""
 
 import contextlib
+import json
 import reprlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from .. import _storage
+from . import _inputs
 from ._images import checked_shape
 
 _FORMAT, _VERSION = "raysum.settings", 1
@@ -65,3 +67,18 @@ def load(file: Path, read_text: Callable[[Path], object]) -> dict[str, Any] | No
     _check(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
     _check(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
     return fields
+
+
+def load_beside(file: Path, read_shape: Callable[[], Sequence[int]]) -> dict[str, Any] | None:
+    """As `load`, for a format whose settings lie in a file of their own.
+
+    That file stays behind when another array is saved under the same name, so its shape must be the array's.
+    """
+
+    def read_text(path: Path) -> str:
+        _inputs.add(beside(path))
+        data = _storage.read(beside(path))
+        return data.decode(json.detect_encoding(data), "replace")
+
+    settings = load(file, read_text)
+    return settings if settings and settings["shape"] == list(read_shape()) else None

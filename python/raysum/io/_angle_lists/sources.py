@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ... import _arguments
 from ..._arrays import Reals
-from ..._errors import option
+from ..._errors import ArgumentError, option
 from .. import _npy_header
 from .._images import MOST_PER_AXIS, contiguous
 from .._text import tables
@@ -88,7 +88,7 @@ def _from_range(text: str, count: int | None) -> Angles | None:
         return None
     total = numbers[2] if len(numbers) == 3 else count
     if total is None or total != int(total) or not 1 <= total <= MOST_PER_AXIS:
-        raise ValueError(f"{option('angles', text)} needs the number of views, from 1 to 2^20, as in START:STOP:COUNT.")
+        raise ArgumentError("angles", "needs the number of views, from 1 to 2^20, as in START:STOP:COUNT.", text)
     values = np.linspace(numbers[0], numbers[1], int(total), endpoint=inclusive)
     unit = unit_guess.from_range(numbers[0], numbers[1], int(total))
     return Angles(values, option("angles", text), unit, is_range=True)
@@ -111,7 +111,7 @@ def from_option(angles: AngleSource, count: int | None) -> Angles:
             raise FileNotFoundError(f"{option('angles', text)} names no file. It must be {FORMS}.")
         part = slice(first, end, step)
         if step == 0 or not whole.values[part].size:
-            raise ValueError(f"{option('angles', text)} selects none of the {len(whole.values)} angles.")
+            raise ArgumentError("angles", f"selects none of the {len(whole.values)} angles.", text)
         values, names = whole.values[part], whole.image_names[part]
         return replace(whole, values=values, image_names=names, origin=text, file=None, is_selection=True)
     if even := _from_range(text, count):

@@ -28,7 +28,7 @@ def _set_pixel_size(
     own, unit = _units.normalized(description.length_unit), _units.normalized(unit)
     if own and unit and own != unit and (size is None or description.cone):
         remedy = "Leave it out." if description.cone else f"Leave it out, or also give {option('pixel_size')}."
-        raise ValueError(f"{option('length_unit', unit)} contradicts {path}, whose lengths are in {own}. {remedy}")
+        raise ArgumentError("length_unit", f"contradicts {path}, whose lengths are in {own}. {remedy}", unit)
     file.pixel_size, file.length_unit = description.spacing[1:] if description.spacing else None, unit or own
     if size is not None:
         dv, du = positive_sizes("pixel_size", size, 2)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._arrays import Indices, Reals
-from ..._errors import option
+from ..._errors import ArgumentError, option
 from ..._geometry.angles import wrapped
 from ..._geometry.scan import Scan
 from .. import _file_names
@@ -159,9 +159,8 @@ def _from_names(images: Images) -> Angles:
     others = [number for number in numbers if number is not counter] or numbers
     likeliest = [each for each in others if each.is_labelled] or [each for each in others if each.decimals] or others
     if len(likeliest) != 1:
-        raise ValueError(
-            f"{option('angles', 'names')} needs a series of files with one angle in each name. Give "
-            f"{option('angles')} a list."
+        raise ArgumentError(
+            "angles", f"needs a series of files with one angle in each name. Give {option('angles')} a list.", "names"
         )
     return Angles(likeliest[0].values, "the files' names")
 

@@ -1,12 +1,10 @@
 """NumPy's .npy files."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any
 
-from ... import _storage
-from .. import _inputs, _npy_header, _settings
+from .. import _npy_header, _settings
 from .._images import checked_shape, contiguous, notes_on_extra_bytes
 from .description import FileDescription, Format, Request
 
@@ -21,16 +19,8 @@ def read(path: Path, request: Request) -> FileDescription:
     return FileDescription("NumPy array", images, notes=notes)
 
 
-def _settings_text(path: Path) -> str:
-    _inputs.add(_settings.beside(path))
-    data = _storage.read(_settings.beside(path))
-    return data.decode(json.detect_encoding(data), "replace")
-
-
 def _read_settings(path: Path) -> dict[str, Any] | None:
-    """They lie in a file of their own, which stays behind when another array is saved under the same name."""
-    settings = _settings.load(path, _settings_text)
-    return settings if settings and settings["shape"] == list(_npy_header.read(path).shape) else None
+    return _settings.load_beside(path, lambda: _npy_header.read(path).shape)
 
 
 FORMAT = Format("NumPy", (".npy",), read, signatures=(b"\x93NUMPY",), read_settings=_read_settings)
