@@ -73,3 +73,18 @@ def test_a_refusal_carries_its_argument(value, kind, base):
     assert (type(copy), copy.argument) == (kind, "memory_limit")
     with spelt_as(FLAGS):
         assert str(copy).startswith(f"--memory-limit is {value!r}, but must be")
+
+
+def test_a_refusal_that_quotes_a_value_carries_its_argument():
+    with pytest.raises(ArgumentError, match=r"^angles=0:180:0 needs the number of views") as refusal:
+        raysum.io.read_angles("0:180:0")
+    copy = pickle.loads(pickle.dumps(refusal.value))
+    assert copy.argument == "angles"
+    with spelt_as(FLAGS):
+        assert str(copy).startswith("--angles 0:180:0 needs")
+
+
+def test_a_refusal_of_one_element_carries_its_argument():
+    with pytest.raises(ArgumentError, match=r"^angles holds nan at index 1,") as refusal:
+        raysum.parallel_beam([0, float("nan")], 4)
+    assert refusal.value.argument == "angles"
