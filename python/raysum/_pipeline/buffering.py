@@ -29,7 +29,7 @@ class Piece:
 #: Starts to read a piece. Returns its input, and the tasks that fill it.
 Load = Callable[[Piece], tuple[Floats, Tasks]]
 #: Takes the index of a layer, and the layers from there on. Several threads call it at once.
-Store = Callable[[int, Floats], None]
+WriteSlices = Callable[[int, Floats], None]
 
 
 class BufferRing:
@@ -58,7 +58,7 @@ def process_pieces(
     *,
     load: Load,
     compute: Callable[[Piece, Floats, Floats], object],
-    store: Store,
+    store: WriteSlices,
 ) -> None:
     """Loads, computes and stores each piece. It computes on the calling thread, which is the one that Ctrl-C reaches.
 

@@ -16,7 +16,7 @@ from .._operator.projector import Projector
 from .._reconstruct.fbp import fbp
 from .._reconstruct.solvers import SOLVERS
 
-METHODS: dict[str, Callable[..., Any]] = {"fbp": fbp, **SOLVERS}
+METHODS: dict[str, Callable[..., Any]] = {"fbp": fbp} | {name: each.function for name, each in SOLVERS.items()}
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,20 @@ class Method:
     given: frozenset[str]
     is_default: bool
 
+    @property
+    def smooths(self) -> bool:
+        return self.name != "fbp" and SOLVERS[self.name].smooths
+
+    @property
+    def needs_nonnegative(self) -> bool:
+        return self.name != "fbp" and SOLVERS[self.name].needs_nonnegative
+
     def with_options(self, options: dict[str, Any]) -> "Method":
         return replace(self, options=self.options | options)
 
     def __call__(self, projector: Projector, data: Floats, out: Floats | None, **more: Any) -> None:
         """Reconstructs `data`, which it may change. `more` adds to the options, or replaces them."""
-        if self.name == "osem":
+        if self.needs_nonnegative:
             np.maximum(data, 0, out=data)  # Noise leaves negative values in the air.
         quiet = {} if self.name == "fbp" else {"progress": False}
         METHODS[self.name](projector, data, out=out, **(self.options | quiet | more))
@@ -61,7 +69,7 @@ def choose_method(name: str | None, values: dict[str, Any]) -> Method:
             raise ArgumentError(key, f"does not apply to {chosen}. It needs {option('method')} {takers}.")
     filled = {key: given.get(key, parameters[key].default) for key in values if key in parameters}
     if filled.get("weight") is inspect.Parameter.empty:
-        raise ValueError(f"{chosen} needs {option('weight')}, the strength of its smoothing.")
+        raise ArgumentError("weight", f"is not given, but {chosen} needs it for the strength of its smoothing.")
     options = {key: np.asarray(value).tolist() for key, value in filled.items() if value is not None}
     method = Method(chosen, options, frozenset(given), name is None)
     _try_on_a_tiny_scan(method)

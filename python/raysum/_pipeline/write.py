@@ -12,7 +12,7 @@ from .._arrays import Floats
 from .._errors import ArgumentError
 from ..io.writers.formats import format_of
 from ..prepare._preview import Preview, merged
-from .buffering import Store
+from .buffering import WriteSlices
 from .file_run import FileRun
 from .options import Options
 from .reconstruct.problem import Problem
@@ -34,7 +34,7 @@ def check_targets(run: FileRun, options: Options, *inputs: object) -> None:
 
 
 @contextlib.contextmanager
-def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit: str | None) -> Iterator[Store]:
+def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit: str | None) -> Iterator[WriteSlices]:
     """Gives the function that stores slabs. The files appear at the end of the block, which all ranks enter."""
     grid, settings = problem.output_grid, _settings(run, options, problem)
     preview = Preview(grid.shape, grid.voxel_size) if options.preview else None

@@ -1,7 +1,7 @@
 """The iterative solvers. Each function is a signature and its documentation, and hands all arguments to `solve`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -183,5 +183,21 @@ def tv(
     return solve("tv", **locals())
 
 
-#: The solvers by name. `reconstruct_file` and the command take their methods from here.
-SOLVERS: dict[str, Callable[..., Any]] = {solver.__name__: solver for solver in (sirt, sart, cgls, osem, tv)}
+class Solver(NamedTuple):
+    """A solver, and what `reconstruct_file` must know of it."""
+
+    function: Callable[..., Any]
+    #: Whether it compares neighbouring voxels, as a prior does. Its slices can then not be solved one by one.
+    smooths: bool
+    #: Whether the data and the volume must have no negative value.
+    needs_nonnegative: bool = False
+
+
+#: `reconstruct_file` and the command take their methods from here.
+SOLVERS = {
+    "sirt": Solver(sirt, smooths=False),
+    "sart": Solver(sart, smooths=False),
+    "cgls": Solver(cgls, smooths=False),
+    "osem": Solver(osem, smooths=False, needs_nonnegative=True),
+    "tv": Solver(tv, smooths=True),
+}

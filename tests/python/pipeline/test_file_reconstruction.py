@@ -188,6 +188,6 @@ def test_an_orbit_that_fbp_refuses_is_refused_for_any_slices(rows, tmp_path):
     rise = np.linspace(0, 15, 3)
     scan = rs.cone_beam([0, 0.1, 0.2], (60, 20), source_distance=40, detector_distance=10, axis_row=rise)
     path = save_line_integrals(tmp_path / "scan.h5", np.zeros(scan.shape), scan.rotated(0.3, axis=(1, 0, 0)))
-    with pytest.raises(ValueError, match=r"reconstruct any scan\. Choose one with method=\."):
+    with pytest.raises(ValueError, match=r"reconstruct any scan\. Choose a solver with method=\."):
         rs.reconstruct_file(path, tmp_path / "x.npy", rows=rows, device="cpu")
     assert names(tmp_path) == ["scan.h5"]

@@ -10,7 +10,7 @@ from ..._errors import ReconstructionWarning
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
 from .. import memory, slabs
-from ..buffering import Store
+from ..buffering import WriteSlices
 from ..file_run import FileRun
 from ..tasks import task_slices
 from ..whole_object import WholeObject
@@ -19,7 +19,7 @@ from .fbp_limits import fbp_takes
 from .problem import Problem
 
 
-def reconstruct_at_once(run: FileRun, problem: Problem, store: Store) -> str:
+def reconstruct_at_once(run: FileRun, problem: Problem, store: WriteSlices) -> str:
     """Every rank calls this, and holds a share of the slices and of the rows. Returns the device."""
     whole_object, method, wanted = problem.whole_object, problem.method, problem.solved_slices
     grid, scan = whole_object.grid, problem.scan

@@ -14,7 +14,7 @@ from ..._arrays import Floats
 from ..._operator.projector import Projector
 from ..._reconstruct.solver_state import SolverState
 from .. import slabs
-from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, BufferRing, Load, Piece, Store, process_pieces
+from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, BufferRing, Load, Piece, WriteSlices, process_pieces
 from ..file_run import FileRun
 from ..prepare.pipeline import Pipeline
 from ..tasks import Tasks, split
@@ -28,7 +28,7 @@ _MOST_DECODINGS = 3
 _SOLVER_VOLUMES = 3
 
 
-def reconstruct_by_slabs(run: FileRun, problem: Problem, store: Store) -> str:
+def reconstruct_by_slabs(run: FileRun, problem: Problem, store: WriteSlices) -> str:
     """Reconstructs this rank's share of the slices. Returns the device, or "" if the share is empty."""
     own = run.ranks.share_of(problem.solved_slices)
     if not own:

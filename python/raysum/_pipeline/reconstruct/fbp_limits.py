@@ -32,9 +32,9 @@ def check_fbp(volume: Grid, part: Grid, scan: Scan, *, must_be_right: bool) -> N
             _fbp_map(Grid((1, 1, 1), volume.voxel_size, volume.center), scan)
         fbp_map = _fbp_map(part, scan)
     except ValueError as error:
-        raise ValueError(f"{error} Choose one with {option('method')}.") from None
+        raise ValueError(f"{error} Choose a solver with {option('method')}.") from None
     if must_be_right and fbp_map.native.needs_solver():
         raise ValueError(
-            f"{fbp_map.warnings[0]} Choose one with {option('method')}, "
+            f"{fbp_map.warnings[0]} Choose a solver with {option('method')}, "
             f"or accept the errors with {option('method', 'fbp')}."
         )

@@ -1,4 +1,4 @@
-"""The stage that finds the whole object, of which the volume is a part.
+"""Finds the whole object, of which the volume is a part, before the reconstruction.
 
 A solver puts all that a ray has met into the voxels that it has. So those must hold everything in the beam, or the rest
 must first be taken out of the data. `fbp` needs only the right padding, and a tilt series its levels.

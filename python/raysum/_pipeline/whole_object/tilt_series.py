@@ -24,11 +24,11 @@ from . import grids, levels
 from .rays import Rays
 from .whole import WholeObject
 
-#: The levels are measured in at most so many rows.
+#: The levels are measured in at most this many rows.
 _MOST_ROWS = 32
-#: The grid of a specimen that fills the images is at most so many images wide.
+#: The grid of a specimen that fills the images is at most this many images wide.
 _MOST_SLAB_WIDTH = 3
-#: So many iterations of `cgls` show at which depths the specimen lies.
+#: This many iterations of `cgls` show at which depths the specimen lies.
 _TRIAL_ITERATIONS = 6
 #: Even the voxels at an empty depth take this share of their steps.
 _LEAST_STEP = 0.2
@@ -72,8 +72,8 @@ def for_solver(whole: WholeObject, rows: Floats, scan: Scan, depth: float, metho
     sinograms = (rows - whole.levels.values[:, None, None]).swapaxes(0, 1)
     whole = replace(whole, grid=grid)
     grids.note_larger_grid(grid, whole.volume, "The specimen may be larger than the volume", run.log)
-    # `tv` needs no trial, since its weight holds the noise back and step sizes do not change its minimum.
-    if not slices_match_rows or method.name == "tv":
+    # A solver that smooths needs no trial: its weight holds the noise back, and step sizes do not change its minimum.
+    if not slices_match_rows or method.smooths:
         return whole
 
     run.wait_for_device()

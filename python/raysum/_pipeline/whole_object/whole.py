@@ -76,7 +76,7 @@ class WholeObject:
 
         `osem` takes no negative values, but a tilt series has some once its levels are out.
         """
-        if method.name != "osem" or self.levels is None:
+        if not method.needs_nonnegative or self.levels is None:
             return 0
         return self.levels.deepest_dip / (min(_THINNEST_FEATURE, self.grid.shape[1]) * self.grid.voxel_size[1])
 
@@ -85,7 +85,7 @@ class WholeObject:
         if lift := self.lift(method):
             out[...] = lift
             projector.forward_project(out, out=data, accumulate=True)
-        elif method.name == "osem" and more.get("start") is not None:
+        elif method.needs_nonnegative and more.get("start") is not None:
             np.maximum(out, _LEAST_OSEM_START * self.peak / (self.grid.shape[2] * self.grid.voxel_size[2]), out=out)
         # The method finds x - offset, so its bounds move too.
         offset = self.density - lift
