@@ -21,7 +21,7 @@ from ._geometry.scan import Scan
 
 __all__ = ["Ellipsoid", "project", "sample", "shepp_logan"]
 
-#: So many values are worked on at a time, which keeps their temporaries in the cache.
+#: This many values are worked on at a time, which keeps their temporaries in the cache.
 _BLOCK = 2**15
 
 # Original and modified density, semi-axes, centre, and degrees about z. 2D leaves out z.

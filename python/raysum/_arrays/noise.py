@@ -9,7 +9,7 @@ from . import Array, Reals
 
 #: The median of |x| for a normal x with a standard deviation of 1.
 _MEDIAN_OF_NORMAL = 0.6745
-#: Into so many runs of columns a row is averaged, to bring its shape out of the noise.
+#: Into this many runs of columns a row is averaged, to bring its shape out of the noise.
 BLOCKS = 32
 
 

@@ -15,7 +15,7 @@ from .pythonutils import GPULink
 
 _CUDA = 2  # DLPack's device type.
 _ANY_GPU = -1  # With this device index, the core asks the driver where a pointer lies.
-_VERSIONED_HEADER_BYTES = 32  # DLManagedTensorVersioned has so many before its DLTensor.
+_VERSIONED_HEADER_BYTES = 32  # DLManagedTensorVersioned has this many before its DLTensor.
 
 
 class _Tensor(ctypes.Structure):

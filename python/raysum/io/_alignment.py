@@ -60,7 +60,7 @@ def upright(axis_angle: float, count: int) -> Transforms:
 
 
 def shifting_back(rows: Reals, cols: Reals) -> Transforms:
-    """The transforms that undo a shift of each image by so many rows and columns."""
+    """The transforms that undo a shift of each image by these rows and columns."""
     return np.column_stack([np.tile([1, 0, 0, 1], (len(rows), 1)), -cols, -rows])
 
 

@@ -14,13 +14,13 @@ from ._checks import output_array, real_array
 _DARKEST = 1e-6
 #: A flat below this is taken to be normalised, and not to hold counts.
 _FEWEST_COUNTS = 16
-#: A pixel is hot if it shows so many times the open beam.
+#: A pixel is hot if it shows this many times the open beam.
 _HOT = 4
 #: A pixel is dead if its open beam is under this share of that on both its sides.
 _DEAD = 0.02
 #: The widest run of broken pixels that is filled in. Wider ones are shadows, unless the flat shows them.
 _WIDEST_RUN = 4
-#: So many pixels are corrected at a time. They fit the last cache, and threads seldom meet at the interpreter's lock.
+#: This many pixels are corrected at a time. They fit the last cache, and threads seldom meet at the interpreter's lock.
 _PIECE_PIXELS = 1 << 20
 
 

@@ -7,15 +7,15 @@ from .._arrays.noise import blocks, noise
 
 #: A frame has seen the beam if it has over this share of it.
 _LEAK = 0.05
-#: A dark is odd if it differs from the usual one by this share of the beam, and by so many times the darks' scatter.
+#: A dark is odd if it differs from the usual one by this share of the beam, and by this many times the darks' scatter.
 _ODD_DARK, _ODD_DARK_SCATTERS = 0.002, 10
 #: A flat is blank below this share of the usual bright one of its set.
 _DIM = 0.25
 #: As logarithms: the most by which a part of a flat is darker than its rest, and its level differs from the others'.
 _SHADOW, _FLICKER = 0.08, 0.35
-#: The beam may change its shape so many times more between two sets of flats than within one.
+#: The beam may change its shape this many times more between two sets of flats than within one.
 _DRIFT = 5
-#: A change of shape also has to exceed so many standard deviations of the noise.
+#: A change of shape also has to exceed this many standard deviations of the noise.
 _DEVIATIONS = 8
 
 

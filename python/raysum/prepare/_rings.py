@@ -9,9 +9,9 @@ from .._arrays import Array, Floats, Mask
 from .._errors import ArgumentError
 from ._checks import output_array, projection_array
 
-#: A column's sorted values are averaged in at most so many groups, each of at least so many views.
+#: A column's sorted values are averaged in at most this many groups, each of at least this many views.
 _MOST_GROUPS, _FEWEST_VIEWS = 16, 8
-#: A broken column flickers so many times as much as its neighbours, or has under this share of their range.
+#: A broken column flickers this many times as much as its neighbours, or has under this share of their range.
 _FLICKERING, _STUCK = 4, 0.25
 
 

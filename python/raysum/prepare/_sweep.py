@@ -22,7 +22,7 @@ from ._checks import projection_array
 
 #: In voxels. Shrinking a larger slice would hide an error of half a pixel, so a window of this size is shown.
 _WINDOW = 448
-#: A smaller slice is enlarged to at least so many pixels.
+#: A smaller slice is enlarged to at least this many pixels.
 _FEWEST_PIXELS = 224
 MOST_COLUMNS = 100
 

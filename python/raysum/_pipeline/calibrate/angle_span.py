@@ -20,7 +20,7 @@ _EXACT, _FITS = 0.02, 0.12
 _WHOLE_TURNS = [360, 720]
 #: Short scans have few opposite rays, which may match by chance. They count only where many of the given angles' fail.
 _SHORT_SCANS = list(range(190, 360, 10))
-#: Angles that reach over so many degrees, plus the fan's opening, have enough opposite rays to be judged themselves.
+#: Angles that reach over this many degrees, plus the fan's opening, have enough opposite rays to be judged themselves.
 _SELF_CHECKING_EXTENT = 200
 
 

@@ -10,7 +10,7 @@ from ..prepare.survey import Survey
 from ..run_log import RunLog
 from . import circular
 
-#: The data contradict a stated column if the found one differs by so many standard deviations, and by so many pixels.
+#: The data contradict a stated column if the found one differs by this many standard deviations, and this many pixels.
 _DEVIATIONS, _LEAST_ERROR = 4, 0.75
 #: The caller may have chosen a column for other rows or by eye. So it stands within 2% of the width, or 3 pixels.
 _LEEWAY_SHARE, _LEEWAY_PIXELS = 0.02, 3

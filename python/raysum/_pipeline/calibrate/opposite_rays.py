@@ -19,7 +19,7 @@ FAILS = 0.3
 _MOST_VIEWS, _MOST_COLUMNS = 180, 256
 #: Fewer than these tell too little.
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 24, 24
-#: At most so many pairs of opposite views are compared.
+#: At most this many pairs of opposite views are compared.
 _MOST_PAIRS = 48
 #: Shares of the slopes' power. If less than the first moves, that may be only a drift. The second counts as no motion.
 _FAINT_MOTION, _LEAST_MOTION = 0.03, 0.001
@@ -35,7 +35,7 @@ class Slopes:
         fan: The angle of each column's ray against the central one.
         noise: The variance that noise gives a slope.
         motion: The variance of a slope over the views, less `noise`.
-        lag: A slope is the sum of so many columns, less the sum of as many before them.
+        lag: A slope is the sum of this many columns, less the sum of as many before them.
         is_faint: Whether little moves, as within a cylinder on the axis.
     """
 

@@ -28,7 +28,7 @@ _ODD = 5
 _FOREIGN = 10
 #: A faint shadow that comes and goes suddenly lasts for at most this share of the views.
 _LONGEST = 0.25
-#: A faint and an opaque shadow pass within so many degrees. What takes longer is part of the object, near the axis.
+#: A faint and an opaque shadow pass within this many degrees. What takes longer is part of the object, near the axis.
 _FAINT_PASSAGE, _OPAQUE_PASSAGE = 30, 45
 #: A passing shadow is compared with the views that span this many degrees around it.
 _SURROUNDINGS = 120

@@ -31,11 +31,11 @@ _NUDGE = 1e-4
 _CLEAN_RAYS = 0.3
 #: An error below this share of the largest line integral counts as none.
 _NEGLIGIBLE_ERROR = 1e-3
-#: Anything but a solid cylinder must cut the error so many times. With less it may only mimic details.
+#: Anything but a solid cylinder must cut the error this many times. With less it may only mimic details.
 _LEAST_GAIN = 3
 #: Outer rays that are missed by this share of the largest line integral leave the level in doubt. A pair has half.
 _DOUBTFUL_ERROR = 0.009
-#: The views are judged in so many groups of neighbours.
+#: The views are judged in this many groups of neighbours.
 _SECTORS = 12
 #: Where an inclusion is first looked for, along x and y, and its radius.
 _INCLUSION_PLACES, _INCLUSION_RADIUS = np.linspace(-1.2, 1.2, 9), 0.3

@@ -18,7 +18,7 @@ from .whole import WholeObject
 LEAST_WIDTH, _MOST_WIDTH = 1.2, 1.5
 #: `cgls` soon gets to the details that lie beyond such a rim, and makes streaks of them. So its grid may be wider.
 _MOST_CGLS_WIDTH = 3
-#: Where `cgls` must hold all slices at once, its grid is widened to no more than so many voxels.
+#: Where `cgls` must hold all slices at once, its grid is widened to no more than this many voxels.
 _MOST_CGLS_VOXELS = 768
 #: Around a small object and a small volume, the grid is this many times as wide. Its rim takes up the air's errors.
 _AIR_MARGIN = 1.2

@@ -15,7 +15,7 @@ from .fitting import LARGEST_RADIUS, OutlineFit
 from .outline import Outline
 from .rays import AIR, CELLS, Rays, cell_bounds, in_cells, thickest
 
-#: Among all the cells of a scan, noise alone hardly reaches so many standard deviations.
+#: Among all the cells of a scan, noise alone hardly reaches this many standard deviations.
 _DEVIATIONS = 5.5
 #: A grid may leave out only what gives under this share of the thickest part, since even a small part makes streaks.
 _NEGLIGIBLE = 0.004
@@ -23,7 +23,7 @@ _NEGLIGIBLE = 0.004
 FAINT_EDGE = 0.1
 #: Neighbouring rows share an outline while their edges differ by less than this share.
 _ALIKE = 0.015
-#: The rays of so many neighbouring rows count as parallel.
+#: The rays of this many neighbouring rows count as parallel.
 _PARALLEL_ROWS = 16
 #: The width of an outline's edge in a start, in radii of the field of view. A solver is slow to remove a sharp one.
 _EDGE_BLUR = 0.12

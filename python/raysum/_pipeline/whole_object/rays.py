@@ -14,7 +14,7 @@ from .. import slabs
 from .fitting import LARGEST_RADIUS
 from .outline import Lines
 
-#: So many cells across the detector, and about so many views, are enough to outline an object.
+#: This many cells across the detector, and about this many views, are enough to outline an object.
 CELLS, _VIEWS = 32, 48
 #: A cell shows air if its line integral is under this share of the thickest part's.
 AIR = 0.02

@@ -14,7 +14,7 @@ _NEAR_EXTREME = 0.15
 
 
 class Stretch(NamedTuple):
-    """So many columns at the start of a profile, which all have about this value."""
+    """This many columns at the start of a profile, which all have about this value."""
 
     columns: int
     level: float

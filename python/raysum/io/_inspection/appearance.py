@@ -14,7 +14,7 @@ from .air import bright_air
 _LARGEST_LINE_INTEGRAL = 20
 #: Noise does not lift a transmission above this.
 _LARGEST_TRANSMISSION = 1.5
-#: The shape of a tube or a rod is accepted if it fits so many times better than the other. The tube needs less, since
+#: The shape of a tube or a rod is accepted if it fits this many times better than the other. The tube needs less, since
 #: its model is a thin wall and real walls are thick.
 _TUBE_BETTER, _ROD_BETTER = 2, 4
 #: The ranges of columns in which the shapes are fitted, as distances from the middle in half widths. Several are tried,

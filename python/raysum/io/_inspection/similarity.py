@@ -5,7 +5,7 @@ import numpy as np
 from ..._arrays import Indices, Reals
 from .._images import Images
 
-#: So many pairs of views are compared, each in so many rows.
+#: This many pairs of views are compared, each in this many rows.
 _PAIRS, _ROWS = 48, 8
 
 

@@ -19,7 +19,7 @@ from ..readers.description import Request
 
 FlatsOrDarks = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | range | slice | Images | ArrayLike
 
-#: About so many pixels are read to measure columns of air.
+#: About this many pixels are read to measure columns of air.
 _SAMPLE_PIXELS = 2**24
 
 

@@ -19,9 +19,9 @@ from .._images import Images
 from .._inspection.appearance import spaced
 from ..readers.description import Placement, Translation
 
-#: A motion of less than so many pixels is the noise of an encoder.
+#: A motion of less than this many pixels is the noise of an encoder.
 _LEAST_TRAVEL = 0.2
-#: A motion of less than so many metres is noise too, which can be told without the size of a pixel.
+#: A motion of less than this many metres is noise too, which can be told without the size of a pixel.
 _LEAST_LENGTH = 2e-8
 _SAMPLE_PIXELS, _MOST_VIEWS = 2**25, 64
 #: Factors on the stated motion. If one of them fits the images better, a pixel size or a unit is wrong.

@@ -14,7 +14,7 @@ from . import flats_and_darks
 
 Quantity = Literal["counts", "line integrals"]
 
-#: So many views are sampled to check the flats, and so many to guess the quantity where there are no flats.
+#: This many views are sampled to check the flats, and this many to guess the quantity where there are no flats.
 _FEW_VIEWS, _MANY_VIEWS = 6, 32
 _FLATS_FORMS = "images of the open beam, its level (1 for transmissions) or columns of air"
 

@@ -67,7 +67,7 @@ class FileDescription:
     angles: Callable[[], Angles | None] = lambda: None
     #: True if the format fixes which image has which angle, so that the names of the files are not searched for angles.
     has_fixed_order: bool = False
-    #: Converts the stage's own readings, for so many views, into Raysum's zero and sense of rotation.
+    #: Converts the stage's own readings, for this many views, into Raysum's zero and sense of rotation.
     convert_stage_angles: Callable[[Angles, int], Angles] | None = None
 
     # Geometry.

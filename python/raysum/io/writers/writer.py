@@ -21,7 +21,7 @@ from .store import DTYPE, Statistics, Store, Target, VolumeMetadata
 if TYPE_CHECKING:
     from ..._distributed.ranks import Ranks
 
-#: Slices are converted and written about so many bytes at a time, which bounds the copies.
+#: Slices are converted and written about this many bytes at a time, which bounds the copies.
 _PIECE_BYTES = 1 << 23
 _MOST_BYTES = 1 << 50
 _MOST_PER_AXIS = 1 << 24

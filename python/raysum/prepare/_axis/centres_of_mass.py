@@ -13,9 +13,9 @@ from .matching import Match
 
 #: Below this share of the thickest part, a column counts as air.
 _FAINT = 0.03
-#: The faults of the data are measured in so many smooth functions of the angle, besides the three that are fitted.
+#: The faults of the data are measured in this many smooth functions of the angle, besides the three that are fitted.
 _FAULTS = 5
-#: The object's mass must exceed so many times its standard deviation over the views, or it does not stay in view.
+#: The object's mass must exceed this many times its standard deviation over the views, or it does not stay in view.
 _STEADY_MASS = 4
 
 

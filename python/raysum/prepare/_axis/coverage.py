@@ -12,9 +12,9 @@ from ..._geometry.angles import gaps_after
 DEGREE = np.pi / 180
 #: A turn is sampled at these angles, a quarter of a degree apart.
 EVEN_ANGLES = np.arange(1440) * (2 * np.pi / 1440)
-#: A gap between views is bridged if it is no wider than so many usual steps, within limits in degrees.
+#: A gap between views is bridged if it is no wider than this many usual steps, within limits in degrees.
 _BRIDGED_STEPS = 6
-#: `Coverage.paired` rises from 0 to 1 over so many of the even angles, so that harmonics see no sharp end.
+#: `Coverage.paired` rises from 0 to 1 over this many of the even angles, so that harmonics see no sharp end.
 _TAPER = 20
 #: Harmonics need opposite views over at least this share of the turn.
 _FEWEST_PAIRS = 0.03

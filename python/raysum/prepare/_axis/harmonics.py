@@ -17,13 +17,13 @@ from .matching import MANY_LINES, Match, Pair
 _HIGHEST = 48
 #: The harmonics are refined in these groups, within each of which they are about equally strong.
 _GROUPS = [(1, 4), (4, 12), (12, _HIGHEST + 1)]
-#: The values of so many first harmonics stand out of noise that drowns their slopes.
+#: The values of this many first harmonics stand out of noise that drowns their slopes.
 _STRONG = 12
 #: Noise alone does not reach this sum of their symmetries.
 _CLEAR_SYMMETRY = 12
 #: Over fewer shared columns than this, refining keeps close to where it starts, so it must start at the right mirror.
 _SHORT_OVERLAP = 64
-#: That start is sought among so many mirrors on either side of the rough one.
+#: That start is sought among this many mirrors on either side of the rough one.
 _NEAR = 3
 #: The widest opening that is tried. A fan's opening is the detector's signed width over its source distance.
 _WIDEST_FAN = 1.2

@@ -11,13 +11,13 @@ from ..._arrays import Array
 
 #: Two sets of lines, each of shape (lines, cols), that would be mirror images about the right column.
 Pair = tuple[Array, Array]
-#: A better mirror within so many others belongs to the same match.
+#: A better mirror within this many others belongs to the same match.
 SAME_PEAK = 12
 #: A match whose `rival` exceeds this is in doubt.
 MOST_RIVAL = 0.75
 #: Noise alone reaches about this score.
 _CHANCE_SCORE = 4.5
-#: Slopes are compared over 1, 2, 4 and so on up to so many pixels.
+#: Slopes are compared over 1, 2, 4 and so on up to this many pixels.
 _COARSEST_SCALE = 64
 
 
@@ -93,7 +93,7 @@ def differences(a: Array, b: Array) -> Pair:
 
 
 def _without_noise(correlation: Array, noise_share: Array, values: Array) -> Array:
-    """The correlation that the signal alone would have, and 0 for what chance could give among so many values."""
+    """The correlation that the signal alone would have, and 0 for what chance could give among this many values."""
     # This is the standard deviation by chance. It has a 3 since each product comes twice, and slopes share pixels.
     chance = np.sqrt(3 / values)
     signal = np.clip(np.maximum(1 - noise_share, correlation), 0.3, 1)  # The floor keeps air from matching perfectly.

@@ -11,7 +11,7 @@ from . import matching
 from .centres_of_mass import blur_per_pixel
 from .matching import MOST_RIVAL, Match
 
-#: The views are averaged in so many groups of neighbours.
+#: The views are averaged in this many groups of neighbours.
 _GROUPS = 32
 #: Misfits, as shares of the values' variance. Only noise leaves the first, in the mean of many views.
 EXACTLY_EVEN, ROUGHLY_EVEN = 1e-3, 0.05

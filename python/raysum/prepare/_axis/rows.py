@@ -17,7 +17,7 @@ _STRIPE_WINDOW = 5
 _FEWEST_VIEWS_FOR_STRIPES = 16
 #: A value is a spike if it lies beyond the usual range by this share of that range.
 _SPIKE = 0.25
-#: For a second try, at most so many rows are averaged.
+#: For a second try, at most this many rows are averaged.
 _BAND_ROWS = 16
 
 

@@ -21,7 +21,7 @@ _REACH = np.pi / 4
 _WIDEST_STEP = 12 * DEGREE
 #: The variances of the noise that are tried, as shares of the signal's.
 _NOISES = np.geomspace(1e-6, 1e3, 19)
-#: So many widths of the covariance are tried, and so many bands of spatial frequency get their own weights.
+#: This many widths of the covariance are tried, and this many bands of spatial frequency get their own weights.
 _WIDTHS, _BANDS = 20, 14
 
 

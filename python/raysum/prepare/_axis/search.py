@@ -22,9 +22,9 @@ _CLEAR_RIVAL = 0.5
 _RETRY_DOUBT = 2 / 3
 #: If a smaller share of the turn has opposite views, too little moves within them for harmonics to search alone.
 _FEW_PAIRS = 1 / 6
-#: Each degree that a half turn lacks adds so many pixels to the standard deviation.
+#: Each degree that a half turn lacks adds this many pixels to the standard deviation.
 _SPREAD_PER_DEGREE = 0.06
-#: Over a short arc, the middle column may stand in if it blurs a slice by no more than so many pixels.
+#: Over a short arc, the middle column may stand in if it blurs a slice by no more than this many pixels.
 _HARMLESS_BLUR = 0.3
 #: Over a shorter arc, a cylinder that is off the axis along the rays hardly moves, and would pass for one on the axis.
 _LEAST_STILL_ARC = 100 * DEGREE

@@ -17,7 +17,7 @@ Disagreement = Callable[[Array], Array]
 
 #: The usual tilt of the air's level across an overlap, as a share of the values' range.
 _AIR_TILT = 0.02
-#: Mirrors are tried in so many steps a pixel, and a parabola does the rest.
+#: Mirrors are tried in this many steps a pixel, and a parabola does the rest.
 _STEPS = 8
 #: The whole mirror from which the offset is measured moves at most so often.
 _MOST_MOVES = 6

@@ -25,9 +25,9 @@ from .matching import MOST_RIVAL, Match, spread_about
 FEWEST_VIEWS = 32
 #: The columns that are tried together, in blurs from their middle, and those at which their costs are interpolated.
 _TRIED, _INTERPOLATED = np.linspace(-2, 2, 13), np.linspace(-2, 2, 401)
-#: Of a slice that is wider than so many voxels, only the middle is made.
+#: Of a slice that is wider than this many voxels, only the middle is made.
 _MOST_VOXELS = 384
-#: Rows are used up to so many voxels times views, but from 1 to 4 of them.
+#: Rows are used up to this many voxels times views, but from 1 to 4 of them.
 _MOST_WORK = 1 << 25
 #: This turns a count of rough voxels into a log likelihood. It is fitted to phantoms, so that spreads come true.
 _EVIDENCE = 0.6
