@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <complex>
 #include <numbers>
+#include <stdexcept>
 
 #include "cuda/filter/kernels.hpp"
 #include "cuda/filter/plans.hpp"
@@ -12,6 +13,13 @@ namespace raysum::detail::gpu {
 namespace {
 
 constexpr Index kMostRows = Index{1} << 30;  // of a launch
+
+int padded_length(Index length) {
+  for (const int padded : kShortRowLengths) {
+    if (length <= padded) return padded;
+  }
+  throw std::logic_error("The row is too long for the filter for short rows.");
+}
 
 std::vector<std::complex<float>> roots_for(int length) {
   std::vector<std::complex<float>> roots(1);
@@ -42,7 +50,7 @@ class ShortFilterPlan final : public PlanWithTable {
  public:
   explicit ShortFilterPlan(const RowFilter& filter)
       : layout_(filter.layout),
-        length_(*std::ranges::lower_bound(kShortRowLengths, layout_.length)),
+        length_(padded_length(layout_.length)),
         factors_per_view_(filter.taps.size() > 1 ? length_ : 0),
         views_(add_to_table(filter.views)),
         profiles_(add_to_table(filter.profiles)),
