@@ -27,11 +27,11 @@ def _how_to_choose() -> str:
 def _search(file: ScanFile, survey: Survey) -> Finding:
     """Searches in the survey's rows. The rays of a fan are first sorted into parallel views."""
     scan, (_, rows, cols) = survey.scan, survey.scan.shape
-    values, angles = circular.as_parallel(survey.values, scan)
+    angles = circular.parallel_angles(scan)
     if scan.beam == "parallel":
-        return search(values, angles, survey.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None)
+        return search(survey.values, angles, survey.less_noisy if rows >= _FEWEST_ROWS_TO_AVERAGE else None)
     if has_opposite_views(angles) or cols < 2:
-        return search(values, angles)
+        return search(*circular.as_parallel(survey.values, scan))
     column = (cols - 1) / 2
     for _ in range(2):  # Centres of mass need the rays' true distances from the axis, which depend on its column.
         scan = file.aligned_scan(column)

@@ -44,21 +44,28 @@ def fan_angles(scan: Scan) -> Reals:
     return np.asarray(np.arctan2(inwards[0] * y - inwards[1] * x, inwards[0] * x + inwards[1] * y))
 
 
+def parallel_angles(scan: Scan) -> Reals:
+    """The angles of the views that `as_parallel` gives."""
+    angles = view_angles(scan)
+    if scan.source is None:
+        return angles
+    ordered, gap = np.sort(angles), largest_gap(angles)
+    if gap > _WIDEST_GAP:  # Only those directions are kept that every column has measured.
+        fan, start = fan_angles(scan), ordered[(gaps_after(ordered).argmax() + 1) % len(ordered)]
+        return np.asarray(start + np.linspace(fan.max(), max(2 * np.pi - gap + fan.min(), fan.max()), len(angles)))
+    return ordered
+
+
 def as_parallel(sinograms: Floats, scan: Scan) -> tuple[Floats, Reals]:
     """`sinograms` as parallel views, and their angles. Those of a fan are made from the mean of its rows.
 
     Parallel angle = view angle + fan angle. The columns stay, so the axis keeps its own. A wrong guess of the axis in
     `scan` only turns all views alike.
     """
+    kept = parallel_angles(scan)
     if scan.source is None:
-        return sinograms, view_angles(scan)
+        return sinograms, kept
     angles, fan, cols = view_angles(scan), fan_angles(scan), scan.shape[2]
-    ordered = np.sort(angles)
-    gap, steps = largest_gap(angles), gaps_after(ordered)
-    kept = ordered
-    if gap > _WIDEST_GAP:  # Only those directions are kept that every column has measured.
-        start = ordered[(steps.argmax() + 1) % len(ordered)]
-        kept = start + np.linspace(fan.max(), max(2 * np.pi - gap + fan.min(), fan.max()), len(angles))
     sinogram = sinograms.mean(axis=1)
     columns = [np.interp(kept, angles + fan[col], sinogram[:, col], period=2 * np.pi) for col in range(cols)]
     return np.stack(columns, axis=-1).astype(np.float32)[:, None], kept

@@ -1,6 +1,7 @@
 """The part of an object that lies beyond the detector's edges."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -111,11 +112,18 @@ class Overhang:
         lines = self.rays.lines((run.start + run.stop - 1) / 2, self._columns, as_slice(self._views))
         return OutlineFit(self._cells[:, as_slice(run)].mean(axis=1), lines, self.rays.largest_radius)
 
+    @cached_property
+    def _thickest_fit(self) -> OutlineFit:
+        assert self._thickest_run is not None
+        return self._fit(self._thickest_run)
+
     def _outlines_of(self, run: range) -> list[Outline]:
         """A tube or a block is slow to find, so all rows take the kind of those that are thickest at the edges."""
         if run not in self._outlines:
-            fit = self._fit(run)
-            self._outlines[run] = fit.best() if run == self._thickest_run else fit.best_like(self.outlines())
+            if run == self._thickest_run:
+                self._outlines[run] = self._thickest_fit.best()
+            else:
+                self._outlines[run] = self._fit(run).best_like(self.outlines())
         return self._outlines[run]
 
     def outlines(self) -> list[Outline]:
@@ -131,7 +139,7 @@ class Overhang:
         run = self._thickest_run
         if run is None or self._mean_edge(run) <= FAINT_EDGE * self.peak:
             return False
-        return self._fit(run).leaves_doubt(self.outlines())
+        return self._thickest_fit.leaves_doubt(self.outlines())
 
     def shadow_radius(self) -> float:
         """The distance from the axis beyond which no view shows anything, in radii of the field of view."""

@@ -25,7 +25,8 @@ def for_fbp(survey: Survey, scan: Scan, volume: Grid, binning: int, log: RunLog)
     views = rays.spread_views()
     images = survey.values[as_slice(views)] if rays.rows_are_level else survey.read(views, range(scan.shape[1]))
     cells, columns = in_cells(rays.upright(images).mean(axis=1, keepdims=True))
-    edges = [edge for edge in (0, -1) if outer_cells(rays, columns)[edge]]
+    is_outer = outer_cells(rays, columns)
+    edges = [edge for edge in (0, -1) if is_outer[edge]]
     if cells[:, 0, edges].mean() <= FAINT_EDGE * thickest(cells):
         return None
     lines = rays.lines(rays.middle_row, columns, as_slice(views))

@@ -78,7 +78,7 @@ class _Header:
 
     def image_files(self) -> list[Path]:
         folder = self.path.parent
-        for part in re.split(r"[\\/]", self._keys.text("InputFolderName")):
+        for part in filter(None, re.split(r"[\\/]", self._keys.text("InputFolderName"))):
             entries = _file_names.sorted_naturally(_listing.visible(folder))
             folder = next((entry for entry in entries if entry.name.lower() == part.lower()), folder)
         entries = _file_names.sorted_naturally(_listing.visible(folder))
