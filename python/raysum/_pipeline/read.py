@@ -26,7 +26,7 @@ def open_input(run: FileRun, options: Options, resources: contextlib.ExitStack) 
 
 def check_input(run: FileRun, options: Options, file: ScanFile) -> None:
     """Refuses a scan that the run cannot use, and else tells what was found and what was assumed."""
-    scan = file.aligned_scan(file.axis_column)
+    scan = file.aligned_scan()
     if options.binning > scan.shape[2]:
         raise ArgumentError("binning", f"is {options.binning}, but the images have {scan.shape[2]} columns.")
     run.log.say("Scan", f"{run.path}: {scan_text(scan)}")

@@ -47,7 +47,7 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
         return Pipeline(file.projections, steps, threads, run.scratch)
 
     def survey(file: ScanFile, beam: BeamDrift) -> Survey:
-        return Survey(file.aligned_scan(file.axis_column), pipeline(file, beam, (1, 1), is_survey=True).read)
+        return Survey(file.aligned_scan(), pipeline(file, beam, (1, 1), is_survey=True).read)
 
     def screen_images() -> Screening:
         nonlocal file

@@ -51,7 +51,7 @@ class Screening:
 
 def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
     """Notes what it leaves out, and refuses a scan that has failed as a whole."""
-    scan = file.aligned_scan(file.axis_column)
+    scan = file.aligned_scan()
     if file.quantity != "counts":
         with np.errstate(over="ignore"):
             values = _finite(rows.views.astype(np.float32))

@@ -91,7 +91,7 @@ class ScanFile(OpenFile):
 
     def aligned_scan(self, axis_column: float | None = None) -> Scan:
         """The geometry of the images once `alignment` has resampled them. Without one, it is that of `scan`."""
-        return (self.alignment or self).scan(axis_column)
+        return (self.alignment or self).scan(self.axis_column if axis_column is None else axis_column)
 
     def subset(
         self, *, views: Indices | None = None, flats: Indices | None = None, darks: Indices | None = None
