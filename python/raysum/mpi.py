@@ -8,10 +8,11 @@
 Every rank must import this module. From then on, an uncaught exception on one rank ends the whole job.
 """
 
+from . import _pickling
 from ._distributed import link
 from ._distributed.shared_projector import Projector
 
 __all__ = ["Projector"]
 
-Projector.__module__ = __name__
+_pickling.publish(globals())
 link.link_for(None)  # The link is made at once, so that it also tells of a rank that exits before its first projector.

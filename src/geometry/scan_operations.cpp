@@ -12,9 +12,7 @@ namespace raysum {
 
 using namespace detail;
 
-namespace {
-
-Scan scan_of(const Shape& detector, const std::vector<View>& views) {
+Scan detail::scan_of(const Shape& detector, const std::vector<View>& views) {
   ConeVectors all;
   std::vector<double> radius;
   for (const View& view : views) {
@@ -28,6 +26,8 @@ Scan scan_of(const Shape& detector, const std::vector<View>& views) {
   if (views.front().cone) return cone_vectors(detector, std::move(all));
   return parallel_vectors(detector, {std::move(all.source), std::move(all.center), std::move(all.u), std::move(all.v)});
 }
+
+namespace {
 
 // Calls `change(view, index)` on every view.
 template <class Change>

@@ -33,17 +33,13 @@ Grid slab_of(const Grid& grid, IndexRange slices) {
 
 Scan with_pixels(const Scan& scan, IndexRange rows, IndexRange cols) {
   const bool flat = scan.ndim() == 2;
-  std::vector<Vec3> center;
-  std::vector<Vec3> u;
+  std::vector<View> views;
   for (Index index = 0; index < scan.views(); ++index) {
-    View view = view_of(scan, index);
+    View& view = views.emplace_back(view_of(scan, index));
     view.slide(middle_of(cols, scan.detector().back()), flat ? 0 : middle_of(rows, scan.detector().front()));
-    center.push_back(view.center);
-    u.push_back(view.u);
   }
   const Shape detector = flat ? Shape{cols.end - cols.begin} : Shape{rows.end - rows.begin, cols.end - cols.begin};
-  return scan.beam() == Beam::cone ? cone_vectors(detector, {scan.source(), center, u, scan.v(), scan.radius()})
-                                   : parallel_vectors(detector, {scan.ray(), center, u, scan.v()});
+  return scan_of(detector, views);
 }
 
 bool rows_are_level(const Scan& scan) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <vector>
 
 #include "raysum/scan.hpp"
 #include "src/geometry/vec3.hpp"
@@ -47,5 +48,8 @@ inline View view_of(const Scan& scan, Index view) {
           .v = scan.ndim() == 2 ? Vec3{0, 0, length(scan.u()[view])} : scan.v()[view],
           .radius = scan.radius().empty() ? 0 : scan.radius()[view]};
 }
+
+/// The scan of these views, of which there is at least one. It passes the checks of a new scan.
+Scan scan_of(const Shape& detector, const std::vector<View>& views);
 
 }  // namespace raysum::detail

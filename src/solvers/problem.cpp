@@ -93,7 +93,7 @@ Output Problem::row_sums(const Output& buffer) const {
 void Problem::column_sums(const LinearOperator& subset, const Field& weights, const Output& buffer,
                           const Output& sums) const {
   const Output values = first_members(buffer, sums.shape[0]);
-  workspace.assign(values, weights);
+  workspace.queue().copy(weights, values);
   subset.adjoint(values.read_only(), sums);
 }
 

@@ -125,7 +125,7 @@ class SolverCall {
     // The solver works in the output itself if it can.
     const std::optional<Output> direct = needs_download ? std::nullopt : out_.whole();
     const Output x = direct ? *direct : arrays.volume(out_.members());
-    workspace_->assign(x, start_.field);
+    queue.copy(start_.field, x);
 
     const Scalars squared_data_norms = workspace_->sum(
         Products{.over = arrays.shape_of_projections(x.shape[0]), .a = data_.field, .weights = weights_.field});
@@ -155,7 +155,7 @@ class SolverCall {
     check_writable(named("The copy", to));
     if (!is_contiguous(x)) {
       if (packed_.data == nullptr) packed_ = arrays.volume(x.shape[0]);
-      workspace_->assign(packed_, x);
+      workspace_->queue().copy(x, packed_);
       x = packed_;
     }
     target.copy_from(workspace_->queue(), /*needs_download=*/true, x.read_only());

@@ -63,9 +63,6 @@ class SolverWorkspace {
   /// Runs a step likewise, and returns only the first of its sums.
   Scalars sum(const VectorStep& step, const Scalars& factor = {}) { return run(step, factor).first; }
 
-  /// Sets `to` to the values of `from`.
-  void assign(const Output& to, const Field& from) { queue_->copy(from, to); }
-
   /// Whether a condition holds on at least one rank. All ranks must ask.
   [[nodiscard]] bool on_any_rank(bool condition) const;
 
