@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,7 @@ import pytest
 import raysum as rs
 from gates import gate
 from raysum._linear_maps.options import JOSEPH
-from support import distance, half_turn, noise, run_python
+from support import HELPERS, distance, half_turn, noise, run_python
 
 pytestmark = [pytest.mark.gpu, pytest.mark.exclusive]
 
@@ -177,7 +176,7 @@ def test_a_graph_of_cupy_s(cupy, new_stream):
 def test_after_the_first_call_no_kernel_waits_to_be_loaded():
     code = f"""
 import os, sys
-sys.path.insert(0, {str(Path(__file__).parents[1] / "helpers")!r})
+sys.path.insert(0, {str(HELPERS)!r})
 import cupy, numpy as np, raysum as rs
 from gates import gate
 

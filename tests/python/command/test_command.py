@@ -11,6 +11,7 @@ import pytest
 
 import raysum as rs
 from command_support import DENSITY, Command, body, h5py, load, names, save_counts, start
+from manual import PAGES
 from raysum._command import parser
 from support import distance, full_turn, half_turn, run_python, shared
 
@@ -345,7 +346,7 @@ def test_version_and_help(raysum, capsys):
 
 
 def test_the_manual_has_every_flag():
-    manual = (Path(__file__).parents[3] / "docs/command-line.md").read_text()
+    manual = PAGES["command-line"].read_text()
     assert [flag for flag in parser.make()[1] if not re.search(f"[` ]{flag}[` ]", manual)] == ["-h"]
 
 

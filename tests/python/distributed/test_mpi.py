@@ -1,18 +1,19 @@
 """Several ranks against one process. The ranks' side is in rank_cases.py."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from launching import mpirun
+from manual import ROOT
+from support import HELPERS
 
 ALONE_ON_GPU = [pytest.mark.gpu, pytest.mark.exclusive]
 
 
 def run_case(ranks, case, folder, device="cpu"):
-    return mpirun(ranks, Path(__file__).parents[1] / "helpers" / "rank_cases.py", case, device, folder)
+    return mpirun(ranks, HELPERS / "rank_cases.py", case, device, folder)
 
 
 @pytest.mark.parametrize(("ranks", "device"), [(2, "cpu"), (3, "cpu"), pytest.param(3, "cuda", marks=ALONE_ON_GPU)])
@@ -53,6 +54,6 @@ def test_one_rank_ends_the_job_and_leaves_no_result(case, message, tmp_path):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_sample(ranks, tmp_path):
-    done = mpirun(ranks, Path(__file__).parents[3] / "samples" / "several_ranks.py", folder=tmp_path)
+    done = mpirun(ranks, ROOT / "samples" / "several_ranks.py", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert np.load(tmp_path / "ball.npy")[20:28, 20:28, 20:28].mean() == pytest.approx(0.02, rel=0.02)

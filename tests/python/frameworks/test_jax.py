@@ -6,13 +6,13 @@ import subprocess
 import time
 import weakref
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import raysum as rs
 from linear_maps import CALLS, DEVICES, GRID, SCAN, by_matrix, make_projector, matrix
+from manual import ROOT
 from raysum._linear_maps.options import JOSEPH
 from support import distance, half_turn, jax_device, noise
 
@@ -192,7 +192,7 @@ def test_our_declarations_match_jaxlib_s_header():
             claims.append(f"sizeof({ours}{{}}.{names[0]}) == sizeof(XLA_FFI_{theirs}{{}}.{names[-1]})")
     source = '#include "python/glue/xla.hpp"\n#include "xla/ffi/api/c_api.h"\nusing namespace raysum::python::xla;\n'
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims)
-    folders = ["-I", Path(__file__).parents[3], "-isystem", jax.ffi.include_dir()]
+    folders = ["-I", ROOT, "-isystem", jax.ffi.include_dir()]
     command = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", *folders, "-x", "c++", "-"]
     done = subprocess.run(command, input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

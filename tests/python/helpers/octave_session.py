@@ -11,7 +11,6 @@ import pytest
 
 import raysum as rs
 
-SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(rs.__file__).parents[2] / "matlab"
 TOOLBOX = BUILD / "toolbox"
 DONE = b"<<done>>"

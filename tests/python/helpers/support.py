@@ -15,6 +15,7 @@ import pytest
 import oracle
 import raysum as rs
 
+HELPERS = Path(__file__).parent
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 

@@ -16,11 +16,11 @@ from launching import mpirun
 from raysum._arrays import positioned
 from raysum.io import create, write_volume
 from raysum.io.readers.formats import read_settings
-from support import noise
+from support import HELPERS, noise
 
 h5py, mrcfile, tifffile = (pytest.importorskip(name) for name in ("h5py", "mrcfile", "tifffile"))
 
-CASES = Path(__file__).parents[1] / "helpers" / "writing_cases.py"
+CASES = HELPERS / "writing_cases.py"
 SUFFIXES = [".tif", ".h5", ".mrc", ".npy"]
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from manual import examples
-from octave_session import SOURCE, TOOLBOX, OctaveError
+from manual import ROOT, examples
+from octave_session import TOOLBOX, OctaveError
 from support import distance, noise
 
 ANGLES = np.arange(8) * 0.78 + 0.1
@@ -347,7 +347,7 @@ def test_other_errors_have_their_identifiers(octave, code, identifier):
 
 
 def test_only_the_language_of_both_is_used(octave):
-    files = [*TOOLBOX.rglob("*.m"), *(SOURCE / "samples").glob("*.m")]
+    files = [*TOOLBOX.rglob("*.m"), *(ROOT / "samples").glob("*.m")]
     assert len(files) > 50
     for file in files:
         code = re.sub(r"(?<![\w)\]}.'])'([^'\n]|'')*'|%.*", "", file.read_text())
@@ -357,13 +357,13 @@ def test_only_the_language_of_both_is_used(octave):
         ), file
     parse = "old = warning('on', 'Octave:language-extension'); cellfun(@__parse_file__, files); warning(old);"
     printed = octave(parse, files=np.array([str(file) for file in files], object)).printed
-    assert str(SOURCE) not in printed
+    assert str(ROOT) not in printed
     assert str(TOOLBOX) not in printed
 
 
 @pytest.mark.parametrize(("sample", "limit"), [("reconstruct", 0.13), ("astra_script", 0.08)])
 def test_samples_recover_their_phantoms(octave, sample, limit):
-    result = octave("source(file);", "errors", file=str(SOURCE / "samples" / f"{sample}.m"))
+    result = octave("source(file);", "errors", file=str(ROOT / "samples" / f"{sample}.m"))
     assert 0 < result.errors.max() < limit
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
+from manual import ROOT
 
 #: What each folder builds on. It may include those, and all that they may.
 FOLDERS = {

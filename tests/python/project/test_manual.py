@@ -16,7 +16,7 @@ import raysum as rs
 from command_support import DENSITY, body, load, save_counts
 from launching import mpirun
 from manual import PAGES, commands, examples, launch
-from support import distance, full_turn, half_turn
+from support import HELPERS, distance, full_turn, half_turn
 
 CHECKED_WITH_THE_SAMPLES = {"README", "deep-learning"}
 NEEDS = {
@@ -50,7 +50,7 @@ def run(*command):
 )
 def test_python(page):
     pytest.importorskip(NEEDS.get(page, "numpy"))
-    run(sys.executable, Path(__file__).parents[1] / "helpers" / "manual_cases.py", page)
+    run(sys.executable, HELPERS / "manual_cases.py", page)
 
 
 def projections(angles, detector, **axis):
