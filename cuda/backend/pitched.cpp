@@ -8,6 +8,7 @@
 #include "cuda/runtime/runtime.hpp"
 #include "raysum/cuda.hpp"
 #include "src/geometry/checks.hpp"
+#include "src/geometry/model_choice.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/support/last_error.hpp"
 #include "src/support/message.hpp"
@@ -80,11 +81,15 @@ int device_of_both(const std::optional<Output>& volume, const Output& projection
 // `volume_memory` is null where the operation has no volume.
 void run(Operation operation, const cudaPitchedPtr* volume_memory, const cudaPitchedPtr& projections_memory,
          const Grid& grid, const Scan& scan, const cuda::Options& options) {
-  check_options({.precision = options.precision, .streams = options.streams});
+  const ProjectorOptions choices{.precision = options.precision,
+                                 .supersampling = options.supersampling,
+                                 .streams = options.streams,
+                                 .model = options.model};
+  check_options(choices);
   if (options.interpolate && operation != Operation::interpolating) {
     refuse_argument("interpolate", "is set, but only back_project has an interpolating form.");
   }
-  const auto geometry = std::make_shared<const Geometry>(lower(grid, scan, options.supersampling));
+  const auto geometry = std::make_shared<const Geometry>(lower_by_model(grid, scan, choices));
   std::optional<Output> volume;
   if (volume_memory != nullptr) volume = volume_array(*volume_memory, *geometry);
   const Output projections = projections_array(projections_memory, *geometry, options.layout, scan.ndim() == 2);

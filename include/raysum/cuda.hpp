@@ -29,6 +29,8 @@ struct Options {
 
   /// The call starts after the work now in this stream. The default follows the default stream and no other.
   cudaStream_t after = cudaStreamPerThread;
+
+  std::optional<Model> model{};  ///< As in `ProjectorOptions`.
 };
 
 /// Reads `volume` and writes `projections`.

@@ -39,6 +39,9 @@ struct ProjectorOptions {
   /// The interpolating back projection, and so `fbp`, averages n x n x n evenly spaced points of each voxel (n x n in
   /// 2D).
   int voxel_supersampling = 1;
+
+  /// By default Raysum chooses, by a rule on the geometry that does not depend on the device.
+  std::optional<Model> model{};
 };
 
 struct CallOptions {

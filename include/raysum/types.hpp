@@ -67,4 +67,10 @@ enum class Precision {
   exact,  ///< float32 throughout. Relative error at most 3e-5.
 };
 
+/// How a projection weighs the voxels.
+enum class Model {
+  joseph,     ///< A ray takes one interpolated sample from each plane of voxels.
+  footprint,  ///< A pixel takes the mean over the area that it covers in each plane. For 3D scans.
+};
+
 }  // namespace raysum

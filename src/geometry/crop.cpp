@@ -92,6 +92,9 @@ Geometry cropped(const Geometry& whole, const Region& voxels, const Region& pixe
     } else {
       part.cone.push_back(cropped(whole.cone[view], crop));
     }
+    if (whole.model() != Model::footprint) continue;
+    SlabLayout& layout = part.slab_layouts.emplace_back(whole.slab_layouts[view]);
+    for (int axis = 0; axis < 3; ++axis) layout.corner[axis] += static_cast<int>(crop.corner[axis]);
   }
   return part;
 }

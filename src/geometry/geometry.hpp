@@ -11,11 +11,13 @@
 #include "raysum/scan.hpp"
 #include "src/geometry/cone_rays.hpp"
 #include "src/geometry/rays.hpp"
+#include "src/geometry/virtual_detector.hpp"
 
 namespace raysum::detail {
 
-/// `forward` is A by Joseph's method, `adjoint` is A', and `squared_row_norms` is the diagonal of A A'. `interpolating`
-/// is the back projection in which each voxel reads the detector where it lands, and `spreading` is its transpose.
+/// `forward` is A by the geometry's model, `adjoint` is A', and `squared_row_norms` is the diagonal of A A'.
+/// `interpolating` is the back projection in which each voxel reads the detector where it lands, and `spreading` is its
+/// transpose.
 enum class Operation { forward, adjoint, interpolating, squared_row_norms, spreading };
 
 constexpr bool interpolates(Operation operation) {
@@ -42,6 +44,11 @@ struct Geometry {
   /// Points along each axis of a voxel, for the operations that interpolate. A back end always sees 1 here, since
   /// each point gets a projection of its own (`for_point`).
   int subvoxels = 1;
+
+  /// One entry per view under the footprint model, and none under Joseph's.
+  std::vector<SlabLayout> slab_layouts{};
+
+  [[nodiscard]] Model model() const { return slab_layouts.empty() ? Model::joseph : Model::footprint; }
 
   [[nodiscard]] int views() const { return static_cast<int>(parallel.size() + cone.size()); }
 

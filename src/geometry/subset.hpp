@@ -20,9 +20,17 @@ std::vector<T> picked(const std::vector<T>& list, const std::vector<Index>& view
 /// The geometry of these views. It copies no other view, so small subsets of a long scan are cheap.
 inline Geometry picked(const Geometry& whole, const std::vector<Index>& views) {
   // This stops compiling when `Geometry` gains a member, so that none is forgotten below.
-  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone, subvoxels] = whole;
-  return {{size[0], size[1], size[2]}, rows,     cols, subrows, subcols, planar, picked(parallel, views),
-          picked(cone, views),         subvoxels};
+  const auto& [size, rows, cols, subrows, subcols, planar, parallel, cone, subvoxels, slab_layouts] = whole;
+  return {{size[0], size[1], size[2]},
+          rows,
+          cols,
+          subrows,
+          subcols,
+          planar,
+          picked(parallel, views),
+          picked(cone, views),
+          subvoxels,
+          picked(slab_layouts, views)};
 }
 
 }  // namespace raysum::detail

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/distributed/row_exchange.hpp"
+#include "src/geometry/model_choice.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/operators/device_choice.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 SharedGeometry checked_geometry(const Grid& grid, const Scan& scan, const ProjectorOptions& options) {
   check_options(options);
-  return std::make_shared<const Geometry>(lower(grid, scan, options.supersampling, options.voxel_supersampling));
+  return std::make_shared<const Geometry>(lower_by_model(grid, scan, options));
 }
 
 }  // namespace

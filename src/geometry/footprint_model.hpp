@@ -1,0 +1,26 @@
+// Which geometries the footprint model serves, and their virtual detectors.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/geometry/geometry.hpp"
+
+namespace raysum::detail {
+
+/// A cell is at least `kNarrowestCell` voxels wide in every plane, and at most `kWidestCell`.
+inline constexpr double kNarrowestCell = 0.7;
+inline constexpr double kWidestCell = 1.16;
+
+/// The most voxels that a ray moves along y or z from one plane to the next.
+inline constexpr double kSteepestRay = 5;
+
+/// Puts a whole geometry, with one ray for each pixel, under the footprint model. Where that cannot serve, this leaves
+/// the geometry as it is and returns the reason, as a clause.
+std::optional<std::string> adopt_footprints(Geometry& geometry);
+
+/// Those of one view, in the order of their planes. Slabs that no ray meets are left out.
+std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view);
+
+}  // namespace raysum::detail

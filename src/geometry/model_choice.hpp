@@ -1,0 +1,11 @@
+#pragma once
+
+#include "raysum/projector.hpp"
+#include "src/geometry/geometry.hpp"
+
+namespace raysum::detail {
+
+/// `lower`, under the model that the options ask for or that suits the geometry. Refuses a model that cannot serve.
+Geometry lower_by_model(const Grid& grid, const Scan& scan, const ProjectorOptions& options);
+
+}  // namespace raysum::detail
