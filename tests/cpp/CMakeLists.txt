@@ -1,5 +1,5 @@
 # Uses only Grid and Scan, which whoever links it supplies.
-add_library(raysum_oracle STATIC oracle.cpp)
+add_library(raysum_oracle STATIC footprint_oracle.cpp oracle.cpp)
 target_link_libraries(raysum_oracle PUBLIC raysum_settings)
 
 add_executable(raysum_tests arguments_test.cpp cone_test.cpp fbp_test.cpp projector_test.cpp solver_test.cpp transpose_test.cpp)

@@ -7,26 +7,10 @@
 #include <optional>
 #include <random>
 
+#include "tests/cpp/oracle_world.hpp"
+
 namespace raysum::oracle {
 namespace {
-
-using Point = std::array<double, 3>;  // (x, y, z)
-
-Point point(Vec3 v) { return {v.x, v.y, v.z}; }
-double inner(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-double norm(const Point& a) { return std::sqrt(inner(a, a)); }
-double middle(Index count) { return 0.5 * static_cast<double>(count - 1); }
-
-Point outer(const Point& a, const Point& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-
-// a + factor b
-Point moved(const Point& a, double factor, const Point& b) {
-  return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
-}
-
-Point unit(const Point& a) { return moved({}, 1 / norm(a), a); }
 
 // The multiples of a, b and c that add up to `sum`, by Cramer's rule.
 Point parts(const Point& sum, const Point& a, const Point& b, const Point& c) {
@@ -49,10 +33,11 @@ void bilinear(double row, double col, Index rows, Index cols, Visit visit) {
 }
 
 // A grid and a scan in 3D. A 2D problem is one slice of unit height, met by one row of unit height.
-class Model {
+class Model : Detectors {
  public:
   Model(const Grid& grid, const Scan& scan)
-      : scan_(scan),
+      : Detectors(scan),
+        scan_(scan),
         cone_(scan.beam() == Beam::cone),
         flat_(grid.ndim() == 2),
         rows_(flat_ ? 1 : scan.detector().front()),
@@ -101,24 +86,6 @@ class Model {
   struct Image {
     double row, col, magnification;
   };
-
-  [[nodiscard]] Point center(Index view) const { return point(scan_.center()[view]); }
-  [[nodiscard]] Point u(Index view) const { return point(scan_.u()[view]); }
-  [[nodiscard]] Point v(Index view) const { return flat_ ? Point{0, 0, 1} : point(scan_.v()[view]); }
-
-  // The detector's unit normal that points away from the source.
-  [[nodiscard]] Point away(Index view) const {
-    const Point normal = unit(outer(u(view), v(view)));
-    return moved({}, inner(normal, moved(center(view), -1, point(scan_.source()[view]))) > 0 ? 1 : -1, normal);
-  }
-
-  [[nodiscard]] Point on_detector(Index view, double row, double col) const {
-    const Point in_row = moved(center(view), row, v(view));
-    if (scan_.radius().empty()) return moved(in_row, col, u(view));
-    const double radius = scan_.radius()[view];
-    const double angle = col * norm(u(view)) / radius;
-    return moved(moved(in_row, radius * std::sin(angle), unit(u(view))), radius * (std::cos(angle) - 1), away(view));
-  }
 
   [[nodiscard]] Image parallel_image(Index view, const Point& place) const {
     const Point part = parts(moved(place, -1, center(view)), u(view), v(view), point(scan_.ray()[view]));
