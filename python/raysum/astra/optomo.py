@@ -84,13 +84,20 @@ class OpTomo(_ShapedOperator):
         return volume.shared()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the geometries as dicts, and so names nothing private."""
-        return vars(self) | {"_operator": self._operator.describe()}
+        """A pickle holds the geometries as dicts, and so names nothing private.
+
+        It leaves out the attributes of SciPy's class, which differ between SciPy's versions.
+        """
+        blank = object.__new__(OpTomo)
+        _ShapedOperator.__init__(blank, self.ssize, self.vshape)
+        own = {name: value for name, value in vars(self).items() if name not in vars(blank)}
+        return own | {"_operator": self._operator.describe()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if isinstance(state["_operator"], dict):  # The release's pickles hold the object itself.
             self._operator = Operator.from_description(state["_operator"])
+        super().__init__(self.ssize, self.vshape)
 
 
 class _Transpose(_ShapedOperator):
@@ -109,3 +116,7 @@ class _Transpose(_ShapedOperator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.parent, "T")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The release's pickles hold the attributes."""
+        _Transpose.__init__(self, state["parent"])

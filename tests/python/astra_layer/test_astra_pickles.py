@@ -37,6 +37,16 @@ def test_an_operator_and_its_transpose_survive_pickling(arguments):
     assert pickle.loads(pickle.dumps(operator))._operator == operator._operator
 
 
+def test_a_pickle_holds_nothing_of_scipys_class():
+    """Its attributes differ between SciPy's versions."""
+    operator = astra.OpTomo(astra.create_projector("linear", WRAPPING, IMAGE))
+    operator.label = "mine"
+    assert not {"dtype", "shape", "ndim", "_xp"} & set(operator.__getstate__())
+    loaded = pickle.loads(pickle.dumps(operator))
+    assert vars(loaded).keys() == vars(operator).keys()
+    assert (loaded.shape, loaded.dtype, loaded.label) == (operator.shape, np.float32, "mine")
+
+
 @pytest.mark.parametrize(
     "function", [astra.install, astra.data2d.get, astra.projector3d.create, astra.algorithm.delete]
 )
