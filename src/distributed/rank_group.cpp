@@ -75,6 +75,9 @@ Checksum rays_checksum(const Geometry& geometry) {
         rays.add(value);
     }
   });
+  for (const SlabLayout& layout : geometry.slab_layouts) {
+    for (const double value : {layout.axes[0], layout.axes[1], layout.slabs}) rays.add(value);
+  }
   return rays;
 }
 

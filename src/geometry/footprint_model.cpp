@@ -12,8 +12,9 @@ namespace raysum::detail {
 namespace {
 
 constexpr int kMostSlabs = 16;
-constexpr double kSlabDepth =
-    1.6;  // the most that a slab's planes differ in their distance from the source, as a ratio
+
+// The most that a slab's planes differ in their distance from the source, as a ratio.
+constexpr double kSlabDepth = 1.6;
 
 // In a slab's middle plane, a cell's width is a multiple of the step, so that neighbouring views mostly have the same.
 constexpr double kUsualCell = 0.8;
@@ -135,20 +136,24 @@ void for_columns(const VirtualDetector& detector, int cols, Use use) {
   for (int point = 0; point < points; ++point) use(static_cast<double>(cols) * point / (points - 1) - 0.5);
 }
 
-// The cells that count for some pixel.
+// Where the middles of the cells lie that count for some pixel.
 Bounds read_by_pixels(const VirtualDetector& detector, int rows, int cols) {
   Bounds bounds;
-  for_columns(detector, cols, [&](double j) {
-    for (const double i : {-0.5, rows - 0.5}) {
+  for (const double i : {-0.5, rows - 0.5}) {
+    std::array<double, kArcPoints> heights{};
+    int points = 0;
+    for_columns(detector, cols, [&](double j) {
       const CellRay ray = ray_of(detector, i, j);
-      bounds.add(1, ray.z / ray.w);
+      heights[points++] = ray.z / ray.w;
+    });
+    // Between two points, a parabola bulges by an eighth of its second difference. Twice that covers an arc.
+    double bulge = 0;
+    for (int k = 2; k < points; ++k)
+      bulge = std::max(bulge, std::abs(heights[k] - 2 * heights[k - 1] + heights[k - 2]) / 4);
+    for (int k = 0; k < points; ++k) {
+      for (const double side : {-1., 1.}) bounds.add(1, heights[k] + side * (kCubicReach + bulge));
     }
-  });
-  // The second term covers the bulge of an arc between two points.
-  const double step = detector.row.turn * cols / (kArcPoints - 1);
-  const double reach = kCubicReach + step * step * std::max(std::abs(bounds.low[1]), std::abs(bounds.high[1])) * 8;
-  bounds.low[1] -= reach;
-  bounds.high[1] += reach;
+  }
   for (const double j : {-0.5, cols - 0.5}) {
     const CellLine edge = detector.column(j);
     for (const double z : {bounds.low[1], bounds.high[1]}) {
@@ -184,8 +189,8 @@ bool cut_to_size(VirtualDetector& detector, const Geometry& geometry) {
       for (const int edge : {0, geometry.size[detector.axes[k + 1]]})
         shadow.add(k, (edge - detector.start[k] - plane * detector.drift[k]) / detector.width_at(plane));
     }
-    first[k] = std::floor(std::max(read.low[k], shadow.low[k]));
-    const double cells = std::ceil(std::min(read.high[k], shadow.high[k])) - first[k];
+    first[k] = std::floor(std::max(read.low[k] + 0.5, shadow.low[k]));
+    const double cells = std::ceil(std::min(read.high[k] - 0.5, shadow.high[k])) - first[k];
     if (!(cells > 0)) return false;
     if (cells > kMaxLength) refuse("A virtual detector of the footprint model would be over 2^30 cells long.");
     detector.size[k] = static_cast<int>(cells);
@@ -209,6 +214,22 @@ std::vector<VirtualDetector> detectors_of(const View& rays, const Geometry& geom
     if (cut_to_size(detector, geometry)) detectors.push_back(detector);
   }
   return detectors;
+}
+
+// How far along z the row edges of a pixel, taken on its centre line, can lie from the true ones. In cells.
+double row_slant(const VirtualDetector& detector, int rows, int cols) {
+  double rise = 0;
+  double least_w = INFINITY;
+  for_columns(detector, cols, [&](double j) {
+    const CellRay left = detector.first_ray(j - 0.25);
+    const CellRay right = detector.first_ray(j + 0.25);
+    for (const double i : {-0.5, rows - 0.5}) {
+      const CellRay ray = ray_of(detector, i, j);
+      rise = std::max(rise, std::abs(right.z - left.z - ray.z / ray.w * (right.w - left.w)));
+      least_w = std::min(least_w, ray.w);
+    }
+  });
+  return rise / least_w;
 }
 
 // Why the real detector cannot be resampled from this unbounded one, or null.
@@ -282,6 +303,27 @@ std::optional<std::string> adopt_footprints(Geometry& geometry) {
 
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view) {
   return geometry.visit([&](const auto& views) { return detectors_of(views[view], geometry, view); });
+}
+
+// Some ray of the pixel passes the middle of each of its cells within `lines` along z. On that cell's own line, the
+// ray's column passes within the cubic's reach. A voxel then overlaps the cell.
+std::array<double, 3> footprint_reach(const Geometry& geometry, int view) {
+  std::array<double, 3> reach{};
+  for (const VirtualDetector& detector : virtual_detectors(geometry, view)) {
+    const double lines = kCubicReach + row_slant(detector, geometry.rows, geometry.cols);
+    const double shear =
+        std::max(std::abs(detector.column(-0.5).slope), std::abs(detector.column(geometry.cols - 0.5).slope));
+    const double width = std::max(detector.width_at(detector.planes.begin), detector.width_at(detector.planes.end - 1));
+    for (const auto& [axis, cells] :
+         {std::pair{detector.axes[1], kCubicReach + shear * lines}, std::pair{detector.axes[2], lines}})
+      reach[axis] = std::max(reach[axis], (cells + 0.5) * width + 0.5);
+  }
+  return reach;
+}
+
+void require_joseph(const Geometry& geometry, const char* function) {
+  if (geometry.model() == Model::footprint)
+    refuse_argument("model", "is the footprint model, which has no ", function, ". Joseph's has.");
 }
 
 }  // namespace raysum::detail

@@ -1,6 +1,7 @@
 // Which geometries the footprint model serves, and their virtual detectors.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,5 +23,12 @@ std::optional<std::string> adopt_footprints(Geometry& geometry);
 
 /// Those of one view, in the order of their planes. Slabs that no ray meets are left out.
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view);
+
+/// Along each axis of the grid, how far the centre of a voxel with a weight can lie from the rays through its pixel's
+/// area, in voxels.
+std::array<double, 3> footprint_reach(const Geometry& geometry, int view);
+
+/// Refuses a function that only Joseph's model has, if the geometry is under the other.
+void require_joseph(const Geometry& geometry, const char* function);
 
 }  // namespace raysum::detail

@@ -51,7 +51,7 @@ std::optional<SliceStack> stack_along(const Geometry& geometry, Operation operat
 }  // namespace
 
 std::optional<SliceStack> as_slice_stack(const Geometry& geometry, Operation operation) {
-  if (geometry.parallel.empty()) return std::nullopt;
+  if (geometry.parallel.empty() || geometry.model() != Model::joseph) return std::nullopt;
   for (const int across : {2, 1, 0}) {
     for (const bool transposed : {false, true}) {
       if (auto stack = stack_along(geometry, operation, across, transposed)) return stack;

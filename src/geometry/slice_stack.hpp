@@ -50,6 +50,7 @@ struct SliceStack {
 };
 
 /// The stack that `geometry` is, if any, judged from its vectors. Pass `geometry_for(operation, ...)`.
+/// Under the footprint model it is none, since a row then reaches several slices.
 std::optional<SliceStack> as_slice_stack(const Geometry& geometry, Operation operation);
 
 }  // namespace raysum::detail

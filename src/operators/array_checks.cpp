@@ -132,6 +132,10 @@ void check_options(const ProjectorOptions& options) {
     refuse_argument("precision", "is ", static_cast<int>(options.precision),
                     ", but must be Precision::fast or Precision::exact.");
   }
+  if (options.model && options.model != Model::joseph && options.model != Model::footprint) {
+    refuse_argument("model", "is ", static_cast<int>(*options.model),
+                    ", but must be Model::joseph or Model::footprint.");
+  }
   if (options.threads < 0)
     refuse_argument("threads", "is ", options.threads, ", but must be positive, or 0 for every core.");
   if (options.streams < 0)

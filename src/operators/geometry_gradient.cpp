@@ -1,3 +1,4 @@
+#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/view_gradient.hpp"
 #include "src/operators/batch_array.hpp"
 #include "src/operators/device_choice.hpp"
@@ -45,6 +46,7 @@ std::vector<ViewGradient> Projector::geometry_gradient(const InputView& volume, 
                                                        Stream stream) const {
   return reporting_memory([&] {
     const Operator& a = *operator_;
+    require_joseph(a.geometry(), "geometry_gradient");
     const Index batch = members_of(a.shapes(), volume, projections);
     std::vector<ViewGradient> gradients(a.scan().views());
     if (batch == 0) return gradients;

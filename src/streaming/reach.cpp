@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/shadow.hpp"
 
 namespace raysum::detail {
@@ -11,11 +12,29 @@ namespace {
 // Short of 1, so that a row which lies on a slice meets no other.
 constexpr double kHatReach = 1 - kLeastShare;
 
-Bounds bounds_of(const Region& voxels, double margin) {
+// In voxels. A footprint reaches no other plane, and rounding must not lose its own.
+constexpr double kLeastMargin = 1e-3;
+
+std::array<double, 3> voxel_margins(const Geometry& geometry, Operation operation, int view) {
+  if (geometry.model() == Model::footprint) {
+    std::array<double, 3> margins = footprint_reach(geometry, view);
+    for (double& margin : margins) margin += kLeastMargin;
+    return margins;
+  }
+  const double margin = interpolates(operation) ? 0.5 - 0.5 / geometry.subvoxels : kHatReach;
+  return {margin, margin, margin};
+}
+
+double pixel_margin(const Geometry& geometry, Operation operation, double rays) {
+  if (geometry.model() == Model::footprint) return 0.5;
+  return interpolates(operation) ? kHatReach : 0.5 * (rays - 1);
+}
+
+Bounds bounds_of(const Region& voxels, const std::array<double, 3>& margins) {
   Bounds box{};
   for (int axis = 0; axis < 3; ++axis) {
-    box.first[axis] = static_cast<double>(voxels.begin[array_axis(axis)]) - margin;
-    box.last[axis] = static_cast<double>(voxels.end[array_axis(axis)] - 1) + margin;
+    box.first[axis] = static_cast<double>(voxels.begin[array_axis(axis)]) - margins[axis];
+    box.last[axis] = static_cast<double>(voxels.end[array_axis(axis)] - 1) + margins[axis];
   }
   return box;
 }
@@ -43,21 +62,21 @@ void include(Region& all, const Region& part) {
 Reach::Reach(const Mapping& mapping) : mapping_(mapping) {
   const Geometry geometry = geometry_for(mapping.operation, *mapping.geometry);
   geometry.visit([&](const auto& views) {
-    for (const auto& view : views) views_.push_back(perspective_of(view, geometry));
+    for (int view = 0; view < geometry.views(); ++view)
+      views_.push_back({perspective_of(views[view], geometry), voxel_margins(geometry, mapping.operation, view)});
   });
-  voxel_margin_ = interpolates(mapping.operation) ? 0.5 - 0.5 / geometry.subvoxels : kHatReach;
   for (const int k : {0, 1}) {
     rays_[k] = k == 0 ? geometry.subrows : geometry.subcols;
-    pixel_margins_[k] = interpolates(mapping.operation) ? kHatReach : 0.5 * (rays_[k] - 1);
+    pixel_margins_[k] = pixel_margin(geometry, mapping.operation, rays_[k]);
   }
 }
 
 Region Reach::pixels(const Region& within, const Region& voxels, Index step) const {
-  const Bounds box = bounds_of(voxels, voxel_margin_);
   const Region lines = mapping_.filtered(within);
   Region all;
   for (Index view = within.begin[1]; view < within.end[1]; view += step) {
-    const std::optional<Shadow> shadow = shadow_of(views_[view], box);
+    const auto& [perspective, margins] = views_[view];
+    const std::optional<Shadow> shadow = shadow_of(perspective, bounds_of(voxels, margins));
     if (!shadow) continue;
     Region part = lines.with(1, view, std::min(view + step, within.end[1]));
     for (const int k : {0, 1}) {
@@ -73,7 +92,6 @@ Region Reach::pixels(const Region& within, const Region& voxels, Index step) con
 }
 
 Region Reach::voxels(const Region& within, const Region& pixels, Index step) const {
-  const Bounds box = bounds_of(within, voxel_margin_);
   const Region lines = mapping_.filtered(pixels);
   const auto rays_of = [&](int k) {
     const auto center = [&](Index pixel) { return (static_cast<double>(pixel) + 0.5) * rays_[k] - 0.5; };
@@ -82,11 +100,12 @@ Region Reach::voxels(const Region& within, const Region& pixels, Index step) con
   const Shadow rays{rays_of(0), rays_of(1)};
   Region all;
   for (Index view = pixels.begin[1]; view < pixels.end[1] && all != within; view += step) {
-    const std::optional<Bounds> lit = lit_part(views_[view], rays, box);
+    const auto& [perspective, margins] = views_[view];
+    const std::optional<Bounds> lit = lit_part(perspective, rays, bounds_of(within, margins));
     if (!lit) continue;
     Region part = within;
     for (int axis = 0; axis < 3; ++axis)
-      part = narrowed(part, array_axis(axis), {lit->first[axis] - voxel_margin_, lit->last[axis] + voxel_margin_});
+      part = narrowed(part, array_axis(axis), {lit->first[axis] - margins[axis], lit->last[axis] + margins[axis]});
     include(all, part);
   }
   return all;

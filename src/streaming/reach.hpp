@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "src/streaming/mapping.hpp"
@@ -22,11 +23,15 @@ class Reach {
   }
 
  private:
+  struct View {
+    Perspective perspective;
+    std::array<double, 3> voxel_margins;  // how many voxels from a ray a voxel with a weight can be, along x, y and z
+  };
+
   Mapping mapping_;
-  std::vector<Perspective> views_;
+  std::vector<View> views_;
   double rays_[2] = {};           // the rays of a pixel, along a column and along a row
-  double voxel_margin_ = 0;       // how many voxels from a ray a voxel with a weight can be
-  double pixel_margins_[2] = {};  // how many rays from a pixel's centre such a voxel can land
+  double pixel_margins_[2] = {};  // how many rays from a pixel's centre that ray can be
 };
 
 }  // namespace raysum::detail
