@@ -96,15 +96,16 @@ class RAYSUM_API Projector {
   /// The exact transpose of `forward_project`, or the interpolating back projection.
   void back_project(const InputView& projections, const OutputView& volume, const CallOptions& call = {}) const;
 
-  /// The diagonal of A A': for each pixel, the sum of its squared weights.
+  /// The diagonal of A A': for each pixel, the sum of its squared weights. For Joseph's model only.
   void squared_row_norms(const OutputView& projections, const CallOptions& call = {}) const;
 
-  /// The forward projection as a matrix on the host: pixels by voxels, both in C order.
+  /// The forward projection as a matrix on the host: pixels by voxels, both in C order. For Joseph's model only.
   [[nodiscard]] SparseMatrix matrix() const;
 
   /// For each view, the gradient of <A volume, projections> with respect to its vectors, summed over the batch. For
   /// the gradient of a loss, pass as `projections` its gradient with respect to A volume. On a kink of the
   /// interpolation, the mean of both slopes counts. Device arrays are read after the work in `stream`; the call waits.
+  /// For Joseph's model only.
   [[nodiscard]] std::vector<ViewGradient> geometry_gradient(const InputView& volume, const InputView& projections,
                                                             Stream stream = nullptr) const;
 
