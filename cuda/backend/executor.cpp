@@ -210,6 +210,7 @@ PlanOptions Executor::plan_options(const Geometry& geometry, Index batch) const 
   PlanOptions options = options_;
   options.batched = all_large_ ? batch > 1 : is_batched(geometry, batch);
   options.load = all_large_ ? Load::large : load_of(geometry, batch);
+  options.piece_bytes = ample_piece_bytes(geometry);
   if (options.load != Load::large) options.streams = 1;
   return options;
 }

@@ -30,6 +30,7 @@ Traits traits_of(const Geometry& geometry, Operation operation, const RowFilter*
                 .fixed_bytes = kAlignmentBytes +
                                kFloat * border * (border + geometry.size[0] + geometry.size[1] + geometry.size[2]),
                 .bytes_per_view = sizeof(ConeRays) + sizeof(Perspective) + 3 * sizeof(BandView)};
+  if (offer.raise_least_bytes != nullptr) offer.raise_least_bytes(geometry, traits);
   if (filter == nullptr) return traits;
   const Index line = kFloat * (filter->layout.length + 2);
   const Index padding = filter->layout.padded ? 2 * line : 0;

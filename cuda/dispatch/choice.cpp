@@ -19,6 +19,8 @@ constexpr Index kMaxLoneImages = kNarrowGroup / 4;
 constexpr double kMaxTinyUpdates = 2e6;
 constexpr double kMaxSmallUpdates = 2e7;
 
+constexpr Index kLeastFootprintPiece = Index{1} << 20;
+
 bool is_worth_tuning(Operation operation, Load load) {
   if (operation == Operation::forward) return load == Load::large;
   return load != Load::tiny && (operation == Operation::adjoint || operation == Operation::interpolating);
@@ -48,6 +50,14 @@ Load load_of(const Geometry& geometry, Index batch) {
 
 bool is_batched(const Geometry& geometry, Index batch) {
   return batch > (geometry.planar && geometry.subcols == 1 ? kMaxLoneImages : 1);
+}
+
+// Under the footprint model each piece of a slab is resampled on its own, so a piece is a quarter of both arrays.
+Index ample_piece_bytes(const Geometry& geometry) {
+  if (geometry.model() == Model::joseph) return PlanOptions{}.piece_bytes;
+  const Index voxels = Index{geometry.size[0]} * geometry.size[1] * geometry.size[2];
+  const Index pixels = Index{geometry.views()} * geometry.rows * geometry.cols;
+  return std::max(voxels + pixels, kLeastFootprintPiece);
 }
 
 std::string_view forced_by(std::string_view value) {

@@ -25,6 +25,9 @@ struct Offer {
   // These two guide the cutting of a large problem into pieces.
   double updates_per_second = 7e11;  ///< Voxels times views, on an H200.
   Index slices_at_once = 64;         ///< The slices or rows that the kernels take at a time. A multiple of 4.
+
+  /// If the family's most frugal plan needs more than that of `kGeneral`: raises the bytes in `traits` to match.
+  void (*raise_least_bytes)(const Geometry& geometry, Traits& traits) = nullptr;
 };
 
 struct Family {
@@ -43,9 +46,10 @@ struct Family {
   bool is_tuned = true;
 };
 
-extern const Family kDirect, kSliceSharing, kUpright, kShadow, kGeneral;
+extern const Family kFootprint, kDirect, kSliceSharing, kUpright, kShadow, kGeneral;
 
-/// The first family that makes an offer gets the work. `kDirect` and `kGeneral` together serve everything.
-inline constexpr std::array kFamilies{&kDirect, &kSliceSharing, &kUpright, &kShadow, &kGeneral};
+/// The first family that makes an offer gets the work. `kFootprint` serves all of its model, and `kDirect` and
+/// `kGeneral` together all of Joseph's.
+inline constexpr std::array kFamilies{&kFootprint, &kDirect, &kSliceSharing, &kUpright, &kShadow, &kGeneral};
 
 }  // namespace raysum::detail::gpu

@@ -80,6 +80,10 @@ __device__ __forceinline__ unsigned half_pair(float low, float high) {
 
 __device__ __forceinline__ float rounded_to_half(float value) { return __half2float(__float2half_rn(value)); }
 
+__device__ __forceinline__ float from_half(unsigned half) {
+  return __half2float(__ushort_as_half(static_cast<unsigned short>(half)));
+}
+
 /// For a whole warp: loads four matrices of 8 x 8 halves from shared memory, as the `b` of `multiply_add`.
 /// Lane 8 m + k gives the address of row k of matrix m.
 __device__ __forceinline__ void load_matrices(unsigned (&to)[4], const float* row) {
@@ -99,7 +103,10 @@ __device__ __forceinline__ void multiply_add(float (&sum)[4], const unsigned (&a
 #endif
 }
 
-/// Adds to global memory that no other thread of the launch touches. Hopper can do so without waiting for a load.
+/// Adds to global memory that no other thread of the launch touches, without waiting for a load.
+__device__ __forceinline__ void add_to(float* to, float value) { atomicAdd(to, value); }
+
+/// Likewise, but only Hopper does not wait.
 __device__ __forceinline__ void add_to(float* to, float4 value) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("red.global.add.v4.f32 [%0], {%1,%2,%3,%4};" ::"l"(to), "f"(value.x), "f"(value.y), "f"(value.z),

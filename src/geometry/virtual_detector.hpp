@@ -67,6 +67,8 @@ struct VirtualDetector {
   double interpolating_weight;  ///< Voxel volume over pixel area, times the determinant of u, normal and v.
 
   [[nodiscard]] RAYSUM_HD double width_at(double plane) const { return width + plane * growth; }
+  [[nodiscard]] double narrowest() const { return lesser(width_at(planes.begin), width_at(planes.end - 1)); }
+  [[nodiscard]] double widest() const { return greater(width_at(planes.begin), width_at(planes.end - 1)); }
 
   /// Ray (0, j). Ray (i, j) is this plus `i v`.
   [[nodiscard]] RAYSUM_HD CellRay first_ray(double j) const {

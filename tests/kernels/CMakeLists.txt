@@ -3,7 +3,7 @@ file(GLOB_RECURSE includes RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PR
 list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
 list(JOIN includes "" includes)
 file(CONFIGURE OUTPUT kernel_sources.inc CONTENT "${includes}")
-add_library(raysum_emulated_kernels STATIC emulated_kernels.cpp emulator.cpp host_transform.cpp)
+add_library(raysum_emulated_kernels STATIC emulated_kernels.cpp emulated_halves.cpp emulator.cpp host_transform.cpp)
 target_include_directories(raysum_emulated_kernels BEFORE PRIVATE emulated ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(raysum_emulated_kernels PRIVATE -O2 -fno-strict-aliasing -fcf-protection=none -Wno-unknown-pragmas)
 target_link_libraries(raysum_emulated_kernels PUBLIC raysum_settings)
@@ -14,7 +14,7 @@ endif()
 
 # One set of tests, linked for the emulator and for the GPU.
 add_library(raysum_kernel_cases OBJECT
-  kernel_fixture.cpp cone_test.cpp fan_test.cpp filter_test.cpp gradient_test.cpp
+  kernel_fixture.cpp cone_test.cpp fan_test.cpp filter_test.cpp footprint_test.cpp gradient_test.cpp
   parallel_test.cpp random_test.cpp step_test.cpp)
 target_link_libraries(raysum_kernel_cases PUBLIC raysum_settings GTest::gtest_main)
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cuda/support/intrinsics.cuh"
@@ -22,6 +23,7 @@ thread_local constinit LaunchIndex blockIdx{};
 namespace {
 
 constexpr std::size_t kStackBytes = 64 << 10;
+constexpr int kMostRounds = 10000;  // in which warps let each other run, between two barriers
 
 [[noreturn]] void fail(const char* reason) {
   std::fprintf(stderr, "emulated kernel, block %u, thread %u: %s\n", blockIdx.x, threadIdx.x, reason);
@@ -37,13 +39,6 @@ unsigned to_half(float value) {
   if (size < 0x1p-14F) return sign | static_cast<unsigned>(std::nearbyint(size * 0x1p24F));
   const unsigned bits = __float_as_uint(size) - (112U << 23);
   return sign | (bits + 0xFFFU + (bits >> 13 & 1U)) >> 13;
-}
-
-float from_half(unsigned half) {
-  const unsigned size = half & 0x7FFFU;
-  float value = __uint_as_float((size << 13) + ((size >= 0x7C00U ? 224U : 112U) << 23));
-  if (size < 0x400U) value = static_cast<float>(size) * 0x1p-24F;
-  return (half & 0x8000U) != 0 ? -value : value;
 }
 
 // ---- Threads
@@ -71,7 +66,7 @@ struct Load {
   const float* row;
 };
 
-enum class State { running, at_barrier, at_vote, at_load, at_product, at_group_product, done };
+enum class State { running, at_barrier, at_vote, at_load, at_product, at_group_product, at_act, yielding, done };
 
 struct Fiber {
   std::unique_ptr<char[]> stack{new char[kStackBytes]};
@@ -82,6 +77,8 @@ struct Fiber {
   unsigned vote = 0;
   WarpProduct product{};
   Load load{};
+  void (*act)(void* const (&lanes)[32]) = nullptr;
+  void* brought = nullptr;
   std::deque<std::vector<Copy>> copies;
   std::deque<std::vector<GroupProduct>> products;  // like copies, they happen as late as they may
   GroupProduct due{};
@@ -103,11 +100,6 @@ Block& block() {
 }
 
 Fiber& me() { return block().fibers[threadIdx.x]; }
-
-void check_shared(const float* address) {
-  const auto word = address - reinterpret_cast<const float*>(block().shared.data());
-  if (word < 0 || word % 4 != 0 || word >= 4 * std::ssize(block().shared)) fail("16 bytes miss shared memory");
-}
 
 // The built-in jumps switch stacks without the system call that swapcontext makes.
 [[noreturn]] __attribute__((noinline)) void jump(void** to) { __builtin_longjmp(to, 1); }
@@ -188,7 +180,7 @@ void multiply_for_group(unsigned first) {
   for (unsigned part = 0; part < 32 * 8; ++part) {
     const unsigned plain = start + 16 * part;
     const float* const from = shared_memory<float>() + ((plain ^ (plain >> 3 & 0x70)) - shared_origin()) / 4;
-    check_shared(from);
+    check_shared(from, 16);
     std::uint16_t halves[8];
     std::memcpy(halves, from, sizeof(halves));
     for (unsigned n = 0; n < 8; ++n) b[part / 8][part % 8 * 8 + n] = from_half(halves[n]);
@@ -213,7 +205,7 @@ void load_warp(unsigned first) {
   for (unsigned lane = 0; lane < 32; ++lane) {
     const Fiber& fiber = block().fibers[first + lane];
     if (fiber.state != State::at_load) fail("only part of a warp reached a matrix load");
-    check_shared(fiber.load.row);
+    check_shared(fiber.load.row, 16);
     std::memcpy(rows[lane], fiber.load.row, sizeof(rows[lane]));
   }
   for (unsigned lane = 0; lane < 32; ++lane) {
@@ -239,18 +231,34 @@ void vote_warp(unsigned first) {
   }
 }
 
-// Runs a warp up to its next barrier, so that warps drift as far apart as they may. Returns its threads that wait.
-unsigned run_warp(unsigned first, unsigned end) {
+void act_warp(unsigned first) {
+  void* lanes[32];
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    Fiber& fiber = block().fibers[first + lane];
+    if (fiber.state != State::at_act || fiber.act != block().fibers[first].act) fail("a warp has fallen apart");
+    lanes[lane] = fiber.brought;
+    fiber.state = State::running;
+  }
+  block().fibers[first].act(lanes);
+}
+
+// Runs a warp up to its next barrier, so that warps drift as far apart as they may. Returns its threads that wait
+// there, or nothing if it lets others run before.
+std::optional<unsigned> run_warp(unsigned first, unsigned end) {
   for (;;) {
     unsigned waiting = 0;
-
+    bool is_yielding = false;
     for (unsigned thread = first; thread < end; ++thread) {
       Fiber& fiber = block().fibers[thread];
-      if (fiber.state == State::running) resume(thread);
+      if (fiber.state == State::running || fiber.state == State::yielding) resume(thread);
       waiting += fiber.state == State::at_barrier ? 1 : 0;
+      is_yielding = is_yielding || fiber.state == State::yielding;
     }
+    if (is_yielding) return std::nullopt;
     const State state = block().fibers[first].state;
-    if (state == State::at_vote) {
+    if (state == State::at_act) {
+      act_warp(first);
+    } else if (state == State::at_vote) {
       vote_warp(first);
     } else if (state == State::at_group_product) {
       multiply_for_group(first);
@@ -262,6 +270,20 @@ unsigned run_warp(unsigned first, unsigned end) {
   }
 }
 
+unsigned run_to_barrier(unsigned threads) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    unsigned waiting = 0;
+    bool have_all_stopped = true;
+    for (unsigned first = 0; first < threads; first += 32) {
+      const std::optional<unsigned> own = run_warp(first, std::min(first + 32, threads));
+      waiting += own.value_or(0);
+      have_all_stopped = have_all_stopped && own.has_value();
+    }
+    if (have_all_stopped) return waiting;
+  }
+  fail("warps wait for each other without end");
+}
+
 void run_block(unsigned threads) {
   for (unsigned thread = 0; thread < threads; ++thread) {
     block().fibers[thread].copies.assign(1, {});
@@ -269,8 +291,7 @@ void run_block(unsigned threads) {
   }
   for (;;) {
     for (unsigned thread = 0; thread < threads; ++thread) block().fibers[thread].state = State::running;
-    unsigned waiting = 0;
-    for (unsigned first = 0; first < threads; first += 32) waiting += run_warp(first, std::min(first + 32, threads));
+    const unsigned waiting = run_to_barrier(threads);
     if (waiting == 0) return;
     if (waiting != threads) fail("only part of a block reached a barrier");
     block().result = block().vote;
@@ -294,8 +315,22 @@ unsigned __ballot_sync(unsigned /*lanes*/, bool predicate) {  // NOLINT(bugprone
 
 void* shared_bytes() { return block().shared.data(); }
 
+void check_shared(const void* address, std::size_t bytes) {
+  const auto offset = static_cast<const std::byte*>(address) - static_cast<const std::byte*>(shared_bytes());
+  if (offset < 0 || offset % std::min<std::size_t>(bytes, 16) != 0 || offset + bytes > sizeof(float4) * block().shared.size())
+    fail("an access misses shared memory");
+}
+
+void act_as_warp(void (*act)(void* const (&lanes)[32]), void* own) {
+  me().act = act;
+  me().brought = own;
+  pause_as(State::at_act);
+}
+
+void let_others_run() { pause_as(State::yielding); }
+
 void copy_async(float* to, const float* from, bool zeros) {
-  check_shared(to);
+  check_shared(to, 16);
   std::fill_n(to, 4, NAN);  // whoever still reads the old value is in a race
   me().copies.back().push_back({to, zeros ? nullptr : from});
 }
@@ -308,6 +343,13 @@ void await_all_but(int pending) {
       for (int i = 0; i < 4; ++i) copy.to[i] = copy.from == nullptr ? 0 : copy.from[i];
     }
   }
+}
+
+float from_half(unsigned half) {
+  const unsigned size = half & 0x7FFFU;
+  float value = __uint_as_float((size << 13) + ((size >= 0x7C00U ? 224U : 112U) << 23));
+  if (size < 0x400U) value = static_cast<float>(size) * 0x1p-24F;
+  return (half & 0x8000U) != 0 ? -value : value;
 }
 
 unsigned half_pair(float low, float high) { return to_half(low) | to_half(high) << 16; }

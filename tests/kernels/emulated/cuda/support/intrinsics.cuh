@@ -65,6 +65,15 @@ Kernel<Arguments> make_kernel(const char* name) {
 
 void* shared_bytes();
 
+/// Fails unless so many bytes from there on lie in shared memory.
+void check_shared(const void* address, std::size_t bytes);
+
+/// Once all lanes of the warp are here, runs `act` on what each has brought.
+void act_as_warp(void (*act)(void* const (&lanes)[32]), void* own);
+
+/// Lets the other warps run. A block fails if its threads only ever wait for each other.
+void let_others_run();
+
 template <class T>
 T* shared_memory() {
   return static_cast<T*>(shared_bytes());
@@ -85,8 +94,11 @@ inline float quick_sqrt(float x) { return std::sqrt(x); }
 inline float reciprocal_sqrt(float x) { return 1 / std::sqrt(x); }
 unsigned half_pair(float low, float high);
 float rounded_to_half(float value);
+float from_half(unsigned half);
 void load_matrices(unsigned (&to)[4], const float* row);
 void multiply_add(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned b1);
+
+inline void add_to(float* to, float value) { *to += value; }
 
 inline void add_to(float* to, float4 value) {
   to[0] += value.x;

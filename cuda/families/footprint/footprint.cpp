@@ -1,0 +1,50 @@
+// The footprint family serves every geometry under the footprint model.
+#include "cuda/families/families.hpp"
+#include "cuda/families/footprint/kernels.hpp"
+#include "cuda/families/footprint/plan.hpp"
+
+namespace raysum::detail::gpu {
+namespace {
+
+using namespace footprints;
+
+bool has_hopper_kernels(const DeviceLimits& device) {
+  return device.warpgroups && device.shared_bytes >= kHopperSharedBytes;
+}
+
+Overlapper overlapper_for(const PlanOptions& options) {
+  const bool is_asked_for = options.forced == "tensor" || options.forced == "warpgroup";
+  const bool pays = options.forced.empty() && options.precision == Precision::fast && options.load == Load::large;
+  if (!is_asked_for && !pays) return Overlapper::plain;
+  return options.forced != "tensor" && has_hopper_kernels(options.device) ? Overlapper::hopper : Overlapper::tensor;
+}
+
+std::optional<Offer> offer(const Geometry& geometry, Operation operation, const PlanOptions& options) {
+  if (geometry.model() != Model::footprint) return std::nullopt;
+  const Overlapper overlapper = overlapper_for(options);
+  const auto named = [&](const char* name, double updates_per_second) {
+    const auto make_plan = [&geometry, operation, overlapper, &options] {
+      return make_footprint_plan(geometry, operation, overlapper, options);
+    };
+    return Offer{name, make_plan, updates_per_second, kSide, raise_least_bytes};
+  };
+  if (overlapper == Overlapper::hopper) return named("footprint warpgroup", 2.8e12);
+  return overlapper == Overlapper::tensor ? named("footprint tensor-core", 1.5e12) : named("footprint float32", 1.5e11);
+}
+
+std::vector<KernelInfo> kernels(const DeviceLimits& device) {
+  std::vector<KernelInfo> all{survey_kernel(),         clear_kernel(),           column_edges_kernel(),
+                              cells_to_means_kernel(), means_to_pixels_kernel(), pixels_to_means_kernel()};
+  for (const bool either : {false, true}) {
+    all.insert(all.end(), {pack_planes_kernel(either), means_to_cells_kernel(either), plain_overlap_kernel(either, false),
+                           plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});
+    if (has_hopper_kernels(device)) all.push_back(hopper_overlap_kernel(either));
+  }
+  return all;
+}
+
+}  // namespace
+
+const Family kFootprint{.offer = offer, .kernels = kernels, .is_tuned = false};
+
+}  // namespace raysum::detail::gpu

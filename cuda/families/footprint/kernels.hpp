@@ -1,0 +1,163 @@
+// The kernels of the footprint model. src/geometry/virtual_detector.hpp defines its three steps.
+//
+// An "image" is a voxel plane or a virtual detector. Step 1 reads packed images, which are [z / 8][y][z % 8] in halves
+// or floats. Forward it writes virtual detectors as [y][z] in whole tiles; its transpose adds to the caller's volume.
+// Between steps 2 and 3 lie the "means": one for each column of the real detector and each z.
+#pragma once
+
+#include "cuda/support/kernel.hpp"
+#include "src/geometry/virtual_detector.hpp"
+#include "src/support/strided.hpp"
+
+namespace raysum::detail::gpu::footprints {
+
+inline constexpr int kSide = 64;   ///< Of a tile, the outputs that a warp sums on the tensor cores.
+inline constexpr int kWarps = 8;   ///< Those that share a window of each input.
+inline constexpr int kThreads = 256;  ///< Of every kernel but Hopper's and those that resample.
+
+/// Along z, each 8 packed values lie in the order 0 1 4 5 2 3 6 7. An output touches two neighbouring pairs at most,
+/// and so one pair in each four, as a sparse product wants it. The order is its own inverse.
+RAYSUM_HD constexpr int stored_place(int i) { return (i & ~6) | (i & 2) << 1 | (i & 4) >> 1; }
+
+RAYSUM_HD constexpr int in_whole_tiles(int length) { return ceil_div(length, int{kSide}) * kSide; }
+
+/// The elements of a packed image.
+RAYSUM_HD constexpr Index packed_size(int ny, int nz) { return Index{ny} * ceil_div(nz, 8) * 8; }
+
+/// What halves need to know of one member of the input.
+struct Survey {
+  unsigned largest;  ///< The bits of the largest finite magnitude.
+  unsigned is_spoiled;  ///< By a NaN or an infinity, which a tensor core would spread through its weights of 0.
+};
+
+/// Packed halves are scaled to about this size at most, which leaves room for the cubic's overshoot.
+inline constexpr float kPackedSize = 4096;
+
+/// One member of an array, with its axes in the order that a kernel wants.
+template <class T>
+struct Box {
+  T* data;
+  int size[3];
+  Index stride[3];
+};
+
+/// A virtual detector as step 1 sees it. The first four members are those of `VirtualDetector`.
+struct alignas(16) Placement {
+  double start[2], drift[2], width, growth;
+  int size[2];
+  Index offset;  ///< In elements, from the first of those that the workspace holds together.
+};
+
+/// The part of an input that a block holds in shared memory.
+struct Window {
+  int rows, columns;
+
+  [[nodiscard]] RAYSUM_HD constexpr int bytes() const { return 2 * rows * columns; }
+};
+
+/// A warp whose outputs begin at (y, z) of an input, and are `width` wide there, reads the rows from
+/// `y - rows_before(width)` to `y + 48 width + kRowsAfter`, and the columns from z to `z + 48 width + kColumnsAfter`.
+RAYSUM_HD constexpr double rows_before(double width) { return width < 1 ? 7 : 0; }
+inline constexpr int kRowsAfter = 25;
+inline constexpr int kColumnsAfter = 32;
+
+inline constexpr int kTableBytes = 5120;  ///< Of shared memory, beside the windows.
+
+/// For cards with 99 KB of shared memory and with 64 KB. A block holds two.
+inline constexpr Window kTensorWindows[] = {{160, 144}, {120, 120}};
+
+inline constexpr Window kHopperWindow{160, 168};
+inline constexpr int kHopperSlots = 4;
+inline constexpr int kHopperThreads = 32 * (kWarps + kHopperSlots);
+inline constexpr int kHopperSharedBytes = kHopperSlots * kHopperWindow.bytes() + kTableBytes;
+
+/// Forward, a block sums the same `tiles` of up to eight virtual detectors, which see nearly the same part of a plane.
+struct Group {
+  int first, count;  ///< Its virtual detectors.
+  int tiles[2];      ///< Of one block, along y and z.
+  int blocks[2];
+};
+
+/// Step 1 or its transpose, between some planes and some virtual detectors.
+struct OverlapArguments {
+  const void* packed;  ///< The planes forward, and else the virtual detectors.
+  float* cells;        ///< The output forward.
+  Box<float> volume;   ///< (plane, y, z), from the first plane on. Forward, only its size counts.
+  int first_plane;
+  const Placement* placements;
+  int detectors;
+  const Group* groups;  ///< They count the virtual detectors from `placements`.
+  int group_count;
+  int blocks[2];  ///< The most of any group.
+  Window window;  ///< Without rows if none would do, which leaves all to the plain kernel.
+  int size[2];          ///< The most of any virtual detector.
+  const Survey* survey;  ///< Null with floats.
+  float unit;            ///< What a packed 1 stands for, in units of the survey's scale.
+  const float* zeros;    ///< For one column of a window.
+};
+
+/// In float32, a thread for each output. With halves it runs only where the other two kernels cannot.
+Kernel<OverlapArguments> plain_overlap_kernel(bool forward, bool halves);
+
+/// At most this many blocks take turns at 32 x 8 outputs, so that a launch with nothing to do costs little.
+inline constexpr int kPlainBlocks = 1024;
+
+RAYSUM_HD constexpr Index plain_turns(int images, int ny, int nz) {
+  return Index{images} * ceil_div(ny, 32) * ceil_div(nz, 8);
+}
+
+/// On the tensor cores of any card, and of Hopper. They run only if the input is not spoiled.
+Kernel<OverlapArguments> tensor_overlap_kernel(bool forward);
+Kernel<OverlapArguments> hopper_overlap_kernel(bool forward);
+
+/// A warp takes each line along the last axis.
+struct SurveyArguments {
+  Box<const float> input;
+  Survey* survey;  ///< Zero before.
+};
+
+Kernel<SurveyArguments> survey_kernel();
+Kernel<Box<float>> clear_kernel();
+
+/// A block packs 8 planes of 32 x 32 voxels.
+struct PackArguments {
+  Box<const float> volume;  ///< (plane, y, z)
+  void* packed;
+  const Survey* survey;
+};
+
+Kernel<PackArguments> pack_planes_kernel(bool halves);
+
+/// The edge of a column on a virtual detector: `y = whole + fraction + slope z`.
+struct alignas(16) ColumnEdge {
+  int whole;
+  float fraction, slope;
+  int column;  ///< The one that follows. Edges and means are in the order of y, which may be the columns' reversed.
+};
+
+/// A thread walks along one line for this many outputs, and a block takes so many lines.
+inline constexpr int kStretch = 32;
+inline constexpr int kLines = 128;
+inline constexpr int kStretchBytes = ceil_div((kStretch + 6) * (kLines + 1), 4) * 16;
+
+/// Steps 2 and 3, or their transposes, for virtual detectors of different views.
+struct ResampleArguments {
+  const VirtualDetector* detectors;
+  const Placement* placements;
+  int size[2];  ///< The most of any.
+  void* cells;
+  float* means;       ///< Forward [detector][z][column], and back [detector][column][z].
+  ColumnEdge* edges;  ///< [detector][column], with one more than there are columns.
+  Box<float> pixels;  ///< (view, row, column). Only read by the transposes.
+  bool interpolates;
+  const Survey* survey;
+  double gain;  ///< A pixel's factor is taken times this.
+};
+
+Kernel<ResampleArguments> column_edges_kernel();
+Kernel<ResampleArguments> cells_to_means_kernel();
+Kernel<ResampleArguments> means_to_pixels_kernel();
+Kernel<ResampleArguments> pixels_to_means_kernel();
+Kernel<ResampleArguments> means_to_cells_kernel(bool halves);
+
+}  // namespace raysum::detail::gpu::footprints

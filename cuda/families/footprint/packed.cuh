@@ -1,0 +1,44 @@
+// Writing and reading packed images.
+#pragma once
+
+#include <type_traits>
+
+#include "cuda/families/footprint/kernels.hpp"
+#include "cuda/support/device_math.cuh"
+
+namespace raysum::detail::gpu::footprints {
+
+template <bool kHalves>
+using Packed = std::conditional_t<kHalves, unsigned short, float>;
+
+/// A power of two near the input's largest magnitude, whose reciprocal is a normal number too. Floats need none.
+__device__ __forceinline__ float scale_of(const Survey* survey) {
+  return survey == nullptr ? 1.F : __uint_as_float(clamped((survey->largest >> 23) + 1, 1U, 253U) << 23);
+}
+
+/// Where the 8 values from (y, z) on lie in an image of `ny` rows, for a multiple z of 8.
+__device__ __forceinline__ Index packed_place(int y, int z, int ny) { return (Index{z / 8} * ny + y) * 8; }
+
+template <bool kHalves>
+__device__ __forceinline__ void store_packed(void* image, Index place, const float (&v)[8]) {
+  auto* const to = reinterpret_cast<float4*>(static_cast<Packed<kHalves>*>(image) + place);
+  if constexpr (kHalves) {
+    const auto pair = [&](int i) { return __uint_as_float(half_pair(v[i], v[i + 1])); };
+    to[0] = {pair(0), pair(4), pair(2), pair(6)};
+  } else {
+    to[0] = {v[0], v[1], v[4], v[5]};
+    to[1] = {v[2], v[3], v[6], v[7]};
+  }
+}
+
+template <bool kHalves>
+__device__ __forceinline__ float load_packed(const Packed<kHalves>* image, int y, int z, int ny) {
+  const Packed<kHalves> value = image[packed_place(y, z, ny) + stored_place(z % 8)];
+  if constexpr (kHalves) {
+    return from_half(value);
+  } else {
+    return value;
+  }
+}
+
+}  // namespace raysum::detail::gpu::footprints

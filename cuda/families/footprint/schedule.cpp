@@ -1,0 +1,155 @@
+#include "cuda/families/footprint/schedule.hpp"
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+#include "cuda/families/footprint/grouping.hpp"
+#include "src/geometry/footprint_model.hpp"
+
+namespace raysum::detail::gpu::footprints {
+namespace {
+
+constexpr Index kFloat = sizeof(float);
+
+// More gains no speed: a forward launch fills the device many times over, and back a pass over the volume costs little
+// beside so many views. Means are resampled again while the cache still has them.
+constexpr Index kAmpleCellBytes = Index{1} << 30;
+constexpr int kAmpleViews = 256;
+constexpr Index kAmpleMeanBytes = Index{96} << 20;
+
+auto slab_key(const VirtualDetector& detector) {
+  return std::tuple{detector.axes[0], detector.axes[1], detector.planes.begin, detector.planes.end};
+}
+
+Index cells_in_tiles(int ny, int nz) { return Index{in_whole_tiles(ny)} * in_whole_tiles(nz); }
+Index mean_bytes(int cols, int nz) { return kFloat * cols * nz; }
+Index edge_bytes(int cols) { return Index{sizeof(ColumnEdge)} * (cols + 1); }
+
+// The length of the fewest equal parts that are no longer than `most`, or than 1.
+int even_part(int length, Index most) {
+  return ceil_div(length, ceil_div(length, static_cast<int>(clamped<Index>(most, 1, length))));
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Geometry& geometry, bool forward, std::optional<Window> window, Index piece_bytes)
+      : geometry_(geometry), forward_(forward), window_(window), piece_bytes_(piece_bytes) {
+    std::vector<VirtualDetector>& all = schedule_.detectors;
+    for (int view = 0; view < geometry.views(); ++view)
+      std::ranges::copy(virtual_detectors(geometry, view), std::back_inserter(all));
+    std::ranges::stable_sort(all, {}, slab_key);
+    for (Range range; range.end < std::ssize(all);) {
+      const auto past = std::ranges::upper_bound(all, slab_key(all[range.end]), {}, slab_key);
+      range = {range.end, static_cast<int>(past - all.begin())};
+      add_slab(range);
+    }
+  }
+
+  Schedule take() { return std::move(schedule_); }
+
+ private:
+  [[nodiscard]] Index packed_bytes() const { return window_ ? kFloat / 2 : kFloat; }
+  [[nodiscard]] Index cell_bytes() const { return forward_ ? kFloat : packed_bytes(); }
+
+  [[nodiscard]] Index cells_of(Range detectors) const {
+    Index cells = 0;
+    for (int i = detectors.begin; i < detectors.end; ++i) {
+      const auto [ny, nz] = schedule_.detectors[i].size;
+      cells += forward_ ? cells_in_tiles(ny, nz) : packed_size(ny, nz);
+    }
+    return cells;
+  }
+
+  void add_slab(Range detectors) {
+    const VirtualDetector first = schedule_.detectors[detectors.begin];
+    Slab slab{{first.axes[0], first.axes[1], first.axes[2]}, first.planes, first.planes.size(), {}};
+    if (forward_) {
+      const Index plane = packed_bytes() * packed_size(geometry_.size[slab.axes[1]], geometry_.size[slab.axes[2]]);
+      slab.packed_planes = even_part(slab.planes.size(), 2 * piece_bytes_ / plane);
+      schedule_.plane_bytes = std::max(schedule_.plane_bytes, slab.packed_planes * plane);
+    }
+    std::vector<Group> groups;
+    if (forward_ && window_) {
+      groups = form_groups(std::span(schedule_.detectors).subspan(detectors.begin, detectors.size()), slab.planes, *window_);
+    } else {
+      for (int i = 0; i < detectors.size(); ++i) groups.push_back({i, 1, {}, {}});
+    }
+    for (Group& group : groups) group.first += detectors.begin;
+    cut_into_chunks(slab, groups, cell_bytes() * cells_of(detectors));
+    schedule_.slabs.push_back(std::move(slab));
+  }
+
+  void cut_into_chunks(Slab& slab, std::span<const Group> groups, Index bytes) {
+    const Index ample = std::max(kAmpleCellBytes, forward_ ? 0 : bytes / std::ssize(groups) * kAmpleViews);
+    const Index most = std::min(forward_ ? piece_bytes_ * 3 / 2 : piece_bytes_ * 3, ample);
+    while (!groups.empty()) {
+      const Index aim = bytes / ceil_div(bytes, most);  // so that the last chunk is no sliver
+      std::size_t count = 0;
+      Index taken = 0;
+      for (; count < groups.size() && taken < aim; ++count) {
+        const Index more = cell_bytes() * cells_of({groups[count].first, groups[count].first + groups[count].count});
+        if (count > 0 && taken + more > most) break;
+        taken += more;
+      }
+      slab.chunks.push_back(make_chunk(groups.first(count)));
+      schedule_.cell_bytes = std::max(schedule_.cell_bytes, taken);
+      groups = groups.subspan(count);
+      bytes -= taken;
+    }
+  }
+
+  Chunk make_chunk(std::span<const Group> groups) {
+    Chunk chunk{.detectors = {groups.front().first, groups.back().first + groups.back().count}, .groups = {}};
+    Index offset = 0;
+    for (int i = chunk.detectors.begin; i < chunk.detectors.end; offset += cells_of({i, i + 1}), ++i) {
+      const VirtualDetector& d = schedule_.detectors[i];
+      schedule_.placements.push_back(
+          {{d.start[0], d.start[1]}, {d.drift[0], d.drift[1]}, d.width, d.growth, {d.size[0], d.size[1]}, offset});
+      for (int k = 0; k < 2; ++k) chunk.size[k] = std::max(chunk.size[k], d.size[k]);
+      chunk.suits_window = chunk.suits_window && window_ && (forward_ || suits_window(d, *window_));
+    }
+    if (forward_ && window_) {
+      const auto first = static_cast<int>(schedule_.groups.size());
+      chunk.groups = {first, first + static_cast<int>(groups.size())};
+      for (Group group : groups) {
+        group.first -= chunk.detectors.begin;
+        for (int k = 0; k < 2; ++k) chunk.blocks[k] = std::max(chunk.blocks[k], group.blocks[k]);
+        schedule_.groups.push_back(group);
+      }
+    }
+    const Index means = mean_bytes(geometry_.cols, chunk.size[1]);
+    const Index room = std::min(piece_bytes_ * 2 / 5, kAmpleMeanBytes);
+    chunk.resampled = even_part(chunk.detectors.size(), room / (means + edge_bytes(geometry_.cols)));
+    schedule_.mean_bytes = std::max(schedule_.mean_bytes, chunk.resampled * means);
+    schedule_.edge_bytes = std::max(schedule_.edge_bytes, chunk.resampled * edge_bytes(geometry_.cols));
+    return chunk;
+  }
+
+  const Geometry& geometry_;
+  bool forward_;
+  std::optional<Window> window_;
+  Index piece_bytes_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule make_schedule(const Geometry& geometry, bool forward, std::optional<Window> window, Index piece_bytes) {
+  return Scheduler(geometry, forward, window, piece_bytes).take();
+}
+
+Index least_workspace(const Geometry& geometry) {
+  int ny = 0;
+  int nz = 0;
+  for (int view = 0; view < geometry.views(); ++view) {
+    for (const VirtualDetector& detector : virtual_detectors(geometry, view)) {
+      ny = std::max(ny, detector.size[0] + 2);  // A part may round its ends the other way.
+      nz = std::max(nz, detector.size[1] + 2);
+    }
+  }
+  const Index plane_padding = 8 * kFloat * std::ranges::max(geometry.size);
+  return plane_padding + kFloat * cells_in_tiles(ny, nz) + mean_bytes(geometry.cols, nz) + edge_bytes(geometry.cols);
+}
+
+}  // namespace raysum::detail::gpu::footprints

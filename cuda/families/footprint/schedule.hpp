@@ -1,0 +1,49 @@
+// The order in which the virtual detectors of a call pass through its workspace.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cuda/families/footprint/kernels.hpp"
+#include "src/geometry/geometry.hpp"
+
+namespace raysum::detail::gpu::footprints {
+
+/// Virtual detectors that the workspace holds together. One launch does step 1 for all of them.
+struct Chunk {
+  Range detectors;
+  Range groups;       ///< Forward, on the tensor cores.
+  int size[2] = {};   ///< The most cells of any.
+  int blocks[2] = {}; ///< The most of any group.
+  int resampled = 1;  ///< So many at a time pass through steps 2 and 3.
+  bool suits_window = true;
+};
+
+/// The virtual detectors that have the same planes. Each is of another view.
+struct Slab {
+  int axes[3];
+  Range planes;
+  int packed_planes;  ///< Forward, so many at a time.
+  std::vector<Chunk> chunks;
+};
+
+struct Schedule {
+  std::vector<VirtualDetector> detectors;
+  std::vector<Placement> placements;
+  std::vector<Group> groups;
+  std::vector<Slab> slabs;
+
+  // The parts of the workspace.
+  Index plane_bytes = 0;
+  Index cell_bytes = 0;
+  Index mean_bytes = 0;
+  Index edge_bytes = 0;
+};
+
+/// With a window, packed values are halves. The workspace is under four pieces, unless one plane or detector is larger.
+Schedule make_schedule(const Geometry& geometry, bool forward, std::optional<Window> window, Index piece_bytes);
+
+/// The workspace of a schedule in floats with the least pieces, for any part of the geometry, less one plane.
+Index least_workspace(const Geometry& geometry);
+
+}  // namespace raysum::detail::gpu::footprints

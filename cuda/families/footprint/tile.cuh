@@ -1,0 +1,112 @@
+// What the two kernels for the tensor cores share: which tile a warp sums, and how it stores the sums.
+//
+// A step adds one input to a warp's tile: sum += (Wz in') Wy', where the weights are overlaps. Outputs come in groups of
+// 8 along either axis, and two groups along z are a strip. Inputs come in blocks of 8 x 8. The first product takes a
+// strip's weights and 8 rows of inputs. Its result is already the left factor of the second.
+#pragma once
+
+#include "cuda/families/footprint/mapping.cuh"
+
+namespace raysum::detail::gpu::footprints {
+
+constexpr int kGroups = kSide / 8;
+constexpr int kStrips = kSide / 16;
+
+using TileSums = float[kStrips][kGroups][4];
+
+/// Forward, a step's factor is 1 / width^2. The steps leave out that of this width, which parallel beams have.
+constexpr float kUsualWidth = 0.8F;
+
+__device__ __forceinline__ float gain_for(float width) {
+  const float ratio = kUsualWidth * reciprocal(width);
+  return ratio * ratio;
+}
+
+/// The tile of one warp. Back, a block takes the same tile of eight planes.
+template <bool kForward>
+struct Tile {
+  int image = 0, y = 0, z = 0;
+  bool exists = false;
+
+  __device__ __forceinline__ Tile(const OverlapArguments& args, int warp) {
+    BlockDigits block;
+    if constexpr (kForward) {
+      const int along_y = block.next(args.blocks[0]);
+      const Group group = args.groups[block.next(args.group_count)];
+      const int own = warp / group.count;
+      image = group.first + warp % group.count;
+      y = (along_y * group.tiles[0] + own % group.tiles[0]) * kSide;
+      z = (block.last() * group.tiles[1] + own / group.tiles[0]) * kSide;
+      const Placement& detector = args.placements[image];
+      exists = own < group.tiles[0] * group.tiles[1] && y < detector.size[0] && z < detector.size[1];
+    } else {
+      image = block.next(ceil_div(args.volume.size[0], int{kWarps})) * kWarps + warp;
+      y = block.next(ceil_div(args.volume.size[1], int{kSide})) * kSide;
+      z = block.last() * kSide;
+      exists = image < args.volume.size[0];
+    }
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Mapping in(const OverlapArguments& args, int input) const {
+    return mapping_of<kForward>(args.placements[kForward ? image : input],
+                                args.first_plane + (kForward ? input : image), y, z);
+  }
+};
+
+__device__ __forceinline__ bool meets(const Mapping& mapping, const InputImage& image) {
+  const double side = kSide * mapping.width;
+  return mapping.y < image.ny && mapping.y + side > 0 && mapping.z < image.nz && mapping.z + side > 0;
+}
+
+/// `unit` is what a sum of 1 stands for, in packed values.
+__device__ __forceinline__ void store_cells(const OverlapArguments& args, const Tile<true>& tile, const TileSums& sums,
+                                            float unit) {
+  if (!tile.exists) return;
+  const Placement& detector = args.placements[tile.image];
+  const Index pitch = in_whole_tiles(detector.size[1]);
+  float* const first = args.cells + detector.offset + (tile.y + 2 * (lane_index() % 4)) * pitch + tile.z + lane_index() / 4;
+  const float factor = unit * args.unit / (kUsualWidth * kUsualWidth);
+  const float scale = scale_of(args.survey);
+#pragma unroll
+  for (int i = 0; i < 2 * kGroups; ++i) {
+    float* const line = first + (i / 2 * 8 + i % 2) * pitch;
+#pragma unroll
+    for (int j = 0; j < 2 * kStrips; ++j) line[8 * j] = sums[j / 2][i / 2][j % 2 * 2 + i % 2] * factor * scale;
+  }
+}
+
+/// For the eight warps, whose barrier is `synchronize`. A strip at a time passes through `shared`, so that lanes follow
+/// the axis that lies closest in the caller's memory.
+template <class Synchronize>
+__device__ __forceinline__ void add_to_volume(const OverlapArguments& args, const Tile<false>& tile, const TileSums& sums,
+                                              float unit, float* shared, Synchronize synchronize) {
+  constexpr int kLinePitch = kSide + 8;
+  constexpr int kPlanePitch = 16 * kLinePitch + 4;
+  const Box<float>& volume = args.volume;
+  const bool planes_first = llabs(volume.stride[0]) < llabs(volume.stride[1]);
+  const int own_plane = planes_first ? thread_index() % kWarps : warp_index();
+  const int own_y = planes_first ? thread_index() / kWarps : lane_index();
+  const int plane = tile.image - warp_index() + own_plane;
+  const int y = tile.y + own_y;
+  float* const to = shared + warp_index() * kPlanePitch + lane_index() / 4 * kLinePitch + 2 * (lane_index() % 4);
+  const float* const from = shared + own_plane * kPlanePitch + own_y;
+  const float factor = unit * args.unit;
+  const float scale = scale_of(args.survey);
+#pragma unroll
+  for (int strip = 0; strip < kStrips; ++strip) {
+    synchronize();
+#pragma unroll
+    for (int i = 0; i < 4 * kGroups; ++i) to[i % 4 / 2 * 8 * kLinePitch + i / 4 * 8 + i % 2] = sums[strip][i / 4][i % 4];
+    synchronize();
+    const int z = tile.z + 16 * strip;
+    if (plane >= volume.size[0] || y >= volume.size[1]) continue;
+    float* voxel = volume.data + plane * volume.stride[0] + y * volume.stride[1] + z * volume.stride[2];
+#pragma unroll 4
+    for (int i = 0; i < lesser(16, volume.size[2] - z); ++i, voxel += volume.stride[2]) {
+      add_to(voxel, from[i * kLinePitch] * factor * scale);
+      if (y + 32 < volume.size[1]) add_to(voxel + 32 * volume.stride[1], from[i * kLinePitch + 32] * factor * scale);
+    }
+  }
+}
+
+}  // namespace raysum::detail::gpu::footprints
