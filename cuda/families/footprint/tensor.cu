@@ -77,7 +77,9 @@ __device__ __forceinline__ unsigned weight_pair(float left, float width, float g
 
 // (y, z) is the tile's corner in the window. Narrow groups read one block of rows each, and others three for two groups.
 template <bool kNarrow, bool kGain>
-__device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int rows, float y, float z, float width) {
+__device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int rows, float y, float z, float width, int input) {
+  // A weight that is a whole width would round the same way in every step. This varies over a half's last place.
+  const float span = fmaf(static_cast<float>((input * 0x9EU + 0x80) % 256) - 127.5F, 0x1p-19F, width);
   constexpr int kChain = kNarrow ? 1 : 2;
   const int output = lane_index() / 4;
   const float own_left = static_cast<float>(output) * width - static_cast<float>(stored_place(2 * (lane_index() % 4)));
@@ -94,7 +96,7 @@ __device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int 
     for (int i = 0; i < kChain * kChain; ++i) {
       const int group = i / 2;
       const float left = own_left + top.fraction + static_cast<float>(lead) + 8 * group * (width - 1) - 8 * (i % 2);
-      along_y[kChain * chain + group][i % 2] = weight_pair(left, width, gain);
+      along_y[kChain * chain + group][i % 2] = weight_pair(left, span, gain);
     }
   }
 #pragma unroll
@@ -103,10 +105,10 @@ __device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int 
     const int block = split(edge).whole / 8;
     const float low = own_left + edge - static_cast<float>(8 * block);
     const float high = fmaf(8, width, low);
-    const unsigned near[4] = {weight_pair(low, width), weight_pair(high, width), weight_pair(low - 8, width),
-                              weight_pair(high - 8, width)};
-    const unsigned far[4] = {kNarrow ? 0 : weight_pair(low - 16, width), weight_pair(high - 16, width), 0,
-                             kNarrow ? 0 : weight_pair(high - 24, width)};
+    const unsigned near[4] = {weight_pair(low, span), weight_pair(high, span), weight_pair(low - 8, span),
+                              weight_pair(high - 8, span)};
+    const unsigned far[4] = {kNarrow ? 0 : weight_pair(low - 16, span), weight_pair(high - 16, span), 0,
+                             kNarrow ? 0 : weight_pair(high - 24, span)};
 #pragma unroll
     for (int chain = 0; chain < kGroups / kChain; ++chain) {
       unsigned along_z[2 * kChain - 1][2] = {};
@@ -141,6 +143,7 @@ __device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& 
   for (int slot = 0; wanted != 0; slot ^= 1) {
     const Fetch fetch = tables.fetches[lowest()];
     const Corner corner = tables.corners[warp_index()][lowest()];
+    const int input = first + lowest();
     wanted &= wanted - 1;
     await_copies<0>();
     __syncthreads();
@@ -150,9 +153,9 @@ __device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& 
     const float z = fmaf(corner.z_fraction, 0x1p-16F, static_cast<float>(corner.z - fetch.z));
     const unsigned window = shared_address(windows + slot * words);
     if (corner.width <= kNarrowWidth) {
-      add_window<true, kForward>(sums, window, args.window.rows, y, z, corner.width);
+      add_window<true, kForward>(sums, window, args.window.rows, y, z, corner.width, input);
     } else {
-      add_window<false, kForward>(sums, window, args.window.rows, y, z, corner.width);
+      add_window<false, kForward>(sums, window, args.window.rows, y, z, corner.width, input);
     }
   }
 }

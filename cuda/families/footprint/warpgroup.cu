@@ -181,13 +181,13 @@ __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __gri
 
   const int warp = __reduce_max_sync(~0U, warp_index());  // The compiler then knows that all lanes agree.
   if (warp >= kWarps) {
-    lower_registers<56>();
+    lower_registers<40>();
     const int own = warp - kWarps;
     stage<kForward>(args, {inputs.begin + own, inputs.end}, slots.of[own],
                     shared_address(windows) + own * kHopperWindow.bytes());
     return;
   }
-  raise_registers<224>();
+  raise_registers<232>();
   TileSums sums = {};
   add_steps<kForward>(sums, slots.of, warp);
   const Tile<kForward> tile(args, warp);
