@@ -27,3 +27,7 @@ add_executable(raysum_kernel_gpu_tests gpu_machine.cpp)
 target_link_libraries(raysum_kernel_gpu_tests PRIVATE raysum_kernel_cases raysum_oracle raysum_static)
 add_test(NAME gpu.kernels COMMAND raysum_kernel_gpu_tests)
 set_tests_properties(gpu.kernels PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no GPU\n.*PASSED  . 0 tests.\n.  SKIPPED")
+
+# A benchmark that runs plans as these tests do.
+add_executable(footprint_steps ${PROJECT_SOURCE_DIR}/benchmarks/footprint_steps.cpp)
+target_link_libraries(footprint_steps PRIVATE raysum_static)
