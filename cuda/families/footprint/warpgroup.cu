@@ -189,7 +189,7 @@ __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __gri
   }
   raise_registers<232>();
   TileSums sums = {};
-  add_steps<kForward>(sums, slots.of, warp);
+  add_steps<kForward>(sums, slots.of, warp_index());
   const Tile<kForward> tile(args, warp);
   if constexpr (kForward) {
     store_cells(args, tile, sums, 1 / kWeightScale);
