@@ -26,7 +26,7 @@ using namespace raysum::detail::gpu;
 
 constexpr double kDegree = std::numbers::pi / 180;
 constexpr Index kCompared = Index{1} << 22;  // elements from the middle of an output
-constexpr double kMostComparedUpdates = 1e11;
+constexpr double kMostComparedUpdates = 1e10;
 
 void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
@@ -98,9 +98,11 @@ struct Problem {
     for (Index i = 0; i < views; ++i) angles[i] = 360 * kDegree * static_cast<double>(i) / static_cast<double>(views);
     const std::vector<double> zeros(views);
     const double distance = widths * static_cast<double>(side);
-    const Scan one = widths == 0 ? parallel_beam(zeros, {side, side})
-                                 : cone_beam(zeros, {side, side}, {.source_distance = distance, .detector_distance = 0});
-    const Scan scan = one.corrected({.roll = roll * kDegree}).rotated(tilt * kDegree, {.axis = {1, 0, 0}}).rotated(angles);
+    const Scan one = widths == 0
+                         ? parallel_beam(zeros, {side, side})
+                         : cone_beam(zeros, {side, side}, {.source_distance = distance, .detector_distance = 0});
+    const Scan scan =
+        one.corrected({.roll = roll * kDegree}).rotated(tilt * kDegree, {.axis = {1, 0, 0}}).rotated(angles);
     return lower_by_model(Grid({side, side, side}), scan, {.model = Model::footprint});
   }
 };
@@ -155,16 +157,18 @@ void measure(const Problem& problem, Operation operation) {
   const Input input = contiguous(from.get(), {1, forward ? n : problem.views, n, n}).read_only();
   const Output output = contiguous(to.get(), {1, forward ? problem.views : n, n, n});
   const auto plan = [&](std::string_view kernels, int shared_bytes) {
-    return make_plan(geometry, operation,
-                     {.device = {shared_bytes, device.major >= 8, 10 * device.major + device.minor == kWarpgroupCapability},
-                      .forced = forced_by(kernels),
-                      .piece_bytes = ample_piece_bytes(geometry)});
+    return make_plan(
+        geometry, operation,
+        {.device = {shared_bytes, device.major >= 8, 10 * device.major + device.minor == kWarpgroupCapability},
+         .forced = forced_by(kernels),
+         .piece_bytes = ample_piece_bytes(geometry)});
   };
   const bool is_in_kb = problem.kernels == "64" || problem.kernels == "99";
   std::printf("  %-7s", forward ? "forward" : "back");
-  const std::vector<float> result = run(is_in_kb ? *plan("tensor", std::stoi(problem.kernels) << 10)
-                                                 : *plan(problem.kernels, static_cast<int>(device.sharedMemPerBlockOptin)),
-                                        input, output, true);
+  const std::vector<float> result =
+      run(is_in_kb ? *plan("tensor", std::stoi(problem.kernels) << 10)
+                   : *plan(problem.kernels, static_cast<int>(device.sharedMemPerBlockOptin)),
+          input, output, true);
   if (static_cast<double>(problem.views * n * n * n) <= kMostComparedUpdates) {
     const std::vector<float> exact = run(*plan("float32", 0), input, output, false);
     double error = 0;

@@ -98,7 +98,9 @@ void* shared_at(unsigned address, std::size_t bytes) {
   return pointer;
 }
 
-void product(unsigned (&sum)[2], const unsigned (&a)[2], unsigned b) { add_product(sum, {{a[0], a[1]}, {b}, 8, 0, {}}); }
+void product(unsigned (&sum)[2], const unsigned (&a)[2], unsigned b) {
+  add_product(sum, {{a[0], a[1]}, {b}, 8, 0, {}});
+}
 
 void product(float (&sum)[4], const unsigned (&a)[2], unsigned b) { add_product(sum, {{a[0], a[1]}, {b}, 8, 0, {}}); }
 

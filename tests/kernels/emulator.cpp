@@ -317,7 +317,8 @@ void* shared_bytes() { return block().shared.data(); }
 
 void check_shared(const void* address, std::size_t bytes) {
   const auto offset = static_cast<const std::byte*>(address) - static_cast<const std::byte*>(shared_bytes());
-  if (offset < 0 || offset % std::min<std::size_t>(bytes, 16) != 0 || offset + bytes > sizeof(float4) * block().shared.size())
+  if (offset < 0 || offset % std::min<std::size_t>(bytes, 16) != 0 ||
+      offset + bytes > sizeof(float4) * block().shared.size())
     fail("an access misses shared memory");
 }
 

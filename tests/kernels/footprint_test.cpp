@@ -194,7 +194,9 @@ TEST_P(Footprints, ANanStaysNearItsRays) {
 
 TEST_P(Footprints, RandomScans) {
   std::mt19937 random(7);
-  const auto between = [&](double low, double high) { return low + (high - low) * static_cast<double>(random()) / 0x1p32; };
+  const auto between = [&](double low, double high) {
+    return low + (high - low) * static_cast<double>(random()) / 0x1p32;
+  };
   const auto length = [&](int most) { return static_cast<Index>(1 + random() % most); };
   for (int trial = 0; trial < 12; ++trial) {
     SCOPED_TRACE(trial);
@@ -251,7 +253,8 @@ TEST(FootprintPlans, FewWarpsAreIdle) {
     double warps = 0;
     for (const VirtualDetector& detector : schedule.detectors)
       tiles += ceil_div(detector.size[0], footprints::kSide) * ceil_div(detector.size[1], footprints::kSide);
-    for (const footprints::Group& group : schedule.groups) warps += footprints::kWarps * group.blocks[0] * group.blocks[1];
+    for (const footprints::Group& group : schedule.groups)
+      warps += footprints::kWarps * group.blocks[0] * group.blocks[1];
     EXPECT_GT(tiles / warps, least) << views << " views";
   }
 }

@@ -36,8 +36,9 @@ std::vector<KernelInfo> kernels(const DeviceLimits& device) {
   std::vector<KernelInfo> all{survey_kernel(),         clear_kernel(),           column_edges_kernel(),
                               cells_to_means_kernel(), means_to_pixels_kernel(), pixels_to_means_kernel()};
   for (const bool either : {false, true}) {
-    all.insert(all.end(), {pack_planes_kernel(either), means_to_cells_kernel(either), plain_overlap_kernel(either, false),
-                           plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});
+    all.insert(all.end(),
+               {pack_planes_kernel(either), means_to_cells_kernel(either), plain_overlap_kernel(either, false),
+                plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});
     if (has_hopper_kernels(device)) all.push_back(hopper_overlap_kernel(either));
   }
   return all;

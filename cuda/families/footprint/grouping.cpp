@@ -91,7 +91,10 @@ std::vector<Group> form_groups(std::span<VirtualDetector> detectors, Range plane
       const Proposal other = propose(candidates, tiles, planes, window);
       if (!other.members.empty() && other.blocks_per_member() < best.blocks_per_member()) best = other;
     }
-    groups.push_back({placed, static_cast<int>(best.members.size()), {best.tiles[0], best.tiles[1]}, {best.blocks[0], best.blocks[1]}});
+    groups.push_back({placed,
+                      static_cast<int>(best.members.size()),
+                      {best.tiles[0], best.tiles[1]},
+                      {best.blocks[0], best.blocks[1]}});
     for (const auto member : best.members) {
       detectors[placed++] = *member;
       candidates.erase(member);
@@ -106,8 +109,12 @@ bool suits_window(const VirtualDetector& detector, Window window) {
     double slope = 0;
     for (const double cell : {-kSide * voxel, detector.size[axis] + kSide * voxel})
       slope = std::max(slope, std::abs(detector.drift[axis] + cell * detector.growth));
-    const double before = axis == 0 ? rows_before(1 / detector.widest()) : 0;
-    if (!holds(window, axis, before + ((kWarps - 1) * slope + 48) * voxel + kAfter[axis])) return false;
+    const double voxels = (kWarps - 1) * slope + 48;
+    if (!holds(window, axis, voxels * voxel + kAfter[axis])) return false;
+    // Rows are read early only in planes where a voxel is under a cell wide, and in their neighbours it is little more.
+    const double beside = std::min(voxel, 1 / std::max(1 - (kWarps - 1) * std::abs(detector.growth), 0.5));
+    if (axis == 0 && !holds(window, axis, rows_before(1 / detector.widest()) + voxels * beside + kAfter[axis]))
+      return false;
   }
   return true;
 }

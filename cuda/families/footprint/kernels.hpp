@@ -11,8 +11,8 @@
 
 namespace raysum::detail::gpu::footprints {
 
-inline constexpr int kSide = 64;   ///< Of a tile, the outputs that a warp sums on the tensor cores.
-inline constexpr int kWarps = 8;   ///< Those that share a window of each input.
+inline constexpr int kSide = 64;      ///< Of a tile, the outputs that a warp sums on the tensor cores.
+inline constexpr int kWarps = 8;      ///< Those that share a window of each input.
 inline constexpr int kThreads = 256;  ///< Of every kernel but Hopper's and those that resample.
 
 /// Along z, each 8 packed values lie in the order 0 1 4 5 2 3 6 7. An output touches two neighbouring pairs at most,
@@ -26,7 +26,7 @@ RAYSUM_HD constexpr Index packed_size(int ny, int nz) { return Index{ny} * ceil_
 
 /// What halves need to know of one member of the input.
 struct Survey {
-  unsigned largest;  ///< The bits of the largest finite magnitude.
+  unsigned largest;     ///< The bits of the largest finite magnitude.
   unsigned is_spoiled;  ///< By a NaN or an infinity, which a tensor core would spread through its weights of 0.
 };
 
@@ -88,9 +88,9 @@ struct OverlapArguments {
   int detectors;
   const Group* groups;  ///< They count the virtual detectors from `placements`.
   int group_count;
-  int blocks[2];  ///< The most of any group.
-  Window window;  ///< Without rows if none would do, which leaves all to the plain kernel.
-  int size[2];          ///< The most of any virtual detector.
+  int blocks[2];         ///< The most of any group.
+  Window window;         ///< Without rows if none would do, which leaves all to the plain kernel.
+  int size[2];           ///< The most of any virtual detector.
   const Survey* survey;  ///< Null with floats.
   float unit;            ///< What a packed 1 stands for, in units of the survey's scale.
   const float* zeros;    ///< For one column of a window.
@@ -132,7 +132,13 @@ Kernel<PackArguments> pack_planes_kernel(bool halves);
 struct alignas(16) ColumnEdge {
   int whole;
   float fraction, slope;
-  int column;  ///< The one that follows. Edges and means are in the order of y, which may be the columns' reversed.
+};
+
+/// Columns, their edges and their means are in the order of y, which may be the detector's reversed.
+struct alignas(16) Column {
+  CellRay first_ray;
+  double interpolating_factor;
+  int index;  ///< On the detector.
 };
 
 /// A thread walks along one line for this many outputs, and a block takes so many lines.
@@ -148,6 +154,7 @@ struct ResampleArguments {
   void* cells;
   float* means;       ///< Forward [detector][z][column], and back [detector][column][z].
   ColumnEdge* edges;  ///< [detector][column], with one more than there are columns.
+  Column* columns;    ///< [detector][column]
   Box<float> pixels;  ///< (view, row, column). Only read by the transposes.
   bool interpolates;
   const Survey* survey;

@@ -50,8 +50,8 @@ Box<T> planes_of(const Strided<T>& volume, Index member, const Slab& slab, Range
   return box;
 }
 
-// What the transposes of steps 3 and 2 make of pixels that are all 1, at its largest over the corners, the sides' middles
-// and the middle of the detector. That is a pixel's factor over its area in cells.
+// What the transposes of steps 3 and 2 make of pixels that are all 1, at its largest over the corners, the sides'
+// middles and the middle of the detector. That is a pixel's factor over its area in cells.
 double largest_cell(const VirtualDetector& detector, int rows, int cols, bool interpolates) {
   double largest = 0;
   for (const double j : {0., 0.5 * (cols - 1), cols - 1.}) {
@@ -180,8 +180,8 @@ class FootprintPlan final : public PlanWithTable {
                                   : Index{ceil_div(volume.size[0], kWarps)} * ceil_div(volume.size[1], kSide) *
                                         ceil_div(volume.size[2], kSide);
     if (overlapper_ == Overlapper::hopper) {
-      call.dispatcher.launch(0, hopper_overlap_kernel(forward_), launch_shape(blocks, kHopperThreads, kHopperSharedBytes),
-                             arguments);
+      call.dispatcher.launch(0, hopper_overlap_kernel(forward_),
+                             launch_shape(blocks, kHopperThreads, kHopperSharedBytes), arguments);
     } else {
       call.dispatcher.launch(0, tensor_overlap_kernel(forward_),
                              launch_shape(blocks, kThreads, 2 * window_->bytes() + kTableBytes), arguments);
@@ -194,17 +194,19 @@ class FootprintPlan final : public PlanWithTable {
     const auto [views, rows, cols] = pixels.size;
     const auto [ny, nz] = chunk.size;
     for (int first = chunk.detectors.begin; first < chunk.detectors.end; first += chunk.resampled) {
+      const Index count = std::min(chunk.resampled, chunk.detectors.end - first);
+      auto* const edges = reinterpret_cast<ColumnEdge*>(workspace + edges_at_);
       const ResampleArguments arguments{.detectors = detectors_.in(call.operands) + first,
                                         .placements = placements_.in(call.operands) + first,
                                         .size = {ny, nz},
                                         .cells = workspace + cells_at_,
                                         .means = reinterpret_cast<float*>(workspace + means_at_),
-                                        .edges = reinterpret_cast<ColumnEdge*>(workspace + edges_at_),
+                                        .edges = edges,
+                                        .columns = reinterpret_cast<Column*>(edges + count * (cols + 1)),
                                         .pixels = pixels,
                                         .interpolates = interpolates_,
                                         .survey = call.survey,
                                         .gain = gain};
-      const Index count = std::min(chunk.resampled, chunk.detectors.end - first);
       const auto launch = [&](const Kernel<ResampleArguments>& kernel, int lines, int length, unsigned shared_bytes) {
         const Index blocks = count * ceil_div(lines, kLines) * ceil_div(length, kStretch);
         call.dispatcher.launch(0, kernel, launch_shape(blocks, kLines, shared_bytes), arguments);

@@ -148,10 +148,11 @@ __device__ void store_stretches(float* to, int pitch, int lines, int length) {
 // The rays of one column, from a first row on and in the order of z.
 class ColumnRays {
  public:
-  __device__ ColumnRays(const VirtualDetector& detector, int column) : detector_(detector), column_(column) {
-    ray_ = detector.first_ray(column);
-    step_ = detector.v.z * ray_.w > ray_.z * detector.v.w ? 1 : -1;
-  }
+  __device__ ColumnRays(const VirtualDetector& detector, const Column& column)
+      : detector_(detector),
+        ray_(column.first_ray),
+        interpolating_factor_(column.interpolating_factor),
+        step_(detector.v.z * ray_.w > ray_.z * detector.v.w ? 1 : -1) {}
 
   [[nodiscard]] __device__ int step() const { return step_; }
 
@@ -176,7 +177,7 @@ class ColumnRays {
     interpolates_ = args.interpolates;
     const double(&lengths)[3] = detector_.lengths;
     const double per_length = 1 / lengths[0];
-    factor_ = static_cast<float>(args.gain * (interpolates_ ? detector_.interpolating_factor(column_) * per_w : lengths[0]));
+    factor_ = static_cast<float>(args.gain * (interpolates_ ? interpolating_factor_ * per_w : lengths[0]));
     for (int k = 0; k < 2; ++k) {
       const double ratio = lengths[k + 1] * per_length;
       slope_[k] = static_cast<float>(ratio * (detector_.drift[k] + (k == 0 ? y : z) * detector_.growth));
@@ -201,8 +202,8 @@ class ColumnRays {
 
  private:
   const VirtualDetector& detector_;
-  int column_;
   CellRay ray_;
+  double interpolating_factor_;
   int step_;
   bool interpolates_ = false;
   float rise_ = 0, bend_ = 0, factor_ = 0;
@@ -225,6 +226,10 @@ struct Share {
     return args.edges + Index{index} * (args.pixels.size[2] + 1);
   }
 
+  [[nodiscard]] __device__ Column& column(const ResampleArguments& args) const {
+    return args.columns[Index{index} * args.pixels.size[2] + line];
+  }
+
   [[nodiscard]] __device__ float* means(const ResampleArguments& args) const {
     return args.means + Index{index} * args.pixels.size[2] * args.size[1];
   }
@@ -242,8 +247,10 @@ __global__ __launch_bounds__(kLines) void column_edges(const __grid_constant__ R
   const bool is_reversed = detector.column(cols - 0.5).at < detector.column(-0.5).at;
   const CellLine line = detector.column((is_reversed ? cols - share.line : share.line) - 0.5);
   const Edge edge = edge_at(line.at + 0.5 * line.slope);  // so that z is a cell's index
-  share.edges(args)[share.line] = {edge.whole, edge.rest, static_cast<float>(line.slope),
-                                   is_reversed ? cols - 1 - share.line : share.line};
+  share.edges(args)[share.line] = {edge.whole, edge.rest, static_cast<float>(line.slope)};
+  const int column = is_reversed ? cols - 1 - share.line : share.line;
+  if (share.line < cols)
+    share.column(args) = {detector.first_ray(column), detector.interpolating_factor(column), column};
 }
 
 __global__ __launch_bounds__(kLines) void cells_to_means(const __grid_constant__ ResampleArguments args) {
@@ -265,18 +272,18 @@ __global__ __launch_bounds__(kLines) void cells_to_means(const __grid_constant__
   store_stretches(share.means(args) + Index{share.first_line} * cols + share.first, cols, nz - share.first_line, count);
 }
 
-__global__ __launch_bounds__(kLines) void means_to_pixels(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kLines, 10) void means_to_pixels(const __grid_constant__ ResampleArguments args) {
   const int rows = args.pixels.size[1];
   const int cols = args.pixels.size[2];
   const Share share(cols, rows);
   if (share.line >= cols) return;
   const VirtualDetector& detector = args.detectors[share.index];
-  const int column = share.edges(args)[share.line].column;
+  const Column column = share.column(args);
   const int count = lesser(rows - share.first, int{kStretch});
   ColumnRays rays(detector, column);
   const int row = rays.step() > 0 ? share.first : share.first + count - 1;
   const Edge start = edge_at(rays.begin_at(row, args));
-  float* const pixels = pixel_at(args.pixels, detector.view, row, column);
+  float* const pixels = pixel_at(args.pixels, detector.view, row, column.index);
   const Index stride = rays.step() * args.pixels.stride[1];
   take_means(
       share.means(args) + share.line, cols, detector.size[1], count,
@@ -286,7 +293,7 @@ __global__ __launch_bounds__(kLines) void means_to_pixels(const __grid_constant_
       [&](int i, float mean) { add_to(pixels + i * stride, mean * rays.factor(i)); });
 }
 
-__global__ __launch_bounds__(kLines) void pixels_to_means(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kLines, 10) void pixels_to_means(const __grid_constant__ ResampleArguments args) {
   const int rows = args.pixels.size[1];
   const int cols = args.pixels.size[2];
   const Share share(cols, args.size[1]);
@@ -294,14 +301,14 @@ __global__ __launch_bounds__(kLines) void pixels_to_means(const __grid_constant_
   const int nz = detector.size[1];
   if (share.first >= nz) return;
   if (share.line < cols) {
-    const int column = share.edges(args)[share.line].column;
+    const Column column = share.column(args);
     ColumnRays rays(detector, column);
     const double top = rays.z_of(-0.5);
     const double bottom = rays.z_of(rows - 0.5);
     const double z = clamped(share.first - 1., lesser(top, bottom), greater(top, bottom));
     const auto row = static_cast<int>(clamped(floor(rays.row_of(z) + 0.5), 0., rows - 1.));
     const auto start = static_cast<float>(rays.begin_at(row, args) - share.first);
-    const float* const pixels = pixel_at(args.pixels, detector.view, row, column);
+    const float* const pixels = pixel_at(args.pixels, detector.view, row, column.index);
     const Index stride = rays.step() * args.pixels.stride[1];
     const float per_scale = 1 / scale_of(args.survey);
     spread_means(

@@ -24,7 +24,7 @@ auto slab_key(const VirtualDetector& detector) {
 
 Index cells_in_tiles(int ny, int nz) { return Index{in_whole_tiles(ny)} * in_whole_tiles(nz); }
 Index mean_bytes(int cols, int nz) { return kFloat * cols * nz; }
-Index edge_bytes(int cols) { return Index{sizeof(ColumnEdge)} * (cols + 1); }
+Index edge_bytes(int cols) { return Index{sizeof(ColumnEdge) + sizeof(Column)} * (cols + 1); }
 
 // The length of the fewest equal parts that are no longer than `most`, or than 1.
 int even_part(int length, Index most) {
@@ -71,7 +71,8 @@ class Scheduler {
     }
     std::vector<Group> groups;
     if (forward_ && window_) {
-      groups = form_groups(std::span(schedule_.detectors).subspan(detectors.begin, detectors.size()), slab.planes, *window_);
+      groups =
+          form_groups(std::span(schedule_.detectors).subspan(detectors.begin, detectors.size()), slab.planes, *window_);
     } else {
       for (int i = 0; i < detectors.size(); ++i) groups.push_back({i, 1, {}, {}});
     }

@@ -12,10 +12,10 @@ namespace raysum::detail::gpu::footprints {
 /// Virtual detectors that the workspace holds together. One launch does step 1 for all of them.
 struct Chunk {
   Range detectors;
-  Range groups;       ///< Forward, on the tensor cores.
-  int size[2] = {};   ///< The most cells of any.
-  int blocks[2] = {}; ///< The most of any group.
-  int resampled = 1;  ///< So many at a time pass through steps 2 and 3.
+  Range groups;        ///< Forward, on the tensor cores.
+  int size[2] = {};    ///< The most cells of any.
+  int blocks[2] = {};  ///< The most of any group.
+  int resampled = 1;   ///< So many at a time pass through steps 2 and 3.
   bool suits_window = true;
 };
 
@@ -37,7 +37,7 @@ struct Schedule {
   Index plane_bytes = 0;
   Index cell_bytes = 0;
   Index mean_bytes = 0;
-  Index edge_bytes = 0;
+  Index edge_bytes = 0;  ///< With the columns.
 };
 
 /// With a window, packed values are halves. The workspace is under four pieces, unless one plane or detector is larger.

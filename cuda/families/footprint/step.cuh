@@ -34,7 +34,7 @@ __device__ constexpr bool shares_blocks(Kind kind) { return kind == kChainsOf2 |
 struct alignas(16) Head {
   unsigned width;  // of an output, in 2^-16 ticks
   unsigned kind;
-  unsigned gain;   // twice, as halves, over kWeightScale
+  unsigned gain;  // twice, as halves, over kWeightScale
 
   // Bit 0 is always set. The bit of an odd strip says that it reaches the seventh block of its pair. As a whole it is
   // also a fraction of a tick that rounds the edges, and changes from step to step so that their errors cancel.
@@ -45,7 +45,7 @@ struct alignas(16) Head {
 struct alignas(16) Step {
   Head head;
   unsigned y[kGroups], z[kGroups];  // each group's first edge, from 16 cells before its first block, twice in ticks
-  unsigned columns[kStrips];         // where each strip's first block lies in a row, in bytes
+  unsigned columns[kStrips];        // where each strip's first block lies in a row, in bytes
   unsigned chains[kGroups / 2];     // for every other group, the address of its chain's first row
   unsigned rows[kGroups];           // likewise for every group
 };
@@ -130,7 +130,8 @@ __device__ __forceinline__ unsigned gained(unsigned weights, const Head& head) {
   return kGain ? multiplied_halves(weights, head.gain) : weights;
 }
 
-// A strip reads three blocks, so three loads serve four groups. The first group of a strip never reaches the third block.
+// A strip reads three blocks, so three loads serve four groups. The first group of a strip never reaches the third
+// block.
 template <bool kGain>
 __device__ __forceinline__ void add_narrow(TileSums& sums, const Lane& lane, unsigned step, const Head& head) {
   unsigned columns[kStrips], z[kGroups], y[kGroups], first_two[4], third[2], along_y[kGroups];

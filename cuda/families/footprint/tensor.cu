@@ -11,13 +11,6 @@ namespace {
 constexpr int kRun = 32;
 constexpr float kNarrowWidth = 7 / 8.F;  // A group of such outputs lies in one block of rows.
 
-// Where a warp's tile begins in one input. A tile that misses it has no width.
-struct alignas(8) Corner {
-  int y, z;
-  unsigned short y_fraction, z_fraction;  // in 2^-16
-  float width;
-};
-
 // The part of an input that is fetched: whole blocks of columns.
 struct Fetch {
   int y, z, rows, blocks;
@@ -28,12 +21,6 @@ struct RunTables {
   Fetch fetches[kRun];
 };
 static_assert(sizeof(RunTables) <= kTableBytes);
-
-__device__ Corner corner_of(const Mapping& mapping) {
-  const auto fraction = [](double x) { return static_cast<unsigned short>(static_cast<int>((x - floor(x)) * 65536)); };
-  return {static_cast<int>(floor(mapping.y)), static_cast<int>(floor(mapping.z)), fraction(mapping.y),
-          fraction(mapping.z), static_cast<float>(mapping.width)};
-}
 
 // Outputs under a cell wide fall behind their blocks, so a pair of their groups starts a row early.
 __device__ int lead_of(float width) { return width > kNarrowWidth && width < 1 ? 1 : 0; }
@@ -55,7 +42,8 @@ __device__ Fetch fetch_for(const RunTables& tables, int input) {
 
 // A warp takes a block of columns at a time. What lies outside the image becomes 0.
 __device__ void start_fetch(const OverlapArguments& args, const InputImage& image, const Fetch& fetch, float* window) {
-  const auto* const values = reinterpret_cast<const float*>(static_cast<const Packed<true>*>(args.packed) + image.offset);
+  const auto* const values =
+      reinterpret_cast<const float*>(static_cast<const Packed<true>*>(args.packed) + image.offset);
   for (int block = warp_index(); block < fetch.blocks; block += kWarps) {
     const int z = fetch.z + 8 * block;
     for (int row = lane_index(); row < fetch.rows; row += 32) {
@@ -75,9 +63,11 @@ __device__ __forceinline__ unsigned weight_pair(float left, float width, float g
                    gain * (__saturatef(right - 1) - __saturatef(left - 1)));
 }
 
-// (y, z) is the tile's corner in the window. Narrow groups read one block of rows each, and others three for two groups.
+// (y, z) is the tile's corner in the window. Narrow groups read one block of rows each, and others three for two
+// groups.
 template <bool kNarrow, bool kGain>
-__device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int rows, float y, float z, float width, int input) {
+__device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int rows, float y, float z, float width,
+                                           int input) {
   // A weight that is a whole width would round the same way in every step. This varies over a half's last place.
   const float span = fmaf(static_cast<float>((input * 0x9EU + 0x80) % 256) - 127.5F, 0x1p-19F, width);
   constexpr int kChain = kNarrow ? 1 : 2;
@@ -130,14 +120,15 @@ __device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int 
 }
 
 template <bool kForward>
-__device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& args, const RunTables& tables, int first,
-                                        float* windows) {
+__device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& args, const RunTables& tables,
+                                        int first, float* windows) {
   const int words = args.window.bytes() / 4;
   unsigned wanted = __ballot_sync(~0U, tables.fetches[lane_index()].rows > 0);
   const auto lowest = [&] { return __popc(~wanted & (wanted - 1)); };
   const auto fetch_next = [&](int slot) {
     if (wanted != 0)
-      start_fetch(args, input_image<kForward>(args, first + lowest()), tables.fetches[lowest()], windows + slot * words);
+      start_fetch(args, input_image<kForward>(args, first + lowest()), tables.fetches[lowest()],
+                  windows + slot * words);
   };
   fetch_next(0);
   for (int slot = 0; wanted != 0; slot ^= 1) {
@@ -149,8 +140,8 @@ __device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& 
     __syncthreads();
     fetch_next(slot ^ 1);
     if (corner.width == 0) continue;
-    const float y = fmaf(corner.y_fraction, 0x1p-16F, static_cast<float>(corner.y - fetch.y));
-    const float z = fmaf(corner.z_fraction, 0x1p-16F, static_cast<float>(corner.z - fetch.z));
+    const float y = corner.y_from(fetch.y);
+    const float z = corner.z_from(fetch.z);
     const unsigned window = shared_address(windows + slot * words);
     if (corner.width <= kNarrowWidth) {
       add_window<true, kForward>(sums, window, args.window.rows, y, z, corner.width, input);
@@ -169,11 +160,8 @@ __global__ __launch_bounds__(kThreads, 1) void tensor_overlaps(const __grid_cons
   for (int i = thread_index(); i < args.window.bytes() / 8; i += kThreads) reinterpret_cast<float4*>(windows)[i] = {};
   TileSums sums = {};
   for (int first = 0; first < count_inputs<kForward>(args); first += kRun) {
-    Corner corner{};
-    if (const int input = first + lane_index(); tile.exists && input < count_inputs<kForward>(args)) {
-      const Mapping mapping = tile.in(args, input);
-      if (meets(mapping, input_image<kForward>(args, input))) corner = corner_of(mapping);
-    }
+    const int input = first + lane_index();
+    const Corner corner = input < count_inputs<kForward>(args) ? tile.corner_in(args, input) : Corner{};
     __syncthreads();
     tables.corners[warp_index()][lane_index()] = corner;
     __syncthreads();

@@ -1,7 +1,7 @@
 // What the two kernels for the tensor cores share: which tile a warp sums, and how it stores the sums.
 //
-// A step adds one input to a warp's tile: sum += (Wz in') Wy', where the weights are overlaps. Outputs come in groups of
-// 8 along either axis, and two groups along z are a strip. Inputs come in blocks of 8 x 8. The first product takes a
+// A step adds one input to a warp's tile: sum += (Wz in') Wy', where the weights are overlaps. Outputs come in groups
+// of 8 along either axis, and two groups along z are a strip. Inputs come in blocks of 8 x 8. The first product takes a
 // strip's weights and 8 rows of inputs. Its result is already the left factor of the second.
 #pragma once
 
@@ -21,6 +21,21 @@ __device__ __forceinline__ float gain_for(float width) {
   const float ratio = kUsualWidth * reciprocal(width);
   return ratio * ratio;
 }
+
+/// Where a tile begins in one input. A tile that misses it has no width.
+struct alignas(16) Corner {
+  int y, z;
+  unsigned fractions;  ///< Of y in the low half and of z in the high one, in 2^-16.
+  float width;
+
+  [[nodiscard]] __device__ float y_from(int row) const {
+    return fmaf(static_cast<float>(fractions & 0xFFFF), 0x1p-16F, static_cast<float>(y - row));
+  }
+
+  [[nodiscard]] __device__ float z_from(int column) const {
+    return fmaf(static_cast<float>(fractions >> 16), 0x1p-16F, static_cast<float>(z - column));
+  }
+};
 
 /// The tile of one warp. Back, a block takes the same tile of eight planes.
 template <bool kForward>
@@ -47,16 +62,19 @@ struct Tile {
     }
   }
 
-  [[nodiscard]] __device__ __forceinline__ Mapping in(const OverlapArguments& args, int input) const {
-    return mapping_of<kForward>(args.placements[kForward ? image : input],
-                                args.first_plane + (kForward ? input : image), y, z);
+  [[nodiscard]] __device__ __forceinline__ Corner corner_in(const OverlapArguments& args, int input) const {
+    if (!exists) return {};
+    const Mapping at = mapping_of<kForward>(args.placements[kForward ? image : input],
+                                            args.first_plane + (kForward ? input : image), y, z);
+    const InputImage bounds = input_image<kForward>(args, input);
+    const double side = kSide * at.width;
+    if (!(at.y < bounds.ny && at.y + side > 0 && at.z < bounds.nz && at.z + side > 0)) return {};
+    const auto fine_y = static_cast<Index>(at.y * 0x1p16);
+    const auto fine_z = static_cast<Index>(at.z * 0x1p16);
+    return {static_cast<int>(fine_y >> 16), static_cast<int>(fine_z >> 16),
+            static_cast<unsigned>(fine_y & 0xFFFF) | static_cast<unsigned>(fine_z) << 16, static_cast<float>(at.width)};
   }
 };
-
-__device__ __forceinline__ bool meets(const Mapping& mapping, const InputImage& image) {
-  const double side = kSide * mapping.width;
-  return mapping.y < image.ny && mapping.y + side > 0 && mapping.z < image.nz && mapping.z + side > 0;
-}
 
 /// `unit` is what a sum of 1 stands for, in packed values.
 __device__ __forceinline__ void store_cells(const OverlapArguments& args, const Tile<true>& tile, const TileSums& sums,
@@ -64,7 +82,8 @@ __device__ __forceinline__ void store_cells(const OverlapArguments& args, const 
   if (!tile.exists) return;
   const Placement& detector = args.placements[tile.image];
   const Index pitch = in_whole_tiles(detector.size[1]);
-  float* const first = args.cells + detector.offset + (tile.y + 2 * (lane_index() % 4)) * pitch + tile.z + lane_index() / 4;
+  float* const first =
+      args.cells + detector.offset + (tile.y + 2 * (lane_index() % 4)) * pitch + tile.z + lane_index() / 4;
   const float factor = unit * args.unit / (kUsualWidth * kUsualWidth);
   const float scale = scale_of(args.survey);
 #pragma unroll
@@ -78,8 +97,9 @@ __device__ __forceinline__ void store_cells(const OverlapArguments& args, const 
 /// For the eight warps, whose barrier is `synchronize`. A strip at a time passes through `shared`, so that lanes follow
 /// the axis that lies closest in the caller's memory.
 template <class Synchronize>
-__device__ __forceinline__ void add_to_volume(const OverlapArguments& args, const Tile<false>& tile, const TileSums& sums,
-                                              float unit, float* shared, Synchronize synchronize) {
+__device__ __forceinline__ void add_to_volume(const OverlapArguments& args, const Tile<false>& tile,
+                                              const TileSums& sums, float unit, float* shared,
+                                              Synchronize synchronize) {
   constexpr int kLinePitch = kSide + 8;
   constexpr int kPlanePitch = 16 * kLinePitch + 4;
   const Box<float>& volume = args.volume;
@@ -96,7 +116,8 @@ __device__ __forceinline__ void add_to_volume(const OverlapArguments& args, cons
   for (int strip = 0; strip < kStrips; ++strip) {
     synchronize();
 #pragma unroll
-    for (int i = 0; i < 4 * kGroups; ++i) to[i % 4 / 2 * 8 * kLinePitch + i / 4 * 8 + i % 2] = sums[strip][i / 4][i % 4];
+    for (int i = 0; i < 4 * kGroups; ++i)
+      to[i % 4 / 2 * 8 * kLinePitch + i / 4 * 8 + i % 2] = sums[strip][i / 4][i % 4];
     synchronize();
     const int z = tile.z + 16 * strip;
     if (plane >= volume.size[0] || y >= volume.size[1]) continue;

@@ -17,7 +17,8 @@ struct Slot {
 
 struct Slots {
   Slot of[kHopperSlots];
-  unsigned past_inputs, after_first;  // The block meets no input from the first number on, nor before this many from the end.
+  unsigned past_inputs,
+      after_first;  // The block meets no input from the first number on, nor before this many from the end.
 };
 static_assert(sizeof(Slots) <= kTableBytes);
 
@@ -26,8 +27,8 @@ __device__ __forceinline__ unsigned doubled_ticks(float position) {
 }
 
 // For one lane. Brings so many rows and blocks of columns from (y, z) on, with zeros for what lies outside the image.
-__device__ __forceinline__ void fetch_window(const OverlapArguments& args, const InputImage& image, int y, int z, int rows,
-                                             int blocks, unsigned to, unsigned barrier) {
+__device__ __forceinline__ void fetch_window(const OverlapArguments& args, const InputImage& image, int y, int z,
+                                             int rows, int blocks, unsigned to, unsigned barrier) {
   const int above = greater(-y, 0);
   const int inside = lesser(rows, image.ny - y) - above;
   const int below = rows - above - inside;
@@ -42,7 +43,8 @@ __device__ __forceinline__ void fetch_window(const OverlapArguments& args, const
   for (int block = 0; block < blocks; ++block, to += kBlockBytes) {
     const int first = stored.contains(block) ? above : rows;
     if (first > 0) copy_in_bulk(to, args.zeros, first * kRowBytes, barrier);
-    if (first < rows && below > 0) copy_in_bulk(to + (rows - below) * kRowBytes, args.zeros, below * kRowBytes, barrier);
+    if (first < rows && below > 0)
+      copy_in_bulk(to + (rows - below) * kRowBytes, args.zeros, below * kRowBytes, barrier);
   }
 }
 
@@ -53,17 +55,21 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
   const int strip = lane_index() % 4;
   const Tile<kForward> tile(args, lane_index() / 4);
   Step& step = slot.steps[lane_index() / 4];
-  for (int input = inputs.begin, parity = 1; input <= inputs.end; input += kHopperSlots, parity ^= 1) {
-    const int known = lesser(input, count_inputs<kForward>(args) - 1);
-    const Mapping mapping = tile.in(args, known);
-    const InputImage image = input_image<kForward>(args, known);
-    const auto width = static_cast<float>(mapping.width);
+  Corner ahead{};
+  for (int input = inputs.begin, turn = 0; input <= inputs.end; input += kHopperSlots, ++turn) {
+    if (turn % 4 == 0) {  // Products wait for doubles, so each of the four lanes places the tile in another input.
+      const int own = input + strip * kHopperSlots;
+      ahead = own < inputs.end ? tile.corner_in(args, own) : Corner{};
+    }
+    const auto shared = [&](auto value) { return __shfl_sync(~0U, value, turn % 4, 4); };
+    const Corner corner{shared(ahead.y), shared(ahead.z), shared(ahead.fractions), shared(ahead.width)};
+    const float width = corner.width;
     const Kind kind = kind_for(width);
-    const bool is_met = tile.exists && input < inputs.end && meets(mapping, image);
-    const int y = __reduce_min_sync(~0U, is_met ? __double2int_rd(mapping.y - (lead_for(width) + 0.01F)) : kFar);
-    const int z = __reduce_min_sync(~0U, is_met ? __double2int_rd(mapping.z) : kFar) & ~7;
-    const float top = is_met ? static_cast<float>(mapping.y - y) : 0;
-    const float left = is_met ? static_cast<float>(mapping.z - z) : 0;
+    const bool is_met = width > 0;
+    const int y = __reduce_min_sync(~0U, is_met ? corner.y - __float2int_ru(lead_for(width)) : kFar);
+    const int z = __reduce_min_sync(~0U, is_met ? corner.z : kFar) & ~7;
+    const float top = is_met ? corner.y_from(y) : 0;
+    const float left = is_met ? corner.z_from(z) : 0;
     const int rows = __reduce_max_sync(~0U, is_met ? __float2int_rd(fmaf(kSide, width, top + 1.01F)) : 0);
     const int blocks = __reduce_max_sync(~0U, is_met ? __float2int_rd(fmaf(kSide, width, left + 8.01F)) : 0) / 8;
 
@@ -86,7 +92,7 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
     const Head head{static_cast<unsigned>(width * kTicks * 0x1p16F), is_met ? kind : idle, half_pair(gain, gain),
                     rounding | (loads & 15)};
 
-    await(shared_address(&slot.empty), parity);
+    await(shared_address(&slot.empty), ~turn & 1);
     if (strip == 0) step.head = head;
     reinterpret_cast<uint2*>(step.y)[strip] = {edges[0], edges[1]};
     reinterpret_cast<uint2*>(step.z)[strip] = {doubled_ticks(edge), doubled_ticks(fmaf(8, width, edge))};
@@ -95,7 +101,8 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
     step.columns[strip] = column / 8 * kBlockBytes;
     if (is_elected()) {
       arrive_expecting(shared_address(&slot.full), rows * blocks * kRowBytes);
-      if (rows > 0) fetch_window(args, image, y, z, rows, blocks, window, shared_address(&slot.full));
+      if (rows > 0)
+        fetch_window(args, input_image<kForward>(args, input), y, z, rows, blocks, window, shared_address(&slot.full));
     } else {
       arrive(shared_address(&slot.full));
     }
@@ -126,7 +133,7 @@ __device__ __forceinline__ void add_steps(TileSums& sums, const Slot* slots, int
       }
       arrive(slot + offsetof(Slot, empty));
       slot += sizeof(Slot);
-      if (slot == first + kHopperSlots * sizeof(Slot)) slot = first, parity ^= 1;
+      if (slot == first + unsigned{kHopperSlots * sizeof(Slot)}) slot = first, parity ^= 1;
       head = next_head();
     }
   };
@@ -145,8 +152,8 @@ __device__ __forceinline__ Range inputs_met(const OverlapArguments& args, const 
   const int count = count_inputs<kForward>(args);
   int past = 0;
   int after_first = 0;
-  for (int input = thread_index() / kWarps; tile.exists && input < count; input += kHopperThreads / kWarps) {
-    if (!meets(tile.in(args, input), input_image<kForward>(args, input))) continue;
+  for (int input = thread_index() / kWarps; input < count; input += kHopperThreads / kWarps) {
+    if (tile.corner_in(args, input).width == 0) continue;
     past = input + 1;
     after_first = greater(after_first, count - input);
   }
@@ -179,7 +186,7 @@ __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __gri
   const Range inputs = inputs_met(args, sampled, slots);
   if (!kForward && inputs.size() == 0) return;
 
-  const int warp = __reduce_max_sync(~0U, warp_index());  // The compiler then knows that all lanes agree.
+  const int warp = __shfl_sync(~0U, warp_index(), 0, 32);  // The compiler then knows that all lanes agree.
   if (warp >= kWarps) {
     lower_registers<40>();
     const int own = warp - kWarps;
@@ -189,7 +196,7 @@ __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __gri
   }
   raise_registers<232>();
   TileSums sums = {};
-  add_steps<kForward>(sums, slots.of, warp_index());
+  add_steps<kForward>(sums, slots.of, warp);
   const Tile<kForward> tile(args, warp);
   if constexpr (kForward) {
     store_cells(args, tile, sums, 1 / kWeightScale);

@@ -17,7 +17,8 @@ struct alignas(8) uint2 {
 template <class Combine>
 unsigned by_halves(unsigned a, unsigned b, Combine combine) {
   const auto half = [&](int shift) {
-    return static_cast<std::uint16_t>(combine(static_cast<std::int16_t>(a >> shift), static_cast<std::int16_t>(b >> shift)));
+    return static_cast<std::uint16_t>(
+        combine(static_cast<std::int16_t>(a >> shift), static_cast<std::int16_t>(b >> shift)));
   };
   return half(0) | unsigned{half(16)} << 16;
 }
@@ -44,7 +45,18 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
 }
 
 inline int __float2int_rd(float x) { return static_cast<int>(std::floor(x)); }
-inline int __double2int_rd(double x) { return static_cast<int>(std::floor(x)); }
+inline int __float2int_ru(float x) { return static_cast<int>(std::ceil(x)); }
+
+template <class T>
+T __shfl_sync(unsigned /*lanes*/, T value, int source, int width) {
+  thread_local T values[1024];
+  values[threadIdx.x] = value;
+  __syncwarp();
+  const T other = values[threadIdx.x / width * width + source];
+  __syncwarp();
+  return other;
+}
+
 int __reduce_max_sync(unsigned lanes, int value);
 inline int __reduce_min_sync(unsigned lanes, int value) { return -__reduce_max_sync(lanes, -value); }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
