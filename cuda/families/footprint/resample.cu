@@ -272,7 +272,7 @@ __global__ __launch_bounds__(kLines) void cells_to_means(const __grid_constant__
   store_stretches(share.means(args) + Index{share.first_line} * cols + share.first, cols, nz - share.first_line, count);
 }
 
-__global__ __launch_bounds__(kLines, 10) void means_to_pixels(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kLines) void means_to_pixels(const __grid_constant__ ResampleArguments args) {
   const int rows = args.pixels.size[1];
   const int cols = args.pixels.size[2];
   const Share share(cols, rows);
@@ -293,7 +293,7 @@ __global__ __launch_bounds__(kLines, 10) void means_to_pixels(const __grid_const
       [&](int i, float mean) { add_to(pixels + i * stride, mean * rays.factor(i)); });
 }
 
-__global__ __launch_bounds__(kLines, 10) void pixels_to_means(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kLines, 9) void pixels_to_means(const __grid_constant__ ResampleArguments args) {
   const int rows = args.pixels.size[1];
   const int cols = args.pixels.size[2];
   const Share share(cols, args.size[1]);

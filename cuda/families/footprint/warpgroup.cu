@@ -86,9 +86,10 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
       edges[i] = doubled_ticks(fmaf(8 * group, width, top - (row + 8 * in_chain)));
       addresses[i] = window + row * kRowBytes;
     }
-    const float gain = kForward ? gain_for(width) / kWeightScale : 0;
     const Kind idle = input == inputs.end ? kFinished : kMissed;
     const unsigned rounding = (input * 0x9E37U + 0x8000) & 0xFFF0;
+    const unsigned gain_bits = __float_as_uint(gain_for(width) / kWeightScale) + (input * 0xD41U + 0x1000) % 0x2000;
+    const float gain = kForward ? __uint_as_float(gain_bits & ~0x1FFFU) : 0;  // rounded to a half, likewise by turns
     const Head head{static_cast<unsigned>(width * kTicks * 0x1p16F), is_met ? kind : idle, half_pair(gain, gain),
                     rounding | (loads & 15)};
 
