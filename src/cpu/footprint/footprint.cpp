@@ -1,121 +1,57 @@
 // The footprint family: every geometry under the footprint model, which src/geometry/virtual_detector.hpp defines.
+//
+// For each group of views, step 1 leads from the volume to their cells, and the resampling from those to the pixels.
+// The back projections go the other way. No sum's order depends on the number of threads.
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
 #include "raysum/error.hpp"
+#include "src/cpu/common/blocks.hpp"
 #include "src/cpu/families.hpp"
-#include "src/geometry/footprint_model.hpp"
+#include "src/cpu/footprint/planes.hpp"
+#include "src/cpu/footprint/resampling.hpp"
 
 namespace raysum::detail::cpu {
+namespace footprints {
 namespace {
 
-// Calls `use(cell, weight)` for the cells in the mean between two edges.
-template <class Use>
-void for_mean(double from, double to, int cells, Use use) {
-  const auto begin = static_cast<int>(clamped<double>(std::min(from, to) - 1, 0, cells));
-  const auto end = static_cast<int>(clamped<double>(std::max(from, to) + 2, 0, cells));
-  for (int cell = begin; cell < end; ++cell)
-    use(cell, (share_before(to - cell - 0.5) - share_before(from - cell - 0.5)) / (to - from));
-}
+constexpr int kTaskCols = 8 * kLanes;
 
-struct Overlap {
-  int cell, voxel;
-  double share;  // of the cell
-};
+void clear(const Image& image) { std::fill_n(image.memory, image.floats(), 0.F); }
 
-std::vector<Overlap> overlaps(const VirtualDetector& detector, int k, int plane, int voxels) {
-  std::vector<Overlap> found;
-  const double width = detector.width_at(plane);
-  for (int cell = 0; cell < detector.size[k]; ++cell) {
-    const double edge = detector.start[k] + plane * detector.drift[k] + cell * width;
-    for (auto voxel = static_cast<int>(clamped<double>(edge, 0, voxels)); voxel < voxels && voxel < edge + width;
-         ++voxel)
-      found.push_back({cell, voxel, (std::min(edge + width, voxel + 1.) - std::max<double>(edge, voxel)) / width});
-  }
-  return found;
-}
-
-// Calls `use(cell, voxel, weight)` for each pair that overlaps in one plane.
-template <class T, class Use>
-void for_overlaps(const VirtualDetector& detector, const Strided<T>& volume, Index member, int plane, Use use) {
-  const Strided<T> turned =
-      volume.permuted(array_axis(detector.axes[0]), array_axis(detector.axes[1]), array_axis(detector.axes[2]));
-  const std::vector<Overlap> along_z = overlaps(detector, 1, plane, static_cast<int>(turned.shape[3]));
-  for (const Overlap& y : overlaps(detector, 0, plane, static_cast<int>(turned.shape[2]))) {
-    for (const Overlap& z : along_z)
-      use(Index{y.cell} * detector.size[1] + z.cell, turned(member, plane, y.voxel, z.voxel), y.share * z.share);
-  }
-}
-
-// Calls `use(n, cell, weight)` for each cell that counts for line n of column j.
-template <class Use>
-void for_cells_of_column(const VirtualDetector& detector, int j, Use use) {
-  const CellLine left = detector.column(j - 0.5);
-  const CellLine right = detector.column(j + 0.5);
-  for (int n = 0; n < detector.size[1]; ++n) {
-    for_mean(left.at + left.slope * (n + 0.5), right.at + right.slope * (n + 0.5), detector.size[0],
-             [&](int m, double weight) { use(n, Index{m} * detector.size[1] + n, weight); });
-  }
-}
-
-// Calls `use(i, n, weight)` for each line n that counts for pixel (i, j).
-template <class Use>
-void for_lines_of_column(const VirtualDetector& detector, Operation operation, int rows, int j, Use use) {
-  const CellRay ray = detector.first_ray(j);
-  const CellRay& v = detector.v;
-  const auto z_at = [&](double i) { return (ray.z + i * v.z) / (ray.w + i * v.w); };
-  for (int i = 0; i < rows; ++i) {
-    const double w = ray.w + i * v.w;
-    const double factor = interpolates(operation) ? detector.interpolating_factor(j) / w
-                                                  : detector.length_at((ray.y + i * v.y) / w, z_at(i));
-    for_mean(z_at(i - 0.5), z_at(i + 0.5), detector.size[1], [&](int n, double weight) { use(i, n, weight * factor); });
-  }
+double resampling_work(const Geometry& geometry, const ViewGroup& group) {
+  return group.cells + 2. * geometry.rows * geometry.cols * static_cast<double>(group.slabs.size());
 }
 
 void project(const Machine& machine, const Geometry& geometry, Operation operation, const Input& volume,
              const Output& projections) {
-  const Index views = geometry.views();
-  machine.for_each(volume.shape[0] * views, 4. * static_cast<double>(volume.size() * views), [&](Index task) {
-    const Index member = task / views;
-    for (const VirtualDetector& detector : virtual_detectors(geometry, static_cast<int>(task % views))) {
-      std::vector<double> cells(Index{detector.size[0]} * detector.size[1]);
-      for (int plane = detector.planes.begin; plane < detector.planes.end; ++plane) {
-        machine.checkpoint();
-        for_overlaps(detector, volume, member, plane,
-                     [&](Index cell, float voxel, double weight) { cells[cell] += weight * voxel; });
-      }
-      for (int j = 0; j < geometry.cols; ++j) {
-        std::vector<double> means(detector.size[1]);
-        for_cells_of_column(detector, j, [&](int n, Index cell, double weight) { means[n] += weight * cells[cell]; });
-        for_lines_of_column(detector, operation, geometry.rows, j, [&](int i, int n, double weight) {
-          projections(member, detector.view, i, j) += static_cast<float>(weight * means[n]);
-        });
-      }
-    }
+  const Blocks cols{geometry.cols, kTaskCols};
+  for_each_group(geometry, [&](const ViewGroup& group) {
+    machine.for_each(std::ssize(group.slabs), group.cells, [&](Index index) { clear(group.slabs[index].cells); });
+    add_planes_to_cells(machine, group, voxels_of(volume, 0, group.axes));
+    machine.for_each(std::ssize(group.views) * cols.count(), resampling_work(geometry, group), [&](Index task) {
+      const Range slabs = group.views[task / cols.count()];
+      for (int index = slabs.begin; index < slabs.end; ++index)
+        add_cells_to_pixels(machine, operation, group.slabs[index], cols.range(task % cols.count()), projections);
+    });
   });
 }
 
 void back_project(const Machine& machine, const Geometry& geometry, Operation operation, const Input& projections,
                   const Output& volume) {
-  for (Index task = 0; task < volume.shape[0] * geometry.views(); ++task) {
-    const Index member = task / geometry.views();
-    for (const VirtualDetector& detector : virtual_detectors(geometry, static_cast<int>(task % geometry.views()))) {
-      std::vector<double> cells(Index{detector.size[0]} * detector.size[1]);
-      for (int j = 0; j < geometry.cols; ++j) {
-        std::vector<double> means(detector.size[1]);
-        for_lines_of_column(detector, operation, geometry.rows, j, [&](int i, int n, double weight) {
-          means[n] += weight * projections(member, detector.view, i, j);
-        });
-        for_cells_of_column(detector, j, [&](int n, Index cell, double weight) { cells[cell] += weight * means[n]; });
-      }
-      machine.for_each(detector.planes.size(), static_cast<double>(volume.size()), [&](Index plane) {
-        for_overlaps(
-            detector, volume, member, detector.planes.begin + static_cast<int>(plane),
-            [&](Index cell, float& voxel, double weight) { voxel += static_cast<float>(weight * cells[cell]); });
-      });
-    }
-  }
+  for_each_group(geometry, [&](const ViewGroup& group) {
+    machine.for_each(std::ssize(group.slabs), resampling_work(geometry, group), [&](Index index) {
+      clear(group.slabs[index].cells);
+      add_pixels_to_cells(machine, operation, group.slabs[index], {0, geometry.cols}, projections);
+    });
+    add_cells_to_planes(machine, group, voxels_of(volume, 0, group.axes));
+  });
+}
+
+template <class T>
+Strided<T> member_of(Strided<T> batch, Index member) {
+  batch.data += member * batch.stride[0];
+  batch.shape[0] = 1;
+  return batch;
 }
 
 Plan plan(const Geometry& geometry, Operation operation) {
@@ -124,12 +60,22 @@ Plan plan(const Geometry& geometry, Operation operation) {
     throw Error(ErrorKind::device_failure, "The footprint model has no kernels for row norms.");
   const auto run = operation == Operation::forward || operation == Operation::spreading ? project : back_project;
   return [&geometry, operation, run](const Machine& machine, const Input& input, const Output& output) {
-    run(machine, geometry, operation, input, output);
+    // As long as there is a member for every thread, the threads need not wait for each other within one.
+    const Index members = input.shape[0];
+    const Index apart = members - members % machine.most_threads();
+    Machine alone = machine;
+    alone.threads = 1;
+    machine.for_each(apart, 10. * static_cast<double>(input.size() + output.size()), [&](Index member) {
+      run(alone, geometry, operation, member_of(input, member), member_of(output, member));
+    });
+    for (Index member = apart; member < members; ++member)
+      run(machine, geometry, operation, member_of(input, member), member_of(output, member));
   };
 }
 
 }  // namespace
+}  // namespace footprints
 
-const Family kFootprint{.name = "footprint", .plan = plan};
+const Family kFootprint{.name = "footprint", .plan = footprints::plan, .updates_per_second = 2e9};
 
 }  // namespace raysum::detail::cpu
