@@ -77,7 +77,8 @@ double middle_plane(Range slab) { return 0.5 * (slab.begin + slab.end - 1); }
 // The next two give a slab's cells without bounds. In a parallel beam, an edge meets the whole grid's corner.
 VirtualDetector unbounded(const ParallelRays& view, const SlabLayout& layout, Range slab) {
   VirtualDetector detector{};
-  detector.width = kUsualCell;
+  const bool is_level = keeps_to_slices(view, layout, layout.axes[1]) || keeps_to_slices(view, layout, layout.axes[2]);
+  detector.width = is_level ? 1 : kUsualCell;
   for (int k = 0; k < 2; ++k) {
     detector.drift[k] = view.slope[layout.axes[k + 1]];
     detector.start[k] = -layout.corner[layout.axes[k + 1]] - middle_plane(slab) * detector.drift[k];
@@ -86,7 +87,8 @@ VirtualDetector unbounded(const ParallelRays& view, const SlabLayout& layout, Ra
   const int z = layout.axes[2];
   detector.u = {view.u[y], view.u[z], 0};
   detector.v = {view.v[y], view.v[z], 0};
-  detector.normal = {view.origin[y] + 0.5 - detector.start[0], view.origin[z] + 0.5 - detector.start[1], kUsualCell};
+  detector.normal = {view.origin[y] + 0.5 - detector.start[0], view.origin[z] + 0.5 - detector.start[1],
+                     detector.width};
   detector.lengths[0] = view.weight;
   detector.interpolating_weight = view.interpolating_weight;
   return detector;
@@ -299,6 +301,10 @@ std::optional<std::string> adopt_footprints(Geometry& geometry) {
   }
   geometry.slab_layouts = std::move(layouts);
   return std::nullopt;
+}
+
+bool keeps_to_slices(const ParallelRays& view, const SlabLayout& layout, int axis) {
+  return std::abs(view.slope[axis]) * layout.planes <= kMaxRayShift;
 }
 
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view) {

@@ -21,6 +21,10 @@ inline constexpr double kSteepestRay = 5;
 /// the geometry as it is and returns the reason, as a clause.
 std::optional<std::string> adopt_footprints(Geometry& geometry);
 
+/// Whether the rays run within the slices across this axis of the grid. The view's cells are then one voxel wide, so
+/// that each line of them sees one slice.
+bool keeps_to_slices(const ParallelRays& view, const SlabLayout& layout, int axis);
+
 /// Those of one view, in the order of their planes. Slabs that no ray meets are left out.
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view);
 

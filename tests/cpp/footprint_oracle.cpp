@@ -174,6 +174,12 @@ class Slab {
       const double far = std::abs(depth_ - view.source()[axes.normal]) / box.spacing[axes.normal];
       const double shrinking = nearest(box, view, axes.normal, first_plane, last_plane) / far;
       while ((width_ + 0.025e-6) * shrinking < 0.7) width_ += 0.025;
+    } else {
+      const Point met = view.followed(box.corner, axes.normal, box.corner[axes.normal] + box.spacing[axes.normal]);
+      for (const int axis : axes.within) {
+        const double drift = (met[axis] - box.corner[axis]) / box.spacing[axis];
+        if (std::abs(drift) * static_cast<double>(last_plane - first_plane + 1) <= 1e-7) width_ = 1;
+      }
     }
     for (int k = 0; k < 2; ++k) cover_shadow(k);
   }

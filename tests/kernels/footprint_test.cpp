@@ -62,7 +62,7 @@ class Footprints : public ::testing::TestWithParam<Card> {
                                          std::optional<float> start = {}) const {
     const PlanOptions options = forcing(GetParam().family, {.device = limits_, .piece_bytes = c.piece_bytes});
     const Geometry geometry = geometry_of(c);
-    EXPECT_EQ(choose_family(geometry, operation, options), GetParam().family);
+    EXPECT_EQ(choose_family(geometry, operation, options), shares_slices_ ? "slice-sharing" : GetParam().family);
     const bool back = is_back(operation);
     const std::vector<float> output(c.batch * (back ? c.grid.size() : c.scan.size()), start.value_or(NAN));
     return run(*make_plan(geometry, operation, options), c, !back, back, input, output, start.has_value());
@@ -82,6 +82,7 @@ class Footprints : public ::testing::TestWithParam<Card> {
   }
 
   DeviceLimits limits_;
+  bool shares_slices_ = false;
 };
 
 // The source is so near that cells have every width, in several slabs.
@@ -126,6 +127,24 @@ TEST_P(Footprints, TiltedParallelBeams) {
   }
 }
 
+TEST_P(Footprints, RolledParallelBeamsShareTheirWeights) {
+  shares_slices_ = true;
+  for (const double roll : {0.02, 1.5}) {
+    const Scan scan =
+        parallel_beam(angles(7, kPi, 0), {12, 15}, {.pixel_size = 1.1}).corrected({.shift_v = 0.3, .roll = roll});
+    const Case c{.grid = Grid({10, 9, 13}), .scan = scan, .batch = 2, .piece_bytes = 8000};
+    check(c);
+    check(c, Operation::interpolating, 0.5F);
+    check(c, Operation::spreading, 0.5F);
+  }
+}
+
+// The slices lie along y of some virtual detectors and along z of others, so they form no ideal scan.
+TEST_P(Footprints, ParallelBeamsRolledEveryWay) {
+  shares_slices_ = true;
+  check({Grid({10, 9, 13}), parallel_beam(angles(3, kPi), {12, 15}).corrected({.roll = {0.1, 1.6, 3}})});
+}
+
 // Eight planes then see more of a view than a small window holds.
 TEST_P(Footprints, SteepRays) { check({Grid({20, 9, 20}), cone({0.1}, {40, 40}, 14, 1.5)}); }
 
@@ -149,7 +168,7 @@ TEST_P(Footprints, BatchesAddInTheLeastPieces) {
 
 // Rounding must not add up from plane to plane where cells keep their width.
 TEST_P(Footprints, PositiveDataLoseLittle) {
-  const Case forward{Grid({8, 128, 8}), parallel_beam({0.02}, {8, 8}, {.tilt = 0.01})};
+  const Case forward{Grid({8, 128, 8}), parallel_beam({0.02, 0}, {8, 8}, {.tilt = 0.01})};
   const Case back{Grid({8, 8, 8}), parallel_beam(angles(128, 1.2, -0.6), {14, 14}, {.tilt = 0.2})};
   for (const auto& [c, operation] : {std::pair{forward, Operation::forward}, std::pair{back, Operation::adjoint}}) {
     std::vector<float> input = oracle::noise(input_size(c, operation), 2);
@@ -222,8 +241,13 @@ Case cube(int side, int views, double widths_away) {
   return {Grid({side, side, side}), cone(angles(views, 2 * kPi), {side, side}, widths_away * side)};
 }
 
+Case rolled_cube(int side) {
+  return {Grid({side, side, side}), parallel_beam(angles(side, kPi), {side, side}).corrected({.roll = 0.02})};
+}
+
 TEST(FootprintPlans, TheWorkspaceIsSmallerThanInputAndOutput) {
-  for (const Case& c : {cube(128, 128, 2), cube(512, 512, 1.5), cube(512, 16, 2), cube(100, 3000, 10)}) {
+  for (const Case& c : {cube(128, 128, 2), cube(512, 512, 1.5), cube(512, 16, 2), cube(100, 3000, 10), rolled_cube(512),
+                        rolled_cube(160)}) {
     const Geometry geometry = geometry_of(c);
     for (const Operation operation : {Operation::forward, Operation::adjoint}) {
       const auto plan = make_plan(geometry, operation, {.device = kHopper, .piece_bytes = ample_piece_bytes(geometry)});

@@ -2,6 +2,7 @@
 #include "cuda/families/families.hpp"
 #include "cuda/families/footprint/kernels.hpp"
 #include "cuda/families/footprint/plan.hpp"
+#include "cuda/families/footprint/sharing_plan.hpp"
 
 namespace raysum::detail::gpu {
 namespace {
@@ -22,12 +23,15 @@ Overlapper overlapper_for(const PlanOptions& options) {
 std::optional<Offer> offer(const Geometry& geometry, Operation operation, const PlanOptions& options) {
   if (geometry.model() != Model::footprint) return std::nullopt;
   const Overlapper overlapper = overlapper_for(options);
+  const bool shares = options.load == Load::large && options.forced != "general" && runs_within_slices(geometry);
   const auto named = [&](const char* name, double updates_per_second) {
-    const auto make_plan = [&geometry, operation, overlapper, &options] {
-      return make_footprint_plan(geometry, operation, overlapper, options);
+    const auto make_plan = [&geometry, operation, overlapper, shares, &options] {
+      std::unique_ptr<Plan> plan = shares ? make_sharing_plan(geometry, operation, options) : nullptr;
+      return plan ? std::move(plan) : make_footprint_plan(geometry, operation, overlapper, options);
     };
     return Offer{name, make_plan, updates_per_second, kSide, raise_least_bytes};
   };
+  if (shares) return named("footprint slice-sharing", 5e12);
   if (overlapper == Overlapper::hopper) return named("footprint warpgroup", 2.8e12);
   return overlapper == Overlapper::tensor ? named("footprint tensor-core", 1.5e12) : named("footprint float32", 1.5e11);
 }
@@ -35,10 +39,11 @@ std::optional<Offer> offer(const Geometry& geometry, Operation operation, const 
 std::vector<KernelInfo> kernels(const DeviceLimits& device) {
   std::vector<KernelInfo> all{survey_kernel(),         clear_kernel(),           column_edges_kernel(),
                               cells_to_means_kernel(), means_to_pixels_kernel(), pixels_to_means_kernel()};
+  for (const Storage storage : {Storage::halves, Storage::floats, Storage::rows})
+    all.push_back(means_to_cells_kernel(storage));
   for (const bool either : {false, true}) {
-    all.insert(all.end(),
-               {pack_planes_kernel(either), means_to_cells_kernel(either), plain_overlap_kernel(either, false),
-                plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});
+    all.insert(all.end(), {pack_planes_kernel(either), plain_overlap_kernel(either, false),
+                           plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});
     if (has_hopper_kernels(device)) all.push_back(hopper_overlap_kernel(either));
   }
   return all;

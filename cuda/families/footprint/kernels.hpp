@@ -152,19 +152,22 @@ struct ResampleArguments {
   const Placement* placements;
   int size[2];  ///< The most of any.
   void* cells;
-  float* means;       ///< Forward [detector][z][column], and back [detector][column][z].
-  ColumnEdge* edges;  ///< [detector][column], with one more than there are columns.
-  Column* columns;    ///< [detector][column]
   Box<float> pixels;  ///< (view, row, column). Only read by the transposes.
   bool interpolates;
-  const Survey* survey;
-  double gain;  ///< A pixel's factor is taken times this.
+  const Survey* survey = nullptr;
+  double gain = 1;              ///< A pixel's factor is taken times this.
+  float* means = nullptr;       ///< Forward [detector][z][column], and back [detector][column][z].
+  ColumnEdge* edges = nullptr;  ///< [detector][column], with one more than there are columns.
+  Column* columns = nullptr;    ///< [detector][column]
 };
+
+/// Of the cells that the transposes write. As rows they are floats, laid out as the forward projection has them.
+enum class Storage { halves, floats, rows };
 
 Kernel<ResampleArguments> column_edges_kernel();
 Kernel<ResampleArguments> cells_to_means_kernel();
 Kernel<ResampleArguments> means_to_pixels_kernel();
 Kernel<ResampleArguments> pixels_to_means_kernel();
-Kernel<ResampleArguments> means_to_cells_kernel(bool halves);
+Kernel<ResampleArguments> means_to_cells_kernel(Storage storage);
 
 }  // namespace raysum::detail::gpu::footprints

@@ -19,30 +19,6 @@ std::optional<Window> window_for(Overlapper overlapper, const DeviceLimits& devi
 }
 
 template <class T>
-Box<T> box_of(const Strided<T>& array, Index member, const std::array<int, 3>& axes = {1, 2, 3}) {
-  Box<T> box{array.data + member * array.stride[0], {}, {}};
-  for (int k = 0; k < 3; ++k) {
-    box.size[k] = static_cast<int>(array.shape[axes[k]]);
-    box.stride[k] = array.stride[axes[k]];
-  }
-  return box;
-}
-
-// With the axis that lies closest in memory last.
-template <class T>
-Box<T> lines_of(const Strided<T>& array, Index member) {
-  std::array axes{1, 2, 3};
-  std::ranges::sort(axes, std::greater(),
-                    [&](int axis) { return array.shape[axis] == 1 ? kNoLimit : std::abs(array.stride[axis]); });
-  return box_of(array, member, axes);
-}
-
-template <class T>
-LaunchShape warp_for_each_line(const Box<T>& box) {
-  return launch_shape(ceil_div<Index>(Index{box.size[0]} * box.size[1], kThreads / 32), kThreads, 0);
-}
-
-template <class T>
 Box<T> planes_of(const Strided<T>& volume, Index member, const Slab& slab, Range planes) {
   Box<T> box = box_of(volume, member, {array_axis(slab.axes[0]), array_axis(slab.axes[1]), array_axis(slab.axes[2])});
   box.data += planes.begin * box.stride[0];
@@ -73,7 +49,7 @@ double largest_cell(const VirtualDetector& detector, int rows, int cols, bool in
 class FootprintPlan final : public PlanWithTable {
  public:
   FootprintPlan(const Geometry& geometry, Operation operation, Overlapper overlapper, const PlanOptions& options)
-      : forward_(operation == Operation::forward || operation == Operation::spreading),
+      : forward_(is_forward(operation)),
         interpolates_(interpolates(operation)),
         overlapper_(overlapper),
         window_(window_for(overlapper, options.device)) {
@@ -85,9 +61,8 @@ class FootprintPlan final : public PlanWithTable {
     slabs_ = std::move(schedule.slabs);
     planes_at_ = aligned(sizeof(Survey));
     cells_at_ = planes_at_ + aligned(schedule.plane_bytes);
-    means_at_ = cells_at_ + aligned(schedule.cell_bytes);
-    edges_at_ = means_at_ + aligned(schedule.mean_bytes);
-    workspace_bytes_ = edges_at_ + schedule.edge_bytes;
+    resampling_at_ = cells_at_ + aligned(schedule.cell_bytes);
+    workspace_bytes_ = resampling_at_ + schedule.resampling_bytes;
     if (forward_ || !window_) return;
     for (const VirtualDetector& detector : schedule.detectors)
       largest_cells_.push_back(largest_cell(detector, geometry.rows, geometry.cols, interpolates_));
@@ -98,15 +73,8 @@ class FootprintPlan final : public PlanWithTable {
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
     for (Index member = 0; member < operands.output.shape[0]; ++member) {
       const Call call{dispatcher, operands, member, window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
-      if (!operands.accumulate) {
-        const Box<float> output = lines_of(operands.output, member);
-        dispatcher.launch(0, clear_kernel(), warp_for_each_line(output), output);
-      }
-      if (window_) {
-        const Box<const float> input = lines_of(operands.input, member);
-        dispatcher.zero(0, call.survey, sizeof(Survey));
-        dispatcher.launch(0, survey_kernel(), warp_for_each_line(input), {input, call.survey});
-      }
+      if (!operands.accumulate) clear_member(dispatcher, operands.output, member);
+      if (window_) survey_member(dispatcher, operands.input, member, call.survey);
       for (const Slab& slab : slabs_) {
         if (forward_) {
           project(call, slab);
@@ -135,21 +103,17 @@ class FootprintPlan final : public PlanWithTable {
                              {volume, call.operands.workspace + planes_at_, call.survey});
       for (const Chunk& chunk : slab.chunks) {
         overlap(call, chunk, {nullptr, {count, ny, nz}, {}}, first, window_ ? 1 / kPackedSize : 1);
-        resample(call, chunk, box_of(call.operands.output, call.member), 1);
+        resample(call, chunk, 1);
       }
     }
   }
 
   void back_project(const Call& call, const Slab& slab) const {
-    const Box<const float> input = box_of(call.operands.input, call.member);
-    const Box<float> pixels{const_cast<float*>(input.data),
-                            {input.size[0], input.size[1], input.size[2]},
-                            {input.stride[0], input.stride[1], input.stride[2]}};
     for (const Chunk& chunk : slab.chunks) {
       const auto cells = largest_cells_.begin();
       const double unit =
           window_ ? *std::max_element(cells + chunk.detectors.begin, cells + chunk.detectors.end) / kPackedSize : 1;
-      resample(call, chunk, pixels, 1 / unit);
+      resample(call, chunk, 1 / unit);
       overlap(call, chunk, planes_of(call.operands.output, call.member, slab, slab.planes), slab.planes.begin, unit);
     }
   }
@@ -189,36 +153,21 @@ class FootprintPlan final : public PlanWithTable {
   }
 
   // Steps 2 and 3, or their transposes.
-  void resample(const Call& call, const Chunk& chunk, const Box<float>& pixels, double gain) const {
+  void resample(const Call& call, const Chunk& chunk, double gain) const {
     std::byte* const workspace = call.operands.workspace;
-    const auto [views, rows, cols] = pixels.size;
-    const auto [ny, nz] = chunk.size;
-    for (int first = chunk.detectors.begin; first < chunk.detectors.end; first += chunk.resampled) {
-      const Index count = std::min(chunk.resampled, chunk.detectors.end - first);
-      auto* const edges = reinterpret_cast<ColumnEdge*>(workspace + edges_at_);
-      const ResampleArguments arguments{.detectors = detectors_.in(call.operands) + first,
-                                        .placements = placements_.in(call.operands) + first,
-                                        .size = {ny, nz},
-                                        .cells = workspace + cells_at_,
-                                        .means = reinterpret_cast<float*>(workspace + means_at_),
-                                        .edges = edges,
-                                        .columns = reinterpret_cast<Column*>(edges + count * (cols + 1)),
-                                        .pixels = pixels,
-                                        .interpolates = interpolates_,
-                                        .survey = call.survey,
-                                        .gain = gain};
-      const auto launch = [&](const Kernel<ResampleArguments>& kernel, int lines, int length, unsigned shared_bytes) {
-        const Index blocks = count * ceil_div(lines, kLines) * ceil_div(length, kStretch);
-        call.dispatcher.launch(0, kernel, launch_shape(blocks, kLines, shared_bytes), arguments);
-      };
-      launch(column_edges_kernel(), cols + 1, 1, 0);
-      if (forward_) {
-        launch(cells_to_means_kernel(), nz, cols, kStretchBytes);
-        launch(means_to_pixels_kernel(), cols, rows, 0);
-      } else {
-        launch(pixels_to_means_kernel(), cols, nz, kStretchBytes);
-        launch(means_to_cells_kernel(window_.has_value()), nz, ny, kStretchBytes);
-      }
+    const ResampleArguments arguments{.detectors = detectors_.in(call.operands) + chunk.detectors.begin,
+                                      .placements = placements_.in(call.operands) + chunk.detectors.begin,
+                                      .size = {chunk.size[0], chunk.size[1]},
+                                      .cells = workspace + cells_at_,
+                                      .pixels = pixels_of(call.operands, call.member, forward_),
+                                      .interpolates = interpolates_,
+                                      .survey = call.survey,
+                                      .gain = gain};
+    if (forward_) {
+      chunk.resampling.to_pixels(call.dispatcher, arguments, workspace + resampling_at_);
+    } else {
+      chunk.resampling.to_cells(call.dispatcher, arguments, workspace + resampling_at_,
+                                window_ ? Storage::halves : Storage::floats);
     }
   }
 
@@ -232,7 +181,7 @@ class FootprintPlan final : public PlanWithTable {
   TableArray<Placement> placements_;
   TableArray<Group> groups_;
   TableArray<float> zeros_;
-  Index planes_at_, cells_at_, means_at_, edges_at_, workspace_bytes_;
+  Index planes_at_, cells_at_, resampling_at_, workspace_bytes_;
 };
 
 }  // namespace

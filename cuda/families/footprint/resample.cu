@@ -320,6 +320,20 @@ __global__ __launch_bounds__(kLines, 9) void pixels_to_means(const __grid_consta
 }
 
 template <bool kHalves>
+__device__ void pack_stretches(void* packed, const Placement& detector, const Share& share) {
+  const auto [ny, nz] = detector.size;
+  __syncthreads();
+  const int y = share.first + lane_index();
+  const float* const cells = shared_memory<float>() + (3 + lane_index()) * kStretchPitch;
+  for (int line = 8 * warp_index(); line < kLines && share.first_line + line < nz && y < ny; line += kLines / 4) {
+    float values[8];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) values[i] = cells[line + i];
+    store_packed<kHalves>(packed, detector.offset + packed_place(y, share.first_line + line, ny), values);
+  }
+}
+
+template <Storage kStorage>
 __global__ __launch_bounds__(kLines) void means_to_cells(const __grid_constant__ ResampleArguments args) {
   const int cols = args.pixels.size[2];
   const Share share(args.size[1], args.size[0]);
@@ -340,14 +354,13 @@ __global__ __launch_bounds__(kLines) void means_to_cells(const __grid_constant__
   spread_means(
       share.line < nz ? cols - first : 0, [&](int i) { return edge_of(first + i); },
       [&](int i) { return __ldg(means + Index{i} * args.size[1]); });
-  __syncthreads();
-  const int y = share.first + lane_index();
-  const float* const cells = shared_memory<float>() + (3 + lane_index()) * kStretchPitch;
-  for (int line = 8 * warp_index(); line < kLines && share.first_line + line < nz && y < ny; line += kLines / 4) {
-    float values[8];
-#pragma unroll
-    for (int i = 0; i < 8; ++i) values[i] = cells[line + i];
-    store_packed<kHalves>(args.cells, detector.offset + packed_place(y, share.first_line + line, ny), values);
+  if constexpr (kStorage == Storage::rows) {
+    const Index pitch = in_whole_tiles(nz);
+    float* const to = static_cast<float*>(args.cells) + detector.offset + share.first * pitch + share.line;
+    for (int i = 0; share.line < nz && i < lesser(ny - share.first, int{kStretch}); ++i)
+      to[i * pitch] = own_stretch()[i * kStretchPitch];
+  } else {
+    pack_stretches<kStorage == Storage::halves>(args.cells, detector, share);
   }
 }
 
@@ -367,9 +380,10 @@ Kernel<ResampleArguments> pixels_to_means_kernel() {
   return make_kernel<ResampleArguments, pixels_to_means>("pixels_to_means");
 }
 
-Kernel<ResampleArguments> means_to_cells_kernel(bool halves) {
-  return halves ? make_kernel<ResampleArguments, means_to_cells<true>>("means_to_cells")
-                : make_kernel<ResampleArguments, means_to_cells<false>>("means_to_cells");
+Kernel<ResampleArguments> means_to_cells_kernel(Storage storage) {
+  if (storage == Storage::rows) return make_kernel<ResampleArguments, means_to_cells<Storage::rows>>("means_to_cells");
+  return storage == Storage::halves ? make_kernel<ResampleArguments, means_to_cells<Storage::halves>>("means_to_cells")
+                                    : make_kernel<ResampleArguments, means_to_cells<Storage::floats>>("means_to_cells");
 }
 
 }  // namespace raysum::detail::gpu::footprints

@@ -13,23 +13,15 @@ namespace {
 constexpr Index kFloat = sizeof(float);
 
 // More gains no speed: a forward launch fills the device many times over, and back a pass over the volume costs little
-// beside so many views. Means are resampled again while the cache still has them.
+// beside so many views.
 constexpr Index kAmpleCellBytes = Index{1} << 30;
 constexpr int kAmpleViews = 256;
-constexpr Index kAmpleMeanBytes = Index{96} << 20;
 
 auto slab_key(const VirtualDetector& detector) {
   return std::tuple{detector.axes[0], detector.axes[1], detector.planes.begin, detector.planes.end};
 }
 
 Index cells_in_tiles(int ny, int nz) { return Index{in_whole_tiles(ny)} * in_whole_tiles(nz); }
-Index mean_bytes(int cols, int nz) { return kFloat * cols * nz; }
-Index edge_bytes(int cols) { return Index{sizeof(ColumnEdge) + sizeof(Column)} * (cols + 1); }
-
-// The length of the fewest equal parts that are no longer than `most`, or than 1.
-int even_part(int length, Index most) {
-  return ceil_div(length, ceil_div(length, static_cast<int>(clamped<Index>(most, 1, length))));
-}
 
 class Scheduler {
  public:
@@ -105,8 +97,7 @@ class Scheduler {
     Index offset = 0;
     for (int i = chunk.detectors.begin; i < chunk.detectors.end; offset += cells_of({i, i + 1}), ++i) {
       const VirtualDetector& d = schedule_.detectors[i];
-      schedule_.placements.push_back(
-          {{d.start[0], d.start[1]}, {d.drift[0], d.drift[1]}, d.width, d.growth, {d.size[0], d.size[1]}, offset});
+      schedule_.placements.push_back(placement_of(d, offset));
       for (int k = 0; k < 2; ++k) chunk.size[k] = std::max(chunk.size[k], d.size[k]);
       chunk.suits_window = chunk.suits_window && window_ && (forward_ || suits_window(d, *window_));
     }
@@ -119,11 +110,8 @@ class Scheduler {
         schedule_.groups.push_back(group);
       }
     }
-    const Index means = mean_bytes(geometry_.cols, chunk.size[1]);
-    const Index room = std::min(piece_bytes_ * 2 / 5, kAmpleMeanBytes);
-    chunk.resampled = even_part(chunk.detectors.size(), room / (means + edge_bytes(geometry_.cols)));
-    schedule_.mean_bytes = std::max(schedule_.mean_bytes, chunk.resampled * means);
-    schedule_.edge_bytes = std::max(schedule_.edge_bytes, chunk.resampled * edge_bytes(geometry_.cols));
+    chunk.resampling = {chunk.detectors.size(), chunk.size[1], geometry_.cols, piece_bytes_};
+    schedule_.resampling_bytes = std::max(schedule_.resampling_bytes, chunk.resampling.workspace_bytes());
     return chunk;
   }
 
@@ -150,7 +138,7 @@ Index least_workspace(const Geometry& geometry) {
     }
   }
   const Index plane_padding = 8 * kFloat * std::ranges::max(geometry.size);
-  return plane_padding + kFloat * cells_in_tiles(ny, nz) + mean_bytes(geometry.cols, nz) + edge_bytes(geometry.cols);
+  return plane_padding + kFloat * cells_in_tiles(ny, nz) + Resampling(1, nz, geometry.cols, 1).workspace_bytes();
 }
 
 }  // namespace raysum::detail::gpu::footprints

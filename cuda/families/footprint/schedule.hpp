@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/families/footprint/kernels.hpp"
+#include "cuda/families/footprint/resampling.hpp"
 #include "src/geometry/geometry.hpp"
 
 namespace raysum::detail::gpu::footprints {
@@ -15,7 +15,7 @@ struct Chunk {
   Range groups;        ///< Forward, on the tensor cores.
   int size[2] = {};    ///< The most cells of any.
   int blocks[2] = {};  ///< The most of any group.
-  int resampled = 1;   ///< So many at a time pass through steps 2 and 3.
+  Resampling resampling{};
   bool suits_window = true;
 };
 
@@ -36,8 +36,7 @@ struct Schedule {
   // The parts of the workspace.
   Index plane_bytes = 0;
   Index cell_bytes = 0;
-  Index mean_bytes = 0;
-  Index edge_bytes = 0;  ///< With the columns.
+  Index resampling_bytes = 0;
 };
 
 /// With a window, packed values are halves. The workspace is under four pieces, unless one plane or detector is larger.
