@@ -265,10 +265,11 @@ const char* obstacle_to(const VirtualDetector& detector, int rows, int cols) {
   });
   if (!(shear <= kMostShear) || pixel.low[0] * pixel.high[0] <= 0 || pixel.low[1] * pixel.high[1] <= 0)
     return "has columns that cross the voxel planes in very different directions";
+  const double cell = detector.growth == 0 ? detector.width : kUsualCell;
   for (int k = 0; k < 2; ++k) {
     const auto [least, most] = std::minmax({std::abs(pixel.low[k]), std::abs(pixel.high[k])});
-    if (least * kUsualCell < kLeastPixel) return "has pixels of under 1/32 of a voxel";
-    if (most * kUsualCell > kMostPixel) return "has pixels of over 256 voxels";
+    if (least * cell < kLeastPixel) return "has pixels of under 1/32 of a voxel";
+    if (most * cell > kMostPixel) return "has pixels of over 256 voxels";
   }
   return nullptr;
 }

@@ -141,13 +141,13 @@ TEST(FootprintSplits, NoWeightLiesBeyondTheReach) {
 }
 
 // Half a pixel, two cells of 0.8 voxels and half a voxel make 2.6.
-TEST(FootprintSplits, ASliceOfAParallelScanReachesTwoRowsEitherWay) {
+TEST(FootprintSplits, ASliceOfAParallelScanReachesThreeRowsEitherWay) {
   const Projector a = on_cpu({"", Grid({20, 9, 9}), parallel_beam(arc(5), {20, 13})});
   const Mapping whole = mapping_of(a, Operation::forward);
   const Region volume = Region::all(whole.volume(1));
   const Region projections = Region::all(whole.projections(1));
-  EXPECT_EQ(Reach(whole).pixels(projections, volume.with(1, 10, 11)), projections.with(2, 8, 13));
-  EXPECT_EQ(Reach(whole).voxels(volume, projections.with(2, 10, 11)), volume.with(1, 8, 13));
+  EXPECT_EQ(Reach(whole).pixels(projections, volume.with(1, 10, 11)), projections.with(2, 7, 14));
+  EXPECT_EQ(Reach(whole).voxels(volume, projections.with(2, 10, 11)), volume.with(1, 7, 14));
   EXPECT_FALSE(as_slice_stack(*whole.geometry, Operation::forward));
   EXPECT_FALSE(layers_of(whole).share_weights);
 }

@@ -55,7 +55,7 @@ class SharingPlan final : public PlanWithTable {
 
     PlanOptions inner = options;
     inner.batched = false;
-    inner.piece_bytes = std::clamp<Index>(options.piece_bytes / 2, 1, PlanOptions{}.piece_bytes);
+    inner.piece_bytes = std::clamp<Index>(options.piece_bytes * 2 / 5, 1, PlanOptions{}.piece_bytes);
     for (int first = 0; first < views; first += block_views) {
       const int count = std::min(block_views, views - first);
       const Geometry cells = scan_of_cells(geometry, std::span(detectors).subspan(first, count));

@@ -63,17 +63,22 @@ __device__ __forceinline__ unsigned weight_pair(float left, float width, float g
                    gain * (__saturatef(right - 1) - __saturatef(left - 1)));
 }
 
+// From -1 to 1, and 0 on average.
+__device__ __forceinline__ float wobble(unsigned phase) {
+  return (static_cast<float>((phase + 128) % 256) - 127.5F) / 128;
+}
+
 // (y, z) is the tile's corner in the window. Narrow groups read one block of rows each, and others three for two
 // groups.
 template <bool kNarrow, bool kGain>
 __device__ __forceinline__ void add_window(TileSums& sums, unsigned window, int rows, float y, float z, float width,
                                            int input) {
-  // A weight that is a whole width would round the same way in every step. This varies over a half's last place.
-  const float span = fmaf(static_cast<float>((input * 0x9EU + 0x80) % 256) - 127.5F, 0x1p-19F, width);
+  // A whole width, or a whole cell times the gain, would round the same way in every step.
+  const float span = width + 0x1p-12F * wobble(input * 0x9EU);
   constexpr int kChain = kNarrow ? 1 : 2;
   const int output = lane_index() / 4;
   const float own_left = static_cast<float>(output) * width - static_cast<float>(stored_place(2 * (lane_index() % 4)));
-  const float gain = kGain ? gain_for(width) : 1;
+  const float gain = kGain ? gain_for(width) * (1 + 0x1p-11F * wobble(input * 0x6BU)) : 1;
   window += 16 * (stored_place(lane_index() % 8) + lane_index() / 8 * rows);
   unsigned along_y[kGroups][2];
   unsigned chains[kGroups / kChain];
