@@ -99,6 +99,19 @@ struct WherePositive {
   }
 };
 
+/// Raises `over` to the factor where it is less.
+struct AtLeast {
+  static constexpr bool kSums = false;
+  Output over;
+
+  [[nodiscard]] RAYSUM_HD auto load(At at) const {
+    return [to = at.in(over), x = *at.in(over)](const Factors& factors) {
+      *to = greater(x, static_cast<float>(factors.of[0]));
+      return Sums{};
+    };
+  }
+};
+
 /// Sums `weights a a` and `a b` where the weight is not 0.
 struct Products {
   static constexpr bool kSums = true;
@@ -167,15 +180,19 @@ struct ReduceMisfit {
 };
 
 /// `over = weights values / over`, or 0 where nothing was projected. Sums the squared residual.
+/// Where `over` is under the factor `least`, the quotient is `1 + (values - max(over, 0)) / least`.
 struct Ratio {
   static constexpr bool kSums = true;
   Output over;
   Data data;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), y = *at.in(over), b = data.values(at), w = data.weights(at)](const Factors& /*factors*/) {
+    return [to = at.in(over), y = *at.in(over), b = data.values(at), w = data.weights(at)](const Factors& factors) {
       constexpr double kMost = 1e30;  // so that its back projection is finite
-      *to = w > 0 && y > 0 ? static_cast<float>(lesser(double{w} * b / y, kMost)) : 0;
+      const double least = factors.of[0];
+      const double divisor = greater(double{y}, least);
+      const double lift = clamped(least - y, 0., least);
+      *to = w > 0 && y != 0 && divisor > 0 ? static_cast<float>(lesser(w * (b + lift) / divisor, kMost)) : 0;
       return Sums{w == 0 ? 0 : w * (double{b} - y) * (double{b} - y), 0};
     };
   }
@@ -194,7 +211,8 @@ struct Constraints {
 };
 
 /// `over += relaxation back / column_sums`, or with `multiplies`, `over += relaxation over (back / column_sums - 1)`.
-/// The factor is the relaxation.
+/// The factors are the relaxation and `least`, which divides in place of a smaller column sum. A multiplying step is
+/// then `over (back - column_sums) / least`, but at least `-over`.
 struct Update {
   static constexpr bool kSums = false;
   Output over;
@@ -206,9 +224,11 @@ struct Update {
     return [to = at.in(over), x = *at.in(over), u = back(at), c = column_sums(at), moved = constraints.load(at),
             em = multiplies](const Factors& factors) {
       const double relaxation = factors.of[0];
-      const double mean = double{u} / c;
-      const double step = em ? x * (mean - 1) : mean;
-      *to = moved(x, relaxation, c > 0 ? step : 0);
+      const double least = factors.of[1];
+      const double divisor = greater(double{c}, least);
+      const double mean = (em ? u + greater(least - c, 0.) : u) / divisor;
+      const double step = em ? x * (greater(mean, 0.) - 1) : mean;
+      *to = moved(x, relaxation, divisor > 0 ? step : 0);
       return Sums{};
     };
   }
@@ -321,8 +341,8 @@ struct Primal {
   }
 };
 
-using VectorStep = std::variant<Combine, WherePositive, Products, CountOutside, Misfit, ReduceMisfit, Ratio, Update,
-                                DataDual, GradientDual, Primal>;
+using VectorStep = std::variant<Combine, WherePositive, AtLeast, Products, CountOutside, Misfit, ReduceMisfit, Ratio,
+                                Update, DataDual, GradientDual, Primal>;
 
 inline Input domain_of(const VectorStep& step) {
   return std::visit([](const auto& one) { return one.over.read_only(); }, step);

@@ -25,7 +25,7 @@ struct Views {
   [[nodiscard]] Field of(const Field& field) const { return field.array.data == nullptr ? field : of(field.array); }
 };
 
-/// The projector as a matrix with no negative entry, applied to each member of a batch.
+/// The projector as a matrix, applied to each member of a batch.
 class LinearOperator {
  public:
   /// It takes the arrays of `workspace`, which must outlive it.
@@ -39,6 +39,9 @@ class LinearOperator {
 
   /// The transpose of `forward`, or the interpolating back projection if the solver was called with `interpolate`.
   void adjoint(const Input& projections, const Output& volume) const { adjoint_(projections, volume, false); }
+
+  /// Whether the matrix has small negative entries beside its positive ones.
+  [[nodiscard]] bool has_negative_entries() const { return geometry_->model() == Model::footprint; }
 
   /// The operator made of this one's rows for some views.
   [[nodiscard]] LinearOperator subset(Views views) const {

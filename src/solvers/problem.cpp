@@ -18,6 +18,22 @@ Scalars roots(Scalars squares) {
   return squares;
 }
 
+// The least divisors, as shares of the typical value. A larger one is safer, but slows what lies under it. That is
+// harmless for short rays, and less so for voxels that few views or small weights reach.
+constexpr double kRowSumShare = 0.3;
+constexpr double kColumnSumShare = 0.1;
+constexpr double kProjectionShare = 0.05;
+
+// `share` of sum(w v v) / sum(w v), which zeros among the values v do not lower.
+Scalars share_of_typical(double share, const StepSums& products) {
+  const auto& [squares, sums] = products;
+  Scalars shares(sums.size());
+  for (std::size_t m = 0; m < sums.size(); ++m) shares[m] = sums[m] > 0 ? share * squares[m] / sums[m] : 0;
+  return shares;
+}
+
+Products products_of(const Output& sums) { return {.over = sums.read_only(), .a = sums, .b = 1}; }
+
 }  // namespace
 
 WorkArrays::WorkArrays(SolverWorkspace& workspace, const Operator& projector)
@@ -95,6 +111,27 @@ void Problem::column_sums(const LinearOperator& subset, const Field& weights, co
   const Output values = first_members(buffer, sums.shape[0]);
   workspace.queue().copy(weights, values);
   subset.adjoint(values.read_only(), sums);
+}
+
+Scalars Problem::least_column_sum(const Output& column_sums) const {
+  if (!a.has_negative_entries()) return {0};
+  return share_of_typical(kColumnSumShare, workspace.run(products_of(column_sums)));
+}
+
+Scalars Problem::least_projection() const {
+  if (!a.has_negative_entries()) return {0};
+  const Products products{
+      .over = arrays.shape_of_projections(members()), .a = data.values, .b = data.weights, .weights = data.weights};
+  return share_of_typical(kProjectionShare, workspace.run(products));
+}
+
+void Problem::raise_row_sums(const Output& sums) const {
+  if (a.has_negative_entries())
+    workspace.run(AtLeast{.over = sums}, share_of_typical(kRowSumShare, workspace.run(products_of(sums))));
+}
+
+void Problem::raise_column_sums(const Output& sums) const {
+  if (a.has_negative_entries()) workspace.run(AtLeast{.over = sums}, least_column_sum(sums));
 }
 
 }  // namespace raysum::detail

@@ -113,6 +113,17 @@ struct Problem {
 
   /// Sets `sums` to the column sums A' W 1 of a subset. `buffer` has the subset's projections, and is overwritten.
   void column_sums(const LinearOperator& subset, const Field& weights, const Output& buffer, const Output& sums) const;
+
+  /// The least divisors, for each member: a share of the typical row sum, column sum or measurement.
+  ///
+  /// Where negative entries of A cancel positive ones, at a rim of the grid, the detector or the object, a sum is far
+  /// smaller than its terms, and a step that is divided by it diverges. These are 0 if A has no negative entries.
+  [[nodiscard]] Scalars least_column_sum(const Output& column_sums) const;
+  [[nodiscard]] Scalars least_projection() const;
+
+  /// Raise the sums to their least divisor.
+  void raise_row_sums(const Output& sums) const;
+  void raise_column_sums(const Output& sums) const;
 };
 
 /// The first `members` of an array.

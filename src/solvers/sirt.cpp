@@ -11,7 +11,8 @@ SolverResult sirt(const Projector& projector, const InputView& projections, cons
   return solve(traits, projector, projections, volume, options, [&](Problem& problem) {
     const Subsets subsets(problem, 1, options, UpdateRule::additive);
     const Subset& all = subsets.first();
-    const Field row_sums = problem.row_sums(subsets.spare_volume());
+    const Output row_sums = problem.row_sums(subsets.spare_volume());
+    problem.raise_row_sums(row_sums);
     // y = W R (b - A x)
     normalized_residual(problem, all, problem.project_start(all.projections), row_sums);
     do {

@@ -1,5 +1,6 @@
 #include "src/solvers/subsets.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -9,6 +10,10 @@ namespace {
 
 // A ray that has less than this share of a voxel in the grid is left out: dividing by that would amplify rounding.
 constexpr double kLeastRowSum = 1e-4;
+
+// With negative entries in A, the largest eigenvalue of C A' R A is not 1, but up to about 1.3 where all rays graze a
+// rim. Its product with the relaxation must stay under 2.
+constexpr double kMostRelaxationWithLobes = 1.5;
 
 // Steps near the golden section of `count` that reach every subset, so that successive ones lie far apart.
 std::vector<Index> golden_order(Index count) {
@@ -23,7 +28,8 @@ std::vector<Index> golden_order(Index count) {
 
 Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& options, UpdateRule rule)
     : problem_(problem),
-      relaxation_(options.relaxation),
+      relaxation_(problem.a.has_negative_entries() ? std::min(options.relaxation, kMostRelaxationWithLobes)
+                                                   : options.relaxation),
       rule_(rule),
       back_projection_(problem.arrays.volume(problem.members())),
       order_(options.order.empty() ? golden_order(count) : options.order) {
@@ -41,7 +47,10 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
                   .data = {.values = views.of(problem.data.values), .weights = views.of(problem.data.weights)},
                   .projections = Views{.first = 0, .step = 1, .count = views.count}.of(buffer),
                   .column_sums = keeps_column_sums_ || all_.empty() ? arrays.volume(members) : first().column_sums};
-    if (keeps_column_sums_) find_column_sums(subset);
+    if (keeps_column_sums_ || problem.a.has_negative_entries()) find_column_sums(subset);
+    const Scalars least = problem.least_column_sum(subset.column_sums);
+    least_column_sums_.resize(least.size());
+    for (std::size_t m = 0; m < least.size(); ++m) least_column_sums_[m] = std::max(least_column_sums_[m], least[m]);
     all_.emplace(index, std::move(subset));
   }
 }
@@ -54,7 +63,7 @@ void Subsets::update(const Subset& subset) const {
                                 .column_sums = subset.column_sums,
                                 .constraints = problem_.constraints,
                                 .multiplies = rule_ == UpdateRule::multiplicative},
-                         problem_.progress.where_active(relaxation_));
+                         problem_.progress.where_active(relaxation_), least_column_sums_);
 }
 
 Scalars Subsets::sweep(const std::function<Scalars(const Subset&)>& compare) const {

@@ -47,6 +47,7 @@ class Subsets {
   Output back_projection_;
   std::vector<Index> order_;
   bool keeps_column_sums_ = false;
+  Scalars least_column_sums_;  // the largest of any subset, since one may only graze the grid
   std::map<Index, Subset> all_;
 };
 

@@ -46,6 +46,8 @@ class TotalVariation {
       squared_norm_of_d_ += 4 * q_.per_length[axis] * q_.per_length[axis];
     }
     choose_steps();
+    problem.raise_row_sums(row_sums_);
+    problem.raise_column_sums(column_sums_);
   }
 
   void iterate() {
@@ -121,8 +123,7 @@ class TotalVariation {
   Problem& problem_;
   SolverWorkspace& workspace_;
   double weight_;
-  Output back_projection_, previous_z_, column_sums_, projected_, p_;
-  Field row_sums_;
+  Output back_projection_, previous_z_, column_sums_, projected_, p_, row_sums_;
   Flux q_{};
   double squared_norm_of_d_ = 0;  // an upper bound on |D|^2
   Scalars ray_lengths_;           // L
