@@ -80,17 +80,17 @@ class RAYSUM_API Projector {
   [[nodiscard]] const Grid& grid() const;
   [[nodiscard]] const Scan& scan() const;
 
-  /// As they were given, but with the `supersampling` that was chosen.
+  /// As they were given, but with the `model` and the `supersampling` that were chosen.
   [[nodiscard]] const ProjectorOptions& options() const;
 
   /// The projector of `scan().subset(views)`, made without preparing the scan again. It shares this one's streams and
   /// workspace, so calls on the two run in turn on a GPU. Either may outlive the other.
   [[nodiscard]] Projector subset(const std::vector<Index>& views) const;
 
-  /// The projector of the same grid and options along another scan. It shares streams and workspace as a subset does.
+  /// The projector of the same grid and `options()` along another scan. It shares streams and workspace like a subset.
   [[nodiscard]] Projector with_scan(const Scan& scan) const;
 
-  /// Line integrals in world units, by Joseph's method.
+  /// Line integrals in world units, by the projector's model.
   void forward_project(const InputView& volume, const OutputView& projections, const CallOptions& call = {}) const;
 
   /// The exact transpose of `forward_project`, or the interpolating back projection.

@@ -5,6 +5,7 @@ classdef Projector
     %   Volumes have size [nx ny nz] and projections [cols rows views]; further axes are a batch. Results are single.
     %
     %   device               'auto' (a GPU if one is usable), 'cpu', 'cuda', 'cuda:N', or a cell array of 'cuda:N'
+    %   model                'joseph' or 'footprint'. By default Raysum chooses, and A.model tells which
     %   precision            'fast' (may use tensor cores; error at most 3e-4) or 'exact' (3e-5)
     %   supersampling        Averages n x n rays for each pixel, or [cols rows] rays, or n in 2D. By default one,
     %                        and more where voxels inside the beam would fall between the rays
@@ -36,7 +37,7 @@ classdef Projector
         end
 
         function projections = forward_project(obj, varargin)
-            %FORWARD_PROJECT Line integrals in world units, by Joseph's method. The same as A * x.
+            %FORWARD_PROJECT Line integrals in world units, by the projector's model. The same as A * x.
             projections = raysum.internal.call('forward_project', obj, varargin{:});
         end
 
@@ -96,6 +97,11 @@ classdef Projector
             %AS_NORMAL_FUNCTION For pcg: f(x) is A' * (A * x), on double columns.
             apply = as_function(obj);
             handle = @(columns) apply(apply(columns, 'notransp'), 'transp');
+        end
+
+        function name = model(obj)
+            %MODEL 'joseph' or 'footprint', as given or chosen.
+            name = raysum.internal.call('model', obj);
         end
 
         function text = describe(obj)

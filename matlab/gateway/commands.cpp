@@ -21,6 +21,7 @@ constexpr std::pair<const char*, Results (*)(Arguments&)> kCommands[] = {
     {"corrected", command::corrected},
     {"binned", command::binned},
     {"describe", command::describe},
+    {"model", command::model},
     {"workspace_bytes", command::workspace_bytes},
     {"gpus", command::gpus},
     {"release_cached_memory", command::release_cached_memory},

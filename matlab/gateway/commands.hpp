@@ -38,6 +38,7 @@ Results binned(Arguments& arguments);
 
 // projectors.cpp
 Results describe(Arguments& arguments);
+Results model(Arguments& arguments);
 Results workspace_bytes(Arguments& arguments);
 Results gpus(Arguments& arguments);
 Results release_cached_memory(Arguments& arguments);

@@ -39,7 +39,7 @@ void unload() noexcept {
 
 auto members(const ProjectorOptions& options) {
   return std::tie(options.device, options.precision, options.supersampling, options.voxel_supersampling,
-                  options.threads, options.streams, options.memory_limit, options.devices);
+                  options.threads, options.streams, options.memory_limit, options.devices, options.model);
 }
 
 Device read_device(const Value& value) {
@@ -73,6 +73,8 @@ ProjectorOptions read_options(const std::vector<const mxArray*>& pairs) {
   }
   if (const auto value = arguments.option("precision"))
     options.precision = value->choice({"fast", "exact"}) == 0 ? Precision::fast : Precision::exact;
+  if (const auto value = arguments.option("model"))
+    options.model = value->choice({"joseph", "footprint"}) == 0 ? Model::joseph : Model::footprint;
   if (const auto value = arguments.option("supersampling")) options.supersampling = read_supersampling(*value);
   if (const auto value = arguments.option("voxel_supersampling")) options.voxel_supersampling = value->count();
   if (const auto value = arguments.option("memory_limit")) {
@@ -117,6 +119,11 @@ Projector read_projector(const Value& value) {
 
 Results command::describe(Arguments& arguments) {
   return {mxCreateString(read_projector(arguments.next("projector")).describe().c_str())};
+}
+
+Results command::model(Arguments& arguments) {
+  const bool is_josephs = read_projector(arguments.next("projector")).options().model == Model::joseph;
+  return {mxCreateString(is_josephs ? "joseph" : "footprint")};
 }
 
 Results command::workspace_bytes(Arguments& arguments) {

@@ -46,8 +46,9 @@ void bind_slabs(py::module_& module) {
   module.def("rows_are_level", &detail::rows_are_level);
   module.def("slices_match_rows", &detail::slices_match_rows);
   module.def("one_slice", &detail::one_slice);
-  module.def("rows_for_fbp", [](const Grid& slab, const Scan& scan) {
-    const auto [begin, end] = detail::rows_for_fbp(slab, scan);
+  py::enum_<Model>(module, "Model").value("joseph", Model::joseph).value("footprint", Model::footprint);
+  module.def("rows_for_fbp", [](const Grid& slab, const Scan& scan, Model model) {
+    const auto [begin, end] = detail::rows_for_fbp(slab, scan, model);
     return std::pair{begin, end};
   });
   module.def("is_parallel_helix", [](const Grid& grid, const Scan& scan, double least_rows) {

@@ -109,7 +109,7 @@ void bind_projector(py::module_& module) {
   py::class_<Projector, std::unique_ptr<Projector, DeleteWithoutGil>>(module, "Projector")
       .def(py::init([](const Grid& grid, const Scan& scan, Device device, bool exact,
                        const std::optional<Rays>& supersampling, int threads, int streams, Index memory_limit,
-                       const std::vector<Device>& devices, int voxel_supersampling) {
+                       const std::vector<Device>& devices, int voxel_supersampling, std::optional<Model> model) {
         const WithoutGil released;
         return Projector(grid, scan,
                          {.device = device,
@@ -119,10 +119,18 @@ void bind_projector(py::module_& module) {
                           .streams = streams,
                           .memory_limit = memory_limit,
                           .devices = devices,
-                          .voxel_supersampling = voxel_supersampling});
+                          .voxel_supersampling = voxel_supersampling,
+                          .model = model});
       }))
       .def("supersampling", &rays_of)
+      .def("model", [](const Projector& projector) { return projector.options().model; })
       .def("subset", &Projector::subset)
+      .def(
+          "slab",
+          [](const Projector& whole, Index first_slice, Index end_slice, Index first_row, Index end_row) {
+            return detail::Operator::slab(whole, {first_slice, end_slice}, {first_row, end_row});
+          },
+          Released())
       .def("scan", [](const Projector& projector) { return projector.scan(); })
       .def("squared_row_norms",
            [](const Projector& projector, const Borrowed& out, std::uintptr_t stream) {

@@ -5,6 +5,7 @@
 
 #include "src/fbp/transitions.hpp"
 #include "src/geometry/checks.hpp"
+#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/view.hpp"
 
 namespace raysum::detail {
@@ -12,6 +13,9 @@ namespace {
 
 // The rows beyond each end of a slab's shadow, for the interpolation.
 constexpr Index kMargin = 2;
+
+// The last cell that overlaps a voxel ends up to one cell beyond it, and the cubic reaches on from that cell's middle.
+static_assert((0.5 + kCubicReach) * kWidestCell <= kFootprintMargin);
 
 // Parallel rays within an arc of this length are too far from their opposites to share a weight with them.
 constexpr double kArcWithoutOpposites = 160 * kDegree;
@@ -43,8 +47,11 @@ bool bands_keep_weights(const Scan& scan) {
 
 }  // namespace
 
-IndexRange rows_for_fbp(const Grid& slab, const Scan& scan) {
-  return bands_keep_weights(scan) ? rows_in_shadow(slab, scan, kMargin) : IndexRange{0, scan.detector().front()};
+IndexRange rows_for_fbp(const Grid& slab, const Scan& scan, Model model) {
+  if (!bands_keep_weights(scan)) return {0, scan.detector().front()};
+  Shape read = slab.shape();
+  for (Index& size : read) size += model == Model::footprint ? 2 * kFootprintMargin : 0;
+  return rows_in_shadow(Grid(read, slab.voxel_size(), slab.center()), scan, kMargin);
 }
 
 }  // namespace raysum::detail

@@ -83,7 +83,7 @@ std::vector<double> Overhang::filtered(const std::function<double(Index)>& tap, 
   return result;
 }
 
-std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLine>& lines) {
+std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLine>& lines, double margin) {
   double field = 0;  // the radius
   double most = static_cast<double>(kMaxLength) / 4;
   for (const DetectorLine& line : lines) {
@@ -96,17 +96,17 @@ std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLin
   // The heights of the rays through the rim of the field of view. Those of a cone are steeper on the source's side.
   double lowest = INFINITY;
   double highest = -lowest;
-  bool is_level = std::isinf(lines.front().radius());
+  bool is_level = margin == 0 && std::isinf(lines.front().radius());
   for (const DetectorLine& line : lines) {
     is_level = is_level && 2 * field * std::abs(line.slope(0)) < std::abs(line.height(0, 0.5) - line.height(0, -0.5));
     for (const double position : {-line.end() - 0.5, line.end() + 0.5}) {
       for (const double edge : {-line.outer_line() - 0.5, line.outer_line() + 0.5}) {
         for (const double nearer : {-field, field}) {
           const double level = line.height(position, edge);
-          const double height =
-              level + line.slope(level) * nearer / std::max(1 - nearer / line.radius(), 1 - kWidestField);
-          lowest = std::min(lowest, height);
-          highest = std::max(highest, height);
+          const double depth = std::max(1 - nearer / line.radius(), 1 - kWidestField);
+          const double height = level + line.slope(level) * nearer / depth;
+          lowest = std::min(lowest, height - margin / depth);
+          highest = std::max(highest, height + margin / depth);
         }
       }
     }

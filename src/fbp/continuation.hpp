@@ -35,7 +35,7 @@ class Overhang {
 
 /// How often the first line and the last must be repeated, for every view to reach all of the field of view between
 /// the heights at which those lines cross the axis. Each number is the same for any band of lines that ends there.
-/// Level parallel rays need none.
-std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLine>& lines);
+/// `margin` is how far above and below itself a voxel reads, as a length. Without one, level parallel rays need none.
+std::array<Index, 2> repeats_to_fill_field_of_view(const std::vector<DetectorLine>& lines, double margin);
 
 }  // namespace raysum::detail

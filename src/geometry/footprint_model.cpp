@@ -275,6 +275,15 @@ const char* obstacle_to(const VirtualDetector& detector, int rows, int cols) {
 }
 
 template <class View>
+const char* obstacle_to_layout(const View& view, const Geometry& geometry, const SlabLayout& layout) {
+  for (int slab = 0; slab < layout.slabs; ++slab) {
+    const VirtualDetector detector = unbounded(view, layout, slab_of(layout, slab));
+    if (const char* const obstacle = obstacle_to(detector, geometry.rows, geometry.cols)) return obstacle;
+  }
+  return nullptr;
+}
+
+template <class View>
 const char* lay_out(const View& view, const Geometry& geometry, SlabLayout& layout) {
   const Middle middle = middle_of(view, geometry);
   int y = middle.axis == 0 ? 1 : 0;
@@ -283,11 +292,7 @@ const char* lay_out(const View& view, const Geometry& geometry, SlabLayout& layo
   const int planes = geometry.size[middle.axis];
   layout = {{middle.axis, y, z}, slabs_for(view, middle.axis, planes), planes, {}};
   if (layout.slabs == 0) return "has its source inside the grid, or too near it";
-  for (int slab = 0; slab < layout.slabs; ++slab) {
-    const VirtualDetector detector = unbounded(view, layout, slab_of(layout, slab));
-    if (const char* const obstacle = obstacle_to(detector, geometry.rows, geometry.cols)) return obstacle;
-  }
-  return nullptr;
+  return obstacle_to_layout(view, geometry, layout);
 }
 
 }  // namespace
@@ -306,6 +311,14 @@ std::optional<std::string> adopt_footprints(Geometry& geometry) {
 
 bool keeps_to_slices(const ParallelRays& view, const SlabLayout& layout, int axis) {
   return std::abs(view.slope[axis]) * layout.planes <= kMaxRayShift;
+}
+
+bool layouts_serve(const std::vector<SlabLayout>& layouts, const Geometry& geometry) {
+  for (int view = 0; view < geometry.views(); ++view) {
+    const auto obstacle = [&](const auto& views) { return obstacle_to_layout(views[view], geometry, layouts[view]); };
+    if (geometry.visit(obstacle) != nullptr) return false;
+  }
+  return true;
 }
 
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view) {

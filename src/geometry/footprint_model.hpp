@@ -25,6 +25,9 @@ std::optional<std::string> adopt_footprints(Geometry& geometry);
 /// that each line of them sees one slice.
 bool keeps_to_slices(const ParallelRays& view, const SlabLayout& layout, int axis);
 
+/// Whether layouts that were made for another detector, one for each view, serve that of this geometry too.
+bool layouts_serve(const std::vector<SlabLayout>& layouts, const Geometry& geometry);
+
 /// Those of one view, in the order of their planes. Slabs that no ray meets are left out.
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view);
 

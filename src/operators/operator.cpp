@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/distributed/row_exchange.hpp"
+#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/model_choice.hpp"
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
@@ -17,22 +18,24 @@ SharedGeometry checked_geometry(const Grid& grid, const Scan& scan, const Projec
   return std::make_shared<const Geometry>(lower_by_model(grid, scan, options));
 }
 
+bool footprints_serve(const Grid& grid, const Scan& scan) {
+  Geometry geometry = lower(grid, scan, 1);
+  return !adopt_footprints(geometry);
+}
+
 }  // namespace
 
 Operator::Operator(Grid grid, const Scan& scan, const ProjectorOptions& options)
     : grid_(std::move(grid)),
       scan_(scan),
-      options_(options),
+      given_(options),
       geometry_(checked_geometry(grid_, scan, options)),
-      backends_(std::make_shared<Backends>(options)) {
-  // Subsets and other scans keep the choice, so that they stay parts or neighbours of this operator.
-  options_.supersampling = {geometry_->planar ? geometry_->subcols : geometry_->subrows, geometry_->subcols};
-}
+      backends_(std::make_shared<Backends>(options)) {}
 
 Operator::Operator(const Operator& whole, const std::vector<Index>& views)
     : grid_(whole.grid_),
       scan_(whole.scan_.subset(views)),
-      options_(whole.options_),
+      given_(whole.given_),
       geometry_(std::make_shared<const Geometry>(picked(*whole.geometry_, views))),
       backends_(whole.backends_),
       ranks_(whole.ranks_) {}
@@ -40,9 +43,43 @@ Operator::Operator(const Operator& whole, const std::vector<Index>& views)
 Operator::Operator(const Operator& other, const Scan& scan)
     : grid_(other.grid_),
       scan_(scan),
-      options_(other.options_),
-      geometry_(checked_geometry(grid_, scan, options_)),
+      given_(other.given_),
+      geometry_(checked_geometry(grid_, scan, other.options_for(scan))),
       backends_(other.backends_) {}
+
+Operator::Operator(const Operator& whole, IndexRange slices, IndexRange rows)
+    : grid_(slab_of(whole.grid_, slices)),
+      scan_(with_pixels(whole.scan_, rows, {0, whole.geometry_->cols})),
+      given_(whole.given_),
+      geometry_([&] {
+        Geometry part = lower(grid_, scan_, whole.options_.supersampling, whole.options_.voxel_supersampling);
+        part.slab_layouts = whole.geometry_->slab_layouts;
+        for (SlabLayout& layout : part.slab_layouts) layout.corner[2] += static_cast<int>(slices.begin);
+        return std::make_shared<const Geometry>(std::move(part));
+      }()),
+      backends_(whole.backends_) {}
+
+ProjectorOptions Operator::chosen_options() const {
+  ProjectorOptions options = given_;
+  options.supersampling = {geometry_->planar ? geometry_->subcols : geometry_->subrows, geometry_->subcols};
+  options.model = geometry_->model();
+  return options;
+}
+
+// Another scan keeps the choices, so that its operator is a neighbour of this one. But Raysum's own choice of the
+// footprint model is no reason to refuse a scan.
+ProjectorOptions Operator::options_for(const Scan& scan) const {
+  if (given_.model || options_.model == Model::joseph || footprints_serve(grid_, scan)) return options_;
+  ProjectorOptions options = given_;
+  options.model = Model::joseph;
+  return options;
+}
+
+Projector Operator::slab(const Projector& whole, IndexRange slices, IndexRange rows) {
+  Projector projector = whole;
+  projector.operator_ = std::make_shared<const Operator>(of(whole), slices, rows);
+  return projector;
+}
 
 Projector Operator::distributed(const Projector& whole, std::shared_ptr<Communicator> communicator,
                                 const std::vector<Index>& slices) {

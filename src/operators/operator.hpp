@@ -11,6 +11,7 @@
 #include "raysum/projector.hpp"
 #include "src/backend/backend.hpp"
 #include "src/distributed/rank_group.hpp"
+#include "src/geometry/slabs.hpp"
 #include "src/operators/backends.hpp"
 #include "src/operators/call_arrays.hpp"
 #include "src/operators/memo.hpp"
@@ -40,6 +41,12 @@ class Operator {
   /// Another scan of the grid of `other`, whose back ends it uses.
   Operator(const Operator& other, const Scan& scan);
 
+  /// Some slices of a 3D grid along some rows of its scan. The weights and the back ends are those of `whole`.
+  Operator(const Operator& whole, IndexRange slices, IndexRange rows);
+
+  /// The projector of that operator.
+  static Projector slab(const Projector& whole, IndexRange slices, IndexRange rows);
+
   static const Operator& of(const Projector& projector) { return *projector.operator_; }
 
   /// One rank's share of `whole`. Its grid and scan stay whole, but its calls take the rank's parts of the arrays.
@@ -68,11 +75,14 @@ class Operator {
 
  private:
   [[nodiscard]] Shapes own_shapes() const;
+  [[nodiscard]] ProjectorOptions chosen_options() const;
+  [[nodiscard]] ProjectorOptions options_for(const Scan& scan) const;
 
   Grid grid_;
   Scan scan_;
-  ProjectorOptions options_;
+  ProjectorOptions given_;
   SharedGeometry geometry_;
+  ProjectorOptions options_ = chosen_options();
   std::shared_ptr<Backends> backends_;
   std::shared_ptr<const RankGroup> ranks_;
   Shapes shapes_ = own_shapes();

@@ -73,6 +73,12 @@ def backend(request, monkeypatch):
     return activate(request.param, monkeypatch)
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """For tests that leave the precision and the kernels to Raysum."""
+    return request.param
+
+
 @pytest.fixture(params=ON_GPU)
 def gpu_backend(request, monkeypatch):
     return activate(request.param, monkeypatch)

@@ -9,7 +9,7 @@ elseif strcmp(proj_geom.type, 'parallel_vec')
     scan = raysum.parallel_vectors(scan.detector, 'ray', scan.ray, 'center', scan.center, 'u', u);
 end
 if ~on_gpu
-    projector = raysum.Projector(grid, scan, 'device', 'cpu', 'supersampling', 1);
+    projector = raysum.Projector(grid, scan, 'device', 'cpu', 'model', 'joseph', 'supersampling', 1);
     return
 end
 chosen = gpu_choice();
@@ -24,7 +24,7 @@ if ~isempty(chosen.indices) && ~isempty(raysum.gpus())
     end
 end
 points = option(options, 'VoxelSuperSampling', 1);
-projector = raysum.Projector(grid, scan, 'device', device, 'memory_limit', chosen.memory, ...
+projector = raysum.Projector(grid, scan, 'device', device, 'model', 'joseph', 'memory_limit', chosen.memory, ...
                              'supersampling', option(options, 'DetectorSuperSampling', 1), ...
                              'voxel_supersampling', option(options, 'PixelSuperSampling', points));
 end

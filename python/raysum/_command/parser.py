@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import _core
+from .._geometry.models import MODELS
 from .._linear_maps.options import FILTERS
 from .._pipeline.methods import METHODS
 
@@ -111,6 +112,10 @@ def _add_geometry(group: Any, angle_range: str, default_axis: str) -> None:
     add("--scan", metavar="FILE", help="the whole geometry, as Scan.save wrote it")
 
 
+def _add_model(add: Any) -> None:
+    add("--model", choices=list(MODELS), help="how a projection weighs the voxels (default: chosen by the geometry)")
+
+
 def _add_running(command: _Parser) -> None:
     add = command.add_argument_group("running").add_argument
     add("--device", type=_devices, help="auto (default), cpu, cuda, cuda:N, or a list such as cuda:0,cuda:1")
@@ -149,6 +154,7 @@ def _add_reconstruct(command: _Parser) -> None:
 
     add = command.add_argument_group("reconstructing").add_argument
     add("--method", choices=list(METHODS), help="default: fbp")
+    _add_model(add)
     add("--filter", choices=FILTERS, metavar="NAME", help=f"of fbp: {', '.join(FILTERS)} (default: ramp)")
     add("--cutoff", type=_number, metavar="SHARE", help="of the Nyquist frequency, where the filter ends (default: 1)")
     add("--padding", type=int, metavar="PIXELS", help="of fbp: the object's overhang, after binning (default: found)")
@@ -170,6 +176,7 @@ def _add_project(command: _Parser) -> None:
     )
     group.add_argument("--views", type=int, metavar="N", help="over half a turn, or a full one for a cone beam")
     _add_geometry(group, "START:STOP:COUNT in degrees", "the middle")
+    _add_model(group.add_argument)
     _add_running(command)
 
 

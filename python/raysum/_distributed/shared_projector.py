@@ -55,10 +55,10 @@ class Projector(projector.Projector):
             "grid": (grid.shape, grid.voxel_size, grid.center),
             "scan": scan.to_json(),
             "slices": thicknesses,
-            **{name: whole._options[name] for name in ("supersampling", "voxel_supersampling")},
+            **{name: whole._options[name] for name in ("model", "supersampling", "voxel_supersampling")},
         }
         ranks.require_same(same)
-        self._adopt(_core.shared(whole._native, link, thicknesses), grid, scan, whole._options)
+        self._adopt(_core.shared(whole._native, link, thicknesses), grid, scan, whole._options, whole._given)
 
     @property
     def _link(self) -> Link:

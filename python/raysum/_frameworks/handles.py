@@ -19,10 +19,13 @@ import numpy as np
 
 from .. import _core
 from .._geometry.grid import Grid
+from .._geometry.models import MODELS
 from .._geometry.scan import FROM_VECTORS, Scan
 from .._linear_maps.maps import MapCache
 
 _FORMAT = 1
+#: The options of `Projector` that a key holds.
+_OPTIONS = "precision", "supersampling", "voxel_supersampling", "model"
 _ID_BYTES, _HEADER_BYTES = 8, 1024
 _BYTES_PER_VIEW = 8 * 13  # Four vectors and a radius, in float64.
 
@@ -63,7 +66,7 @@ class ProjectorHandle:
             "beam": scan.beam,
             "detector": scan.detector,
             "vectors": {name: array.shape for name, array in vectors.items()},
-            "options": options and [options[name] for name in ("precision", "supersampling", "voxel_supersampling")],
+            "options": options and [options[name] for name in _OPTIONS],
         }
         memory = _KeyBytes(self._id.to_bytes(_ID_BYTES, sys.byteorder, signed=True))
         memory += json.dumps(header).encode().ljust(_HEADER_BYTES)
@@ -106,7 +109,9 @@ def _prepare_maps(key_bytes: bytes) -> MapCache:
         vectors[name] = np.frombuffer(key_bytes, np.float64, np.prod(shape), start).reshape(shape)
         start += vectors[name].nbytes
     grid, scan = Grid(*header["grid"]), FROM_VECTORS[header["beam"]](header["detector"], **vectors)
-    precision, supersampling, voxel_supersampling = header["options"]
+    precision, supersampling, voxel_supersampling, model = header["options"]
     device, exact = _core.Device.automatic(), precision == "exact"
-    native = _core.Projector(grid._native, scan._native, device, exact, supersampling, 0, 0, 0, [], voxel_supersampling)
+    native = _core.Projector(
+        grid._native, scan._native, device, exact, supersampling, 0, 0, 0, [], voxel_supersampling, MODELS[model]
+    )
     return MapCache(native, (grid.shape, scan.shape))

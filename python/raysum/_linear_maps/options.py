@@ -16,8 +16,8 @@ class MapOptions(NamedTuple):
     """Saved PyTorch graphs hold these fields in this order, and the names of the kinds.
 
     Attributes:
-        kind: "joseph" for the projection and its transpose, "interpolating" for the interpolating back projection,
-            "fbp" for filtered back projection, or "kernel" for that with the user's own taps.
+        kind: "joseph" for the projection and its transpose under either model, "interpolating" for the interpolating
+            back projection, "fbp" for filtered back projection, or "kernel" for that with the user's own taps.
         filter: A name or a frequency response, or the taps of the kind "kernel". Like the fields after it, it is an
             argument of `raysum.fbp`, and the first two kinds ignore it.
     """

@@ -5,10 +5,12 @@ from typing import Any, Literal, cast
 from numpy.typing import ArrayLike
 
 from .. import _arguments, _core, _pickling
-from .._arrays import borrowing, lifetimes
+from .._arrays import borrowing, eager, lifetimes
+from .._errors import ArgumentError
 from .._frameworks import dispatch
 from .._frameworks.handles import ProjectorHandle
 from .._geometry.grid import Grid
+from .._geometry.models import MODELS, Model, checked_model
 from .._geometry.scan import Scan, scan_from_native
 from .._linear_maps.maps import MapCache
 from .._linear_maps.options import INTERPOLATING, JOSEPH
@@ -37,6 +39,9 @@ class Projector(Operator):
         device: "cpu", "cuda", "cuda:N" or "auto". "auto" follows a device array; for host arrays it takes a GPU if
             one is usable, and else the CPU. A list of "cuda:N" spreads the work on host arrays over those GPUs.
             The ``device`` of an array of PyTorch, JAX, CuPy or NumPy stands for its name.
+        model: "joseph" samples each plane of voxels once for each ray. "footprint" takes the mean over the area that a
+            pixel covers there; it is for 3D scans, and takes no supersampling. By default Raysum chooses, by a rule on
+            the geometry that does not depend on the device.
         precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
             with at most 3e-5.
         supersampling: Averages n x n evenly spaced rays per pixel, or (rows, cols) rays, or n in 2D. By default one,
@@ -49,7 +54,18 @@ class Projector(Operator):
         streams: The most CUDA streams to spread a call over. By default Raysum chooses.
     """
 
-    __slots__ = ("__weakref__", "_grid", "_handle", "_maps", "_native", "_options", "_scan", "_shapes")
+    __slots__ = (
+        "__weakref__",
+        "_given",
+        "_grid",
+        "_handle",
+        "_josephs",
+        "_maps",
+        "_native",
+        "_options",
+        "_scan",
+        "_shapes",
+    )
     #: Whether MPI ranks share it, each with a part of the arrays.
     _is_shared = False
 
@@ -59,6 +75,7 @@ class Projector(Operator):
         scan: Scan,
         *,
         device: Any = "auto",
+        model: Model | None = None,
         precision: Literal["fast", "exact"] = "fast",
         supersampling: int | tuple[int, int] | None = None,
         voxel_supersampling: int = 1,
@@ -69,6 +86,7 @@ class Projector(Operator):
         _arguments.instance("grid", grid, Grid)
         _arguments.instance("scan", scan, Scan)
         _arguments.choice("precision", precision, ["fast", "exact"])
+        model = checked_model(model)
         supersampling = _checked_supersampling(supersampling, scan)
         voxel_supersampling = _arguments.count("voxel_supersampling", voxel_supersampling)
         threads = None if threads is None else _arguments.count("threads", threads)
@@ -86,9 +104,11 @@ class Projector(Operator):
             memory_limit or 0,
             several,
             voxel_supersampling,
+            None if model is None else MODELS[model],
         )
         options = {
             "device": [device_name(each) for each in device] if several else device_name(device),
+            "model": native.model().name,
             "precision": str(precision),
             "supersampling": native.supersampling(),
             "voxel_supersampling": voxel_supersampling,
@@ -96,11 +116,17 @@ class Projector(Operator):
             "threads": threads,
             "streams": streams,
         }
-        self._adopt(native, grid, scan, options)
+        self._adopt(native, grid, scan, options, {"model": model, "supersampling": supersampling})
 
-    def _adopt(self, native: _core.Projector, grid: Grid, scan: Scan, options: dict[str, Any]) -> None:
-        """Sets all attributes, for a projector that the core has prepared."""
-        self._native, self._grid, self._scan, self._options = native, grid, scan, options
+    def _adopt(
+        self, native: _core.Projector, grid: Grid, scan: Scan, options: dict[str, Any], given: dict[str, Any]
+    ) -> None:
+        """Sets all attributes, for a projector that the core has prepared.
+
+        `options` hold the core's choices, and `given` what the caller said of the options that the core may choose.
+        """
+        self._native, self._grid, self._scan, self._options, self._given = native, grid, scan, options, given
+        self._josephs: Projector | None = None
         volume, projections = native.shapes()
         self._shapes = tuple(volume), tuple(projections)
         self._maps = MapCache(native, self._shapes)
@@ -126,6 +152,11 @@ class Projector(Operator):
         return self._scan
 
     @property
+    def model(self) -> Model:
+        """How the voxels are weighed, as given or chosen: "joseph" or "footprint"."""
+        return cast(Model, self._options["model"])
+
+    @property
     def supersampling(self) -> int | tuple[int, int]:
         """The rays across a pixel, as given or chosen: one number, or (rows, cols) where those differ."""
         return self._native.supersampling()
@@ -143,8 +174,22 @@ class Projector(Operator):
         """
         subset = object.__new__(type(self))
         native = self._native.subset(_arguments.views(views, self._scan.views))
-        subset._adopt(native, self._grid, scan_from_native(native.scan()), self._options)
+        subset._adopt(native, self._grid, scan_from_native(native.scan()), self._options, self._given)
         return subset
+
+    @eager.untraced
+    def _under_josephs_model(self) -> "Projector":
+        """For ``vectors``: what this projector would be if Raysum had not chosen the footprint model for it."""
+        if self._given["model"] == "footprint":
+            raise ArgumentError(
+                "vectors",
+                "is given, but the footprint model has no gradients for the geometry. "
+                "Make the projector with Joseph's model, or let Raysum choose.",
+            )
+        if self._josephs is None:
+            options: dict[str, Any] = self._options | self._given | {"model": "joseph"}
+            self._josephs = Projector(self._grid, self._scan, **options)
+        return self._josephs
 
     def _project(self, back: bool, array: Any, out: Any, accumulate: bool = False, interpolate: bool = False) -> Any:
         try:
@@ -156,7 +201,7 @@ class Projector(Operator):
             raise
 
     def forward_project(self, volume: Any, *, out: Any = None, accumulate: bool = False) -> Any:
-        """Line integrals in world units, by Joseph's method. With ``accumulate`` they are added to ``out``."""
+        """Line integrals in world units, by the projector's model. With ``accumulate`` they are added to ``out``."""
         return self._project(False, volume, out, accumulate)
 
     def __call__(self, volume: Any, *, out: Any = None, vectors: Any = None) -> Any:
@@ -164,9 +209,11 @@ class Projector(Operator):
 
         ``vectors`` is a PyTorch tensor that takes the place of the scan's vectors; see `raysum.torch`. The result is
         then differentiable with respect to it and to the volume. The call reads the tensor back to the host.
+        It projects by Joseph's model, so a projector that was asked for the footprint model refuses it.
         """
         if vectors is not None:
-            return dispatch.project_with_vectors(self._handle, volume, vectors, out)
+            josephs = self if self._options["model"] == "joseph" else self._under_josephs_model()
+            return dispatch.project_with_vectors(josephs._handle, volume, vectors, out)
         return self.forward_project(volume, out=out)
 
     def back_project(
@@ -176,7 +223,8 @@ class Projector(Operator):
 
         With ``interpolate``, the back projection that FBP uses instead: each voxel centre is projected, the detector
         is interpolated linearly, and each view is weighted by voxel volume over pixel area, times the square of the
-        magnification at the voxel (in 2D, times the magnification).
+        magnification at the voxel (in 2D, times the magnification). The footprint model has the same weight for each
+        view, but takes the mean over the voxel's footprint.
         """
         return self._project(True, projections, out, accumulate, interpolate)
 
@@ -222,10 +270,13 @@ class Projector(Operator):
         return f"Projector({self._grid!r}, {self._scan!r}{options})"
 
     def __getstate__(self) -> _pickling.State:
-        return _pickling.pack(grid=self._grid, scan=self._scan, **self._options)
+        return _pickling.pack(grid=self._grid, scan=self._scan, given=self._given, **self._options)
 
     def __setstate__(self, state: _pickling.State) -> None:
-        Projector.__init__(self, **_pickling.unpack(state))
+        fields: dict[str, Any] = {"model": "joseph"} | _pickling.unpack(state)  # The release knew no other.
+        given = fields.pop("given", {})
+        Projector.__init__(self, **fields)
+        self._given |= given
 
 
 class Transpose(Operator):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _arguments
+from .._geometry.models import Model, checked_model
 from .._geometry.scan import Scan
 from .report import FileReport
 
@@ -28,6 +29,7 @@ def reconstruct_file(
     size: int | None = None,
     thickness: int | None = None,
     method: str | None = None,
+    model: Model | None = None,
     filter: str | None = None,
     cutoff: float | None = None,
     padding: int | None = None,
@@ -62,6 +64,7 @@ def reconstruct_file(
         thickness: Likewise its extent along the beam at angle 0, for a flat specimen. By default ``size``.
         method: "fbp", "sirt", "sart", "cgls", "osem" or "tv". By default "fbp", unless only a solver gets the
             scan right, which raises ValueError.
+        model: That of `Projector`. It is chosen once, for the whole volume.
         filter: That of `fbp`, like ``cutoff``.
         padding: That of `fbp`, in binned pixels. By default it is estimated from the edges of the images.
         iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`. For a tilt series, a trial
@@ -94,6 +97,7 @@ def reconstruct_file(
     options = Options(
         reading=reading,
         method=choose_method(method, of_fbp | of_solvers),
+        model=checked_model(model),
         rows=rows,
         binning=_arguments.count("binning", binning),
         remove_rings=_arguments.flag("remove_rings", remove_rings),
@@ -122,6 +126,7 @@ def project_file(
     source_distance: float | None = None,
     detector_distance: float | None = None,
     scan: Scan | _Path | None = None,
+    model: Model | None = None,
     force: bool = False,
     device: str | Sequence[str] = "auto",
     memory_limit: float | None = None,
@@ -152,4 +157,5 @@ def project_file(
     beam = {"views": views, "angles": angles, "angle_unit": angle_unit, "axis_column": axis_column}
     distances = {"source_distance": source_distance, "detector_distance": detector_distance}
     run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
-    return projection.project(run, dataset=dataset, voxel_size=voxel_size, scan=scan, **beam, **distances)
+    model = checked_model(model)
+    return projection.project(run, model=model, dataset=dataset, voxel_size=voxel_size, scan=scan, **beam, **distances)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments
+from .._geometry.models import Model
 from ..io._images import checked_column
 from ..prepare._sweep import MOST_COLUMNS
 from .methods import Method
@@ -25,6 +26,7 @@ class Options:
 
     reading: dict[str, Any]
     method: Method
+    model: Model | None
     rows: Any
     binning: int
     remove_rings: bool

@@ -11,6 +11,7 @@ from .._arrays import Floats
 from .._errors import ArgumentError, option
 from .._geometry.beams import cone_beam, parallel_beam
 from .._geometry.grid import Grid
+from .._geometry.models import Model
 from .._geometry.scan import Scan
 from .._operator.projector import Projector
 from ..io import _inputs
@@ -90,7 +91,9 @@ def _read_volume(run: FileRun, images: io.Images) -> Floats:
     return volume
 
 
-def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **beam: Any) -> FileReport:
+def project(
+    run: FileRun, *, model: Model | None, dataset: str | None, voxel_size: Any, scan: Any, **beam: Any
+) -> FileReport:
     """Every rank holds the whole volume, and projects some of the views."""
     with run.ranks.together():
         format_of(run.out)
@@ -113,21 +116,26 @@ def project(run: FileRun, *, dataset: str | None, voxel_size: Any, scan: Any, **
             for note in file.notes:
                 run.log.note(note)
             run.log.say("Scan", scan_text(scan))
+            projector = Projector(grid, scan, model=model, **run.projector_options)
+            run.log.say("Model", projector.model)
             volume = _read_volume(run, file.images)
+    settings["model"] = projector.model
     if run.log.notes:
         settings["notes"] = run.log.notes
     settings["scan"] = json.loads(scan.to_json())
     views_per_piece = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUT_BUFFERS)) // (4 * math.prod(scan.detector)), 1)
     pieces = [Piece(views, range(0)) for views in split(run.ranks.share_of(range(scan.views)), views_per_piece)]
-    with run.writing(scan.shape, None, unit, settings) as writer, run.ranks.together():
-        projector = Projector(grid, scan, **run.projector_options)
-        with run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"):
-            process_pieces(
-                pieces,
-                scan.detector,
-                run,
-                load=lambda _: (volume, []),
-                compute=lambda piece, data, out: projector[piece.layers](data, out=out),
-                store=writer.write,
-            )
+    with (
+        run.writing(scan.shape, None, unit, settings) as writer,
+        run.ranks.together(),
+        run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"),
+    ):
+        process_pieces(
+            pieces,
+            scan.detector,
+            run,
+            load=lambda _: (volume, []),
+            compute=lambda piece, data, out: projector[piece.layers](data, out=out),
+            store=writer.write,
+        )
     return run.report(grid, scan, beam["axis_column"], projector.describe(), run.out)

@@ -10,7 +10,9 @@ from .._arrays import Reals
 from .._geometry import pixels
 from .._geometry.angles import largest_gap
 from .._geometry.grid import Grid
+from .._geometry.models import MODELS, Model
 from .._geometry.scan import Scan, beam_vectors, scan_from_native
+from .._operator.projector import Projector
 
 #: A detector that moves along z by less than this share of a voxel stands still.
 _STILL = 1e-6
@@ -83,6 +85,17 @@ def one_slice(grid: Grid, scan: Scan) -> tuple[Grid, Scan]:
     return _grid_from_native(flat_grid), scan_from_native(flat_scan)
 
 
-def rows_for(slab: Grid, scan: Scan) -> range:
+def rows_for(slab: Grid, scan: Scan, model: Model) -> range:
     """The band of rows from which `fbp` gets this slab as it would from the whole scan."""
-    return range(*_core.rows_for_fbp(slab._native, scan._native))
+    return range(*_core.rows_for_fbp(slab._native, scan._native, MODELS[model]))
+
+
+def projector_of(whole: Projector, slices: range, rows: range) -> Projector:
+    """The projector of a slab and a band, with the weights of `whole`.
+
+    One that is made for the slab alone would have other virtual detectors under the footprint model.
+    """
+    part = object.__new__(Projector)
+    native = whole._native.slab(slices.start, slices.stop, rows.start, rows.stop)
+    part._adopt(native, slab_of(whole.grid, slices), scan_from_native(native.scan()), whole._options, whole._given)
+    return part

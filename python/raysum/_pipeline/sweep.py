@@ -21,7 +21,7 @@ def write_sweep(run: FileRun, options: Options, prepared: PreparedScan, problem:
     scan, slices = problem.scan, problem.slices
     columns = problem.axis_column + options.binning * _OFFSETS if options.sweep is True else options.sweep
     grid = slabs.slab_of(problem.whole_object.volume, slices[len(slices) // 2 :][:1])
-    rows = slabs.rows_for(grid, scan)
+    rows = slabs.rows_for(grid, scan, problem.model)
     run.log.say("Sweep", f"{len(columns)} columns from {min(columns):.2f} to {max(columns):.2f}")
     with run.ranks.together():
         run.wait_for_device()
@@ -39,5 +39,5 @@ def write_sweep(run: FileRun, options: Options, prepared: PreparedScan, problem:
                 device=run.projector_options["device"],
                 padding=problem.method.options.get("padding"),
             )
-    device = Projector(grid, scan, **run.projector_options).describe()
+    device = Projector(grid, scan, model=problem.model, **run.projector_options).describe()
     return run.report(grid, scan, problem.axis_column, device, run.out)

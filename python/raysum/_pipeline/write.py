@@ -61,6 +61,7 @@ def _settings(run: FileRun, options: Options, problem: Problem) -> dict[str, Any
         "input": os.path.abspath(run.path),
         "method": problem.method.name,
         **problem.method.options,
+        "model": problem.model,
         "axis_column": problem.axis_column,
         "binning": options.binning,
         "remove_rings": options.remove_rings,

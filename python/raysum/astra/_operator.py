@@ -70,6 +70,7 @@ class Operator:
                 grid,
                 scan,
                 device=devices if len(devices) > 1 else devices[0],
+                model="joseph",
                 supersampling=self.detector_supersampling,
                 voxel_supersampling=self.voxel_supersampling,
                 memory_limit=choice.memory_limit,

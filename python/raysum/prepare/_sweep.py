@@ -82,7 +82,7 @@ def axis_sweep(
         """The window of the middle slice that starts at the voxel `first`."""
         first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
         offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]
-        projector = Projector(Grid(shape, whole.voxel_size, offset + whole.center), scan, device=device)
+        projector = Projector(Grid(shape, whole.voxel_size, offset + whole.center), scan, device=device, model="joseph")
         with warnings.catch_warnings():  # A short arc, or a column that is far off, is what a sweep is for.
             warnings.simplefilter("ignore", ReconstructionWarning)
             return np.reshape(fbp(projector, array, filter="shepp-logan", padding=padding), shape[-2:])

@@ -18,20 +18,22 @@ def test_a_slab_needs_its_shadow_and_two_rows_on_each_side(size):
     scan = rs.parallel_beam(TURN, (21, 30), pixel_size=size)
     grid = rs.Grid((20, 30, 30), size)  # The faces of its slices lie on the rows, so rounding must not add one.
     for first in range(3, 15):
-        assert slabs.rows_for(slabs.slab_of(grid, range(first, first + 2)), scan) == range(first - 2, first + 5)
-    assert slabs.rows_for(slabs.slab_of(grid, range(-30, -20)), scan) == range(1)
-    assert slabs.rows_for(slabs.slab_of(grid, range(40, 50)), scan) == range(20, 21)
+        assert slabs.rows_for(slabs.slab_of(grid, range(first, first + 2)), scan, "joseph") == range(
+            first - 2, first + 5
+        )
+    assert slabs.rows_for(slabs.slab_of(grid, range(-30, -20)), scan, "joseph") == range(1)
+    assert slabs.rows_for(slabs.slab_of(grid, range(40, 50)), scan, "joseph") == range(20, 21)
 
 
 def test_all_rows_are_needed_where_a_band_would_change_the_weights():
     slab, everything = rs.Grid((2, 30, 30)), range(41)
-    assert slabs.rows_for(slab, cone()) == range(16, 25)
-    assert slabs.rows_for(slab, cone(curved=True)) == everything
-    assert slabs.rows_for(slab, cone().corrected(roll=0.01)) == everything
-    assert slabs.rows_for(slab, cone(source_distance=18)) == everything  # A corner passes the source.
+    assert slabs.rows_for(slab, cone(), "joseph") == range(16, 25)
+    assert slabs.rows_for(slab, cone(curved=True), "joseph") == everything
+    assert slabs.rows_for(slab, cone().corrected(roll=0.01), "joseph") == everything
+    assert slabs.rows_for(slab, cone(source_distance=18), "joseph") == everything  # A corner passes the source.
     rolled = rs.parallel_beam(TURN, (41, 30)).corrected(roll=0.01)
-    assert slabs.rows_for(slab, rolled) == everything
-    assert slabs.rows_for(slab, rolled[:10]) == range(16, 25)  # No ray has an opposite.
+    assert slabs.rows_for(slab, rolled, "joseph") == everything
+    assert slabs.rows_for(slab, rolled[:10], "joseph") == range(16, 25)  # No ray has an opposite.
 
 
 def test_a_stack_has_each_row_on_its_slice():

@@ -118,6 +118,7 @@ def interface():
 
     for call, message in [
         (lambda: raysum.mpi.Projector(grid, scan[RANK:]), "scan differs between ranks 0 and 1"),
+        (lambda: raysum.mpi.Projector(GRID, CONE, model=["joseph", "footprint"][RANK % 2]), "model differs between"),
         (lambda: raysum.mpi.Projector(grid, scan, slices=[1, 1]), "with a sum of 11"),
         (lambda: raysum.mpi.Projector(rs.Grid((1, 9, 9)), ALIGNED[1]), "only 1 slices"),
         (lambda: raysum.mpi.Projector(rs.Grid((9, 9)), rs.parallel_beam(ANGLES, 9)), "grid is 2D"),

@@ -62,23 +62,27 @@ def test_a_run_frees_its_projectors_without_the_garbage_collector(monkeypatch, t
     """On a GPU, each holds a workspace."""
     made = []
 
-    def watched(*arguments, **options):
-        made.append(weakref.ref(projector := rs.Projector(*arguments, **options)))
-        return projector
+    def watched(make):
+        def make_and_watch(*arguments, **options):
+            made.append(weakref.ref(projector := make(*arguments, **options)))
+            return projector
 
-    monkeypatch.setattr(by_slabs, "Projector", watched)
+        return make_and_watch
+
+    monkeypatch.setattr(by_slabs, "Projector", watched(rs.Projector))
+    monkeypatch.setattr(slabs, "projector_of", watched(slabs.projector_of))
     path = save_line_integrals(tmp_path / "scan.npy", noise(SCANS["stack"].shape), SCANS["stack"])
     gc.disable()
     try:
         rs.reconstruct_file(path, tmp_path / "x.npy", padding=3, preview=False, device="cpu")
-        assert [alive() for alive in made] == [None, None]
+        assert [alive() for alive in made] == [None] * 3  # The whole and two thicknesses of slab.
     finally:
         gc.enable()
 
 
 def test_a_slab_of_a_cone_reads_few_rows():
     scan = SCANS["cone"]
-    assert len(slabs.rows_for(slabs.slab_of(slabs.natural_grid(scan), range(30, 34)), scan)) <= 12
+    assert len(slabs.rows_for(slabs.slab_of(slabs.natural_grid(scan), range(30, 34)), scan, "joseph")) <= 12
 
 
 @pytest.mark.parametrize(

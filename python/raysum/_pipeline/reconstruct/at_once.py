@@ -27,7 +27,7 @@ def reconstruct_at_once(run: FileRun, problem: Problem, store: WriteSlices) -> s
     if problem.slices_match_rows:  # No ray leaves its slice, so those that were not asked for are left out.
         grid, scan, slices, rows = slabs.slab_of(grid, wanted), slabs.band_of(scan, wanted), wanted, wanted
     if run.ranks.comm is None:
-        projector = Projector(grid, scan, **run.projector_options)
+        projector = Projector(grid, scan, model=problem.model, **run.projector_options)
     else:
         from ..._distributed.shared_projector import Projector as SharedProjector
 
@@ -35,7 +35,9 @@ def reconstruct_at_once(run: FileRun, problem: Problem, store: WriteSlices) -> s
             raise ValueError(
                 f"{run.ranks.size} ranks cannot share {len(slices)} slices and {len(rows)} rows. Start fewer."
             )
-        projector = shared = SharedProjector(grid, scan, comm=run.ranks.comm, **run.projector_options)
+        projector = shared = SharedProjector(
+            grid, scan, comm=run.ranks.comm, model=problem.model, **run.projector_options
+        )
         slices, rows = slices[shared.volume_index[1]], rows[shared.projections_index[2]]
 
     shape = len(slices), *grid.shape[1:]

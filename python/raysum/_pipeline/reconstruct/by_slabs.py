@@ -71,11 +71,13 @@ def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Pie
     """Cuts `slices` into slabs whose buffers fit `budget` bytes. Also tells whether their bands come from the file."""
     grid, pipeline = problem.whole_object.grid, problem.pipeline
 
+    def rows_for(slab: range) -> range:
+        if problem.slices_match_rows:
+            return slab
+        return slabs.rows_for(slabs.slab_of(grid, slab), problem.scan, problem.model)
+
     def pieces_of(thickness: int) -> list[Piece]:
-        return [
-            Piece(slab, slab if problem.slices_match_rows else slabs.rows_for(slabs.slab_of(grid, slab), problem.scan))
-            for slab in split(slices, thickness)
-        ]
+        return [Piece(slab, rows_for(slab)) for slab in split(slices, thickness)]
 
     def decodes_seldom(pieces: list[Piece]) -> bool:
         decoded = sum(len(pipeline.decoded_rows(piece.rows)) for piece in pieces)
@@ -129,21 +131,17 @@ def _copy_loader(copy: Floats, rows: range) -> Load:
     return lambda piece: (copy[:, piece.rows.start - rows.start : piece.rows.stop - rows.start], [])
 
 
-def _new_projector(problem: Problem, options: dict[str, Any], piece: Piece | None) -> Projector:
-    """The projector of this piece, or without one the 2D projector that all slices share."""
-    grid, scan = problem.whole_object.grid, problem.scan
-    if piece is None:
-        return Projector(*slabs.one_slice(grid, scan), **options)
-    return Projector(slabs.slab_of(grid, piece.layers), slabs.band_of(scan, piece.rows), **options)
-
-
 class _SlabSolver:
     """Runs the method on one slab after another. Where slices match rows, the slabs share one projector."""
 
     def __init__(self, problem: Problem, projector_options: dict[str, Any]) -> None:
         self._problem = problem
+        grid, scan = problem.whole_object.grid, problem.scan
+        if problem.method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
+            grid, scan = slabs.one_slice(grid, scan)
+        self._whole = Projector(grid, scan, model=problem.model, **projector_options)
         # A bound method in the cache would make a cycle, which keeps the device's memory after the run.
-        self._projector = functools.lru_cache(1)(functools.partial(_new_projector, problem, projector_options))
+        self._part = functools.lru_cache(1)(functools.partial(slabs.projector_of, self._whole))
         self._uncropped = BufferRing(1)
         self._warned: set[str] = set()
         #: Describes the device, once a slab is done.
@@ -153,12 +151,12 @@ class _SlabSolver:
         whole_object, method = self._problem.whole_object, self._problem.method
         grid = whole_object.grid
         work = out if grid == whole_object.volume else self._uncropped.take((len(out), *grid.shape[1:]))
-        if method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
-            projector, band = self._projector(None), band.swapaxes(0, 1)
+        if method.name != "fbp":
+            projector, band = self._whole, band.swapaxes(0, 1)
+        elif self._problem.slices_match_rows:
+            projector = self._part(range(len(out)), range(len(out)))
         else:
-            projector = self._projector(
-                Piece(range(len(out)), range(len(out))) if self._problem.slices_match_rows else piece
-            )
+            projector = self._part(piece.layers, piece.rows)
         if (start := whole_object.start(piece.layers, work)) is not None:
             more["start"] = start
         with warnings.catch_warnings(record=True) as caught:

@@ -13,7 +13,8 @@ from ..._operator.projector import Projector
 
 def _fbp_map(grid: Grid, scan: Scan) -> LinearMap:
     """Raises ValueError for an orbit that `fbp` does not take."""
-    return Projector(grid, scan, device="cpu", supersampling=1, threads=1)._maps[MapOptions("fbp", padding=None)]
+    projector = Projector(grid, scan, device="cpu", model="joseph", supersampling=1, threads=1)
+    return projector._maps[MapOptions("fbp", padding=None)]
 
 
 def fbp_takes(grid: Grid, scan: Scan) -> bool:

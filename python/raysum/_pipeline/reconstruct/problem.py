@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from ..._arrays import Floats
 from ..._geometry.grid import Grid
+from ..._geometry.models import Model
 from ..._geometry.scan import Scan
+from ..._operator.projector import Projector
 from ...io.readers.formats import read_settings
 from .. import memory, slabs
 from ..file_run import FileRun, grid_text
@@ -28,6 +30,7 @@ class Problem:
         slices: The slices of `whole_object.volume` that were asked for.
         whole_object: The voxels that the method works on, and what is known of the object beforehand.
         method: With the options that follow from the object.
+        model: As given, or as chosen for the grid of `whole_object`. Every part of the volume takes it.
     """
 
     pipeline: Pipeline
@@ -36,6 +39,7 @@ class Problem:
     slices: range
     whole_object: WholeObject
     method: Method
+    model: Model
 
     @property
     def output_grid(self) -> Grid:
@@ -49,7 +53,8 @@ class Problem:
 
     @functools.cached_property
     def slices_match_rows(self) -> bool:
-        return slabs.slices_match_rows(self.whole_object.grid, self.scan)
+        """Under the footprint model a row also reads the neighbouring slices."""
+        return self.model == "joseph" and slabs.slices_match_rows(self.whole_object.grid, self.scan)
 
     def read_band(self, run: FileRun, rows: range, most_bytes: int) -> Floats:
         """These rows of all views, as `whole_object` reduces them. A band of over `most_bytes` lies in a file."""
@@ -84,9 +89,14 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
             "field of view are right, but their level may be off. A wider view of the object would settle it."
         )
     method = method.with_options(whole_object.options)
-    if not is_sweep:
-        run.log.say("Method", str(method))
-    return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method)
+    if is_sweep:
+        return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method, "joseph")
+    run.log.say("Method", str(method))
+    whole = Projector(whole_object.grid, scan, device="cpu", model=options.model, threads=1)
+    run.log.say("Model", whole.model)
+    if method.name != "fbp" and whole.supersampling != 1:
+        run.log.note(f"Voxels would fall between the rays, so the supersampling is {whole.supersampling}.")
+    return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method, whole.model)
 
 
 def _volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, int]) -> Grid:

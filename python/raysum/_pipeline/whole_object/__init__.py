@@ -5,7 +5,6 @@ must first be taken out of the data. `fbp` needs only the right padding, and a t
 """
 
 from ..._geometry.grid import Grid
-from ..._operator.projector import Projector
 from ..file_run import FileRun
 from ..options import Options
 from ..prepare import PreparedScan
@@ -50,6 +49,4 @@ def find_whole_object(
     if whole is None:
         overhang = Overhang(Rays(scan), prepared.read_binned, min(run.budget // 2, _BAND_BYTES))
         whole = grids.for_solver(overhang, volume, depth, width, method.name, run.log)
-    if (supersampling := Projector(whole.grid, scan, device="cpu", threads=1).supersampling) != 1:
-        run.log.note(f"Voxels would fall between the rays, so the supersampling is {supersampling}.")
     return whole
