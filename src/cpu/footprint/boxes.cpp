@@ -19,7 +19,7 @@ int densest_axis(const Voxels<T>& voxels, const std::array<int, 3>& size) {
   const auto distance = [&](int k) {
     return size[k] == 1 ? std::numeric_limits<Index>::max() : std::abs(voxels.stride[k]);
   };
-  return std::ranges::min({2, 1, 0}, {}, distance);
+  return std::min({2, 1, 0}, [&](int a, int b) { return distance(a) < distance(b); });
 }
 
 template <bool kAdd>

@@ -14,8 +14,8 @@ namespace {
 constexpr int kBrick[3] = {32, 32, 128};  // planes, and voxels along y and z
 constexpr int kViewsAtOnce = 8;
 
-void back_project(const Machine& machine, const ViewGroup& group, Range planes, Range y, Range z,
-                  Voxels<float> volume) {
+void add_cells_to_brick(const Machine& machine, const ViewGroup& group, Range planes, Range y, Range z,
+                        Voxels<float> volume) {
   const Index pitch = whole_lanes(z.size());
   const Index plane_pitch = (y.size() * pitch) | kLanes;
   const Buffer brick(planes.size() * plane_pitch);
@@ -47,8 +47,8 @@ void add_cells_to_planes(const Machine& machine, const ViewGroup& group, Voxels<
   const Blocks zs{group.size[2], kBrick[2]};
   machine.for_each(planes.count() * ys.count() * zs.count(), group.terms / kTermsPerWork, [&](Index task) {
     const Index tile = task / planes.count();
-    back_project(machine, group, planes.range(task % planes.count()), ys.range(tile % ys.count()),
-                 zs.range(tile / ys.count()), volume);
+    add_cells_to_brick(machine, group, planes.range(task % planes.count()), ys.range(tile % ys.count()),
+                       zs.range(tile / ys.count()), volume);
   });
 }
 

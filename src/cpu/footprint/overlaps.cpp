@@ -42,10 +42,11 @@ void plan_walk(const Image& source, const Cover& cover, Range y, Walk& walk) {
   const auto weight = static_cast<float>(cover.weight);
   walk.source = source.line(static_cast<Index>(first));
   walk.source_pitch = source.pitch();
-  walk.lines = y.size();
+  const int lines = y.size();
+  walk.lines = lines;
   walk.weight = weight;
   alignas(64) int skipped[kWalkLines];
-  for (int block = 0; block < y.size(); block += kLanes) {
+  for (int block = 0; block < lines; block += kLanes) {
 #pragma omp simd
     for (int lane = 0; lane < kLanes; ++lane) {
       const std::int64_t end = first_end + block * step + lane * step;
@@ -59,7 +60,7 @@ void plan_walk(const Image& source, const Cover& cover, Range y, Walk& walk) {
     }
   }
   int skips = 0;
-  for (int line = 0; kSkipsLines && line < y.size(); ++line) {
+  for (int line = 0; kSkipsLines && line < lines; ++line) {
     walk.skipping[skips] = line;
     skips += skipped[line];
   }

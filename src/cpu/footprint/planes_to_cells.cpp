@@ -65,7 +65,7 @@ Range cells_over(const Cover& cover, int k, int cells, const Blocks& tiles, Inde
   return {first_of(tile), first_of(tile + 1)};
 }
 
-void project(const Machine& machine, const ViewGroup& group, const Stack& stack, double work) {
+void add_stack_to_cells(const Machine& machine, const ViewGroup& group, const Stack& stack, double work) {
   const Blocks ys{group.size[1], kTile[0]};
   const Blocks zs{group.size[2], kTile[1]};
   const Index tiles = ys.count() * zs.count();
@@ -107,7 +107,7 @@ void add_planes_to_cells(const Machine& machine, const ViewGroup& group, Voxels<
   for (Index index = 0; index < stacks.count(); ++index) {
     stack.planes = stacks.range(index);
     fill(machine, stack, volume);
-    project(machine, group, stack, group.terms / kTermsPerWork * stack.planes.size() / planes);
+    add_stack_to_cells(machine, group, stack, group.terms / kTermsPerWork * stack.planes.size() / planes);
   }
 }
 
