@@ -2,19 +2,25 @@
 
 import importlib
 import platform
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workloads import Shape
 
 Array = Any
+#: Takes the (3, samples) indices of outputs to their values.
+Sampler = Callable[[NDArray[np.int64]], Array]
 
 
 class HostArrays:
     #: The checks work on this many elements at a time.
     chunk = 1 << 15
+    #: The most outputs that are checked under the footprint model, where each costs several times as much.
+    footprint_samples = 1000
 
     def __init__(self) -> None:
         self.xp: Any = np
@@ -52,6 +58,7 @@ class HostArrays:
 
 class DeviceArrays(HostArrays):
     chunk = 1 << 24
+    footprint_samples = 10_000
 
     def __init__(self) -> None:
         self.xp = importlib.import_module("torch")

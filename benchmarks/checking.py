@@ -5,17 +5,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arrays import Array, HostArrays
-from workloads import Workload
+from arrays import Array, HostArrays, Sampler
+from footprints import Footprints
+from workloads import Model, Operator, Workload
 
-Operator = Literal["forward", "adjoint", "interpolating"]
-#: Takes the (3, samples) indices of outputs to their values.
-Sampler = Callable[[NDArray[np.int64]], Array]
 #: (x, y, z), each an array.
 Triple = list[Array]
 
@@ -23,14 +20,22 @@ Triple = list[Array]
 class Reference:
     """What `operator` makes of `source` (a volume, or contiguous (views, rows, cols)) at `count` of its outputs."""
 
-    def __init__(self, arrays: HostArrays, workload: Workload, operator: Operator, source: Array, count: int) -> None:
+    def __init__(
+        self, arrays: HostArrays, workload: Workload, model: Model, operator: Operator, source: Array, count: int
+    ) -> None:
+        step = arrays.chunk // max(*workload.volume, workload.views)
+        scan: Footprints | _Model
+        if model == "footprint":
+            scan = Footprints(arrays, workload)
+            count, step = min(count, arrays.footprint_samples), step // scan.taps
+        else:
+            scan = (_Cone if workload.cone else _Parallel)(arrays, workload)
         shape = workload.projections if operator == "forward" else workload.volume
         size = math.prod(shape)
         chosen = np.random.default_rng(1).choice(size, min(count, size), replace=False)
         where = np.stack(np.unravel_index(chosen, shape))
-        model = (_Cone if workload.cone else _Parallel)(arrays, workload)
-        sample = model.projector(source) if operator == "forward" else model.back_projector(source, operator)
-        step = max(1, arrays.chunk // max(*workload.volume, workload.views))
+        sample = scan.projector(source) if operator == "forward" else scan.back_projector(source, operator)
+        step = max(1, step)
         parts = [sample(where[:, first : first + step]) for first in range(0, len(chosen), step)]
         self._expected = arrays.xp.concatenate(parts)
         self._where = tuple(arrays.put(index) for index in where)
@@ -183,7 +188,7 @@ class _Parallel(_Model):
 
 
 class _Cone(_Model):
-    """The detector's middle faces the source, and a curved one is centred on it. Fans are stacked, one to a slice."""
+    """The detector faces the source, and a curved one is centred on it. Fans are stacked, one to a slice."""
 
     def __init__(self, arrays: HostArrays, workload: Workload) -> None:
         super().__init__(arrays, workload)
@@ -191,13 +196,15 @@ class _Cone(_Model):
         self.pixel_size, self.distance = workload.pixel_size, 2 * workload.source_distance
         source = self.ray_or_source + self.grid_middle
         self.source = self.put(source.T)
+        self.axis_row, self.axis_column = workload.axis_position
+        on_axis = self.center + workload.axis_shift[0] * self.v + workload.axis_shift[1] * self.u
         # Unit vectors, each (3, views).
-        steps = (self.u, self.v, self.center - source)
+        steps = (self.u, self.v, on_axis - source)
         self.across, self.up, self.ahead = (self.put(each.T / np.linalg.norm(each, axis=1)) for each in steps)
 
     def _rays(self, view: Array, row: Array, col: Array) -> tuple[Triple, Triple]:
         source = list(self.source[:, view])
-        across, up = (col - (self.cols - 1) / 2) * self.pixel_size, (row - (self.rows - 1) / 2) * self.pixel_size
+        across, up = (col - self.axis_column) * self.pixel_size, (row - self.axis_row) * self.pixel_size
         ahead: Array = self.distance
         if self.curved:
             across, ahead = ahead * self.xp.sin(across / ahead), ahead * self.xp.cos(across / ahead)
@@ -212,8 +219,8 @@ class _Cone(_Model):
         across, up, ahead = (_dot(offset, axis) for axis in (self.across, self.up, self.ahead))
         magnification = self.distance / (self.xp.hypot(across, ahead) if self.curved else ahead)
         aside = self.distance * self.xp.arctan2(across, ahead) if self.curved else across * magnification
-        row = point[2] + 0 * up if self.planar else up * magnification / self.pixel_size + (self.rows - 1) / 2
-        return row, aside / self.pixel_size + (self.cols - 1) / 2, magnification
+        row = point[2] + 0 * up if self.planar else up * magnification / self.pixel_size + self.axis_row
+        return row, aside / self.pixel_size + self.axis_column, magnification
 
     def back_projector(self, projections: Array, operator: Operator) -> Sampler:
         values = projections.reshape(-1)

@@ -18,7 +18,7 @@ from reconstructing import Reconstructed, measure_reconstruction
 from report import ReconstructionRow, Report, Row
 from timing import Result, describe, measure
 from worker import Worker, WorkerError
-from workloads import SELECTIONS, Precision, Reconstruction, Workload
+from workloads import MODELS, SELECTIONS, Precision, Reconstruction, Workload
 
 Answer = TypeVar("Answer", Result, Reconstructed)
 Rivals = tuple[type[peers.Peer], ...]
@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("workloads", nargs="*", default=["all"], metavar="WORKLOAD", help=f"any of: {', '.join(SELECTIONS)}")
     add("--precision", choices=["fast", "exact", "both"], help="by default fast, and both on parallel-1024")
+    add("--model", choices=MODELS, help="by default Raysum's own choice; 2D workloads and solvers keep Joseph's")
     add("--no-peers", action="store_true", help="time Raysum alone, without ratios")
     add("--quick", dest="shrink", action="store_const", const=4, default=1, help="the same as --shrink 4")
     add("--shrink", type=int, default=1, metavar="N", help="divide every size by N")
@@ -47,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def selected_workloads(arguments: argparse.Namespace) -> tuple[list[Workload], list[Reconstruction]]:
     chosen = list({each.name: each for name in arguments.workloads for each in SELECTIONS[name]}.values())
+    chosen = [each.with_model(arguments.model) for each in chosen]
     if arguments.shrink > 1:
         chosen = [each.shrunk(arguments.shrink) for each in chosen]
     if arguments.on_cpu:

@@ -1,13 +1,13 @@
 """What a measured library has to offer, and Raysum's side of it."""
 
+import functools
 import importlib
 import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from arrays import Array
-from checking import Operator
-from workloads import Method, Precision, Workload
+from workloads import Method, Model, Operator, Precision, Workload
 
 
 class UnsupportedError(Exception):
@@ -24,7 +24,8 @@ class Contender(ABC):
     time_factor = 1
     #: Whether projections lie in memory as (rows, views, cols).
     takes_sinograms = False
-    #: What `back` is checked against.
+    #: What the results are checked against, and which of its operators `back` is.
+    model: Model = "joseph"
     back_operator: Operator
     #: The relative L2 error allowed on noise, and the number of outputs that it is taken over.
     tolerance: float
@@ -64,7 +65,6 @@ class Raysum(Contender):
     def __init__(self, workload: Workload, precision: Precision, memory_limit: int | None = None) -> None:
         self._rs = rs = importlib.import_module("raysum")
         self.workload = workload
-        self.tolerance = {"fast": 3e-4, "exact": 3e-5}[precision]
         self.takes_sinograms = workload.planar
         ndim = 2 if workload.planar else 3
         first, center, u, v = (each[:, :ndim] for each in workload.vectors())
@@ -75,15 +75,23 @@ class Raysum(Contender):
         else:
             scan = rs.parallel_vectors(detector, ray=first, **pixels)
         grid = rs.Grid(workload.volume[-ndim:])
-        self.projector = rs.Projector(  # The peers trace one ray for each pixel, however coarse.
+        projector = functools.partial(
+            rs.Projector,
             grid,
             scan,
             device=workload.device,
             precision=precision,
-            supersampling=1,
             threads=workload.threads,
             memory_limit=memory_limit,
         )
+        self.projector = projector(model=None if workload.planar else workload.model)
+        if self.projector.supersampling != 1:  # The peers trace one ray for each pixel, however coarse.
+            self.projector = projector(model=self.projector.model, supersampling=1)
+        self.model = self.projector.model
+        if self.model == "footprint":
+            self.tolerance = 1.5e-3 if precision == "fast" and workload.device == "cuda" else 3e-5
+        else:
+            self.tolerance = 3e-4 if precision == "fast" else 3e-5
 
     @classmethod
     def version(cls) -> str:
@@ -103,7 +111,8 @@ class Raysum(Contender):
         getattr(self._rs, method)(self.projector, self._as_stored(projections), out=volume, **options)
 
     def finish(self) -> dict[str, Any]:
-        return {"workspace_bytes": self.projector.workspace_bytes, "description": self.projector.describe()}
+        projector = self.projector
+        return {"model": self.model, "workspace_bytes": projector.workspace_bytes, "description": projector.describe()}
 
 
 class InterpolatingRaysum(Raysum):

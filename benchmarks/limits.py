@@ -7,10 +7,15 @@ from typing import NamedTuple
 
 from arrays import DeviceArrays, HostArrays
 from timing import clocked
-from workloads import Precision, Workload
+from workloads import Model, Precision, Workload
 
 #: For the worker that measures `cpu_rates`.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# The footprint model's multiply-adds an update, in its two products with banded matrices. Cells are 0.8 voxels wide, so
+# the first product has 1.25 outputs for each voxel and the second 1.25^2. An output takes 1.8 inputs on average, or a
+# whole tile of 16 on the tensor cores.
+_FOOTPRINT_TAPS, _FOOTPRINT_TENSOR_TAPS = 5, 45
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,20 @@ class Limit(NamedTuple):
     unit: str
 
 
-def limit_of(workload: Workload, precision: Precision, rates: Rates) -> Limit:
+def limit_of(workload: Workload, model: Model | None, precision: Precision, rates: Rates) -> Limit:
     """That of the busiest unit. It is the same forward and back."""
-    shared = workload.slices_share_weights
-    taps = 2 if shared or workload.planar or workload.volume[0] == 1 else 4
+    if model == "footprint":
+        shared = True  # Each weight serves a whole line of a plane.
+        taps, tensor_taps = (_FOOTPRINT_TAPS, _FOOTPRINT_TENSOR_TAPS) if workload.cone or workload.tilt else (2, 16)
+    else:
+        shared = workload.slices_share_weights
+        taps, tensor_taps = 2 if shared or workload.planar or workload.volume[0] == 1 else 4, 16
     limits = [
         Limit(workload.updates * taps / rates.float32, "float32"),
         Limit(workload.array_bytes / rates.memory, "memory"),
     ]
     if shared and precision == "fast" and math.isfinite(rates.tensor):
-        limits[0] = Limit(workload.updates * 16 / rates.tensor, "tensor")
+        limits[0] = Limit(workload.updates * tensor_taps / rates.tensor, "tensor")
     if not shared:
         limits.append(Limit(workload.updates * taps / rates.loads, "loads"))
     if workload.on_host:

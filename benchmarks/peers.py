@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 from arrays import Array
-from checking import Operator
 from contenders import Contender, UnsupportedError
-from workloads import Floats, Method, Workload
+from workloads import Floats, Method, Operator, Workload
 
 #: Where fetch_peers.sh puts them. Without it, installed copies are used.
 FOLDER = Path(__file__).resolve().parent.parent / ".peers"
@@ -159,11 +158,12 @@ class Astra(Peer):
         if workload.device == "cpu":
             raise UnsupportedError("it has no 3D algorithm on the CPU")
         nz, ny, nx = workload.volume
-        if workload.cone:
+        if workload.cone and not workload.roll:
             pitch, distance = workload.pixel_size, workload.source_distance
             scan = astra.create_proj_geom("cone", pitch, pitch, nz, nx, workload.angles(), distance, distance)
         else:
-            scan = astra.create_proj_geom("parallel3d_vec", nz, nx, np.hstack(workload.vectors()))
+            beam = "cone_vec" if workload.cone else "parallel3d_vec"
+            scan = astra.create_proj_geom(beam, nz, nx, np.hstack(workload.vectors()))
         linked = {
             "ProjectionDataId": astra.data3d.link("-sino", scan, self._as_stored(projections)),
             "ReconstructionDataId": astra.data3d.link("-vol", astra.create_vol_geom(ny, nx, nz), volume),

@@ -9,7 +9,7 @@ import numpy as np
 
 from arrays import Array, HostArrays, arrays_on
 from checking import Reference, SliceMatrix
-from workloads import Reconstruction, Shape, Workload
+from workloads import Model, Reconstruction, Shape, Workload
 
 _SAMPLES = 10_000
 #: Rounding makes conjugate gradients repeat a direction now and then. They may lag float64 by this many iterations.
@@ -28,12 +28,16 @@ class Problem:
     least_tolerance: float = 0
 
 
-def problem_of(job: Reconstruction) -> Problem:
+def problem_of(job: Reconstruction, model: Model) -> Problem:
     arrays = arrays_on(job.workload.device)
-    return _filtered_problem(arrays, job.workload) if job.method == "fbp" else _iterative_problem(arrays, job)
+    if job.method == "fbp":
+        return _filtered_problem(arrays, job.workload, model)
+    if model != "joseph":
+        raise ValueError("the solvers are checked under Joseph's model only")
+    return _iterative_problem(arrays, job)
 
 
-def _filtered_problem(arrays: HostArrays, workload: Workload) -> Problem:
+def _filtered_problem(arrays: HostArrays, workload: Workload, model: Model) -> Problem:
     """Noise that ends before the detector's edges, so that the padding is zero in any library."""
     views, rows, cols = workload.projections
     projections = arrays.noise(workload.projections)
@@ -45,7 +49,8 @@ def _filtered_problem(arrays: HostArrays, workload: Workload) -> Problem:
     lags = abs(np.subtract.outer(np.arange(cols), np.arange(cols)))
     ramp = np.where(lags % 2 == 1, -1 / (np.pi * np.maximum(lags, 1)) ** 2, 0.25 * (lags == 0))
     # The interpolating back projection brings magnification^2 / pitch^2. FDK needs half that magnification^2.
-    weights = np.full((rows, cols), np.pi / views * workload.pixel_size)
+    # A rolled detector is filtered along its rows, whose pixels lie closer across the axis by the cosine of the roll.
+    weights = np.full((rows, cols), np.pi / views * workload.pixel_size / np.cos(np.radians(workload.roll)))
     if workload.cone:
         v, u = np.ix_(*(workload.pixel_size * (np.arange(size) - (size - 1) / 2) for size in (rows, cols)))
         distance = 2 * workload.source_distance
@@ -55,7 +60,7 @@ def _filtered_problem(arrays: HostArrays, workload: Workload) -> Problem:
     step = max(1, arrays.chunk // (rows * cols))
     for first in range(0, views, step):
         filtered[first : first + step] = (projections[first : first + step] * weights) @ ramp
-    return Problem(projections, Reference(arrays, workload, "interpolating", filtered, _SAMPLES).error)
+    return Problem(projections, Reference(arrays, workload, model, "interpolating", filtered, _SAMPLES).error)
 
 
 def _iterative_problem(arrays: HostArrays, job: Reconstruction) -> Problem:
@@ -73,7 +78,7 @@ def _iterative_problem(arrays: HostArrays, job: Reconstruction) -> Problem:
     def misfit(volume: Array) -> float:
         if not math.isfinite(float(volume.sum())) or not volume.any():
             return math.inf
-        return Reference(arrays, workload, "forward", volume, _SAMPLES).error(projections)
+        return Reference(arrays, workload, "joseph", "forward", volume, _SAMPLES).error(projections)
 
     if job.method == "sirt":
         return Problem(projections, difference)

@@ -11,7 +11,7 @@ from arrays import HostArrays, arrays_on
 from contenders import Contender, InterpolatingRaysum, Raysum, UnsupportedError
 from problems import problem_of
 from timing import Status, Timing, clocked, faults_of, laid_out, repeated, time_projection
-from workloads import DIRECTIONS, Reconstruction
+from workloads import DIRECTIONS, Model, Reconstruction
 
 
 @dataclass
@@ -21,6 +21,8 @@ class Reconstructed:
     timing: Timing | None = None
     #: The projections that it is made of, where the job is beside them.
     projections: list[Timing] = field(default_factory=list)
+    #: The one that Raysum ran.
+    model: Model | None = None
 
 
 def measure_reconstruction(kind: Any, job: Reconstruction, variant: Any, budget: float) -> Reconstructed:
@@ -33,14 +35,14 @@ def measure_reconstruction(kind: Any, job: Reconstruction, variant: Any, budget:
         return Reconstructed("unsupported", str(reason))
     directions = () if job.beside == "peer" else DIRECTIONS[1:] if job.method == "fbp" else DIRECTIONS
     timings: dict[str, Timing] = {way: time_projection(contender, way, arrays, budget) for way in directions}
-    contender.finish()
+    model = contender.finish().get("model")
     arrays.release()
     note = faults_of({job.method: timing, **timings})
-    return Reconstructed("wrong" if note else "ok", note, timing, list(timings.values()))
+    return Reconstructed("wrong" if note else "ok", note, timing, list(timings.values()), model)
 
 
 def _time(contender: Contender, job: Reconstruction, arrays: HostArrays, budget: float) -> Timing:
-    problem = problem_of(job)
+    problem = problem_of(job, contender.model)
     source = laid_out(contender, arrays, problem.projections)
     arrays.release()
     on_host = job.beside == "peer"

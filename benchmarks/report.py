@@ -39,7 +39,7 @@ class Row:
     def share_of_limit(self) -> str:
         if self.rates is None or self.ours.status != "ok":
             return "-"
-        seconds, unit = limit_of(self.workload, self.precision, self.rates)
+        seconds, unit = limit_of(self.workload, self.ours.model, self.precision, self.rates)
         return _pair([f"{seconds / timing.seconds:.0%}" for timing in self.ours.timings.values()]) + f" of {unit}"
 
     def workspace_share(self) -> float | None:
@@ -49,7 +49,7 @@ class Row:
     def faults(self) -> list[str]:
         """What is wrong with Raysum's result. A missed goal is not a fault."""
         faults = [] if self.ours.status == "ok" else [f"{self.ours.status}: {self.ours.note}"]
-        share, limit = self.workspace_share(), self.workload.max_workspace
+        share, limit = self.workspace_share(), self.workload.with_goals_of(self.ours.model).max_workspace
         if share is not None and limit is not None and share > limit:
             faults.append(f"the workspace is {share:.1%} of input plus output, over {limit:.0%}")
         return faults
@@ -86,7 +86,7 @@ class ReconstructionRow:
             "that time over theirs. The error is relative L2 against float64; for `sart`, `osem` and `tv` it is the "
             "misfit of the data."
         )
-        titles = ["Workload", "Precision", "Raysum, ms", "Error", "Beside", "Its time, ms", "Ratio", "Goal"]
+        titles = ["Workload", "Model", "Precision", "Raysum, ms", "Error", "Beside", "Its time, ms", "Ratio", "Goal"]
         return _heading(legend, titles)
 
     def line(self) -> str:
@@ -95,16 +95,18 @@ class ReconstructionRow:
             label, unit, bound = "ASTRA", "x", "at least"
         else:
             label, unit, bound = "its back projection" if job.method == "fbp" else "its two projections", "", "at most"
-        missed = ratio and job.goal and (ratio < job.goal if job.beside == "peer" else ratio > job.goal)
+        goal = job.footprint_goal if self.ours.model == "footprint" else job.goal
+        missed = ratio and goal and (ratio < goal if job.beside == "peer" else ratio > goal)
         cells = [
             f"`{job.name}`",
+            self.ours.model or "-",
             self.precision,
             _milliseconds(timing.seconds if timing else None, self.ours.status),
             f"{timing.error:.1e}" if timing else "-",
             label,
             _milliseconds(beside, self.peer.status if self.peer else "ok"),
             f"{_rounded(ratio)}{unit}" if ratio else "-",
-            f"{bound} {job.goal:g}{unit}{' (missed)' if missed else ''}" if job.goal else "-",
+            f"{bound} {goal:g}{unit}{' (missed)' if missed else ''}" if goal else "-",
         ]
         return _table_line(cells)
 
@@ -131,7 +133,8 @@ class Report:
             "the workspace is a share of input plus output. The limit is the share of its busiest unit's rate that "
             "the workload reaches. Rows named `cpu` use one thread."
         )
-        titles = ["Workload", "Precision", "Volume x views", "Raysum, ms", "GUPS", "Limit", "Error", "Workspace"]
+        titles = ["Workload", "Model", "Precision", "Volume x views"]
+        titles += ["Raysum, ms", "GUPS", "Limit", "Error", "Workspace"]
         if self.peers:
             titles += [*(f"{name}, ms" for name in self.peers), "Ratio", "Goal"]
         return _heading(legend, titles)
@@ -140,6 +143,7 @@ class Report:
         workload, share = row.workload, row.workspace_share()
         cells = [
             f"`{workload.name}`",
+            row.ours.model or "-",
             row.precision,
             " x ".join(map(str, (*workload.volume, workload.views))),
             _times(row.ours),
@@ -210,10 +214,11 @@ def _fastest(forms: dict[str, Result]) -> Result:
 
 
 def _goal(row: Row) -> str:
-    if (gups := row.workload.gups_goal) is not None:
+    workload = row.workload.with_goals_of(row.ours.model)
+    if (gups := workload.gups_goal) is not None:
         text, missed = f"{gups:g} GUPS", any(reached < gups for reached in row.gups().values())
     else:
-        goals = row.workload.goals.get(row.precision) or ()
+        goals = workload.goals.get(row.precision) or ()
         text = _pair([f"{goal:g}x" for goal in goals])
         missed = any(ratio < goal for ratio, goal in zip(row.ratios().values(), goals, strict=False))
     return f"{text} (missed)" if missed else text

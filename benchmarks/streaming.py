@@ -29,7 +29,6 @@ LARGE = Workload("fbp-2048", (2048, 2048, 2048), 2048)
 WORKLOADS = LARGE, PARALLEL, CONE
 GIB = 2**30
 SAMPLES = 300
-TOLERANCE = 3e-4
 
 
 def filled(shape: Shape, plane: Callable[[int], Array]) -> Array:
@@ -55,13 +54,14 @@ def checked_seconds(workload: Workload, direction: str, limits: list[int | None]
     """For each limit the median of three calls, after one that warms up."""
     back = direction == "back"
     source = noise(workload.projections if back else workload.volume)
-    reference = Reference(HostArrays(), workload, "adjoint" if back else "forward", source, SAMPLES)
+    contender = Raysum(workload, "fast")
+    reference = Reference(HostArrays(), workload, contender.model, "adjoint" if back else "forward", source, SAMPLES)
     times = []
     for limit in limits:
         target = filled(workload.volume if back else workload.projections, lambda _: np.float32("nan"))
         call = partial(getattr(Raysum(workload, "fast", limit), direction), source, target)
         times.append(statistics.median([clocked(call)[0] for _ in range(4)][1:]))
-        if not (error := reference.error(target)) <= TOLERANCE:
+        if not (error := reference.error(target)) <= contender.tolerance:
             sys.exit(f"{workload.name}, {direction}, with the limit {limit} is off by {error:.1e}.")
         del call, target
     return times

@@ -9,12 +9,14 @@ from typing import Any, Literal
 from arrays import Array, HostArrays, arrays_on
 from checking import Reference
 from contenders import Contender, UnsupportedError
-from workloads import DIRECTIONS, Direction
+from workloads import DIRECTIONS, Direction, Model
 
 # Calls are repeated until both minima are met, or the caller's budget is spent.
 MIN_REPEATS = 3
 MIN_SECONDS = 0.25
 MAX_REPEATS = 100
+#: A first call of more seconds than this is not repeated, since warming up is then a negligible part of it.
+LONG_CALL = 20
 
 Status = Literal["ok", "wrong", "unsupported", "missing", "failed"]
 
@@ -35,6 +37,8 @@ class Result:
     timings: dict[Direction, Timing] = field(default_factory=dict)
     workspace_bytes: int | None = None
     description: str = ""
+    #: The one that Raysum ran.
+    model: Model | None = None
 
 
 def describe(kind: type[Contender], device: str) -> dict[str, str]:
@@ -69,15 +73,15 @@ def time_projection(contender: Contender, direction: Direction, arrays: HostArra
 
     if direction == "forward":
         source = arrays.noise(workload.volume)
-        reference = Reference(arrays, workload, "forward", source, contender.samples)
+        reference = Reference(arrays, workload, contender.model, "forward", source, contender.samples)
         target = laid_out(contender, arrays, arrays.empty(workload.projections))
     else:
         source = arrays.noise(workload.projections)
-        reference = Reference(arrays, workload, contender.back_operator, source, contender.samples)
+        reference = Reference(arrays, workload, contender.model, contender.back_operator, source, contender.samples)
         source, target = laid_out(contender, arrays, source), arrays.empty(workload.volume)
     if workload.on_host:
         source, target = arrays.get(source), arrays.get(target)
-        arrays.release()
+    arrays.release()
     call = contender.forward if direction == "forward" else contender.back
     errors = []
 
@@ -87,9 +91,9 @@ def time_projection(contender: Contender, direction: Direction, arrays: HostArra
         errors.append(reference.error(arrays.put(target) if workload.on_host else target))
         return seconds
 
-    warm_up = contender.time_factor * once()
-    times = [contender.time_factor * seconds for seconds in repeated(once, budget)]
-    return Timing(statistics.median(times), times, warm_up, max(errors), contender.tolerance)
+    warm_up = once()
+    times = [contender.time_factor * each for each in ([warm_up] if warm_up > LONG_CALL else repeated(once, budget))]
+    return Timing(statistics.median(times), times, contender.time_factor * warm_up, max(errors), contender.tolerance)
 
 
 def laid_out(contender: Contender, arrays: HostArrays, projections: Array) -> Array:

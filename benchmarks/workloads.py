@@ -1,5 +1,6 @@
 """What is measured. Voxels are unit cubes, and every grid is centred on the origin."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -9,8 +10,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Shape = tuple[int, int, int]
 Precision = Literal["fast", "exact"]
+Model = Literal["joseph", "footprint"]
 Direction = Literal["forward", "back"]
+Operator = Literal["forward", "adjoint", "interpolating"]
 Method = Literal["fbp", "sirt", "sart", "cgls", "osem", "tv"]
+MODELS: tuple[Model, ...] = ("joseph", "footprint")
 SOLVERS: tuple[Method, ...] = ("sirt", "sart", "cgls", "osem", "tv")
 DIRECTIONS: tuple[Direction, ...] = ("forward", "back")
 
@@ -31,7 +35,7 @@ class Workload:
     name: str
     volume: Shape
     views: int
-    #: For each precision that runs by default, the (forward, back) ratios to reach.
+    #: For each precision that runs by default, the (forward, back) ratios to reach under Joseph's model.
     goals: dict[Precision, tuple[float, float] | None] = field(default_factory=lambda: {"fast": None})
     arc: tuple[float, float] = (0, 180)  # degrees, without the end
     order: Literal["even", "uneven", "shuffled"] = "even"
@@ -50,6 +54,11 @@ class Workload:
     threads: int | None = None
     max_workspace: float | None = None  # as a share of input plus output
     gups_goal: float | None = None
+    model: Model | None = None  # to ask Raysum for; None leaves it the choice
+    #: These take the place of the three kinds of goal above where the footprint model ran. The ratios are for `fast`.
+    footprint_goal: tuple[float, float] | None = None
+    footprint_max_workspace: float | None = 1
+    footprint_gups_goal: float | None = None
 
     @property
     def cone(self) -> bool:
@@ -79,11 +88,11 @@ class Workload:
 
     @property
     def updates(self) -> int:
-        return int(np.prod(self.volume)) * self.views
+        return math.prod(self.volume) * self.views
 
     @property
     def array_bytes(self) -> int:
-        return 4 * int(np.prod(self.volume) + np.prod(self.projections))
+        return 4 * (math.prod(self.volume) + math.prod(self.projections))
 
     def angles(self) -> Floats:
         random = np.random.default_rng(0)
@@ -116,6 +125,19 @@ class Workload:
         """The same rays, with the views sorted by angle."""
         return replace(self, order="even") if self.order == "shuffled" else self
 
+    def with_model(self, model: Model | None) -> "Workload":
+        return replace(self, model=model)
+
+    def with_goals_of(self, model: Model | None) -> "Workload":
+        if model != "footprint":
+            return self
+        return replace(
+            self,
+            goals={"fast": self.footprint_goal},
+            max_workspace=self.footprint_max_workspace,
+            gups_goal=self.footprint_gups_goal,
+        )
+
     def shrunk(self, factor: int) -> "Workload":
         """A smaller likeness, to which the goals do not apply."""
         nz, ny, nx, views = (-(-size // factor) for size in (*self.volume, self.views))
@@ -129,10 +151,15 @@ class Workload:
             goals=dict.fromkeys(self.goals),
             max_workspace=None,
             gups_goal=None,
+            footprint_goal=None,
+            footprint_max_workspace=None,
+            footprint_gups_goal=None,
         )
 
     def on_cpu(self) -> "Workload":
-        return self if self.device == "cpu" else replace(self, device="cpu", goals=dict.fromkeys(self.goals))
+        if self.device == "cpu":
+            return self
+        return replace(self, device="cpu", goals=dict.fromkeys(self.goals), footprint_goal=None)
 
 
 @dataclass(frozen=True)
@@ -147,12 +174,18 @@ class Reconstruction:
     beside: Literal["peer", "projections"]
     goal: float | None
     iterations: int = 10
+    #: Takes the place of `goal` where the footprint model ran.
+    footprint_goal: float | None = None
+
+    def with_model(self, model: Model | None) -> "Reconstruction":
+        """The solvers keep Joseph's, since their float64 iterations use its matrix."""
+        return replace(self, workload=self.workload.with_model(model if self.method == "fbp" else "joseph"))
 
     def shrunk(self, factor: int) -> "Reconstruction":
-        return replace(self, workload=self.workload.shrunk(factor), goal=None)
+        return replace(self, workload=self.workload.shrunk(factor), goal=None, footprint_goal=None)
 
     def on_cpu(self) -> "Reconstruction":
-        return replace(self, workload=self.workload.on_cpu(), goal=None)
+        return replace(self, workload=self.workload.on_cpu(), goal=None, footprint_goal=None)
 
 
 def _cube(n: int) -> Shape:
@@ -167,7 +200,8 @@ PARALLEL = (
     Workload("host-1024", _cube(1024), 1024, {"fast": (10, 10)}, on_host=True),
     Workload("slab", (128, 2048, 2048), 1800, {"fast": (22, 20)}),
     Workload("few-views", (512, 1024, 1024), 61, {"fast": (6, 6)}, arc=(-60, 62)),
-    Workload("tilted", _cube(512), 512, {"fast": (2.5, 1.5)}, arc=(0, 360), tilt=30),
+    Workload("tilted", _cube(512), 512, {"fast": (2.5, 1.5)}, arc=(0, 360), tilt=30, footprint_goal=(5, 5)),
+    Workload("parallel-rolled", _cube(512), 512, roll=1, footprint_goal=(12, 12)),
 )
 
 # Variants of parallel-512, which should come within 25% of its goal.
@@ -186,21 +220,40 @@ OFF_ROUND = (
 )
 
 _CONE = Workload("cone", _cube(512), 512, arc=(0, 360), pixel_size=2, source_distance=1024)
+_MAIN_CONE = replace(_CONE, footprint_goal=(5, 5))
 GEOMETRIES = (
-    replace(_CONE, goals={"fast": (2.5, 1.5)}),
-    replace(_CONE, name="cone-helical", arc=(0, 720), rise_per_turn=64),
-    replace(_CONE, name="cone-curved", curved=True),
-    replace(_CONE, name="cone-rolled", roll=1),
+    replace(_MAIN_CONE, goals={"fast": (2.5, 1.5)}),
+    replace(_MAIN_CONE, name="cone-helical", arc=(0, 720), rise_per_turn=64),
+    replace(_MAIN_CONE, name="cone-curved", curved=True),
+    replace(_MAIN_CONE, name="cone-rolled", roll=1),
+    replace(_MAIN_CONE, name="cone-tilted", tilt=30),
     Workload("one-slice", (1, 2048, 2048), 1800, {"fast": (1.5, 1.5)}, planar=True),
     Workload("batch-parallel", (64, 512, 512), 512, {"fast": (15, 15)}, planar=True),
     replace(_CONE, name="batch-fan", volume=(64, 512, 512), goals={"fast": (15, 15)}, planar=True),
+)
+
+# Variants of cone, which should come within 25% of the footprint model's goal.
+_CONE_VARIANT = replace(_CONE, footprint_goal=(3.75, 3.75))
+CONE_OFF_ROUND = (
+    replace(_CONE_VARIANT, name="cone-odd-sizes", volume=(509, 515, 511), views=507),
+    replace(_CONE_VARIANT, name="cone-flat", volume=(64, 1024, 1024), source_distance=2048),
+    replace(_CONE_VARIANT, name="cone-near-source", source_distance=1.5 * 512),
+    replace(_CONE_VARIANT, name="cone-far-source", source_distance=10 * 512),
+    replace(_CONE_VARIANT, name="cone-fine-pixels", pixel_size=2 * 0.8),
+    replace(_CONE_VARIANT, name="cone-coarse-pixels", pixel_size=2 * 1.25),
+    replace(_CONE_VARIANT, name="cone-shifted", axis_shift=(3.7, 5.3)),
+    replace(_CONE_VARIANT, name="cone-shuffled", order="shuffled"),
+)
+
+LABORATORY = replace(
+    _MAIN_CONE, name="laboratory", volume=(1500, 2000, 2000), views=2400, source_distance=4000, roll=0.3
 )
 
 # One change at a time to a small scan, in search of cases where a peer is faster.
 _PARALLEL = Workload("", _cube(256), 256)
 _SMALL_CONE = replace(_CONE, volume=_cube(256), views=256, source_distance=512)
 _SMALL_ANGLES = (0.01, 0.1, 1)
-SWEEP = (
+_SWEEP = (
     *(Workload(f"size-{n}", _cube(n), n) for n in (16, 32, 96, 129, 257)),
     *(Workload(f"slices-{n}", (n, 512, 512), 512) for n in (1, 2, 7, 17, 33, 65)),
     *(replace(_PARALLEL, name=f"views-{n}", views=n) for n in (1, 4, 16, 4096)),
@@ -216,12 +269,11 @@ SWEEP = (
     *(Workload(f"images-{n}", (n, 512, 512), 512, planar=True) for n in (4, 5)),
     *(replace(_CONE, name=f"fans-{n}", volume=(n, 512, 512), planar=True) for n in (1, 4, 5)),
 )
+SWEEP = tuple(replace(workload, footprint_goal=(1, 1)) for workload in _SWEEP)
 
 CPU = (
     Workload("cpu", (64, 512, 512), 512, {"fast": (40, 40)}, device="cpu", threads=1),
-    replace(
-        _CONE, name="cpu-cone", volume=_cube(256), views=45, source_distance=512, device="cpu", threads=1, gups_goal=0.5
-    ),
+    replace(_SMALL_CONE, name="cpu-cone", views=45, device="cpu", threads=1, gups_goal=0.5, footprint_gups_goal=4),
 )
 
 _HALF_TURN = {n: Workload(f"parallel-{n}", _cube(n), n) for n in (256, 512, 1024)}
@@ -230,10 +282,11 @@ RECONSTRUCTION = (
     Reconstruction("cgls-512", "cgls", _HALF_TURN[512], "peer", 14),
     *(Reconstruction(f"{method}-iteration", method, _HALF_TURN[512], "projections", 1.2) for method in SOLVERS),
     *(Reconstruction(f"fbp-{n}", "fbp", workload, "projections", 1.4) for n, workload in _HALF_TURN.items()),
-    Reconstruction("fdk-512", "fbp", _CONE, "peer", 2),
+    Reconstruction("fdk-512", "fbp", _CONE, "peer", 2, footprint_goal=6),
+    Reconstruction("fdk-512-rolled", "fbp", replace(_CONE, name="cone-rolled", roll=1), "peer", None, footprint_goal=6),
 )
 
-_GPU = PARALLEL + GEOMETRIES + OFF_ROUND + RECONSTRUCTION
+_GPU = PARALLEL + GEOMETRIES + OFF_ROUND + CONE_OFF_ROUND + RECONSTRUCTION
 
 #: What each name on the command line stands for.
 SELECTIONS: dict[str, tuple[Workload | Reconstruction, ...]] = {
@@ -242,7 +295,9 @@ SELECTIONS: dict[str, tuple[Workload | Reconstruction, ...]] = {
     "parallel": PARALLEL,
     "geometries": GEOMETRIES,
     "off-round": OFF_ROUND,
+    "cone-off-round": CONE_OFF_ROUND,
+    "footprint": tuple(each for each in _GPU if each.footprint_goal),
     "reconstruction": RECONSTRUCTION,
     "sweep": SWEEP,
-    **{workload.name: (workload,) for workload in _GPU + CPU + SWEEP},
+    **{workload.name: (workload,) for workload in (*_GPU, *CPU, *SWEEP, LABORATORY)},
 }
