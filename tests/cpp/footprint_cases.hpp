@@ -27,6 +27,9 @@ class UnderFootprints : public OnTarget {
     return {.device = GetParam().device, .precision = GetParam().precision, .model = Model::footprint};
   }
 
+  static bool is_fast() { return GetParam().precision == Precision::fast; }
+  static double tolerance() { return is_fast() ? 1.5e-3 : 3e-5; }
+
   static Projector projector(const Grid& grid, const Scan& scan) { return {grid, scan, options()}; }
 };
 

@@ -24,6 +24,7 @@ class Footprints : public UnderFootprints {
 };
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Footprints, ::testing::ValuesIn(kCpuTargets), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Gpu, Footprints, ::testing::ValuesIn(kGpuTargets), ::testing::PrintToStringParamName());
 
 Scan rolled_cone(const std::vector<double>& angles, const Shape& detector, bool curved = false) {
   const Scan scan = cone_beam(angles, detector,
@@ -102,7 +103,8 @@ TEST_P(Footprints, BackProjectionsAreTransposes) {
     const Floats x = noise(c.grid.size(), 3);
     for (const bool interpolate : {false, true}) {
       const Floats y = forward(a, x, {.interpolate = interpolate});
-      EXPECT_NEAR(inner(x, back(a, y, {.interpolate = interpolate})) / inner(y, y), 1, 1e-5) << c.name;
+      EXPECT_NEAR(inner(x, back(a, y, {.interpolate = interpolate})) / inner(y, y), 1, is_fast() ? tolerance() : 1e-5)
+          << c.name;
     }
   }
 }
@@ -119,7 +121,8 @@ TEST_P(Footprints, OneViewsTransposeOfOnesIsSmooth) {
         return cone_beam({angle}, {70, 70}, {.pixel_size = pixel, .source_distance = source, .detector_distance = 0.})
             .corrected({.roll = 0.05});
       };
-      EXPECT_LT(ripple(parallel_beam({angle}, {70, 70}, {.pixel_size = pixel}).corrected({.roll = 0.05})), 1e-4);
+      EXPECT_LT(ripple(parallel_beam({angle}, {70, 70}, {.pixel_size = pixel}).corrected({.roll = 0.05})),
+                is_fast() ? tolerance() : 1e-4);
       EXPECT_LT(ripple(cone(250)), 0.01);
       // A pixel weighs its cells alike, which leaves steps in proportion to the angle that it spans.
       EXPECT_LT(ripple(cone(90)), 1.5 * pixel / 90);

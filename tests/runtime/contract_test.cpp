@@ -56,7 +56,7 @@ class Exclusive : public Contract {};
 
 TEST_F(Exclusive, CallsDoNotWaitForAnUnrelatedStream) {
   const Stream own = rig.make_stream();
-  for (const Problem& problem : {spread(), rig.emulated() ? cone(3, 2) : spread_cone()}) {
+  for (const Problem& problem : {spread(), rig.emulated() ? cone(3, 2) : spread_cone(), footprint_cone()}) {
     for (const Operation operation : kBothWays) {
       const Call call(rig, problem, operation);
       const Projector projector = call.projector();
@@ -297,6 +297,19 @@ TEST_F(Contract, PitchYsizeAndLayoutAreHonoured) {
   }
 }
 
+TEST_F(Contract, TheFootprintModelHonoursPitchAndRepeatsWithAnyStreams) {
+  for (const Problem& problem : {footprint_cone(), footprint_roll()}) {
+    for (const Operation operation : {Operation::forward, Operation::adjoint, Operation::interpolating}) {
+      const Call call(rig, problem, operation, kOddPadding, Layout::sinograms);
+      ASSERT_TRUE(succeeded(call.pitched({.streams = 1})));
+      const std::vector<float> serial = call.take();
+      EXPECT_LT(call.error_of(serial), kTolerance);
+      ASSERT_TRUE(succeeded(call.pitched()));
+      EXPECT_TRUE(call.take() == serial);
+    }
+  }
+}
+
 TEST_F(Contract, AccumulateAddsToTheOutput) {
   for (const Problem& problem : {upright(3, 5, 4), tilted(), cone(3, 2), rolled_cone()}) {
     for (const Operation operation : kOperations) {
@@ -371,7 +384,7 @@ TEST_F(Contract, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
 // The projector is made, and dies, during the capture.
 TEST_F(Contract, ACapturedCallReplaysWithNewInputAndWithoutItsProjector) {
   const Stream stream = rig.make_stream();
-  for (const Problem& problem : {upright(3, 5, 4), cone(3, 2)}) {
+  for (const Problem& problem : {upright(3, 5, 4), cone(3, 2), footprint_cone()}) {
     for (const Operation operation : kBothWays) {
       const Call call(rig, problem, operation);
       const Call other(rig, tilted(), operation);

@@ -34,6 +34,11 @@ std::vector<float> Problem::input(Operation operation) const {
 }
 
 std::vector<double> Problem::expected(Operation operation) const {
+  if (model == Model::footprint) {
+    if (operation == Operation::forward) return oracle::footprint::forward(grid, scan, input(operation));
+    const auto back = operation == Operation::adjoint ? oracle::footprint::adjoint : oracle::footprint::interpolating;
+    return back(grid, scan, input(operation));
+  }
   if (operation == Operation::forward) return oracle::forward(grid, scan, input(operation));
   if (operation == Operation::adjoint) return oracle::adjoint(grid, scan, input(operation));
   if (operation == Operation::interpolating) return oracle::interpolating(grid, scan, input(operation));
@@ -69,6 +74,15 @@ Problem cone(Index width, Index views) {
 Problem rolled_cone() {
   const Scan scan = cone_beam(half_turn(5), {4, 7}, {.source_distance = 9, .detector_distance = 2, .curved = true});
   return {Grid({3, 4, 5}), scan.rotated(0.2, {.axis = Vec3{0, 1, 0}})};
+}
+
+Problem footprint_cone() {
+  const Scan scan = cone_beam(half_turn(3), {6, 9}, {.source_distance = 12, .detector_distance = 2});
+  return {Grid({5, 7, 8}), scan.corrected({.roll = 0.1}), Model::footprint};
+}
+
+Problem footprint_roll() {
+  return {Grid({66, 6, 5}), parallel_beam(half_turn(40), {66, 7}).corrected({.roll = 0.01}), Model::footprint};
 }
 
 PitchedArray::PitchedArray(Rig& rig, Shape shape, Padding padding, cuda::Layout layout)
@@ -125,7 +139,8 @@ bool Call::pitched(cuda::Options options) const {
   options.layout = layout_;
   if (!options.supersampling) options.supersampling = 1;  // as in the oracle
   options.interpolate = operation_ == Operation::interpolating;
-  const auto& [grid, scan] = problem_;
+  const auto& [grid, scan, model] = problem_;
+  options.model = model;
   if (operation_ == Operation::squared_row_norms) {
     return cuda::squared_row_norms(projections_.pointer(), grid, scan, options);
   }
@@ -156,7 +171,9 @@ std::vector<float> Call::on_host(const Projector& projector) const {
 }
 
 Projector Call::projector(int streams) const {
-  return {problem_.grid, problem_.scan, {.device = Device::cuda(), .supersampling = 1, .streams = streams}};
+  return {problem_.grid,
+          problem_.scan,
+          {.device = Device::cuda(), .supersampling = 1, .streams = streams, .model = problem_.model}};
 }
 
 std::vector<float> Call::take() const {

@@ -25,6 +25,7 @@ inline bool writes_volume(Operation operation) {
 struct Problem {
   Grid grid;
   Scan scan;
+  Model model = Model::joseph;
 
   /// Noise, the same at every call.
   [[nodiscard]] std::vector<float> input(Operation operation) const;
@@ -47,6 +48,11 @@ Problem cone(Index width, Index views);
 
 /// Small, and for the general kernels.
 Problem rolled_cone();
+
+/// Small, and under the footprint model: a cone in several slabs, and a rolled parallel beam whose slices share
+/// weights.
+Problem footprint_cone();
+Problem footprint_roll();
 
 /// About the least that spreads over several streams in both directions.
 inline Problem spread() { return upright(66, 5, 80); }

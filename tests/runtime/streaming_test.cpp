@@ -80,7 +80,8 @@ struct Case {
   }
 
   [[nodiscard]] Projector projector(Index limit, const std::vector<Device>& devices = {Device::cuda(0)}) const {
-    return {problem.grid, problem.scan, {.threads = 2, .memory_limit = limit, .devices = devices}};
+    return {
+        problem.grid, problem.scan, {.threads = 2, .memory_limit = limit, .devices = devices, .model = problem.model}};
   }
 };
 
@@ -89,11 +90,14 @@ std::vector<Case> cases(Index n, Index views) {
   std::vector<double> turn = half_turn(views);
   for (double& angle : turn) angle *= 2;
   const Grid grid({n, n + 1, n});
-  const double far = 3. * n;
+  const Scan cone = cone_beam(turn, {n, n + 2}, {.source_distance = 3. * n, .detector_distance = 1});
   return {{"parallel", upright(n, n, views)},
           {"tilted", {grid, parallel_beam(half_turn(views), {n, n + 2}, {.tilt = 0.3})}},
-          {"cone", {grid, cone_beam(turn, {n, n + 2}, {.source_distance = far, .detector_distance = 1})}},
-          {"2D batch", {Grid({n + 1, n}), parallel_beam(half_turn(views), {n + 2})}, n}};
+          {"cone", {grid, cone}},
+          {"2D batch", {Grid({n + 1, n}), parallel_beam(half_turn(views), {n + 2})}, n},
+          {"footprints of a cone", {grid, cone, Model::footprint}},
+          {"footprints of a roll",
+           {grid, parallel_beam(half_turn(views), {n, n + 2}).corrected({.roll = 0.02}), Model::footprint}}};
 }
 
 Case slabs() { return {"parallel", upright(24, 8, 4)}; }

@@ -52,7 +52,7 @@ class Environment {
 
 TEST(Failure, OfAnyCallInAPitchedOneLeavesNothingBehind) {
   const std::pair<Problem, FakeOptions> cases[] = {
-      {tilted(), {.run_kernel = run_emulated}}, {spread(), {}}, {spread_cone(), {}}};
+      {tilted(), {.run_kernel = run_emulated}}, {spread(), {}}, {spread_cone(), {}}, {footprint_roll(), {}}};
   for (const auto& problem_and_device : cases) {
     const FakeOptions& options = problem_and_device.second;
     for (const Operation operation : kOperations) {
