@@ -159,8 +159,10 @@ void expect_limits_hold(const Case& c, const Method& method, Lies lies,
                         const std::vector<Device>& devices = {Device::cuda(0)}) {
   SCOPED_TRACE(c.name + (", " + method.name));
   const Index least = least_in(use_of(c, method, 1, lies, devices).refusal);
-  EXPECT_EQ(use_of(c, method, least - 1, lies, devices).refusal,
-            detail::text("memory_limit is ", least - 1, " bytes, but this call needs at least ", least, "."));
+  if (c.problem.model == Model::joseph) {  // Cells in halves can take less than the float32 ones that are counted.
+    EXPECT_EQ(use_of(c, method, least - 1, lies, devices).refusal,
+              detail::text("memory_limit is ", least - 1, " bytes, but this call needs at least ", least, "."));
+  }
   const Index unlimited = use_of(c, method, 0, lies, devices).peak;
   for (Index limit = least; limit < 2 * std::max(unlimited, least); limit += limit * 2 / 3) {
     const Use use = use_of(c, method, limit, lies, devices);

@@ -11,7 +11,7 @@ namespace {
 // With a thread for each back end, for each copy, and for each lane of a copy.
 void split_calls() {
   using namespace raysum;
-  const auto [grid, scan] = testing::upright(24, 16, 16);
+  const auto [grid, scan, model] = testing::upright(24, 16, 16);
   const Projector projector(
       grid, scan,
       {.threads = 2, .memory_limit = 48'000, .devices = {Device::cuda(0), Device::cuda(1), Device::cuda(0)}});

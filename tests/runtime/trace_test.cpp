@@ -310,7 +310,7 @@ TEST(Devices, ListingStartsNoContextAndTrimmingNoPool) {
 
 TEST(Devices, WorkFollowsTheArraysAndTheCurrentContextSurvives) {
   FakeCuda fake({.capabilities = {90, 90}});
-  const auto [grid, scan] = tilted();
+  const auto [grid, scan, model] = tilted();
   const cudaPitchedPtr here{fake.allocate_on(0, grid.size()), 20, 20, 4};
   const cudaPitchedPtr there{fake.allocate_on(1, grid.size()), 20, 20, 4};
   const cudaPitchedPtr projections{fake.allocate_on(1, scan.size()), 28, 28, 4};
