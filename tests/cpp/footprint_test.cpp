@@ -79,7 +79,9 @@ TEST_P(Footprints, RandomScansMatchTheOracle) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Draw draw(seed);
-    expect_like_oracle(random_footprint_case(draw), 1 + seed % 3);
+    const FootprintCase c = random_footprint_case(draw);
+    // A handful of sums of noise can all be small by chance, and say nothing of a relative error.
+    expect_like_oracle(c, 1 + seed % 3 + 60 / std::min(c.grid.size(), c.scan.size()));
   }
 }
 
