@@ -39,7 +39,8 @@ std::shared_ptr<T> device_array(std::size_t count) {
   return {static_cast<T*>(data), cudaFree};
 }
 
-// Runs everything on the default stream. Events between the launches cost time, so the total is taken without them.
+// To time each kernel it runs all on the default stream. The total has the plan's streams, which follow and lead that
+// one.
 class Stopwatch final : public Dispatcher {
  public:
   explicit Stopwatch(bool times_each) : times_each_(times_each) { mark(""); }
@@ -63,18 +64,33 @@ class Stopwatch final : public Dispatcher {
     check(cudaEventRecord(marks_.back().second));
   }
 
-  void zero(int /*stream*/, void* data, std::size_t bytes) override { check(cudaMemsetAsync(data, 0, bytes)); }
-  void transform(int /*stream*/, const Transform& /*transform*/) override { throw std::logic_error("a transform"); }
-  void record(int /*stream*/, int /*event*/) override {}
-  void wait(int /*stream*/, int /*event*/) override {}
+  template <class Handle>
+  static Handle numbered(int number, cudaError_t (*create)(Handle*)) {
+    static std::map<int, Handle> handles;
+    if (!handles.contains(number)) check(create(&handles[number]));
+    return handles[number];
+  }
 
-  void launch_untyped(int /*stream*/, const KernelInfo& kernel, LaunchShape shape, const void* arguments) override {
+  [[nodiscard]] cudaStream_t stream_of(int stream) const {
+    return times_each_ ? nullptr : numbered(stream, cudaStreamCreate);
+  }
+  static cudaEvent_t event_of(int event) { return numbered<cudaEvent_t>(event, cudaEventCreate); }
+
+  void zero(int stream, void* data, std::size_t bytes) override {
+    check(cudaMemsetAsync(data, 0, bytes, stream_of(stream)));
+  }
+  void transform(int /*stream*/, const Transform& /*transform*/) override { throw std::logic_error("a transform"); }
+  void record(int stream, int event) override { check(cudaEventRecord(event_of(event), stream_of(stream))); }
+  void wait(int stream, int event) override { check(cudaStreamWaitEvent(stream_of(stream), event_of(event))); }
+
+  void launch_untyped(int stream, const KernelInfo& kernel, LaunchShape shape, const void* arguments) override {
     if (shape.shared_bytes > 48 << 10) {
       check(cudaFuncSetAttribute(kernel.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  static_cast<int>(shape.shared_bytes)));
     }
     void* list[] = {const_cast<void*>(arguments)};
-    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks), dim3(shape.threads), list, shape.shared_bytes, nullptr));
+    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks), dim3(shape.threads), list, shape.shared_bytes,
+                           stream_of(stream)));
     if (times_each_) mark(kernel.name);
   }
 

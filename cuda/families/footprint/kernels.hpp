@@ -100,7 +100,8 @@ struct OverlapArguments {
 Kernel<OverlapArguments> plain_overlap_kernel(bool forward, bool halves);
 
 /// At most this many blocks take turns at 32 x 8 outputs, so that a launch with nothing to do costs little.
-inline constexpr int kPlainBlocks = 1024;
+inline constexpr int kPlainBlocks = 2048;
+inline constexpr int kPlainSharedBytes = 48 * kThreads;
 
 RAYSUM_HD constexpr Index plain_turns(int images, int ny, int nz) {
   return Index{images} * ceil_div(ny, 32) * ceil_div(nz, 8);

@@ -31,9 +31,14 @@ __device__ __forceinline__ void store_packed(void* image, Index place, const flo
   }
 }
 
+/// Likewise for the one value at (y, z). The next row's lies 8 further.
+__device__ __forceinline__ Index element_place(int y, int z, int ny) {
+  return (Index{z >> 3} * ny + y) * 8 + stored_place(z & 7);
+}
+
 template <bool kHalves>
-__device__ __forceinline__ float load_packed(const Packed<kHalves>* image, int y, int z, int ny) {
-  const Packed<kHalves> value = image[packed_place(y, z, ny) + stored_place(z % 8)];
+__device__ __forceinline__ float load_packed(const void* images, Index place) {
+  const Packed<kHalves> value = static_cast<const Packed<kHalves>*>(images)[place];
   if constexpr (kHalves) {
     return from_half(value);
   } else {

@@ -138,7 +138,7 @@ class FootprintPlan final : public PlanWithTable {
     const Index turns = forward_ ? plain_turns(chunk.detectors.size(), chunk.size[0], chunk.size[1])
                                  : plain_turns(volume.size[0], volume.size[1], volume.size[2]);
     call.dispatcher.launch(0, plain_overlap_kernel(forward_, window_.has_value()),
-                           launch_shape(std::min<Index>(turns, kPlainBlocks), kThreads, 0), arguments);
+                           launch_shape(std::min<Index>(turns, kPlainBlocks), kThreads, kPlainSharedBytes), arguments);
     if (!chunk.suits_window) return;
     const Index blocks = forward_ ? Index{chunk.groups.size()} * chunk.blocks[0] * chunk.blocks[1]
                                   : Index{ceil_div(volume.size[0], kWarps)} * ceil_div(volume.size[1], kSide) *

@@ -35,7 +35,7 @@ Geometry scan_of_cells(const Geometry& geometry, std::span<const VirtualDetector
 
 class SharingPlan final : public PlanWithTable {
  public:
-  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options)
+  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index inner_piece_bytes)
       : forward_(is_forward(operation)), interpolates_(interpolates(operation)) {
     std::vector<VirtualDetector> detectors;
     for (int view = 0; view < geometry.views(); ++view)
@@ -55,7 +55,7 @@ class SharingPlan final : public PlanWithTable {
 
     PlanOptions inner = options;
     inner.batched = false;
-    inner.piece_bytes = std::clamp<Index>(options.piece_bytes * 2 / 5, 1, PlanOptions{}.piece_bytes);
+    inner.piece_bytes = clamped<Index>(inner_piece_bytes, 1, PlanOptions{}.piece_bytes);
     for (int first = 0; first < views; first += block_views) {
       const int count = std::min(block_views, views - first);
       const Geometry cells = scan_of_cells(geometry, std::span(detectors).subspan(first, count));
@@ -160,8 +160,13 @@ bool runs_within_slices(const Geometry& geometry) {
 }
 
 std::unique_ptr<Plan> make_sharing_plan(const Geometry& geometry, Operation operation, const PlanOptions& options) {
-  auto plan = std::make_unique<SharingPlan>(geometry, operation, options);
-  return plan->serves() ? std::move(plan) : nullptr;
+  // The slice-sharing kernels fill the device better with large pieces, and take what the cells leave of four.
+  for (Index inner = options.piece_bytes;; inner = inner * 2 / 3) {
+    auto plan = std::make_unique<SharingPlan>(geometry, operation, options, inner);
+    if (!plan->serves()) return nullptr;
+    const auto bytes = static_cast<Index>(plan->needs(1).workspace_bytes + plan->table().size());
+    if (bytes < 4 * options.piece_bytes || inner <= options.piece_bytes / 4) return plan;
+  }
 }
 
 }  // namespace raysum::detail::gpu::footprints
