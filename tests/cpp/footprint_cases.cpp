@@ -103,6 +103,8 @@ std::vector<FootprintCase> named_footprint_cases() {
       {"mirrored", grid, mirrored(rolled(flat, 0.1))},
       {"cone vectors", grid, wobbling(flat)},
       {"parallel", grid, parallel},
+      {"parallel, with edges on those of the voxels", Grid({16, 16, 16}),
+       parallel_beam({0, kPi / 2, kPi, 1.5 * kPi}, {16, 16}, {.pixel_size = 0.8})},
       {"parallel, rolled slightly", grid, rolled(parallel, 0.01)},
       {"parallel, rolled by 45 degrees", grid, rolled(parallel, kPi / 4)},
       {"parallel, rolled by 90 degrees", grid, rolled(parallel, kPi / 2)},

@@ -37,7 +37,8 @@ void plan_walk(const Image& source, const Cover& cover, Range y, Walk& walk) {
   const double start = cover.start[0] + y.begin * cover.step;
   const double first = std::floor(start);
   const auto step = static_cast<std::int64_t>(cover.step * kOne);
-  const auto first_end = static_cast<std::int64_t>((start - first) * kOne) + step;
+  // Just under a whole number, the difference rounds to 1.
+  const auto first_end = static_cast<std::int64_t>(lesser((start - first) * kOne, kOne - 1)) + step;
   const auto width = static_cast<float>(cover.step);
   const auto weight = static_cast<float>(cover.weight);
   walk.source = source.line(static_cast<Index>(first));
