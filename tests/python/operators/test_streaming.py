@@ -214,9 +214,10 @@ def test_one_device_named_twice(backend, geometry):
 
 
 def test_the_options_survive_pickling_and_subsets():
-    projector = rs.Projector(*GEOMETRIES["cone"], device=("cpu", "cpu"), memory_limit=8e9)
+    projector = rs.Projector(*GEOMETRIES["cone"], device=("cpu", "cpu"), model="joseph", memory_limit=8e9)
+    options = "device=['cpu', 'cpu'], model='joseph', precision='fast', supersampling=1, memory_limit=8000000000"
     for copy in (pickle.loads(pickle.dumps(projector)), projector[:]):
-        assert repr(copy).endswith("device=['cpu', 'cpu'], precision='fast', supersampling=1, memory_limit=8000000000)")
+        assert repr(copy).endswith(f"{options})")
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "u2"])
