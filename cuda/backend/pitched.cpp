@@ -8,7 +8,6 @@
 #include "cuda/runtime/runtime.hpp"
 #include "raysum/cuda.hpp"
 #include "src/geometry/checks.hpp"
-#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/model_choice.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/support/last_error.hpp"
@@ -91,7 +90,6 @@ void run(Operation operation, const cudaPitchedPtr* volume_memory, const cudaPit
     refuse_argument("interpolate", "is set, but only back_project has an interpolating form.");
   }
   const auto geometry = std::make_shared<const Geometry>(lower_by_model(grid, scan, choices));
-  if (operation == Operation::squared_row_norms) require_joseph(*geometry, "squared_row_norms");
   std::optional<Output> volume;
   if (volume_memory != nullptr) volume = volume_array(*volume_memory, *geometry);
   const Output projections = projections_array(projections_memory, *geometry, options.layout, scan.ndim() == 2);

@@ -46,10 +46,11 @@ struct Family {
   bool is_tuned = true;
 };
 
-extern const Family kFootprint, kDirect, kSliceSharing, kUpright, kShadow, kGeneral;
+extern const Family kFootprintNorms, kFootprint, kDirect, kSliceSharing, kUpright, kShadow, kGeneral;
 
-/// The first family that makes an offer gets the work. `kFootprint` serves all of its model, and `kDirect` and
-/// `kGeneral` together all of Joseph's.
-inline constexpr std::array kFamilies{&kFootprint, &kDirect, &kSliceSharing, &kUpright, &kShadow, &kGeneral};
+/// The first family that makes an offer gets the work. `kFootprintNorms` and `kFootprint` together serve all of the
+/// footprint model, and `kDirect` and `kGeneral` all of Joseph's.
+inline constexpr std::array kFamilies{&kFootprintNorms, &kFootprint, &kDirect, &kSliceSharing,
+                                      &kUpright,        &kShadow,    &kGeneral};
 
 }  // namespace raysum::detail::gpu

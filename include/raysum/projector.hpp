@@ -96,10 +96,10 @@ class RAYSUM_API Projector {
   /// The exact transpose of `forward_project`, or the interpolating back projection.
   void back_project(const InputView& projections, const OutputView& volume, const CallOptions& call = {}) const;
 
-  /// The diagonal of A A': for each pixel, the sum of its squared weights. For Joseph's model only.
+  /// The diagonal of A A': for each pixel, the sum of its squared weights.
   void squared_row_norms(const OutputView& projections, const CallOptions& call = {}) const;
 
-  /// The forward projection as a matrix on the host: pixels by voxels, both in C order. For Joseph's model only.
+  /// The forward projection as a matrix on the host: pixels by voxels, both in C order.
   [[nodiscard]] SparseMatrix matrix() const;
 
   /// For each view, the gradient of <A volume, projections> with respect to its vectors, summed over the batch. For

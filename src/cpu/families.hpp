@@ -33,10 +33,11 @@ struct Family {
   Index slices_at_once = 32;        ///< The slices or rows that the kernels take at a time. A multiple of 4.
 };
 
-extern const Family kFootprint, kSliceSharing, kDirect, kFan, kUpright, kGeneral;
+extern const Family kFootprintNorms, kFootprint, kSliceSharing, kDirect, kFan, kUpright, kGeneral;
 
-/// The first family that has a plan gets the work. `kFootprint` serves everything under the footprint model, and
-/// `kDirect` and `kGeneral` together everything under Joseph's.
-inline constexpr std::array kFamilies{&kFootprint, &kSliceSharing, &kDirect, &kFan, &kUpright, &kGeneral};
+/// The first family that has a plan gets the work. `kFootprintNorms` and `kFootprint` together serve everything under
+/// the footprint model, and `kDirect` and `kGeneral` everything under Joseph's.
+inline constexpr std::array kFamilies{&kFootprintNorms, &kFootprint, &kSliceSharing, &kDirect, &kFan,
+                                      &kUpright,        &kGeneral};
 
 }  // namespace raysum::detail::cpu

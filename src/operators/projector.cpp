@@ -2,7 +2,6 @@
 
 #include <exception>
 
-#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/matrix.hpp"
 #include "src/operators/operator.hpp"
 #include "src/support/last_error.hpp"
@@ -20,7 +19,6 @@ void apply(const Operator& a, Operation operation, const std::optional<Argument<
     if (call.interpolate && operation == Operation::squared_row_norms) {
       refuse_argument("interpolate", "is set, but squared_row_norms has no interpolating form.");
     }
-    if (operation == Operation::squared_row_norms) require_joseph(a.geometry(), "squared_row_norms");
     a.run({a.shared_geometry(), operation}, input, output, call);
   });
 }
@@ -63,7 +61,6 @@ void Projector::squared_row_norms(const OutputView& projections, const CallOptio
 SparseMatrix Projector::matrix() const {
   return reporting_memory([&] {
     if (operator_->ranks() != nullptr) refuse("A projector that ranks share has no matrix.");
-    require_joseph(operator_->geometry(), "matrix");
     return matrix_of(operator_->geometry(), operator_->backends().cpu().begin(nullptr)->memory_bytes() / 2);
   });
 }

@@ -76,8 +76,6 @@ TEST(FootprintRefusals, WhatOnlyJosephsModelHas) {
   const Projector a = under_footprints(Grid({4, 4, 4}), one_cone(20));
   const Floats x(a.grid().size());
   const Floats y(a.scan().size());
-  EXPECT_TRUE(blames_model([&] { (void)a.matrix(); }, "the footprint model, which has no matrix"));
-  EXPECT_TRUE(blames_model([&] { row_norms(a); }, "the footprint model, which has no squared_row_norms"));
   EXPECT_TRUE(blames_model(
       [&] {
         (void)a.geometry_gradient({x.data(), a.grid().shape()}, {y.data(), a.scan().shape()});

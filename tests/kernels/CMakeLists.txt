@@ -14,8 +14,8 @@ endif()
 
 # One set of tests, linked for the emulator and for the GPU.
 add_library(raysum_kernel_cases OBJECT
-  kernel_fixture.cpp cone_test.cpp fan_test.cpp filter_test.cpp footprint_test.cpp gradient_test.cpp
-  parallel_test.cpp random_test.cpp step_test.cpp)
+  kernel_fixture.cpp cone_test.cpp fan_test.cpp filter_test.cpp footprint_norms_test.cpp footprint_test.cpp
+  gradient_test.cpp parallel_test.cpp random_test.cpp step_test.cpp)
 target_link_libraries(raysum_kernel_cases PUBLIC raysum_settings GTest::gtest_main)
 
 add_executable(raysum_kernel_tests emulated_machine.cpp)

@@ -310,6 +310,14 @@ TEST_F(Contract, TheFootprintModelHonoursPitchAndRepeatsWithAnyStreams) {
   }
 }
 
+TEST_F(Contract, PitchedRowNormsFollowTheFootprintModel) {
+  for (const Layout layout : {Layout::views, Layout::sinograms}) {
+    const Call call(rig, footprint_cone(), Operation::squared_row_norms, kOddPadding, layout);
+    ASSERT_TRUE(succeeded(call.pitched()));
+    EXPECT_LT(call.error_of(call.take()), kTolerance);
+  }
+}
+
 TEST_F(Contract, AccumulateAddsToTheOutput) {
   for (const Problem& problem : {upright(3, 5, 4), tilted(), cone(3, 2), rolled_cone()}) {
     for (const Operation operation : kOperations) {

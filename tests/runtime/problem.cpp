@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "src/geometry/checks.hpp"
+#include "tests/cpp/footprint_rows.hpp"
 #include "tests/cpp/oracle.hpp"
 
 namespace raysum::testing {
@@ -36,6 +37,7 @@ std::vector<float> Problem::input(Operation operation) const {
 std::vector<double> Problem::expected(Operation operation) const {
   if (model == Model::footprint) {
     if (operation == Operation::forward) return oracle::footprint::forward(grid, scan, input(operation));
+    if (operation == Operation::squared_row_norms) return oracle::footprint::squared_row_norms(grid, scan);
     const auto back = operation == Operation::adjoint ? oracle::footprint::adjoint : oracle::footprint::interpolating;
     return back(grid, scan, input(operation));
   }

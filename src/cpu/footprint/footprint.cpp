@@ -4,7 +4,6 @@
 // The back projections go the other way. No sum's order depends on the number of threads.
 #include <algorithm>
 
-#include "raysum/error.hpp"
 #include "src/cpu/common/blocks.hpp"
 #include "src/cpu/families.hpp"
 #include "src/cpu/footprint/planes.hpp"
@@ -55,9 +54,7 @@ Strided<T> member_of(Strided<T> batch, Index member) {
 }
 
 Plan plan(const Geometry& geometry, Operation operation) {
-  if (geometry.model() != Model::footprint) return {};
-  if (operation == Operation::squared_row_norms)
-    throw Error(ErrorKind::device_failure, "The footprint model has no kernels for row norms.");
+  if (geometry.model() != Model::footprint || operation == Operation::squared_row_norms) return {};
   const auto run = operation == Operation::forward || operation == Operation::spreading ? project : back_project;
   return [&geometry, operation, run](const Machine& machine, const Input& input, const Output& output) {
     // As long as there is a member for every thread, the threads need not wait for each other within one.

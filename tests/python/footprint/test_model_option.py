@@ -38,6 +38,13 @@ def test_subsets_copies_and_pickles_keep_the_model(device):
         assert distance(other(X), A(X)[::3]) < (1e-5 if device == "cpu" else 3e-3)
 
 
+def test_the_matrix_and_the_row_norms_follow_the_model(device):
+    A = footprints(device)
+    matrix = A.as_sparse()
+    assert distance(matrix @ X.ravel(), footprints()(X).ravel()) < 1e-5
+    assert distance(A.squared_row_norms().ravel(), np.square(matrix.toarray()).sum(axis=1)) < 1e-5
+
+
 def test_a_pickle_without_a_model_has_josephs():
     version, fields = footprints().__getstate__()
     loaded = object.__new__(rs.Projector)
