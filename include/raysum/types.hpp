@@ -63,7 +63,7 @@ struct Supersampling {
 };
 
 enum class Precision {
-  fast,   ///< May use tensor cores. Relative error at most 3e-4.
+  fast,   ///< May use tensor cores. Relative error at most 3e-4, or 1.5e-3 under the footprint model.
   exact,  ///< float32 throughout. Relative error at most 3e-5.
 };
 

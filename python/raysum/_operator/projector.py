@@ -42,8 +42,8 @@ class Projector(Operator):
         model: "joseph" samples each plane of voxels once for each ray. "footprint" takes the mean over the area that a
             pixel covers there; it is for 3D scans, and takes no supersampling. By default Raysum chooses, by a rule on
             the geometry that does not depend on the device.
-        precision: "fast" may use tensor cores, with a relative error of at most 3e-4. "exact" is float32 throughout,
-            with at most 3e-5.
+        precision: "fast" may use tensor cores, with a relative error of at most 3e-4, or 1.5e-3 under the footprint
+            model. "exact" is float32 throughout, with at most 3e-5.
         supersampling: Averages n x n evenly spaced rays per pixel, or (rows, cols) rays, or n in 2D. By default one,
             and more where voxels inside the beam would fall between the rays.
         voxel_supersampling: The interpolating back projection, and so `fbp`, averages n points along each axis of a
