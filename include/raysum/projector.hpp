@@ -40,7 +40,7 @@ struct ProjectorOptions {
   /// 2D).
   int voxel_supersampling = 1;
 
-  /// By default Raysum chooses, by a rule on the geometry that does not depend on the device.
+  /// By default Raysum chooses, and takes Joseph's.
   std::optional<Model> model{};
 };
 

@@ -5,8 +5,8 @@ classdef Projector
     %   Volumes have size [nx ny nz] and projections [cols rows views]; further axes are a batch. Results are single.
     %
     %   device               'auto' (a GPU if one is usable), 'cpu', 'cuda', 'cuda:N', or a cell array of 'cuda:N'
-    %   model                'joseph' or 'footprint'. By default Raysum chooses, and A.model tells which
-    %   precision            'fast' (may use tensor cores; error at most 3e-4) or 'exact' (3e-5)
+    %   model                'joseph', the default, or 'footprint'
+    %   precision            'fast' (may use tensor cores; error at most 3e-4, with footprints 1.5e-3) or 'exact' (3e-5)
     %   supersampling        Averages n x n rays for each pixel, or [cols rows] rays, or n in 2D. By default one,
     %                        and more where voxels inside the beam would fall between the rays
     %   voxel_supersampling  The interpolating back projection averages n points along each axis of a voxel

@@ -125,6 +125,20 @@ struct Products {
   }
 };
 
+/// Sums `weights` times the square roots of the positive `values`, and times their fourth roots.
+struct Roots {
+  static constexpr bool kSums = true;
+  Input over;
+  Field values, weights = 1;
+
+  [[nodiscard]] RAYSUM_HD auto load(At at) const {
+    return [x = values(at), w = weights(at)](const Factors& /*factors*/) {
+      const float root = w != 0 && x > 0 ? std::sqrt(x) : 0;
+      return Sums{double{w} * root, double{w} * std::sqrt(root)};
+    };
+  }
+};
+
 /// Counts the values that are not from `low` to `high`, where `gate` is not 0.
 struct CountOutside {
   static constexpr bool kSums = true;
@@ -341,8 +355,8 @@ struct Primal {
   }
 };
 
-using VectorStep = std::variant<Combine, WherePositive, AtLeast, Products, CountOutside, Misfit, ReduceMisfit, Ratio,
-                                Update, DataDual, GradientDual, Primal>;
+using VectorStep = std::variant<Combine, WherePositive, AtLeast, Products, Roots, CountOutside, Misfit, ReduceMisfit,
+                                Ratio, Update, DataDual, GradientDual, Primal>;
 
 inline Input domain_of(const VectorStep& step) {
   return std::visit([](const auto& one) { return one.over.read_only(); }, step);

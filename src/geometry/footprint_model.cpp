@@ -121,7 +121,7 @@ CellRay ray_of(const VirtualDetector& detector, double i, double j) {
   return {first.y + i * detector.v.y, first.z + i * detector.v.z, first.w + i * detector.v.w};
 }
 
-struct Bounds {
+struct CellBounds {
   double low[2] = {INFINITY, INFINITY};
   double high[2] = {-INFINITY, -INFINITY};
 
@@ -139,8 +139,8 @@ void for_columns(const VirtualDetector& detector, int cols, Use use) {
 }
 
 // Where the middles of the cells lie that count for some pixel.
-Bounds read_by_pixels(const VirtualDetector& detector, int rows, int cols) {
-  Bounds bounds;
+CellBounds read_by_pixels(const VirtualDetector& detector, int rows, int cols) {
+  CellBounds bounds;
   for (const double i : {-0.5, rows - 0.5}) {
     std::array<double, kArcPoints> heights{};
     int points = 0;
@@ -183,8 +183,8 @@ double determinant(const CellRay& a, const CellRay& b, const CellRay& c) {
 
 // Returns false if no cell is left.
 bool cut_to_size(VirtualDetector& detector, const Geometry& geometry) {
-  const Bounds read = read_by_pixels(detector, geometry.rows, geometry.cols);
-  Bounds shadow;
+  const CellBounds read = read_by_pixels(detector, geometry.rows, geometry.cols);
+  CellBounds shadow;
   double first[2];
   for (int k = 0; k < 2; ++k) {
     for (const int plane : {detector.planes.begin, detector.planes.end - 1}) {
@@ -247,8 +247,8 @@ const char* obstacle_to(const VirtualDetector& detector, int rows, int cols) {
   });
   if (is_steep) return "has rays that run almost along the voxel planes, or away from the grid";
 
-  const Bounds read = read_by_pixels(detector, rows, cols);
-  Bounds pixel;  // its signed sides along y and z
+  const CellBounds read = read_by_pixels(detector, rows, cols);
+  CellBounds pixel;  // its signed sides along y and z
   double shear = 0;
   for_columns(detector, cols, [&](double j) {
     const double inner = clamped(j, 0., cols - 1.);

@@ -5,7 +5,7 @@
 
 namespace raysum::detail {
 
-/// `lower`, under the model that the options ask for or that suits the geometry. Refuses a model that cannot serve.
+/// `lower`, under the model that the options ask for, or else Joseph's. Refuses a model that cannot serve.
 Geometry lower_by_model(const Grid& grid, const Scan& scan, const ProjectorOptions& options);
 
 }  // namespace raysum::detail

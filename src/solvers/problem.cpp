@@ -24,15 +24,17 @@ constexpr double kRowSumShare = 0.3;
 constexpr double kColumnSumShare = 0.1;
 constexpr double kProjectionShare = 0.05;
 
-// `share` of sum(w v v) / sum(w v), which zeros among the values v do not lower.
-Scalars share_of_typical(double share, const StepSums& products) {
-  const auto& [squares, sums] = products;
-  Scalars shares(sums.size());
-  for (std::size_t m = 0; m < sums.size(); ++m) shares[m] = sums[m] > 0 ? share * squares[m] / sums[m] : 0;
+// `share` of (sum(w v^(1/2)) / sum(w v^(1/4)))^4. Zeros among the values v do not lower that, and a few very large ones
+// hardly raise it.
+Scalars share_of_typical(double share, const StepSums& sums) {
+  const auto& [square_roots, fourth_roots] = sums;
+  Scalars shares(fourth_roots.size());
+  for (std::size_t m = 0; m < shares.size(); ++m)
+    shares[m] = fourth_roots[m] > 0 ? share * std::pow(square_roots[m] / fourth_roots[m], 4) : 0;
   return shares;
 }
 
-Products products_of(const Output& sums) { return {.over = sums.read_only(), .a = sums, .b = 1}; }
+Roots roots_of(const Output& sums) { return {.over = sums.read_only(), .values = sums}; }
 
 }  // namespace
 
@@ -115,19 +117,18 @@ void Problem::column_sums(const LinearOperator& subset, const Field& weights, co
 
 Scalars Problem::least_column_sum(const Output& column_sums) const {
   if (!a.has_negative_entries()) return {0};
-  return share_of_typical(kColumnSumShare, workspace.run(products_of(column_sums)));
+  return share_of_typical(kColumnSumShare, workspace.run(roots_of(column_sums)));
 }
 
 Scalars Problem::least_projection() const {
   if (!a.has_negative_entries()) return {0};
-  const Products products{
-      .over = arrays.shape_of_projections(members()), .a = data.values, .b = data.weights, .weights = data.weights};
-  return share_of_typical(kProjectionShare, workspace.run(products));
+  const Roots step{.over = arrays.shape_of_projections(members()), .values = data.values, .weights = data.weights};
+  return share_of_typical(kProjectionShare, workspace.run(step));
 }
 
 void Problem::raise_row_sums(const Output& sums) const {
   if (a.has_negative_entries())
-    workspace.run(AtLeast{.over = sums}, share_of_typical(kRowSumShare, workspace.run(products_of(sums))));
+    workspace.run(AtLeast{.over = sums}, share_of_typical(kRowSumShare, workspace.run(roots_of(sums))));
 }
 
 void Problem::raise_column_sums(const Output& sums) const {

@@ -23,8 +23,6 @@ struct Card {
   int shared_bytes;
 };
 
-bool is_back(Operation operation) { return operation == Operation::adjoint || operation == Operation::interpolating; }
-
 Geometry geometry_of(const Case& c) { return lower_by_model(c.grid, c.scan, {.model = Model::footprint}); }
 
 Index input_size(const Case& c, Operation operation) {
@@ -153,6 +151,10 @@ TEST_P(Footprints, SmallAndLargePixels) {
   check({Grid({40, 5, 45}), cone({0.2, 3}, {5, 6}, 120, 9.3)});
 }
 
+TEST_P(Footprints, ShearedColumnsOfSeveralBlocksOfLines) {
+  check({Grid({230, 1, 9}), parallel_beam({0.1}, {60, 50}, {.pixel_size = 3, .tilt = 0.1}).corrected({.roll = 0.7})});
+}
+
 TEST_P(Footprints, ViewsThatMissTheGrid) {
   check({Grid({5, 6, 7}), cone(angles(3, 3), {6, 7}, 30).shifted(std::vector<Vec3>{{0, 0, 40}, {}, {0, 0, -40}})});
   const Case none{Grid({5, 6, 7}), cone(angles(2, 3), {6, 7}, 30).shifted({0, 0, 40})};
@@ -190,6 +192,19 @@ TEST_P(Footprints, EachMemberHasItsOwnScale) {
     EXPECT_EQ(output, apply(c, operation, input));
     scale(output, 1e-20F);
     EXPECT_LT(oracle::relative_error(output, want), tolerance());
+  }
+}
+
+TEST_P(Footprints, ValuesAMillionthOfTheLargestKeepTheirPrecision) {
+  const Case c{Grid({24, 17, 12}), cone({0.05}, {24, 12}, 45)};
+  for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+    std::vector<float> input = oracle::noise(input_size(c, operation), 5);
+    input[input.size() / 10] = 1e6;
+    const std::vector<float> output = apply(c, operation, input);
+    const std::vector<double> want = truth(c, operation, input);
+    const Index half = std::ssize(output) / 2;
+    EXPECT_LT(oracle::relative_error({output.begin() + half, output.end()}, {want.begin() + half, want.end()}),
+              tolerance());
   }
 }
 
@@ -252,6 +267,16 @@ TEST(FootprintPlans, TheWorkspaceIsSmallerThanInputAndOutput) {
     for (const Operation operation : {Operation::forward, Operation::adjoint}) {
       const auto plan = make_plan(geometry, operation, {.device = kHopper, .piece_bytes = ample_piece_bytes(geometry)});
       EXPECT_LT(plan->needs(3).workspace_bytes + plan->table().size(), 4 * (c.grid.size() + c.scan.size()));
+    }
+  }
+}
+
+TEST(FootprintPlans, TheWorkspaceOfALaboratoryScanIsUnderSixGibibytes) {
+  for (const Case& c : {cube(2000, 2400, 2), rolled_cube(2000)}) {
+    const Geometry geometry = geometry_of(c);
+    for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+      const auto plan = make_plan(geometry, operation, {.device = kHopper, .piece_bytes = ample_piece_bytes(geometry)});
+      EXPECT_LT(plan->needs(1).workspace_bytes, Index{6} << 30);
     }
   }
 }

@@ -23,8 +23,6 @@ Shape batched(Index batch, Shape shape) {
   return shape;
 }
 
-bool is_back(Operation operation) { return operation == Operation::adjoint || operation == Operation::interpolating; }
-
 std::shared_ptr<std::byte> uploaded(const std::vector<float>& values) {
   std::shared_ptr<std::byte> memory = allocate(values.size() * sizeof(float));
   copy_bytes(memory.get(), values.data(), values.size() * sizeof(float));

@@ -24,6 +24,7 @@ std::vector<VectorStep> steps_on(float* data, const Index (&shape)[4]) {
           WherePositive{a[0], a[1]},
           AtLeast{a[0]},
           Products{a[0].read_only(), a[0], a[1], shared},
+          Roots{a[0].read_only(), a[0], shared},
           CountOutside{a[0].read_only(), a[0], 0.7F, a[1]},
           Misfit{a[0], a[0], measured, a[2]},
           ReduceMisfit{a[0], a[1], shared},

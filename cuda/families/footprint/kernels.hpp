@@ -129,7 +129,7 @@ struct PackArguments {
 
 Kernel<PackArguments> pack_planes_kernel(bool halves);
 
-/// The edge of a column on a virtual detector: `y = whole + fraction + slope z`.
+/// The edge of a column on a virtual detector: `y = whole + fraction + slope i`, on line i of `kLines` along z.
 struct alignas(16) ColumnEdge {
   int whole;
   float fraction, slope;
@@ -158,7 +158,7 @@ struct ResampleArguments {
   const Survey* survey = nullptr;
   double gain = 1;              ///< A pixel's factor is taken times this.
   float* means = nullptr;       ///< Forward [detector][z][column], and back [detector][column][z].
-  ColumnEdge* edges = nullptr;  ///< [detector][column], with one more than there are columns.
+  ColumnEdge* edges = nullptr;  ///< [detector][z / kLines][column], with one more than there are columns.
   Column* columns = nullptr;    ///< [detector][column]
 };
 

@@ -222,8 +222,9 @@ struct Share {
     index = block.last();
   }
 
-  [[nodiscard]] __device__ ColumnEdge* edges(const ResampleArguments& args) const {
-    return args.edges + Index{index} * (args.pixels.size[2] + 1);
+  // For the lines of cells from z on.
+  [[nodiscard]] __device__ ColumnEdge* edges(const ResampleArguments& args, int z) const {
+    return args.edges + (Index{index} * ceil_div(args.size[1], int{kLines}) + z / kLines) * (args.pixels.size[2] + 1);
   }
 
   [[nodiscard]] __device__ Column& column(const ResampleArguments& args) const {
@@ -246,8 +247,10 @@ __global__ __launch_bounds__(kLines) void column_edges(const __grid_constant__ R
   const VirtualDetector& detector = args.detectors[share.index];
   const bool is_reversed = detector.column(cols - 0.5).at < detector.column(-0.5).at;
   const CellLine line = detector.column((is_reversed ? cols - share.line : share.line) - 0.5);
-  const Edge edge = edge_at(line.at + 0.5 * line.slope);  // so that z is a cell's index
-  share.edges(args)[share.line] = {edge.whole, edge.rest, static_cast<float>(line.slope)};
+  for (int z = 0; z < args.size[1]; z += kLines) {
+    const Edge edge = edge_at(line.at + (z + 0.5) * line.slope);
+    share.edges(args, z)[share.line] = {edge.whole, edge.rest, static_cast<float>(line.slope)};
+  }
   const int column = is_reversed ? cols - 1 - share.line : share.line;
   if (share.line < cols)
     share.column(args) = {detector.first_ray(column), detector.interpolating_factor(column), column};
@@ -259,10 +262,10 @@ __global__ __launch_bounds__(kLines) void cells_to_means(const __grid_constant__
   const Placement& detector = args.placements[share.index];
   const int nz = detector.size[1];
   if (share.first_line >= nz) return;
-  const ColumnEdge* const edges = share.edges(args) + share.first;
+  const ColumnEdge* const edges = share.edges(args, share.first_line) + share.first;
   const int count = lesser(cols - share.first, int{kStretch});
   if (share.line < nz) {
-    const auto edge_of = [&, z = static_cast<float>(share.line)](int i) {
+    const auto edge_of = [&, z = static_cast<float>(thread_index())](int i) {
       const ColumnEdge edge = edges[i];
       return Edge{edge.whole, edge.fraction + edge.slope * z};
     };
@@ -341,7 +344,7 @@ __global__ __launch_bounds__(kLines) void means_to_cells(const __grid_constant__
   const int ny = detector.size[0];
   const int nz = detector.size[1];
   if (share.first_line >= nz || share.first >= ny) return;
-  const auto edge_of = [&, edges = share.edges(args), z = static_cast<float>(share.line)](int i) {
+  const auto edge_of = [&, edges = share.edges(args, share.first_line), z = static_cast<float>(thread_index())](int i) {
     const ColumnEdge edge = edges[i];
     return static_cast<float>(edge.whole - share.first) + (edge.fraction + edge.slope * z);
   };

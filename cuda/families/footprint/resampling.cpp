@@ -65,14 +65,14 @@ Resampling::Resampling(int detectors, int nz, int cols, Index piece_bytes)
 
 Index Resampling::bytes_for(int detectors) const {
   return detectors *
-         (Index{sizeof(ColumnEdge)} * (cols_ + 1) + (Index{sizeof(Column)} + Index{sizeof(float)} * nz_) * cols_);
+         (Index{sizeof(ColumnEdge)} * edges() + (Index{sizeof(Column)} + Index{sizeof(float)} * nz_) * cols_);
 }
 
 template <class Launch>
 void Resampling::for_each_part(Dispatcher& dispatcher, ResampleArguments arguments, std::byte* workspace,
                                Launch steps) const {
   arguments.edges = reinterpret_cast<ColumnEdge*>(workspace);
-  arguments.columns = reinterpret_cast<Column*>(arguments.edges + Index{at_once_} * (cols_ + 1));
+  arguments.columns = reinterpret_cast<Column*>(arguments.edges + at_once_ * edges());
   arguments.means = reinterpret_cast<float*>(arguments.columns + Index{at_once_} * cols_);
   for (int first = 0; first < detectors_; first += at_once_) {
     const Index count = std::min(at_once_, detectors_ - first);

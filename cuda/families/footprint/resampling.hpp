@@ -49,6 +49,7 @@ class Resampling {
                 Storage storage) const;
 
  private:
+  [[nodiscard]] Index edges() const { return Index{ceil_div(nz_, kLines)} * (cols_ + 1); }  // of one virtual detector
   [[nodiscard]] Index bytes_for(int detectors) const;
 
   template <class Launch>

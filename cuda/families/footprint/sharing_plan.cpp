@@ -49,6 +49,7 @@ class SharingPlan final : public PlanWithTable {
     const int block_views = even_part(views, 2 * options.piece_bytes / (view_cells() * Index{sizeof(float)}));
     cell_bytes_ = aligned(block_views * view_cells() * Index{sizeof(float)});
     std::vector<Placement> placements;
+    placements.reserve(views);
     for (int i = 0; i < views; ++i) placements.push_back(placement_of(detectors[i], i % block_views * view_cells()));
     detectors_ = add_to_table(detectors);
     placements_ = add_to_table(placements);

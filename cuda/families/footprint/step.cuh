@@ -85,7 +85,7 @@ struct Lane {
 template <Kind kKind>
 class Weights {
  public:
-  __device__ __forceinline__ Weights(const Lane& lane, const Head& head) : choices_(lane.choices) {
+  __device__ __forceinline__ Weights(const Lane& lane, const Head& head) : choices_(lane.choices), gain_(head.gain) {
     const unsigned edge = head.width * lane.output + head.loads, left = edge >> 16, right = (edge + head.width) >> 16;
     width_ = (right - left) * 0x10001;
     most_ = kKind == kNarrow ? width_ : kKind == kChainOf8 ? __vmins2(width_, cells(1, 1)) : cells(1, 1);
@@ -101,8 +101,13 @@ class Weights {
     return __viaddmin_s16x2_relu(left, ~edge, __viaddmin_s16x2(right, edge, most_));
   }
 
-  // Of the strip whose groups start at these edges, in four blocks. Clearing one bit moves a position to the nearer
-  // pair.
+  // Those along z carry the gain. Without it, the halves that the first product gives would be subnormal.
+  [[nodiscard]] __device__ __forceinline__ unsigned gained(unsigned edge, int block) const {
+    return multiplied_halves(dense(edge, block), gain_);
+  }
+
+  // With the gain too: of the strip whose groups start at these edges, in four blocks. Clearing one bit moves a
+  // position to the nearer pair.
   __device__ __forceinline__ SparseMatrix sparse(const unsigned* edges) const {
     SparseMatrix matrix;
     unsigned columns[2];
@@ -112,8 +117,9 @@ class Weights {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const int k = 2 + 16 * half;
-        matrix.values[2 * half + group] = __viaddmin_s16x2_relu(
-            ~left, cells(k + 1, k + 2, 1), __viaddmin_s16x2(left, width_ + cells(-k, -k - 1), most_));
+        const unsigned overlaps = __viaddmin_s16x2_relu(~left, cells(k + 1, k + 2, 1),
+                                                        __viaddmin_s16x2(left, width_ + cells(-k, -k - 1), most_));
+        matrix.values[2 * half + group] = multiplied_halves(overlaps, gain_);
       }
       columns[group] = repeated_byte(choices_, position / (2 * kTicks));
     }
@@ -122,17 +128,11 @@ class Weights {
   }
 
  private:
-  unsigned choices_, width_, most_, right_, left_, sparse_;
+  unsigned choices_, gain_, width_, most_, right_, left_, sparse_;
 };
-
-template <bool kGain>
-__device__ __forceinline__ unsigned gained(unsigned weights, const Head& head) {
-  return kGain ? multiplied_halves(weights, head.gain) : weights;
-}
 
 // A strip reads three blocks, so three loads serve four groups. The first group of a strip never reaches the third
 // block.
-template <bool kGain>
 __device__ __forceinline__ void add_narrow(TileSums& sums, const Lane& lane, unsigned step, const Head& head) {
   unsigned columns[kStrips], z[kGroups], y[kGroups], first_two[4], third[2], along_y[kGroups];
   load_words(columns, step + offsetof(Step, columns));
@@ -144,13 +144,13 @@ __device__ __forceinline__ void add_narrow(TileSums& sums, const Lane& lane, uns
   load_words(y, step + offsetof(Step, y));
   const Weights<kNarrow> weights(lane, head);
 #pragma unroll
-  for (int group = 0; group < kGroups; ++group) along_y[group] = gained<kGain>(weights.dense(y[group], 0), head);
+  for (int group = 0; group < kGroups; ++group) along_y[group] = weights.dense(y[group], 0);
 #pragma unroll
   for (int strip = 0; strip < kStrips; ++strip) {
     const unsigned low = z[2 * strip], high = z[2 * strip + 1];
-    const unsigned near[4] = {weights.dense(low, 0), weights.dense(high, 0), weights.dense(low, 1),
-                              weights.dense(high, 1)};
-    const unsigned far[2] = {0, weights.dense(high, 2)};
+    const unsigned near[4] = {weights.gained(low, 0), weights.gained(high, 0), weights.gained(low, 1),
+                              weights.gained(high, 1)};
+    const unsigned far[2] = {0, weights.gained(high, 2)};
 #pragma unroll
     for (int odd = 0; odd < 2; ++odd) {
       unsigned pairs[2][4], last[4];
@@ -169,7 +169,7 @@ __device__ __forceinline__ void add_narrow(TileSums& sums, const Lane& lane, uns
 }
 
 // Four registers hold a row of blocks as a ring, in which block j lies at j % 4, just as positions wrap around.
-template <Kind kKind, bool kGain>
+template <Kind kKind>
 __device__ __forceinline__ void add_chains(TileSums& sums, const Lane& lane, unsigned step, const Head& head) {
   constexpr int kLength = kKind, kTogether = shares_blocks(kKind) ? 2 : 1;
   unsigned columns[kStrips], z[kGroups], y[kGroups], chains[kGroups / 2], along_y[kGroups][2];
@@ -183,7 +183,7 @@ __device__ __forceinline__ void add_chains(TileSums& sums, const Lane& lane, uns
   for (int group = 0; group < kGroups; ++group) {
 #pragma unroll
     for (int block = 0; block < 2; ++block)  // The even block of the chain comes first.
-      along_y[group][(group + block) % 2] = gained<kGain>(weights.dense(y[group], block), head);
+      along_y[group][(group + block) % 2] = weights.dense(y[group], block);
   }
 #pragma unroll
   for (int strip = 0; strip < kStrips; strip += kTogether) {

@@ -89,7 +89,8 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
     const Kind idle = input == inputs.end ? kFinished : kMissed;
     const unsigned rounding = (input * 0x9E37U + 0x8000) & 0xFFF0;
     const unsigned gain_bits = __float_as_uint(gain_for(width) / kWeightScale) + (input * 0xD41U + 0x1000) % 0x2000;
-    const float gain = kForward ? __uint_as_float(gain_bits & ~0x1FFFU) : 0;  // rounded to a half, likewise by turns
+    const float gain =
+        kForward ? __uint_as_float(gain_bits & ~0x1FFFU) : 1 / kWeightScale;  // rounded to a half, likewise by turns
     const Head head{static_cast<unsigned>(width * kTicks * 0x1p16F), is_met ? kind : idle, half_pair(gain, gain),
                     rounding | (loads & 15)};
 
@@ -111,7 +112,6 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
 }
 
 // Steps of one kind come in long runs, so each kind has its own loop.
-template <bool kGain>
 __device__ __forceinline__ void add_steps(TileSums& sums, const Slot* slots, int warp) {
   const Lane lane;
   const unsigned first = pinned(shared_address(slots));
@@ -128,9 +128,9 @@ __device__ __forceinline__ void add_steps(TileSums& sums, const Slot* slots, int
   const auto run = [&]<Kind kKind>() {
     while (head.kind == kKind) {
       if constexpr (kKind == kNarrow) {
-        add_narrow<kGain>(sums, lane, slot + own, head);
+        add_narrow(sums, lane, slot + own, head);
       } else if constexpr (kKind != kMissed) {
-        add_chains<kKind, kGain>(sums, lane, slot + own, head);
+        add_chains<kKind>(sums, lane, slot + own, head);
       }
       arrive(slot + offsetof(Slot, empty));
       slot += sizeof(Slot);
@@ -197,13 +197,12 @@ __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __gri
   }
   raise_registers<232>();
   TileSums sums = {};
-  add_steps<kForward>(sums, slots.of, warp);
+  add_steps(sums, slots.of, warp);
   const Tile<kForward> tile(args, warp);
   if constexpr (kForward) {
     store_cells(args, tile, sums, 1 / kWeightScale);
   } else {
-    add_to_volume(args, tile, sums, 1 / (kWeightScale * kWeightScale), windows,
-                  [] { synchronize_first<32 * kWarps>(); });
+    add_to_volume(args, tile, sums, 1 / kWeightScale, windows, [] { synchronize_first<32 * kWarps>(); });
   }
 }
 

@@ -59,3 +59,13 @@ def test_the_least_divisors_follow_each_members_scale_and_skip_ignored_data(devi
     both = solve(np.array([y, y / 4096]), data_weights=np.array([weights, 4096 * weights]))
     alone = solve(y, data_weights=weights)
     assert distance(both * [[[[1]]], [[[4096]]]], [alone, alone]) < (1e-5 if device == "cpu" else 1e-2)
+
+
+def test_a_hot_spot_does_not_slow_osem_in_other_slices(device):
+    grid = rs.Grid((24, 24, 24))
+    A = rs.Projector(grid, rs.parallel_beam(half_turn(24), (24, 36)), device=device, model="footprint")
+    x = rs.phantoms.sample(rs.phantoms.Ellipsoid((9, 9, 100)), grid)
+    hot = x.copy()
+    hot[3, 12, 12] = 1e4
+    calm, beside = (distance(rs.osem(A, np.maximum(A(v), 0), iterations=10)[12:20], x[12:20]) for v in (x, hot))
+    assert beside < 1.1 * calm
