@@ -1,4 +1,4 @@
-// One stream takes the members of a batch in turn, and the slabs of each. Every launch fills the device by itself.
+// One stream takes the members of a batch in turn, and the slabs of each.
 #include "cuda/families/footprint/plan.hpp"
 
 #include <algorithm>
