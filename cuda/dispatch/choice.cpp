@@ -24,7 +24,7 @@ constexpr Index kMostFootprintPiece = Index{3} << 29;  // so that arrays can fil
 
 bool is_worth_tuning(Operation operation, Load load) {
   if (operation == Operation::forward) return load == Load::large;
-  return load != Load::tiny && (operation == Operation::adjoint || operation == Operation::interpolating);
+  return load != Load::tiny && is_back(operation);
 }
 
 // The one place where kernels are chosen.

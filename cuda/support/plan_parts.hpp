@@ -38,9 +38,7 @@ class MemberRuns {
 
   template <class T>
   [[nodiscard]] Strided<T> of(Strided<T> array, Index run) const {
-    array.data += run * members_ * array.stride[0];
-    array.shape[0] = lesser(members_, array.shape[0] - run * members_);
-    return array;
+    return array.members(first(run), lesser(members_, array.shape[0] - first(run)));
   }
 
  private:
@@ -67,9 +65,13 @@ class PlanWithTable : public Plan {
   template <class T>
   TableArray<T> add_to_table(const std::vector<T>& values) {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0);
+    return {add_to_table(std::as_bytes(std::span(values))).offset};
+  }
+
+  TableArray<std::byte> add_to_table(std::span<const std::byte> bytes) {
     const Index offset = aligned(std::ssize(bytes_));
-    bytes_.resize(offset + values.size() * sizeof(T));
-    std::ranges::copy(std::as_bytes(std::span(values)), bytes_.begin() + offset);
+    bytes_.resize(offset + bytes.size());
+    std::ranges::copy(bytes, bytes_.begin() + offset);
     return {offset};
   }
 

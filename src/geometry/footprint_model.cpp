@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 
 #include "src/geometry/checks.hpp"
 #include "src/support/message.hpp"
@@ -325,6 +326,17 @@ std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int vie
   return geometry.visit([&](const auto& views) { return detectors_of(views[view], geometry, view); });
 }
 
+std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry) {
+  std::vector<VirtualDetector> all;
+  for (int view = 0; view < geometry.views(); ++view)
+    std::ranges::copy(virtual_detectors(geometry, view), std::back_inserter(all));
+  return all;
+}
+
+int most_slabs(const Geometry& geometry) {
+  return std::ranges::max(geometry.slab_layouts, {}, &SlabLayout::slabs).slabs;
+}
+
 // Some ray of the pixel passes the middle of each of its cells within `lines` along z. On that cell's own line, the
 // ray's column passes within the cubic's reach. A voxel then overlaps the cell.
 std::array<double, 3> footprint_reach(const Geometry& geometry, int view) {
@@ -333,17 +345,11 @@ std::array<double, 3> footprint_reach(const Geometry& geometry, int view) {
     const double lines = kCubicReach + row_slant(detector, geometry.rows, geometry.cols);
     const double shear =
         std::max(std::abs(detector.column(-0.5).slope), std::abs(detector.column(geometry.cols - 0.5).slope));
-    const double width = std::max(detector.width_at(detector.planes.begin), detector.width_at(detector.planes.end - 1));
     for (const auto& [axis, cells] :
          {std::pair{detector.axes[1], kCubicReach + shear * lines}, std::pair{detector.axes[2], lines}})
-      reach[axis] = std::max(reach[axis], (cells + 0.5) * width + 0.5);
+      reach[axis] = std::max(reach[axis], (cells + 0.5) * detector.widest() + 0.5);
   }
   return reach;
-}
-
-void require_joseph(const Geometry& geometry, const char* function) {
-  if (geometry.model() == Model::footprint)
-    refuse_argument("model", "is the footprint model, which has no ", function, ". Joseph's has.");
 }
 
 }  // namespace raysum::detail

@@ -31,11 +31,14 @@ bool layouts_serve(const std::vector<SlabLayout>& layouts, const Geometry& geome
 /// Those of one view, in the order of their planes. Slabs that no ray meets are left out.
 std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry, int view);
 
+/// Those of all views, view by view.
+std::vector<VirtualDetector> virtual_detectors(const Geometry& geometry);
+
+/// No view has more virtual detectors than this.
+int most_slabs(const Geometry& geometry);
+
 /// Along each axis of the grid, how far the centre of a voxel with a weight can lie from the rays through its pixel's
 /// area, in voxels.
 std::array<double, 3> footprint_reach(const Geometry& geometry, int view);
-
-/// Refuses a function that only Joseph's model has, if the geometry is under the other.
-void require_joseph(const Geometry& geometry, const char* function);
 
 }  // namespace raysum::detail

@@ -20,6 +20,11 @@ namespace raysum::detail {
 /// transpose.
 enum class Operation { forward, adjoint, interpolating, squared_row_norms, spreading };
 
+/// Whether it leads from the projections to the volume.
+constexpr bool is_back(Operation operation) {
+  return operation == Operation::adjoint || operation == Operation::interpolating;
+}
+
 constexpr bool interpolates(Operation operation) {
   return operation == Operation::interpolating || operation == Operation::spreading;
 }

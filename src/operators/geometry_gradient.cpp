@@ -1,8 +1,8 @@
-#include "src/geometry/footprint_model.hpp"
 #include "src/geometry/view_gradient.hpp"
 #include "src/operators/batch_array.hpp"
 #include "src/operators/device_choice.hpp"
 #include "src/operators/operator.hpp"
+#include "src/support/message.hpp"
 
 namespace raysum {
 
@@ -46,7 +46,8 @@ std::vector<ViewGradient> Projector::geometry_gradient(const InputView& volume, 
                                                        Stream stream) const {
   return reporting_memory([&] {
     const Operator& a = *operator_;
-    require_joseph(a.geometry(), "geometry_gradient");
+    if (a.geometry().model() == Model::footprint)
+      refuse_argument("model", "is the footprint model, which has no geometry_gradient. Joseph's has.");
     const Index batch = members_of(a.shapes(), volume, projections);
     std::vector<ViewGradient> gradients(a.scan().views());
     if (batch == 0) return gradients;

@@ -36,7 +36,7 @@ SolverResult osem(const Projector& projector, const InputView& projections, cons
   return solve(traits, projector, projections, volume, options, [&](Problem& problem) {
     const Subsets subsets(problem, subset_count(options, problem.arrays.views()), options, UpdateRule::multiplicative);
     if (problem.starts_from_zero)
-      start_from_constant(problem, first_members(subsets.spare_volume(), problem.data.weights.members()));
+      start_from_constant(problem, subsets.spare_volume().members(0, problem.data.weights.members()));
     const Scalars least = problem.least_projection();
     // For each subset: y = W b / (A x), then x += relaxation x (C A' y - 1).
     const auto ratio = [&](const Subset& subset) {

@@ -101,7 +101,7 @@ Field Problem::project_start(const Output& buffer) const {
 }
 
 Output Problem::row_sums(const Output& buffer) const {
-  const Output ones = first_members(buffer, constraints.mask.members());
+  const Output ones = buffer.members(0, constraints.mask.members());
   const Output sums = arrays.projections(ones.shape[0]);
   workspace.run(WherePositive{.over = ones, .a = constraints.mask}, {1});
   a.forward(ones.read_only(), sums);
@@ -110,7 +110,7 @@ Output Problem::row_sums(const Output& buffer) const {
 
 void Problem::column_sums(const LinearOperator& subset, const Field& weights, const Output& buffer,
                           const Output& sums) const {
-  const Output values = first_members(buffer, sums.shape[0]);
+  const Output values = buffer.members(0, sums.shape[0]);
   workspace.queue().copy(weights, values);
   subset.adjoint(values.read_only(), sums);
 }

@@ -126,10 +126,4 @@ struct Problem {
   void raise_column_sums(const Output& sums) const;
 };
 
-/// The first `members` of an array.
-inline Output first_members(Output array, Index members) {
-  array.shape[0] = members;
-  return array;
-}
-
 }  // namespace raysum::detail

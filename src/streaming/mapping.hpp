@@ -20,9 +20,7 @@ struct Mapping {
   /// With a filter, the geometry has this many copies of the first filtered line before it, and of the last after it.
   std::array<Index, 2> repeats{};
 
-  [[nodiscard]] bool is_back() const {
-    return operation == Operation::adjoint || operation == Operation::interpolating;
-  }
+  [[nodiscard]] bool is_back() const { return detail::is_back(operation); }
   [[nodiscard]] bool has_input() const { return operation != Operation::squared_row_norms; }
 
   /// The axis of the projections along which the filter runs.

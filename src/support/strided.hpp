@@ -23,6 +23,14 @@ struct Strided {
     return {data, {shape[0], shape[a], shape[b], shape[c]}, {stride[0], stride[a], stride[b], stride[c]}};
   }
 
+  /// Part of the batch.
+  [[nodiscard]] Strided members(Index first, Index count) const {
+    Strided part = *this;
+    part.data += first * stride[0];
+    part.shape[0] = count;
+    return part;
+  }
+
   [[nodiscard]] RAYSUM_HD Strided<const T> read_only() const {
     return {data, {shape[0], shape[1], shape[2], shape[3]}, {stride[0], stride[1], stride[2], stride[3]}};
   }

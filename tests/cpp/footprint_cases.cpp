@@ -138,4 +138,10 @@ FootprintCase random_footprint_case(Draw& draw) {
   }
 }
 
+std::vector<FootprintCase> footprint_cases(unsigned random, Draw& draw) {
+  std::vector<FootprintCase> cases = named_footprint_cases();
+  for (unsigned k = 0; k < random; ++k) cases.emplace_back(random_footprint_case(draw)).name += std::to_string(k);
+  return cases;
+}
+
 }  // namespace raysum::testing

@@ -20,6 +20,14 @@ std::vector<FootprintCase> named_footprint_cases();
 /// A problem that the model serves, with a few views that point anywhere.
 FootprintCase random_footprint_case(Draw& draw);
 
+/// The named problems, and then so many random ones.
+std::vector<FootprintCase> footprint_cases(unsigned random, Draw& draw);
+
+inline Projector on_cpu(const FootprintCase& c, ProjectorOptions options = {.device = Device::cpu()}) {
+  options.model = Model::footprint;
+  return {c.grid, c.scan, options};
+}
+
 /// Runs a test under the footprint model, on one back end.
 class UnderFootprints : public OnTarget {
  protected:

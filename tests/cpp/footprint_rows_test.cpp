@@ -14,10 +14,6 @@ namespace {
 // Weights are rounded to float32 a few times, and summed in float64.
 constexpr double kWeightTolerance = 1e-6;
 
-Projector cpu_projector(const FootprintCase& c) {
-  return {c.grid, c.scan, {.device = Device::cpu(), .model = Model::footprint}};
-}
-
 // Pixels of the least and the most size, and of sizes around that from which `PixelFootprint` keeps no table.
 std::vector<FootprintCase> cases_of_pixel_sizes() {
   const auto rolled = [](const Shape& detector, double height, double width) {
@@ -35,10 +31,9 @@ std::vector<FootprintCase> cases_of_pixel_sizes() {
 }
 
 void for_cases(const std::function<void(const FootprintCase&)>& test) {
-  std::vector<FootprintCase> cases = named_footprint_cases();
-  for (const FootprintCase& c : cases_of_pixel_sizes()) cases.push_back(c);
   Draw draw(3);
-  for (int k = 0; k < 40; ++k) cases.emplace_back(random_footprint_case(draw)).name += std::to_string(k);
+  std::vector<FootprintCase> cases = footprint_cases(40, draw);
+  for (const FootprintCase& c : cases_of_pixel_sizes()) cases.push_back(c);
   for (const FootprintCase& c : cases) {
     SCOPED_TRACE(c.name);
     test(c);
@@ -73,7 +68,7 @@ bool has_rising_columns(const SparseMatrix& matrix) {
 
 TEST(FootprintMatrix, IsThatOfTheProjectionAndOfTheRowNorms) {
   for_cases([](const FootprintCase& c) {
-    const Projector a = cpu_projector(c);
+    const Projector a = on_cpu(c);
     const SparseMatrix matrix = a.matrix();
     ASSERT_EQ(matrix.rows, c.scan.size());
     ASSERT_EQ(matrix.cols, c.grid.size());
@@ -92,7 +87,7 @@ TEST(FootprintMatrix, IsThatOfTheProjectionAndOfTheRowNorms) {
 // Edges of pixels, cells and voxels coincide up to rounding, which must leave no entries.
 TEST(FootprintMatrix, ARayAlongALineOfVoxelsHasThoseAlone) {
   const Scan scan = parallel_beam(arc(4, 2 * kPi), {5, 6}, {.pixel_size = 0.3});
-  const SparseMatrix matrix = cpu_projector({"", Grid({5, 6, 6}, 0.3), scan}).matrix();
+  const SparseMatrix matrix = on_cpu({"", Grid({5, 6, 6}, 0.3), scan}).matrix();
   EXPECT_LE(difference(matrix.values, Floats(6 * scan.size(), 0.3F)), kWeightTolerance);
 }
 
@@ -101,7 +96,7 @@ TEST(FootprintMatrix, LengthsOfAnyScaleHold) {
     const FootprintCase c{"", Grid({5, 6, 7}, unit),
                           parallel_beam({0.2, 2}, {7, 8}, {.pixel_size = unit, .tilt = 0.3})};
     const Floats x = noise(c.grid.size(), 2);
-    EXPECT_LE(relative_error(times(cpu_projector(c).matrix(), x), oracle::footprint::forward(c.grid, c.scan, x)),
+    EXPECT_LE(relative_error(times(on_cpu(c).matrix(), x), oracle::footprint::forward(c.grid, c.scan, x)),
               kWeightTolerance);
   }
 }
@@ -111,7 +106,7 @@ TEST(FootprintMatrix, IsRefusedUnlessItSurelyFits) {
     return detail::lower_by_model(c.grid, c.scan, {.model = Model::footprint});
   };
   const auto bytes_of = [](const FootprintCase& c) {
-    const SparseMatrix matrix = cpu_projector(c).matrix();
+    const SparseMatrix matrix = on_cpu(c).matrix();
     return 12 * std::ssize(matrix.values) + 8 * matrix.rows;
   };
   std::vector<FootprintCase> cases = cases_of_pixel_sizes();

@@ -16,16 +16,11 @@ using namespace detail;
 
 constexpr double kSplitTolerance = 1e-5;
 
-Projector on_cpu(const FootprintCase& c, ProjectorOptions options = {.device = Device::cpu()}) {
-  options.model = Model::footprint;
-  return {c.grid, c.scan, options};
-}
-
 Mapping mapping_of(const Projector& a, Operation operation) { return {Operator::of(a).shared_geometry(), operation}; }
 
 Floats applied(const Projector& a, Operation operation, const Floats& input) {
   const CallOptions call{.interpolate = interpolates(operation)};
-  return mapping_of(a, operation).is_back() ? back(a, input, call) : forward(a, input, call);
+  return is_back(operation) ? back(a, input, call) : forward(a, input, call);
 }
 
 Region random_region(Draw& draw, const Extents& extents) {
@@ -65,12 +60,9 @@ Floats noise_in(const Region& region, const Extents& whole) {
   return values;
 }
 
-// The named problems, and then random ones.
 void for_problems(unsigned random, const std::function<void(const FootprintCase&, Draw&)>& test) {
   Draw draw(1);
-  std::vector<FootprintCase> cases = named_footprint_cases();
-  for (unsigned k = 0; k < random; ++k) cases.emplace_back(random_footprint_case(draw)).name += std::to_string(k);
-  for (const FootprintCase& c : cases) {
+  for (const FootprintCase& c : footprint_cases(random, draw)) {
     SCOPED_TRACE(c.name);
     test(c, draw);
   }
@@ -140,7 +132,7 @@ TEST(FootprintSplits, NoWeightLiesBeyondTheReach) {
   });
 }
 
-// Half a pixel, two cells of 0.8 voxels and half a voxel make 2.6.
+// Half a pixel, two cells of one voxel and half a voxel make 3.
 TEST(FootprintSplits, ASliceOfAParallelScanReachesThreeRowsEitherWay) {
   const Projector a = on_cpu({"", Grid({20, 9, 9}), parallel_beam(arc(5), {20, 13})});
   const Mapping whole = mapping_of(a, Operation::forward);

@@ -40,10 +40,6 @@ struct Case {
   Index piece_bytes = detail::gpu::PlanOptions{}.piece_bytes;
 };
 
-inline bool is_back(Operation operation) {
-  return operation == Operation::adjoint || operation == Operation::interpolating;
-}
-
 std::vector<double> angles(int count, double span, double first = 0.1);
 
 std::vector<float> run(const detail::gpu::Plan& plan, const Case& c, bool from_volume, bool to_volume,

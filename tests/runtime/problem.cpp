@@ -31,7 +31,7 @@ bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
 }  // namespace
 
 std::vector<float> Problem::input(Operation operation) const {
-  return oracle::noise(writes_volume(operation) ? scan.size() : grid.size(), 1);
+  return oracle::noise(is_back(operation) ? scan.size() : grid.size(), 1);
 }
 
 std::vector<double> Problem::expected(Operation operation) const {
@@ -146,7 +146,7 @@ bool Call::pitched(cuda::Options options) const {
   if (operation_ == Operation::squared_row_norms) {
     return cuda::squared_row_norms(projections_.pointer(), grid, scan, options);
   }
-  const auto entry = writes_volume(operation_) ? cuda::back_project : cuda::forward_project;
+  const auto entry = is_back(operation_) ? cuda::back_project : cuda::forward_project;
   return entry(volume_.pointer(), projections_.pointer(), grid, scan, options);
 }
 

@@ -18,10 +18,6 @@ inline constexpr Operation kOperations[] = {Operation::forward, Operation::adjoi
 
 inline constexpr double kTolerance = 1e-3;  // these tests look for missing or misplaced work, not at rounding
 
-inline bool writes_volume(Operation operation) {
-  return operation == Operation::adjoint || operation == Operation::interpolating;
-}
-
 struct Problem {
   Grid grid;
   Scan scan;
@@ -103,8 +99,8 @@ class Call {
   [[nodiscard]] std::vector<float> on_host(const Projector& projector) const;
 
   [[nodiscard]] Projector projector(int streams = 0) const;
-  [[nodiscard]] const PitchedArray& input() const { return writes_volume(operation_) ? projections_ : volume_; }
-  [[nodiscard]] const PitchedArray& output() const { return writes_volume(operation_) ? volume_ : projections_; }
+  [[nodiscard]] const PitchedArray& input() const { return is_back(operation_) ? projections_ : volume_; }
+  [[nodiscard]] const PitchedArray& output() const { return is_back(operation_) ? volume_ : projections_; }
 
   /// The output, which is left full of NaN again.
   [[nodiscard]] std::vector<float> take() const;

@@ -29,9 +29,7 @@ class BandPlan : public PlanWithTable {
 
     template <class T>
     [[nodiscard]] Strided<T> members_of(Strided<T> array) const {
-      array.data += first_member * array.stride[0];
-      array.shape[0] = source.shape[0];
-      return array;
+      return array.members(first_member, source.shape[0]);
     }
   };
 

@@ -1,4 +1,4 @@
-// The footprint family serves every geometry under the footprint model.
+// The footprint family projects every geometry under the footprint model. The row norms have their own family.
 #include "cuda/families/families.hpp"
 #include "cuda/families/footprint/kernels.hpp"
 #include "cuda/families/footprint/plan.hpp"

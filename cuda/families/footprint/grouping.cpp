@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <list>
-#include <tuple>
 
 namespace raysum::detail::gpu::footprints {
 namespace {

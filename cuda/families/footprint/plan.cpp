@@ -6,6 +6,7 @@
 
 #include "cuda/families/footprint/schedule.hpp"
 #include "cuda/support/plan_parts.hpp"
+#include "src/geometry/footprint_model.hpp"
 
 namespace raysum::detail::gpu::footprints {
 namespace {
@@ -49,7 +50,7 @@ double largest_cell(const VirtualDetector& detector, int rows, int cols, bool in
 class FootprintPlan final : public PlanWithTable {
  public:
   FootprintPlan(const Geometry& geometry, Operation operation, Overlapper overlapper, const PlanOptions& options)
-      : forward_(is_forward(operation)),
+      : forward_(!is_back(operation)),
         interpolates_(interpolates(operation)),
         overlapper_(overlapper),
         window_(window_for(overlapper, options.device)) {
@@ -192,9 +193,8 @@ std::unique_ptr<Plan> make_footprint_plan(const Geometry& geometry, Operation op
 }
 
 void raise_least_bytes(const Geometry& geometry, Traits& traits) {
-  const int slabs = std::ranges::max(geometry.slab_layouts, {}, &SlabLayout::slabs).slabs;
   traits.fixed_bytes += least_workspace(geometry) + kZeros * Index{sizeof(float)};
-  traits.bytes_per_view = slabs * Index{sizeof(VirtualDetector) + sizeof(Placement)};
+  traits.bytes_per_view = most_slabs(geometry) * Index{sizeof(VirtualDetector) + sizeof(Placement)};
 }
 
 }  // namespace raysum::detail::gpu::footprints

@@ -18,10 +18,6 @@ Box<T> box_of(const Strided<T>& array, Index member, const std::array<int, 3>& a
   return box;
 }
 
-constexpr bool is_forward(Operation operation) {
-  return operation == Operation::forward || operation == Operation::spreading;
-}
-
 /// The projections, whether they are the input or the output.
 Box<float> pixels_of(const Operands& operands, Index member, bool forward);
 

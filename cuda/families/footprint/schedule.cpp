@@ -28,8 +28,7 @@ class Scheduler {
   Scheduler(const Geometry& geometry, bool forward, std::optional<Window> window, Index piece_bytes)
       : geometry_(geometry), forward_(forward), window_(window), piece_bytes_(piece_bytes) {
     std::vector<VirtualDetector>& all = schedule_.detectors;
-    for (int view = 0; view < geometry.views(); ++view)
-      std::ranges::copy(virtual_detectors(geometry, view), std::back_inserter(all));
+    all = virtual_detectors(geometry);
     std::ranges::stable_sort(all, {}, slab_key);
     for (Range range; range.end < std::ssize(all);) {
       const auto past = std::ranges::upper_bound(all, slab_key(all[range.end]), {}, slab_key);

@@ -36,10 +36,8 @@ Geometry scan_of_cells(const Geometry& geometry, std::span<const VirtualDetector
 class SharingPlan final : public PlanWithTable {
  public:
   SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index inner_piece_bytes)
-      : forward_(is_forward(operation)), interpolates_(interpolates(operation)) {
-    std::vector<VirtualDetector> detectors;
-    for (int view = 0; view < geometry.views(); ++view)
-      std::ranges::copy(virtual_detectors(geometry, view), std::back_inserter(detectors));
+      : forward_(!is_back(operation)), interpolates_(interpolates(operation)) {
+    std::vector<VirtualDetector> detectors = virtual_detectors(geometry);
     if (detectors.empty()) return;
     for (int k = 0; k < 2; ++k) {
       for (const VirtualDetector& detector : detectors) size_[k] = std::max(size_[k], detector.size[k]);
@@ -95,16 +93,15 @@ class SharingPlan final : public PlanWithTable {
   struct Block {
     Range views;
     std::unique_ptr<Plan> plan;
-    TableArray<unsigned> table;
+    TableArray<std::byte> table;
     Resampling resampling;
   };
 
   [[nodiscard]] Index view_cells() const { return Index{size_[0]} * in_whole_tiles(size_[1]); }
 
   void add_block(Range views, std::unique_ptr<Plan> plan, const Resampling& resampling) {
-    std::vector<unsigned> words(plan->table().size() / sizeof(unsigned));
-    std::ranges::copy(plan->table(), std::as_writable_bytes(std::span(words)).begin());
-    blocks_.push_back({views, std::move(plan), add_to_table(words), resampling});
+    const TableArray<std::byte> table = add_to_table(plan->table());
+    blocks_.push_back({views, std::move(plan), table, resampling});
   }
 
   void run_block(Dispatcher& dispatcher, const Operands& operands, Index member, const Block& block) const {
@@ -117,15 +114,10 @@ class SharingPlan final : public PlanWithTable {
                                       .cells = cells.data,
                                       .pixels = pixels_of(operands, member, forward_),
                                       .interpolates = interpolates_};
-    const auto one_member = [&](auto array) {
-      array.data += member * array.stride[0];
-      array.shape[0] = 1;
-      return array;
-    };
-    const Operands inner{.input = forward_ ? one_member(operands.input) : cells.read_only(),
-                         .output = forward_ ? cells : one_member(operands.output),
+    const Operands inner{.input = forward_ ? operands.input.members(member, 1) : cells.read_only(),
+                         .output = forward_ ? cells : operands.output.members(member, 1),
                          .accumulate = !forward_ && (operands.accumulate || block.views.begin > 0),
-                         .table = reinterpret_cast<const std::byte*>(block.table.in(operands)),
+                         .table = block.table.in(operands),
                          .workspace = operands.workspace + cell_bytes_};
     if (!forward_) block.resampling.to_cells(dispatcher, arguments, inner.workspace, Storage::rows);
     const int streams = block.plan->needs(1).streams;

@@ -14,7 +14,7 @@ constexpr int kStrips = kSide / 16;
 
 using TileSums = float[kStrips][kGroups][4];
 
-/// Forward, a step's factor is 1 / width^2. The steps leave out that of this width, which parallel beams have.
+/// Forward, a step's factor is 1 / width^2. The steps leave out that of this width, which tilted parallel beams have.
 constexpr float kUsualWidth = 0.8F;
 
 __device__ __forceinline__ float gain_for(float width) {

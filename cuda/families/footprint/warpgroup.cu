@@ -57,7 +57,7 @@ __device__ __forceinline__ void stage(const OverlapArguments& args, Range inputs
   Step& step = slot.steps[lane_index() / 4];
   Corner ahead{};
   for (int input = inputs.begin, turn = 0; input <= inputs.end; input += kHopperSlots, ++turn) {
-    if (turn % 4 == 0) {  // Products wait for doubles, so each of the four lanes places the tile in another input.
+    if (turn % 4 == 0) {  // Placing the tile takes doubles, so each of the four lanes does it for another input.
       const int own = input + strip * kHopperSlots;
       ahead = own < inputs.end ? tile.corner_in(args, own) : Corner{};
     }

@@ -44,9 +44,8 @@ class FootprintNormPlan final : public PlanWithTable {
 };
 
 void raise_to_table_bytes(const Geometry& geometry, Traits& traits) {
-  const int slabs = std::ranges::max(geometry.slab_layouts, {}, &SlabLayout::slabs).slabs;
   traits.bytes_per_view =
-      std::max(traits.bytes_per_view, slabs * Index{sizeof(VirtualDetector)} + Index{sizeof(Range)});
+      std::max(traits.bytes_per_view, most_slabs(geometry) * Index{sizeof(VirtualDetector)} + Index{sizeof(Range)});
 }
 
 std::optional<Offer> offer(const Geometry& geometry, Operation operation, const PlanOptions& /*options*/) {

@@ -46,16 +46,9 @@ void back_project(const Machine& machine, const Geometry& geometry, Operation op
   });
 }
 
-template <class T>
-Strided<T> member_of(Strided<T> batch, Index member) {
-  batch.data += member * batch.stride[0];
-  batch.shape[0] = 1;
-  return batch;
-}
-
 Plan plan(const Geometry& geometry, Operation operation) {
   if (geometry.model() != Model::footprint || operation == Operation::squared_row_norms) return {};
-  const auto run = operation == Operation::forward || operation == Operation::spreading ? project : back_project;
+  const auto run = is_back(operation) ? back_project : project;
   return [&geometry, operation, run](const Machine& machine, const Input& input, const Output& output) {
     // As long as there is a member for every thread, the threads need not wait for each other within one.
     const Index members = input.shape[0];
@@ -63,10 +56,10 @@ Plan plan(const Geometry& geometry, Operation operation) {
     Machine alone = machine;
     alone.threads = 1;
     machine.for_each(apart, 10. * static_cast<double>(input.size() + output.size()), [&](Index member) {
-      run(alone, geometry, operation, member_of(input, member), member_of(output, member));
+      run(alone, geometry, operation, input.members(member, 1), output.members(member, 1));
     });
     for (Index member = apart; member < members; ++member)
-      run(machine, geometry, operation, member_of(input, member), member_of(output, member));
+      run(machine, geometry, operation, input.members(member, 1), output.members(member, 1));
   };
 }
 
