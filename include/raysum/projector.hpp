@@ -40,7 +40,8 @@ struct ProjectorOptions {
   /// 2D).
   int voxel_supersampling = 1;
 
-  /// By default Raysum chooses, and takes Joseph's.
+  /// By default the footprint model for 3D scans whose slices cannot share weights, where it serves. `Precision::exact`
+  /// and supersampling of either kind keep Joseph's.
   std::optional<Model> model{};
 };
 
@@ -105,7 +106,7 @@ class RAYSUM_API Projector {
   /// For each view, the gradient of <A volume, projections> with respect to its vectors, summed over the batch. For
   /// the gradient of a loss, pass as `projections` its gradient with respect to A volume. On a kink of the
   /// interpolation, the mean of both slopes counts. Device arrays are read after the work in `stream`; the call waits.
-  /// For Joseph's model only.
+  /// A is by Joseph's model, so a projector that was asked for the footprint model refuses.
   [[nodiscard]] std::vector<ViewGradient> geometry_gradient(const InputView& volume, const InputView& projections,
                                                             Stream stream = nullptr) const;
 

@@ -5,7 +5,7 @@ classdef Projector
     %   Volumes have size [nx ny nz] and projections [cols rows views]; further axes are a batch. Results are single.
     %
     %   device               'auto' (a GPU if one is usable), 'cpu', 'cuda', 'cuda:N', or a cell array of 'cuda:N'
-    %   model                'joseph', the default, or 'footprint'
+    %   model                'joseph' or 'footprint'; by default chosen from the geometry
     %   precision            'fast' (may use tensor cores; error at most 3e-4, with footprints 1.5e-3) or 'exact' (3e-5)
     %   supersampling        Averages n x n rays for each pixel, or [cols rows] rays, or n in 2D. By default one,
     %                        and more where voxels inside the beam would fall between the rays

@@ -19,8 +19,8 @@ Input broadcast(Input array, const Index (&shape)[4]) {
   return array;
 }
 
-std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, const InputView& projections, Index batch,
-                                Stream stream) {
+std::vector<ViewSums> sum_views(const Operator& a, const Geometry& geometry, const InputView& volume,
+                                const InputView& projections, Index batch, Stream stream) {
   const int ndim = a.grid().ndim();
   const BatchArray<const float> x("volume", volume, Space::volume, volume.shape(), ndim);
   const BatchArray<const float> g("projections", projections, Space::projections, projections.shape(), ndim);
@@ -29,7 +29,6 @@ std::vector<ViewSums> sum_views(const Operator& a, const InputView& volume, cons
   const bool g_on_gpu = choice.add("projections", projections.device(), g.first());
   const ExecutionTarget target = choice.target(a.backends(), stream, !x_on_gpu, !g_on_gpu);
 
-  const Geometry& geometry = a.geometry();
   const std::unique_ptr<WorkQueue> queue = target.backends.front()->begin(target.stream);
   const Input voxels =
       broadcast(x.as_input(*queue, target.stages_input), {batch, geometry.size[2], geometry.size[1], geometry.size[0]});
@@ -46,14 +45,13 @@ std::vector<ViewGradient> Projector::geometry_gradient(const InputView& volume, 
                                                        Stream stream) const {
   return reporting_memory([&] {
     const Operator& a = *operator_;
-    if (a.geometry().model() == Model::footprint)
-      refuse_argument("model", "is the footprint model, which has no geometry_gradient. Joseph's has.");
+    const SharedGeometry geometry = a.josephs_geometry();
     const Index batch = members_of(a.shapes(), volume, projections);
     std::vector<ViewGradient> gradients(a.scan().views());
     if (batch == 0) return gradients;
-    const std::vector<ViewSums> sums = sum_views(a, volume, projections, batch, stream);
+    const std::vector<ViewSums> sums = sum_views(a, *geometry, volume, projections, batch, stream);
     for (Index view = 0; view < a.scan().views(); ++view)
-      gradients[view] = view_gradient(a.grid(), a.scan(), a.geometry(), view, sums[view]);
+      gradients[view] = view_gradient(a.grid(), a.scan(), *geometry, view, sums[view]);
     return gradients;
   });
 }

@@ -9,6 +9,7 @@
 #include "src/geometry/subset.hpp"
 #include "src/operators/array_checks.hpp"
 #include "src/operators/device_choice.hpp"
+#include "src/support/message.hpp"
 
 namespace raysum::detail {
 namespace {
@@ -73,6 +74,12 @@ ProjectorOptions Operator::options_for(const Scan& scan) const {
   ProjectorOptions options = given_;
   options.model = Model::joseph;
   return options;
+}
+
+SharedGeometry Operator::josephs_geometry() const {
+  if (geometry_->model() == Model::joseph) return geometry_;
+  if (given_.model) refuse_argument("model", "is the footprint model, which has no geometry_gradient. Joseph's has.");
+  return std::make_shared<const Geometry>(lower(grid_, scan_, std::nullopt));
 }
 
 Projector Operator::slab(const Projector& whole, IndexRange slices, IndexRange rows) {

@@ -63,6 +63,10 @@ class Operator {
   [[nodiscard]] Memo& memo() const { return *memo_; }
   [[nodiscard]] const Shapes& shapes() const { return shapes_; }
 
+  /// For geometry gradients: the rays that it would have if Raysum had not chosen the footprint model. Refuses a caller
+  /// who asked for that model.
+  [[nodiscard]] SharedGeometry josephs_geometry() const;
+
   /// The ranks among which it is distributed, or null in a process that works alone.
   [[nodiscard]] const RankGroup* ranks() const { return ranks_.get(); }
 

@@ -40,8 +40,8 @@ class Projector(Operator):
             one is usable, and else the CPU. A list of "cuda:N" spreads the work on host arrays over those GPUs.
             The ``device`` of an array of PyTorch, JAX, CuPy or NumPy stands for its name.
         model: "joseph" samples each plane of voxels once for each ray. "footprint" takes the mean over the area that a
-            pixel covers there; it is for 3D scans, and takes no supersampling. By default Raysum chooses, and takes
-            Joseph's.
+            pixel covers there; it is for 3D scans, and takes no supersampling. By default cone beams and tilted or
+            rolled parallel beams take it where it serves, unless ``precision`` is "exact" or a supersampling is given.
         precision: "fast" may use tensor cores, with a relative error of at most 3e-4, or 1.5e-3 under the footprint
             model. "exact" is float32 throughout, with at most 3e-5.
         supersampling: Averages n x n evenly spaced rays per pixel, or (rows, cols) rays, or n in 2D. By default one,
