@@ -1,5 +1,5 @@
-// Times each kernel of the footprint family on a cube, and holds the result against that of the float32 kernels.
-// Usage: footprint_steps KERNELS:N:VIEWS:WIDTHS:TILT:ROLL ...    See README.md.
+// Times each kernel of the footprint family on a cube or a flat box, and holds the result against that of the float32
+// kernels. Usage: footprint_steps KERNELS:N:VIEWS:WIDTHS:TILT:ROLL[:SLICES[:BATCH]] ...    See README.md.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
@@ -89,8 +89,8 @@ class Stopwatch final : public Dispatcher {
                                  static_cast<int>(shape.shared_bytes)));
     }
     void* list[] = {const_cast<void*>(arguments)};
-    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks), dim3(shape.threads), list, shape.shared_bytes,
-                           stream_of(stream)));
+    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks, shape.members), dim3(shape.threads), list,
+                           shape.shared_bytes, stream_of(stream)));
     if (times_each_) mark(kernel.name);
   }
 
@@ -100,13 +100,16 @@ class Stopwatch final : public Dispatcher {
 
 struct Problem {
   std::string kernels;
-  Index side = 0, views = 0;
+  Index side = 0, views = 0, slices = 0, batch = 1;
   double widths = 0, tilt = 0, roll = 0;
 
   explicit Problem(std::string words) {
     std::ranges::replace(words, ':', ' ');
-    if (!(std::istringstream(words) >> kernels >> side >> views >> widths >> tilt >> roll))
-      throw std::invalid_argument("A problem is KERNELS:N:VIEWS:WIDTHS:TILT:ROLL.");
+    std::istringstream fields(words);
+    if (!(fields >> kernels >> side >> views >> widths >> tilt >> roll))
+      throw std::invalid_argument("A problem is KERNELS:N:VIEWS:WIDTHS:TILT:ROLL[:SLICES[:BATCH]].");
+    slices = side;
+    fields >> slices >> batch;
   }
 
   [[nodiscard]] Geometry geometry() const {
@@ -115,11 +118,11 @@ struct Problem {
     const std::vector<double> zeros(views);
     const double distance = widths * static_cast<double>(side);
     const Scan one = widths == 0
-                         ? parallel_beam(zeros, {side, side})
-                         : cone_beam(zeros, {side, side}, {.source_distance = distance, .detector_distance = 0});
+                         ? parallel_beam(zeros, {slices, side})
+                         : cone_beam(zeros, {slices, side}, {.source_distance = distance, .detector_distance = 0});
     const Scan scan =
         one.corrected({.roll = roll * kDegree}).rotated(tilt * kDegree, {.axis = {1, 0, 0}}).rotated(angles);
-    return lower_by_model(Grid({side, side, side}), scan, {.model = Model::footprint});
+    return lower_by_model(Grid({slices, side, side}), scan, {.model = Model::footprint});
   }
 };
 
@@ -142,7 +145,7 @@ std::shared_ptr<float> device_noise(Index count) {
 // Returns a part of the output.
 std::vector<float> run(const Plan& plan, const Input& input, const Output& output, bool is_timed) {
   const auto table = device_array<std::byte>(plan.table().size());
-  const auto workspace = device_array<std::byte>(plan.needs(1).workspace_bytes);
+  const auto workspace = device_array<std::byte>(plan.needs(output.shape[0]).workspace_bytes);
   check(cudaMemcpy(table.get(), plan.table().data(), plan.table().size(), cudaMemcpyDefault));
   const auto time = [&](bool each) {
     Stopwatch stopwatch(each);
@@ -151,9 +154,9 @@ std::vector<float> run(const Plan& plan, const Input& input, const Output& outpu
   };
   time(false);
   if (is_timed) {
-    std::printf(" %.2f ms, %zu MB:", time(false)["all"], plan.needs(1).workspace_bytes >> 20);
+    std::printf(" %.3f ms, %zu MB:", time(false)["all"], plan.needs(output.shape[0]).workspace_bytes >> 20);
     for (const auto& [name, milliseconds] : time(true)) {
-      if (name != "all") std::printf(" %s %.2f", name.c_str(), milliseconds);
+      if (name != "all") std::printf(" %s %.3f", name.c_str(), milliseconds);
     }
   }
   std::vector<float> part(std::min(output.size(), kCompared));
@@ -168,15 +171,20 @@ void measure(const Problem& problem, Operation operation) {
   const Geometry geometry = problem.geometry();
   const Index n = problem.side;
   const bool forward = operation == Operation::forward;
-  const auto from = device_noise((forward ? n : problem.views) * n * n);
-  const auto to = device_array<float>((forward ? problem.views : n) * n * n);
-  const Input input = contiguous(from.get(), {1, forward ? n : problem.views, n, n}).read_only();
-  const Output output = contiguous(to.get(), {1, forward ? problem.views : n, n, n});
+  const Strided<float> volume = contiguous<float>(nullptr, {problem.batch, problem.slices, n, n});
+  const Strided<float> projections = contiguous<float>(nullptr, {problem.batch, problem.views, problem.slices, n});
+  Input input = (forward ? volume : projections).read_only();
+  Output output = forward ? projections : volume;
+  const auto from = device_noise(input.size());
+  const auto to = device_array<float>(output.size());
+  input.data = from.get();
+  output.data = to.get();
   const auto plan = [&](std::string_view kernels, int shared_bytes) {
     return make_plan(
         geometry, operation,
         {.device = {shared_bytes, device.major >= 8, 10 * device.major + device.minor == kWarpgroupCapability},
          .forced = forced_by(kernels),
+         .batched = problem.batch > 1,
          .piece_bytes = ample_piece_bytes(geometry)});
   };
   const bool is_in_kb = problem.kernels == "64" || problem.kernels == "99";
@@ -185,7 +193,7 @@ void measure(const Problem& problem, Operation operation) {
       run(is_in_kb ? *plan("tensor", std::stoi(problem.kernels) << 10)
                    : *plan(problem.kernels, static_cast<int>(device.sharedMemPerBlockOptin)),
           input, output, true);
-  if (static_cast<double>(problem.views * n * n * n) <= kMostComparedUpdates) {
+  if (static_cast<double>(problem.views * volume.size()) <= kMostComparedUpdates) {
     const std::vector<float> exact = run(*plan("float32", 0), input, output, false);
     double error = 0;
     double norm = 0;

@@ -19,7 +19,6 @@ constexpr Index kMaxLoneImages = kNarrowGroup / 4;
 constexpr double kMaxTinyUpdates = 2e6;
 constexpr double kMaxSmallUpdates = 2e7;
 
-constexpr Index kLeastFootprintPiece = Index{1} << 20;
 constexpr Index kMostFootprintPiece = Index{3} << 29;  // so that arrays can fill most of a card
 
 bool is_worth_tuning(Operation operation, Load load) {
@@ -58,7 +57,7 @@ Index ample_piece_bytes(const Geometry& geometry) {
   if (geometry.model() == Model::joseph) return PlanOptions{}.piece_bytes;
   const Index voxels = Index{geometry.size[0]} * geometry.size[1] * geometry.size[2];
   const Index pixels = Index{geometry.views()} * geometry.rows * geometry.cols;
-  return std::clamp(voxels + pixels, kLeastFootprintPiece, kMostFootprintPiece);
+  return std::clamp(voxels + pixels, PlanOptions{}.piece_bytes, kMostFootprintPiece);
 }
 
 std::string_view forced_by(std::string_view value) {

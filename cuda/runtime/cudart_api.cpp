@@ -198,8 +198,8 @@ cudaError_t CudartApi::wait(cudaStream_t stream, cudaEvent_t event) {
 
 cudaError_t CudartApi::launch(const KernelInfo& kernel, LaunchShape shape, const void* arguments, cudaStream_t stream) {
   void* list[] = {const_cast<void*>(arguments)};
-  return consumed(
-      cudaLaunchKernel(kernel.entry, dim3(shape.blocks), dim3(shape.threads), list, shape.shared_bytes, stream));
+  return consumed(cudaLaunchKernel(kernel.entry, dim3(shape.blocks, shape.members), dim3(shape.threads), list,
+                                   shape.shared_bytes, stream));
 }
 
 cudaError_t CudartApi::zero(void* data, std::size_t bytes, cudaStream_t stream) {

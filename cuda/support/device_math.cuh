@@ -10,9 +10,12 @@ __device__ __forceinline__ int thread_index() { return static_cast<int>(threadId
 __device__ __forceinline__ int lane_index() { return static_cast<int>(threadIdx.x % 32); }
 __device__ __forceinline__ int warp_index() { return static_cast<int>(threadIdx.x / 32); }
 
-/// Unfolds the block index into coordinates, the fastest first.
+/// Unfolds the block index, or a number that is made from it, into coordinates, the fastest first.
 class BlockDigits {
  public:
+  __device__ BlockDigits() : rest_(blockIdx.x) {}
+  __device__ explicit BlockDigits(unsigned number) : rest_(number) {}
+
   __device__ int next(int count) {
     const unsigned digit = rest_ % static_cast<unsigned>(count);
     rest_ /= static_cast<unsigned>(count);
@@ -22,7 +25,7 @@ class BlockDigits {
   [[nodiscard]] __device__ int last() const { return static_cast<int>(rest_); }
 
  private:
-  unsigned rest_ = blockIdx.x;
+  unsigned rest_;
 };
 
 struct Floor {

@@ -18,6 +18,13 @@ __device__ __forceinline__ T* shared_memory() {
   return reinterpret_cast<T*>(dynamic_shared);
 }
 
+/// See `LaunchShape::members`. It is read anew each time, so that no address that follows from it stays in registers.
+__device__ __forceinline__ unsigned member_index() {
+  unsigned index;
+  asm volatile("mov.u32 %0, %%ctaid.y;" : "=r"(index));
+  return index;
+}
+
 /// Starts to copy 16 bytes to shared memory, or to write zeros there; then `from` is not read.
 __device__ __forceinline__ void copy_async(float* to, const float* from, bool zeros) {
 #if __CUDA_ARCH__ >= 800

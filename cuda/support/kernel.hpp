@@ -14,11 +14,12 @@ struct KernelInfo {
 template <class Arguments>
 struct Kernel : KernelInfo {};
 
-/// A one-dimensional launch. Kernels unfold the block index themselves, so no axis is limited to 65,535.
+/// Kernels unfold the block index themselves, so no axis is limited to 65,535.
 struct LaunchShape {
   unsigned blocks = 0;
   unsigned threads = 0;
   unsigned shared_bytes = 0;  ///< Dynamic shared memory.
+  unsigned members = 1;       ///< Of a batch, each of which gets all blocks. At most 65,535.
 };
 
 }  // namespace raysum::detail::gpu

@@ -13,9 +13,9 @@ namespace raysum::detail::gpu {
 /// Every array in a table or a workspace starts at a multiple of 256 bytes.
 inline Index aligned(Index bytes) { return ceil_div<Index>(bytes, 256) * 256; }
 
-inline LaunchShape launch_shape(Index blocks, int threads, unsigned shared_bytes) {
+inline LaunchShape launch_shape(Index blocks, int threads, unsigned shared_bytes, Index members = 1) {
   if (blocks > 0x7FFFFFFF) refuse("The arrays are too large for one GPU: a launch would need ", blocks, " blocks.");
-  return {static_cast<unsigned>(blocks), static_cast<unsigned>(threads), shared_bytes};
+  return {static_cast<unsigned>(blocks), static_cast<unsigned>(threads), shared_bytes, static_cast<unsigned>(members)};
 }
 
 /// Part `index` of `whole`, cut into `parts` of nearly equal size.
@@ -33,6 +33,7 @@ class MemberRuns {
         member_bytes_(member_bytes) {}
 
   [[nodiscard]] Index count() const { return count_; }
+  [[nodiscard]] Index members() const { return members_; }
   [[nodiscard]] Index first(Index run) const { return run * members_; }
   [[nodiscard]] Index bytes() const { return aligned(members_ * member_bytes_); }
 

@@ -332,8 +332,9 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Cones, ::testing::ValuesIn(kGpuTargets), ::testing
 
 TEST(CpuKernels, FollowTheVectors) {
   const auto family = [](const Scan& scan) {
-    const std::string text =
-        Projector(scan.ndim() == 2 ? Grid({4, 4}) : Grid({4, 4, 4}), scan, {Device::cpu()}).describe();
+    const std::string text = Projector(scan.ndim() == 2 ? Grid({4, 4}) : Grid({4, 4, 4}), scan,
+                                       {.device = Device::cpu(), .model = Model::joseph})
+                                 .describe();
     return text.substr(text.find("), ") + 3);
   };
   ConeBeamOptions options = at_distances(20, 10, 1., true);

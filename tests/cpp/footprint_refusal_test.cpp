@@ -83,6 +83,21 @@ TEST(FootprintRefusals, WhatOnlyJosephsModelHas) {
       "the footprint model, which has no geometry_gradient"));
 }
 
+TEST(FootprintRefusals, NoneWhereRaysumHasChosenTheModel) {
+  const Grid grid({4, 4, 4});
+  const Projector chosen(grid, one_cone(20), {.device = Device::cpu()});
+  const Projector josephs(grid, one_cone(20), {.device = Device::cpu(), .model = Model::joseph});
+  ASSERT_EQ(chosen.options().model, Model::footprint);
+  const Floats x = oracle::noise(grid.size(), 1);
+  const Floats y = oracle::noise(chosen.scan().size(), 2);
+  const auto gradient = [&](const Projector& a) {
+    return a.geometry_gradient({x.data(), grid.shape()}, {y.data(), a.scan().shape()});
+  };
+  EXPECT_EQ(gradient(chosen), gradient(josephs));
+  EXPECT_EQ(chosen.with_scan(one_cone(30)).options().model, Model::footprint);
+  EXPECT_EQ(chosen.with_scan(one_cone(1)).options().model, Model::joseph);
+}
+
 TEST(FootprintRefusals, AModelThatDoesNotExist) {
   EXPECT_TRUE(blames_model(
       [] {

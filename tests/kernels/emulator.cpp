@@ -19,6 +19,7 @@ namespace raysum::detail::gpu {
 
 thread_local constinit LaunchIndex threadIdx{};
 thread_local constinit LaunchIndex blockIdx{};
+thread_local constinit LaunchIndex gridDim{};
 
 namespace {
 
@@ -392,8 +393,11 @@ void raysum::testing::run_emulated(const detail::gpu::KernelInfo& kernel, detail
   state.kernel = reinterpret_cast<void (*)(const void*)>(const_cast<void*>(kernel.entry));
   state.arguments = arguments;
   if (state.fibers.size() < shape.threads) state.fibers.resize(shape.threads);
-  for (blockIdx.x = 0; blockIdx.x < shape.blocks; ++blockIdx.x) {
-    state.shared.assign(shape.shared_bytes / sizeof(float4), {NAN, NAN, NAN, NAN});
-    run_block(shape.threads);
+  gridDim = {shape.blocks, shape.members};
+  for (blockIdx.y = 0; blockIdx.y < shape.members; ++blockIdx.y) {
+    for (blockIdx.x = 0; blockIdx.x < shape.blocks; ++blockIdx.x) {
+      state.shared.assign(shape.shared_bytes / sizeof(float4), {NAN, NAN, NAN, NAN});
+      run_block(shape.threads);
+    }
   }
 }

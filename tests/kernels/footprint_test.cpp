@@ -137,6 +137,12 @@ TEST_P(Footprints, RolledParallelBeamsShareTheirWeights) {
   }
 }
 
+// Back, the views past 30 degrees are enough for blocks of their own.
+TEST_P(Footprints, SteepViewsOfARolledParallelBeam) {
+  shares_slices_ = true;
+  check({Grid({3, 5, 6}), parallel_beam(angles(160, kPi), {4, 8}).corrected({.roll = 0.05})});
+}
+
 // The slices lie along y of some virtual detectors and along z of others, so they form no ideal scan.
 TEST_P(Footprints, ParallelBeamsRolledEveryWay) {
   shares_slices_ = true;
@@ -166,6 +172,22 @@ TEST_P(Footprints, BatchesAddInTheLeastPieces) {
   const Case c{.grid = Grid({7, 9, 6}), .scan = cone(angles(3, 4), {8, 11}, 20), .batch = 2, .piece_bytes = 1};
   check(c, Operation::forward, 0.5F);
   check(c, Operation::adjoint, 0.5F);
+}
+
+// Five members pass in runs of three and two.
+TEST_P(Footprints, BatchesShareTheirLaunches) {
+  Case c{.grid = Grid({7, 9, 6}), .scan = cone(angles(3, 4), {8, 11}, 20), .batch = 5, .piece_bytes = 1 << 20};
+  for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+    const auto bytes_of = [&](Index batch) {
+      const PlanOptions options = forcing(GetParam().family, {.device = limits_, .piece_bytes = c.piece_bytes});
+      return static_cast<Index>(make_plan(geometry_of(c), operation, options)->needs(batch).workspace_bytes);
+    };
+    c.piece_bytes = 1 << 20;
+    const Index member = bytes_of(2) - bytes_of(1);
+    c.piece_bytes = 3 * member;
+    EXPECT_EQ(bytes_of(5), bytes_of(1) + 2 * member);
+    check(c, operation);
+  }
 }
 
 // Rounding must not add up from plane to plane where cells keep their width.
@@ -226,6 +248,19 @@ TEST_P(Footprints, ANanStaysNearItsRays) {
   }
 }
 
+TEST_P(Footprints, ANanLeavesTheOtherMembersAsTheyAre) {
+  const Case c{.grid = Grid({7, 9, 6}), .scan = cone(angles(2, 3), {8, 11}, 20), .batch = 2};
+  for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+    std::vector<float> input = oracle::noise(input_size(c, operation), 6);
+    const std::vector<float> clean = apply(c, operation, input);
+    std::fill_n(input.begin(), input.size() / 2, NAN);
+    const std::vector<float> output = apply(c, operation, input);
+    const Index half = std::ssize(output) / 2;
+    EXPECT_TRUE(std::any_of(output.begin(), output.begin() + half, [](float value) { return std::isnan(value); }));
+    EXPECT_TRUE(std::equal(output.begin() + half, output.end(), clean.begin() + half));
+  }
+}
+
 TEST_P(Footprints, RandomScans) {
   std::mt19937 random(7);
   const auto between = [&](double low, double high) {
@@ -266,7 +301,9 @@ TEST(FootprintPlans, TheWorkspaceIsSmallerThanInputAndOutput) {
     const Geometry geometry = geometry_of(c);
     for (const Operation operation : {Operation::forward, Operation::adjoint}) {
       const auto plan = make_plan(geometry, operation, {.device = kHopper, .piece_bytes = ample_piece_bytes(geometry)});
-      EXPECT_LT(plan->needs(3).workspace_bytes + plan->table().size(), 4 * (c.grid.size() + c.scan.size()));
+      for (const Index batch : {1, 3})
+        EXPECT_LT(plan->needs(batch).workspace_bytes + plan->table().size(),
+                  4 * batch * (c.grid.size() + c.scan.size()));
     }
   }
 }

@@ -32,7 +32,8 @@ class DefaultStreamDispatcher final : public Dispatcher {
     check(cudaFuncSetAttribute(kernel.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(shape.shared_bytes)));
     void* list[] = {const_cast<void*>(arguments)};
-    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks), dim3(shape.threads), list, shape.shared_bytes, nullptr));
+    check(cudaLaunchKernel(kernel.entry, dim3(shape.blocks, shape.members), dim3(shape.threads), list,
+                           shape.shared_bytes, nullptr));
   }
 };
 

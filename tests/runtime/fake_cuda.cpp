@@ -375,7 +375,7 @@ cudaError_t FakeCuda::launch(const KernelInfo& kernel, LaunchShape shape, const 
     const auto limit = shared_limits_.find({device_in_context(), kernel.entry});
     require(limit != shared_limits_.end(), "a kernel is loaded ahead, since loading can wait for the device");
     require(shape.shared_bytes <= limit->second && shape.threads >= 1 && shape.threads <= 1024 &&
-                shape.blocks <= INT32_MAX && kernel.argument_bytes <= 32764,
+                shape.blocks <= INT32_MAX && shape.members <= UINT16_MAX && kernel.argument_bytes <= 32764,
             "a launch keeps within the device's limits");
     std::vector<std::max_align_t> kept(kernel.argument_bytes / sizeof(std::max_align_t) + 1);
     std::memcpy(kept.data(), arguments, kernel.argument_bytes);

@@ -39,11 +39,11 @@ TEST(Filtering, GivesTheResultOfTheCpuWithCufftAndWithout) {
     FakeCuda fake({.run_kernel = run_emulated, .has_cufft = has_cufft});
     for (const Problem& problem : half_acquisitions()) {
       const FbpOptions options{.filter = Filter::hann, .padding = 3};
-      const std::vector<float> x =
-          reconstructed(problem, {problem.grid, problem.scan, {.device = Device::cuda()}}, options);
+      const std::vector<float> x = reconstructed(
+          problem, {problem.grid, problem.scan, {.device = Device::cuda(), .model = problem.model}}, options);
       EXPECT_EQ(count_calls(fake, "execute_fft"), has_cufft ? 2 : 0);
-      const std::vector<float> cpu =
-          reconstructed(problem, {problem.grid, problem.scan, {.device = Device::cpu()}}, options);
+      const std::vector<float> cpu = reconstructed(
+          problem, {problem.grid, problem.scan, {.device = Device::cpu(), .model = problem.model}}, options);
       EXPECT_LT(oracle::relative_error(x, std::vector<double>(cpu.begin(), cpu.end())), 3e-5);
     }
   }

@@ -23,7 +23,7 @@ std::vector<float> positive_data(const Problem& problem) {
 std::vector<float> on_host(const Solver& solver, const Problem& problem, Device device, int iterations = 2) {
   const std::vector<float> y = positive_data(problem);
   std::vector<float> x(problem.grid.size());
-  solver.run({problem.grid, problem.scan, {.device = device}}, {y.data(), problem.scan.shape()},
+  solver.run({problem.grid, problem.scan, {.device = device, .model = problem.model}}, {y.data(), problem.scan.shape()},
              {x.data(), problem.grid.shape()}, {.iterations = iterations});
   return x;
 }
@@ -38,7 +38,7 @@ TEST(SolversOnADevice, MatchTheCpuOnHostAndPitchedArrays) {
     const PitchedArray y(fake, problem.scan.shape(), {3, 1, 5});
     const PitchedArray x(fake, problem.grid.shape(), {3, 1, 5});
     y.set(positive_data(problem));
-    solver.run({problem.grid, problem.scan}, y.view(), x.view(), {.iterations = 2});
+    solver.run({problem.grid, problem.scan, {.model = problem.model}}, y.view(), x.view(), {.iterations = 2});
     EXPECT_FALSE(fake.in_flight());
     EXPECT_EQ(x.get(), got) << solver.name;
     EXPECT_EQ(fake.resources(), 0U);
@@ -96,7 +96,7 @@ TEST(SolversOnADevice, AnyFailureIsReportedAndLeavesNothingBehind) {
 TEST(SolversOnADevice, ALongProjectionComesInPartsWithAPollAfterEach) {
   FakeCuda fake({.run_kernel = run_emulated});
   const Problem problem = tilted();
-  const detail::Operator a(problem.grid, problem.scan, {.device = Device::cuda()});
+  const detail::Operator a(problem.grid, problem.scan, {.device = Device::cuda(), .model = problem.model});
   for (const Operation operation : {Operation::forward, Operation::adjoint}) {
     const Call call(fake, problem, operation);
     const auto array = [](const PitchedArray& pitched) {

@@ -38,7 +38,7 @@ TEST(Subsets, HundredsNeedNoMoreStreamsOrWorkspaceThanTheirParent) {
 TEST(Subsets, TheTablesOfDeadOnesAreFreed) {
   FakeCuda fake({.run_kernel = run_emulated});
   const Call part(fake, part_of(tilted(), {3, 1}), Operation::forward);
-  const Projector parent(tilted().grid, tilted().scan, {.device = Device::cuda()});
+  const Projector parent(tilted().grid, tilted().scan, {.device = Device::cuda(), .model = tilted().model});
   part.prepared(parent.subset({3, 1}));
   const std::size_t resources = fake.resources();
   const Index bytes = parent.workspace_bytes();

@@ -340,7 +340,10 @@ TEST(Devices, ATinyCallIsOneLaunchAndASmallOneTakesOneStream) {
 
 TEST(Devices, TheVectorsChooseTheKernels) {
   const FakeCuda fake({.capabilities = {80}});
-  const auto description = [](const Problem& problem) { return Projector(problem.grid, problem.scan).describe(); };
+  const auto description = [](const Problem& problem) {
+    return Projector(problem.grid, problem.scan, {.model = problem.model}).describe();
+  };
+  EXPECT_EQ(description(footprint_cone()), "cuda:0 (Fake), footprint tensor-core kernels");
   const Scan fan = cone_beam(half_turn(3), {9}, {.source_distance = 90, .detector_distance = 10});
   EXPECT_EQ(description(spread_cone()), "cuda:0 (Fake), upright kernels");
   EXPECT_EQ(description(rolled_cone()), "cuda:0 (Fake), general kernels");

@@ -20,10 +20,17 @@ Overlapper overlapper_for(const PlanOptions& options) {
   return options.forced != "tensor" && has_hopper_kernels(options.device) ? Overlapper::hopper : Overlapper::tensor;
 }
 
+// The sharing plan takes one member at a time, and its launches alone take as long as this many updates.
+bool is_batch_of_small_members(const Geometry& geometry, const PlanOptions& options) {
+  return options.batched &&
+         static_cast<double>(geometry.size[0]) * geometry.size[1] * geometry.size[2] * geometry.views() < 5e8;
+}
+
 std::optional<Offer> offer(const Geometry& geometry, Operation operation, const PlanOptions& options) {
   if (geometry.model() != Model::footprint) return std::nullopt;
   const Overlapper overlapper = overlapper_for(options);
-  const bool shares = options.load == Load::large && options.forced != "general" && runs_within_slices(geometry);
+  const bool shares = options.load == Load::large && options.forced != "general" &&
+                      !is_batch_of_small_members(geometry, options) && runs_within_slices(geometry);
   const auto named = [&](const char* name, double updates_per_second) {
     const auto make_plan = [&geometry, operation, overlapper, shares, &options] {
       std::unique_ptr<Plan> plan = shares ? make_sharing_plan(geometry, operation, options) : nullptr;
@@ -37,10 +44,9 @@ std::optional<Offer> offer(const Geometry& geometry, Operation operation, const 
 }
 
 std::vector<KernelInfo> kernels(const DeviceLimits& device) {
-  std::vector<KernelInfo> all{survey_kernel(),         clear_kernel(),           column_edges_kernel(),
-                              cells_to_means_kernel(), means_to_pixels_kernel(), pixels_to_means_kernel()};
+  std::vector<KernelInfo> all{survey_kernel(), clear_kernel(), cells_to_pixels_kernel()};
   for (const Storage storage : {Storage::halves, Storage::floats, Storage::rows})
-    all.push_back(means_to_cells_kernel(storage));
+    all.push_back(pixels_to_cells_kernel(storage));
   for (const bool either : {false, true}) {
     all.insert(all.end(), {pack_planes_kernel(either), plain_overlap_kernel(either, false),
                            plain_overlap_kernel(either, true), tensor_overlap_kernel(either)});

@@ -1,9 +1,11 @@
 // The kernels of the footprint model. src/geometry/virtual_detector.hpp defines its three steps.
 //
 // An "image" is a voxel plane or a virtual detector. Step 1 reads packed images, which are [z / 8][y][z % 8] in halves
-// or floats. Forward it writes virtual detectors as [y][z] in whole tiles; its transpose adds to the caller's volume.
-// Between steps 2 and 3 lie the "means": one for each column of the real detector and each z.
+// or floats. Forward it writes virtual detectors as rows, [y][z]; its transpose adds to the caller's volume.
+// A launch may take several members of a batch. Each has its own part of the workspace.
 #pragma once
+
+#include <cstddef>
 
 #include "cuda/support/kernel.hpp"
 #include "src/geometry/virtual_detector.hpp"
@@ -19,10 +21,17 @@ inline constexpr int kThreads = 256;  ///< Of every kernel but Hopper's and thos
 /// and so one pair in each four, as a sparse product wants it. The order is its own inverse.
 RAYSUM_HD constexpr int stored_place(int i) { return (i & ~6) | (i & 2) << 1 | (i & 4) >> 1; }
 
-RAYSUM_HD constexpr int in_whole_tiles(int length) { return ceil_div(length, int{kSide}) * kSide; }
+RAYSUM_HD constexpr int row_pitch(int nz) { return ceil_div(nz, 8) * 8; }
 
-/// The elements of a packed image.
-RAYSUM_HD constexpr Index packed_size(int ny, int nz) { return Index{ny} * ceil_div(nz, 8) * 8; }
+/// The elements of an image, packed or in rows.
+RAYSUM_HD constexpr Index image_size(int ny, int nz) { return Index{ny} * row_pitch(nz); }
+
+/// An address for each member of a launch.
+template <class T>
+struct PerMember {
+  T* first;
+  Index stride;
+};
 
 /// What halves need to know of one member of the input.
 struct Survey {
@@ -33,10 +42,10 @@ struct Survey {
 /// Packed halves are scaled to about this size at most, which leaves room for the cubic's overshoot.
 inline constexpr float kPackedSize = 4096;
 
-/// One member of an array, with its axes in the order that a kernel wants.
+/// An array, with its axes in the order that a kernel wants.
 template <class T>
 struct Box {
-  T* data;
+  PerMember<T> data;
   int size[3];
   Index stride[3];
 };
@@ -80,9 +89,9 @@ struct Group {
 
 /// Step 1 or its transpose, between some planes and some virtual detectors.
 struct OverlapArguments {
-  const void* packed;  ///< The planes forward, and else the virtual detectors.
-  float* cells;        ///< The output forward.
-  Box<float> volume;   ///< (plane, y, z), from the first plane on. Forward, only its size counts.
+  PerMember<std::byte> packed;  ///< The planes forward, and else the virtual detectors.
+  PerMember<std::byte> cells;   ///< The output forward.
+  Box<float> volume;            ///< (plane, y, z), from the first plane on. Forward, only its size counts.
   int first_plane;
   const Placement* placements;
   int detectors;
@@ -91,7 +100,7 @@ struct OverlapArguments {
   int blocks[2];         ///< The most of any group.
   Window window;         ///< Without rows if none would do, which leaves all to the plain kernel.
   int size[2];           ///< The most of any virtual detector.
-  const Survey* survey;  ///< Null with floats.
+  const Survey* survey;  ///< One for each member. Null with floats.
   float unit;            ///< What a packed 1 stands for, in units of the survey's scale.
   const float* zeros;    ///< For one column of a window.
 };
@@ -99,7 +108,7 @@ struct OverlapArguments {
 /// In float32, a thread for each output. With halves it runs only where the other two kernels cannot.
 Kernel<OverlapArguments> plain_overlap_kernel(bool forward, bool halves);
 
-/// At most this many blocks take turns at 32 x 8 outputs, so that a launch with nothing to do costs little.
+/// At most about this many blocks take turns at 32 x 8 outputs, so that a launch with nothing to do costs little.
 inline constexpr int kPlainBlocks = 2048;
 inline constexpr int kPlainSharedBytes = 48 * kThreads;
 
@@ -123,52 +132,36 @@ Kernel<Box<float>> clear_kernel();
 /// A block packs 8 planes of 32 x 32 voxels.
 struct PackArguments {
   Box<const float> volume;  ///< (plane, y, z)
-  void* packed;
+  PerMember<std::byte> packed;
   const Survey* survey;
 };
 
 Kernel<PackArguments> pack_planes_kernel(bool halves);
 
-/// The edge of a column on a virtual detector: `y = whole + fraction + slope i`, on line i of `kLines` along z.
-struct alignas(16) ColumnEdge {
-  int whole;
-  float fraction, slope;
-};
-
-/// Columns, their edges and their means are in the order of y, which may be the detector's reversed.
-struct alignas(16) Column {
-  CellRay first_ray;
-  double interpolating_factor;
-  int index;  ///< On the detector.
-};
-
-/// A thread walks along one line for this many outputs, and a block takes so many lines.
-inline constexpr int kStretch = 32;
-inline constexpr int kLines = 128;
-inline constexpr int kStretchBytes = ceil_div((kStretch + 6) * (kLines + 1), 4) * 16;
+/// A warp resamples between this many lines and columns at a time.
+inline constexpr int kLanes = 32;
+inline constexpr int kResampleWarps = 4;
+inline constexpr int kResampleThreads = kLanes * kResampleWarps;
+inline constexpr int kResampleSharedBytes = kResampleWarps * (kLanes + 1) * (16 + 4 * kLanes);
 
 /// Steps 2 and 3, or their transposes, for virtual detectors of different views.
 struct ResampleArguments {
   const VirtualDetector* detectors;
   const Placement* placements;
+  int count;
   int size[2];  ///< The most of any.
-  void* cells;
+  PerMember<std::byte> cells;
   Box<float> pixels;  ///< (view, row, column). Only read by the transposes.
   bool interpolates;
   const Survey* survey = nullptr;
-  double gain = 1;              ///< A pixel's factor is taken times this.
-  float* means = nullptr;       ///< Forward [detector][z][column], and back [detector][column][z].
-  ColumnEdge* edges = nullptr;  ///< [detector][z / kLines][column], with one more than there are columns.
-  Column* columns = nullptr;    ///< [detector][column]
+  double gain = 1;  ///< A pixel's factor is taken times this.
+  int run = 0;      ///< What one warp writes: so many rows of pixels, or cells along y.
 };
 
 /// Of the cells that the transposes write. As rows they are floats, laid out as the forward projection has them.
 enum class Storage { halves, floats, rows };
 
-Kernel<ResampleArguments> column_edges_kernel();
-Kernel<ResampleArguments> cells_to_means_kernel();
-Kernel<ResampleArguments> means_to_pixels_kernel();
-Kernel<ResampleArguments> pixels_to_means_kernel();
-Kernel<ResampleArguments> means_to_cells_kernel(Storage storage);
+Kernel<ResampleArguments> cells_to_pixels_kernel();
+Kernel<ResampleArguments> pixels_to_cells_kernel(Storage storage);
 
 }  // namespace raysum::detail::gpu::footprints

@@ -31,9 +31,14 @@ struct InputImage {
 template <bool kForward>
 __device__ __forceinline__ InputImage input_image(const OverlapArguments& args, int index) {
   const int(&size)[3] = args.volume.size;
-  if constexpr (kForward) return {index * packed_size(size[1], size[2]), size[1], size[2]};
+  if constexpr (kForward) return {index * image_size(size[1], size[2]), size[1], size[2]};
   const Placement& detector = args.placements[index];
   return {detector.offset, detector.size[0], detector.size[1]};
+}
+
+/// Where a virtual detector's rows are written, forward.
+__device__ __forceinline__ float* own_cells(const OverlapArguments& args, const Placement& detector) {
+  return reinterpret_cast<float*>(of_member(args.cells)) + detector.offset;
 }
 
 template <bool kForward>

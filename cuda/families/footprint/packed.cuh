@@ -11,9 +11,17 @@ namespace raysum::detail::gpu::footprints {
 template <bool kHalves>
 using Packed = std::conditional_t<kHalves, unsigned short, float>;
 
+template <class T>
+__device__ __forceinline__ T* of_member(const PerMember<T>& address) {
+  return address.first + member_index() * address.stride;
+}
+
+__device__ __forceinline__ bool is_spoiled(const Survey* surveys) { return surveys[member_index()].is_spoiled != 0; }
+
 /// A power of two near the input's largest magnitude, whose reciprocal is a normal number too. Floats need none.
-__device__ __forceinline__ float scale_of(const Survey* survey) {
-  return survey == nullptr ? 1.F : __uint_as_float(clamped((survey->largest >> 23) + 1, 1U, 253U) << 23);
+__device__ __forceinline__ float scale_of(const Survey* surveys) {
+  return surveys == nullptr ? 1.F
+                            : __uint_as_float(clamped((surveys[member_index()].largest >> 23) + 1, 1U, 253U) << 23);
 }
 
 /// Where the 8 values from (y, z) on lie in an image of `ny` rows, for a multiple z of 8.

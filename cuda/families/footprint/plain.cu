@@ -80,8 +80,8 @@ __device__ float sum_over_inputs(const OverlapArguments& args, int output, int y
     for (int i = 0; i < count; ++i) {
       const Origin origin = origins[i];
       if (origin.width == 0) continue;
-      const float part =
-          sum_of_overlaps<kHalves>(args.packed, origin, static_cast<float>(own_y), static_cast<float>(own_z));
+      const float part = sum_of_overlaps<kHalves>(of_member(args.packed), origin, static_cast<float>(own_y),
+                                                  static_cast<float>(own_z));
       sum += kForward ? part * reciprocal(origin.width * origin.width) : part;
     }
   }
@@ -90,11 +90,11 @@ __device__ float sum_over_inputs(const OverlapArguments& args, int output, int y
 
 template <bool kForward, bool kHalves>
 __global__ __launch_bounds__(kThreads) void plain_overlaps(const __grid_constant__ OverlapArguments args) {
-  if (kHalves && args.window.rows > 0 && args.survey->is_spoiled == 0) return;
+  if (kHalves && args.window.rows > 0 && !is_spoiled(args.survey)) return;
   const Box<float>& volume = args.volume;
   const int most[2] = {kForward ? args.size[0] : volume.size[1], kForward ? args.size[1] : volume.size[2]};
   const int images = kForward ? args.detectors : volume.size[0];
-  for (Index turn = BlockDigits().last(); turn < plain_turns(images, most[0], most[1]); turn += kPlainBlocks) {
+  for (Index turn = BlockDigits().last(); turn < plain_turns(images, most[0], most[1]); turn += gridDim.x) {
     const auto image = static_cast<int>(turn % images);
     const auto top = static_cast<int>(turn / images % ceil_div(most[0], 32)) * 32;
     const auto left = static_cast<int>(turn / images / ceil_div(most[0], 32)) * 8;
@@ -106,9 +106,9 @@ __global__ __launch_bounds__(kThreads) void plain_overlaps(const __grid_constant
     const int z = left + thread_index() % 8;
     if (y >= ny || z >= nz) continue;
     if constexpr (kForward) {
-      args.cells[args.placements[image].offset + Index{y} * in_whole_tiles(nz) + z] = sum;
+      own_cells(args, args.placements[image])[Index{y} * row_pitch(nz) + z] = sum;
     } else {
-      volume.data[image * volume.stride[0] + y * volume.stride[1] + z * volume.stride[2]] += sum;
+      of_member(volume.data)[image * volume.stride[0] + y * volume.stride[1] + z * volume.stride[2]] += sum;
     }
   }
 }

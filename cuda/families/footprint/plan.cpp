@@ -1,4 +1,4 @@
-// One stream takes the members of a batch in turn, and the slabs of each.
+// One stream takes the slabs in turn, for as many members of a batch at a time as fit a piece.
 #include "cuda/families/footprint/plan.hpp"
 
 #include <algorithm>
@@ -12,6 +12,7 @@ namespace raysum::detail::gpu::footprints {
 namespace {
 
 constexpr int kZeros = 4 * kHopperWindow.rows;
+constexpr Index kMostMembers = 1024;  // of a launch
 
 std::optional<Window> window_for(Overlapper overlapper, const DeviceLimits& device) {
   if (overlapper == Overlapper::plain) return std::nullopt;
@@ -20,9 +21,9 @@ std::optional<Window> window_for(Overlapper overlapper, const DeviceLimits& devi
 }
 
 template <class T>
-Box<T> planes_of(const Strided<T>& volume, Index member, const Slab& slab, Range planes) {
-  Box<T> box = box_of(volume, member, {array_axis(slab.axes[0]), array_axis(slab.axes[1]), array_axis(slab.axes[2])});
-  box.data += planes.begin * box.stride[0];
+Box<T> planes_of(const Strided<T>& volume, const Slab& slab, Range planes) {
+  Box<T> box = box_of(volume, {array_axis(slab.axes[0]), array_axis(slab.axes[1]), array_axis(slab.axes[2])});
+  box.data.first += planes.begin * box.stride[0];
   box.size[0] = planes.size();
   return box;
 }
@@ -53,29 +54,37 @@ class FootprintPlan final : public PlanWithTable {
       : forward_(!is_back(operation)),
         interpolates_(interpolates(operation)),
         overlapper_(overlapper),
-        window_(window_for(overlapper, options.device)) {
-    Schedule schedule = make_schedule(geometry, forward_, window_, options.piece_bytes);
+        window_(window_for(overlapper, options.device)),
+        piece_bytes_(options.piece_bytes) {
+    Schedule schedule = make_schedule(geometry, forward_, window_, member_piece_bytes(geometry, piece_bytes_));
     detectors_ = add_to_table(schedule.detectors);
     placements_ = add_to_table(schedule.placements);
     groups_ = add_to_table(schedule.groups);
     zeros_ = add_to_table(std::vector<float>(kZeros));
     slabs_ = std::move(schedule.slabs);
-    planes_at_ = aligned(sizeof(Survey));
-    cells_at_ = planes_at_ + aligned(schedule.plane_bytes);
-    resampling_at_ = cells_at_ + aligned(schedule.cell_bytes);
-    workspace_bytes_ = resampling_at_ + schedule.resampling_bytes;
+    member_bytes_ = std::max(schedule.workspace_bytes, aligned(1));
     if (forward_ || !window_) return;
     for (const VirtualDetector& detector : schedule.detectors)
       largest_cells_.push_back(largest_cell(detector, geometry.rows, geometry.cols, interpolates_));
   }
 
-  [[nodiscard]] Needs needs(Index /*batch*/) const override { return {1, static_cast<std::size_t>(workspace_bytes_)}; }
+  // The surveys come first.
+  [[nodiscard]] Needs needs(Index batch) const override {
+    const MemberRuns runs = runs_of(batch);
+    return {1, static_cast<std::size_t>(survey_bytes(runs) + runs.bytes())};
+  }
 
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
-    for (Index member = 0; member < operands.output.shape[0]; ++member) {
-      const Call call{dispatcher, operands, member, window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
-      if (!operands.accumulate) clear_member(dispatcher, operands.output, member);
-      if (window_) survey_member(dispatcher, operands.input, member, call.survey);
+    const MemberRuns runs = runs_of(operands.output.shape[0]);
+    for (Index run = 0; run < runs.count(); ++run) {
+      const Call call{dispatcher,
+                      {.input = runs.of(operands.input, run),
+                       .output = runs.of(operands.output, run),
+                       .table = operands.table,
+                       .workspace = operands.workspace + survey_bytes(runs)},
+                      window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
+      if (!operands.accumulate) clear(dispatcher, call.operands.output);
+      if (window_) survey(dispatcher, call.operands.input, call.surveys);
       for (const Slab& slab : slabs_) {
         if (forward_) {
           project(call, slab);
@@ -87,24 +96,42 @@ class FootprintPlan final : public PlanWithTable {
   }
 
  private:
+  // For the members that are projected together.
   struct Call {
     Dispatcher& dispatcher;
-    const Operands& operands;
-    Index member;
-    Survey* survey;
+    Operands operands;
+    Survey* surveys;
+
+    [[nodiscard]] Index members() const { return operands.output.shape[0]; }
+
+    template <class Arguments>
+    void launch(const Kernel<Arguments>& kernel, Index blocks, int threads, unsigned shared_bytes,
+                const Arguments& arguments) const {
+      dispatcher.launch(0, kernel, launch_shape(blocks, threads, shared_bytes, members()), arguments);
+    }
   };
+
+  [[nodiscard]] MemberRuns runs_of(Index batch) const {
+    return {batch, member_bytes_, std::min(piece_bytes_, kMostMembers * member_bytes_)};
+  }
+
+  static Index survey_bytes(const MemberRuns& runs) { return aligned(runs.members() * Index{sizeof(Survey)}); }
+
+  [[nodiscard]] PerMember<std::byte> workspace_at(const Call& call, Index offset) const {
+    return {call.operands.workspace + offset, member_bytes_};
+  }
 
   void project(const Call& call, const Slab& slab) const {
     for (int first = slab.planes.begin; first < slab.planes.end; first += slab.packed_planes) {
       const Range planes = intersection({first, first + slab.packed_planes}, slab.planes);
-      const Box<const float> volume = planes_of(call.operands.input, call.member, slab, planes);
+      const Box<const float> volume = planes_of(call.operands.input, slab, planes);
       const auto [count, ny, nz] = volume.size;
       const Index blocks = Index{ceil_div(count, 8)} * ceil_div(ny, 32) * ceil_div(nz, 32);
-      call.dispatcher.launch(0, pack_planes_kernel(window_.has_value()), launch_shape(blocks, kThreads, 0),
-                             {volume, call.operands.workspace + planes_at_, call.survey});
+      call.launch(pack_planes_kernel(window_.has_value()), blocks, kThreads, 0,
+                  {volume, workspace_at(call, 0), call.surveys});
       for (const Chunk& chunk : slab.chunks) {
-        overlap(call, chunk, {nullptr, {count, ny, nz}, {}}, first, window_ ? 1 / kPackedSize : 1);
-        resample(call, chunk, 1);
+        overlap(call, slab, chunk, {{}, {count, ny, nz}, {}}, first, window_ ? 1 / kPackedSize : 1);
+        resample_to_pixels(call.dispatcher, resampling(call, slab, chunk, 1), call.members());
       }
     }
   }
@@ -114,16 +141,17 @@ class FootprintPlan final : public PlanWithTable {
       const auto cells = largest_cells_.begin();
       const double unit =
           window_ ? *std::max_element(cells + chunk.detectors.begin, cells + chunk.detectors.end) / kPackedSize : 1;
-      resample(call, chunk, 1 / unit);
-      overlap(call, chunk, planes_of(call.operands.output, call.member, slab, slab.planes), slab.planes.begin, unit);
+      resample_to_cells(call.dispatcher, resampling(call, slab, chunk, 1 / unit), call.members(),
+                        window_ ? Storage::halves : Storage::floats);
+      overlap(call, slab, chunk, planes_of(call.operands.output, slab, slab.planes), slab.planes.begin, unit);
     }
   }
 
-  // Step 1 or its transpose.
-  void overlap(const Call& call, const Chunk& chunk, const Box<float>& volume, int first_plane, double unit) const {
-    std::byte* const workspace = call.operands.workspace;
-    const OverlapArguments arguments{.packed = workspace + (forward_ ? planes_at_ : cells_at_),
-                                     .cells = reinterpret_cast<float*>(workspace + cells_at_),
+  // Step 1 or its transpose. Its input is at the start of the workspace either way.
+  void overlap(const Call& call, const Slab& slab, const Chunk& chunk, const Box<float>& volume, int first_plane,
+               double unit) const {
+    const OverlapArguments arguments{.packed = workspace_at(call, 0),
+                                     .cells = workspace_at(call, slab.cells_at),
                                      .volume = volume,
                                      .first_plane = first_plane,
                                      .placements = placements_.in(call.operands) + chunk.detectors.begin,
@@ -133,56 +161,49 @@ class FootprintPlan final : public PlanWithTable {
                                      .blocks = {chunk.blocks[0], chunk.blocks[1]},
                                      .window = chunk.suits_window ? *window_ : Window{},
                                      .size = {chunk.size[0], chunk.size[1]},
-                                     .survey = call.survey,
+                                     .survey = call.surveys,
                                      .unit = static_cast<float>(unit),
                                      .zeros = zeros_.in(call.operands)};
     const Index turns = forward_ ? plain_turns(chunk.detectors.size(), chunk.size[0], chunk.size[1])
                                  : plain_turns(volume.size[0], volume.size[1], volume.size[2]);
-    call.dispatcher.launch(0, plain_overlap_kernel(forward_, window_.has_value()),
-                           launch_shape(std::min<Index>(turns, kPlainBlocks), kThreads, kPlainSharedBytes), arguments);
+    call.launch(plain_overlap_kernel(forward_, window_.has_value()),
+                std::min(turns, ceil_div<Index>(kPlainBlocks, call.members())), kThreads, kPlainSharedBytes, arguments);
     if (!chunk.suits_window) return;
     const Index blocks = forward_ ? Index{chunk.groups.size()} * chunk.blocks[0] * chunk.blocks[1]
                                   : Index{ceil_div(volume.size[0], kWarps)} * ceil_div(volume.size[1], kSide) *
                                         ceil_div(volume.size[2], kSide);
     if (overlapper_ == Overlapper::hopper) {
-      call.dispatcher.launch(0, hopper_overlap_kernel(forward_),
-                             launch_shape(blocks, kHopperThreads, kHopperSharedBytes), arguments);
+      call.launch(hopper_overlap_kernel(forward_), blocks, kHopperThreads, kHopperSharedBytes, arguments);
     } else {
-      call.dispatcher.launch(0, tensor_overlap_kernel(forward_),
-                             launch_shape(blocks, kThreads, 2 * window_->bytes() + kTableBytes), arguments);
+      call.launch(tensor_overlap_kernel(forward_), blocks, kThreads, 2 * window_->bytes() + kTableBytes, arguments);
     }
   }
 
-  // Steps 2 and 3, or their transposes.
-  void resample(const Call& call, const Chunk& chunk, double gain) const {
-    std::byte* const workspace = call.operands.workspace;
-    const ResampleArguments arguments{.detectors = detectors_.in(call.operands) + chunk.detectors.begin,
-                                      .placements = placements_.in(call.operands) + chunk.detectors.begin,
-                                      .size = {chunk.size[0], chunk.size[1]},
-                                      .cells = workspace + cells_at_,
-                                      .pixels = pixels_of(call.operands, call.member, forward_),
-                                      .interpolates = interpolates_,
-                                      .survey = call.survey,
-                                      .gain = gain};
-    if (forward_) {
-      chunk.resampling.to_pixels(call.dispatcher, arguments, workspace + resampling_at_);
-    } else {
-      chunk.resampling.to_cells(call.dispatcher, arguments, workspace + resampling_at_,
-                                window_ ? Storage::halves : Storage::floats);
-    }
+  [[nodiscard]] ResampleArguments resampling(const Call& call, const Slab& slab, const Chunk& chunk,
+                                             double gain) const {
+    return {.detectors = detectors_.in(call.operands) + chunk.detectors.begin,
+            .placements = placements_.in(call.operands) + chunk.detectors.begin,
+            .count = chunk.detectors.size(),
+            .size = {chunk.size[0], chunk.size[1]},
+            .cells = workspace_at(call, slab.cells_at),
+            .pixels = pixels_of(call.operands, forward_),
+            .interpolates = interpolates_,
+            .survey = call.surveys,
+            .gain = gain};
   }
 
   bool forward_;
   bool interpolates_;
   Overlapper overlapper_;
   std::optional<Window> window_;
+  Index piece_bytes_;
+  Index member_bytes_;
   std::vector<Slab> slabs_;
   std::vector<double> largest_cells_;  // of each virtual detector, where they are packed as halves
   TableArray<VirtualDetector> detectors_;
   TableArray<Placement> placements_;
   TableArray<Group> groups_;
   TableArray<float> zeros_;
-  Index planes_at_, cells_at_, resampling_at_, workspace_bytes_;
 };
 
 }  // namespace

@@ -8,40 +8,63 @@
 namespace raysum::detail::gpu::footprints {
 namespace {
 
-// More means at a time gain no speed.
-constexpr Index kAmpleBytes = Index{96} << 20;
+constexpr Index kLeastPiece = Index{1} << 20;
+
+// A longer run repeats less work at its ends, but so many warps fill a large card four times.
+constexpr Index kAmpleWarps = 16384;
+constexpr Index kLeastRun = 24;
 
 // With the axis that lies closest in memory last.
 template <class T>
-Box<T> lines_of(const Strided<T>& array, Index member) {
+Box<T> lines_of(const Strided<T>& array) {
   std::array axes{1, 2, 3};
   std::ranges::sort(axes, std::greater(),
                     [&](int axis) { return array.shape[axis] == 1 ? kNoLimit : std::abs(array.stride[axis]); });
-  return box_of(array, member, axes);
+  return box_of(array, axes);
 }
 
 template <class T>
-LaunchShape warp_for_each_line(const Box<T>& box) {
-  return launch_shape(ceil_div<Index>(Index{box.size[0]} * box.size[1], kThreads / 32), kThreads, 0);
+LaunchShape warp_for_each_line(const Box<T>& box, Index members) {
+  return launch_shape(ceil_div<Index>(Index{box.size[0]} * box.size[1], kThreads / 32), kThreads, 0, members);
+}
+
+void launch_in_runs(Dispatcher& dispatcher, const Kernel<ResampleArguments>& kernel, ResampleArguments arguments,
+                    Index members, int across, int along) {
+  const Index strips = Index{arguments.count} * ceil_div(across, kLanes);
+  arguments.run = even_part(along, std::max(kLeastRun, along * strips * members / kAmpleWarps));
+  const Index warps = strips * ceil_div(along, arguments.run);
+  dispatcher.launch(
+      0, kernel, launch_shape(ceil_div<Index>(warps, kResampleWarps), kResampleThreads, kResampleSharedBytes, members),
+      arguments);
 }
 
 }  // namespace
 
-Box<float> pixels_of(const Operands& operands, Index member, bool forward) {
-  if (forward) return box_of(operands.output, member);
-  const auto [data, size, stride] = box_of(operands.input, member);
-  return {const_cast<float*>(data), {size[0], size[1], size[2]}, {stride[0], stride[1], stride[2]}};
+Box<float> pixels_of(const Operands& operands, bool forward) {
+  if (forward) return box_of(operands.output);
+  const auto [data, size, stride] = box_of(operands.input);
+  return {
+      {const_cast<float*>(data.first), data.stride}, {size[0], size[1], size[2]}, {stride[0], stride[1], stride[2]}};
 }
 
-void clear_member(Dispatcher& dispatcher, const Output& output, Index member) {
-  const Box<float> lines = lines_of(output, member);
-  dispatcher.launch(0, clear_kernel(), warp_for_each_line(lines), lines);
+void clear(Dispatcher& dispatcher, const Output& output) {
+  const Box<float> lines = lines_of(output);
+  dispatcher.launch(0, clear_kernel(), warp_for_each_line(lines, output.shape[0]), lines);
 }
 
-void survey_member(Dispatcher& dispatcher, const Input& input, Index member, Survey* survey) {
-  const Box<const float> lines = lines_of(input, member);
-  dispatcher.zero(0, survey, sizeof(Survey));
-  dispatcher.launch(0, survey_kernel(), warp_for_each_line(lines), {lines, survey});
+void survey(Dispatcher& dispatcher, const Input& input, Survey* surveys) {
+  const Box<const float> lines = lines_of(input);
+  dispatcher.zero(0, surveys, input.shape[0] * sizeof(Survey));
+  dispatcher.launch(0, survey_kernel(), warp_for_each_line(lines, input.shape[0]), {lines, surveys});
+}
+
+void resample_to_pixels(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members) {
+  launch_in_runs(dispatcher, cells_to_pixels_kernel(), arguments, members, arguments.pixels.size[2],
+                 arguments.pixels.size[1]);
+}
+
+void resample_to_cells(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members, Storage storage) {
+  launch_in_runs(dispatcher, pixels_to_cells_kernel(storage), arguments, members, arguments.size[1], arguments.size[0]);
 }
 
 Placement placement_of(const VirtualDetector& detector, Index offset) {
@@ -57,49 +80,10 @@ int even_part(int length, Index most) {
   return ceil_div(length, ceil_div(length, static_cast<int>(clamped<Index>(most, 1, length))));
 }
 
-Resampling::Resampling(int detectors, int nz, int cols, Index piece_bytes)
-    : detectors_(detectors),
-      nz_(nz),
-      cols_(cols),
-      at_once_(even_part(detectors, std::min(piece_bytes * 2 / 5, kAmpleBytes) / bytes_for(1))) {}
-
-Index Resampling::bytes_for(int detectors) const {
-  return detectors *
-         (Index{sizeof(ColumnEdge)} * edges() + (Index{sizeof(Column)} + Index{sizeof(float)} * nz_) * cols_);
-}
-
-template <class Launch>
-void Resampling::for_each_part(Dispatcher& dispatcher, ResampleArguments arguments, std::byte* workspace,
-                               Launch steps) const {
-  arguments.edges = reinterpret_cast<ColumnEdge*>(workspace);
-  arguments.columns = reinterpret_cast<Column*>(arguments.edges + at_once_ * edges());
-  arguments.means = reinterpret_cast<float*>(arguments.columns + Index{at_once_} * cols_);
-  for (int first = 0; first < detectors_; first += at_once_) {
-    const Index count = std::min(at_once_, detectors_ - first);
-    const auto launch = [&](const Kernel<ResampleArguments>& kernel, int lines, int length, unsigned shared_bytes) {
-      const Index blocks = count * ceil_div(lines, kLines) * ceil_div(length, kStretch);
-      dispatcher.launch(0, kernel, launch_shape(blocks, kLines, shared_bytes), arguments);
-    };
-    launch(column_edges_kernel(), cols_ + 1, 1, 0);
-    steps(launch);
-    arguments.detectors += count;
-    arguments.placements += count;
-  }
-}
-
-void Resampling::to_pixels(Dispatcher& dispatcher, const ResampleArguments& arguments, std::byte* workspace) const {
-  for_each_part(dispatcher, arguments, workspace, [&](const auto& launch) {
-    launch(cells_to_means_kernel(), nz_, cols_, kStretchBytes);
-    launch(means_to_pixels_kernel(), cols_, arguments.pixels.size[1], 0);
-  });
-}
-
-void Resampling::to_cells(Dispatcher& dispatcher, const ResampleArguments& arguments, std::byte* workspace,
-                          Storage storage) const {
-  for_each_part(dispatcher, arguments, workspace, [&](const auto& launch) {
-    launch(pixels_to_means_kernel(), cols_, nz_, kStretchBytes);
-    launch(means_to_cells_kernel(storage), nz_, arguments.size[0], kStretchBytes);
-  });
+Index member_piece_bytes(const Geometry& geometry, Index piece_bytes) {
+  return std::min(piece_bytes, std::max(Index{geometry.size[0]} * geometry.size[1] * geometry.size[2] +
+                                            Index{geometry.views()} * geometry.rows * geometry.cols,
+                                        kLeastPiece));
 }
 
 }  // namespace raysum::detail::gpu::footprints

@@ -5,12 +5,13 @@
 #include <tuple>
 
 #include "cuda/families/footprint/grouping.hpp"
+#include "cuda/support/plan_parts.hpp"
 #include "src/geometry/footprint_model.hpp"
 
 namespace raysum::detail::gpu::footprints {
 namespace {
 
-constexpr Index kFloat = sizeof(float);
+constexpr Index kTableBytesEach = sizeof(VirtualDetector) + sizeof(Placement) + sizeof(Group);
 
 // More gains no speed: a forward launch fills the device many times over, and back a pass over the volume costs little
 // beside so many views.
@@ -20,8 +21,6 @@ constexpr int kAmpleViews = 256;
 auto slab_key(const VirtualDetector& detector) {
   return std::tuple{detector.axes[0], detector.axes[1], detector.planes.begin, detector.planes.end};
 }
-
-Index cells_in_tiles(int ny, int nz) { return Index{in_whole_tiles(ny)} * in_whole_tiles(nz); }
 
 class Scheduler {
  public:
@@ -47,18 +46,18 @@ class Scheduler {
     Index cells = 0;
     for (int i = detectors.begin; i < detectors.end; ++i) {
       const auto [ny, nz] = schedule_.detectors[i].size;
-      cells += forward_ ? cells_in_tiles(ny, nz) : packed_size(ny, nz);
+      cells += image_size(ny, nz);
     }
     return cells;
   }
 
   void add_slab(Range detectors) {
     const VirtualDetector first = schedule_.detectors[detectors.begin];
-    Slab slab{{first.axes[0], first.axes[1], first.axes[2]}, first.planes, first.planes.size(), {}};
+    Slab slab{{first.axes[0], first.axes[1], first.axes[2]}, first.planes, first.planes.size(), 0, {}};
     if (forward_) {
-      const Index plane = packed_bytes() * packed_size(geometry_.size[slab.axes[1]], geometry_.size[slab.axes[2]]);
+      const Index plane = packed_bytes() * image_size(geometry_.size[slab.axes[1]], geometry_.size[slab.axes[2]]);
       slab.packed_planes = even_part(slab.planes.size(), 2 * piece_bytes_ / plane);
-      schedule_.plane_bytes = std::max(schedule_.plane_bytes, slab.packed_planes * plane);
+      slab.cells_at = aligned(slab.packed_planes * plane);
     }
     std::vector<Group> groups;
     if (forward_ && window_) {
@@ -74,7 +73,8 @@ class Scheduler {
 
   void cut_into_chunks(Slab& slab, std::span<const Group> groups, Index bytes) {
     const Index ample = std::max(kAmpleCellBytes, forward_ ? 0 : bytes / std::ssize(groups) * kAmpleViews);
-    const Index most = std::min(forward_ ? piece_bytes_ * 3 / 2 : piece_bytes_ * 3, ample);
+    const Index table = std::ssize(schedule_.detectors) * kTableBytesEach;
+    const Index most = std::min(std::max(piece_bytes_ * 31 / 8 - slab.cells_at - table, piece_bytes_), ample);
     while (!groups.empty()) {
       const Index aim = bytes / ceil_div(bytes, most);  // so that the last chunk is no sliver
       std::size_t count = 0;
@@ -85,7 +85,7 @@ class Scheduler {
         taken += more;
       }
       slab.chunks.push_back(make_chunk(groups.first(count)));
-      schedule_.cell_bytes = std::max(schedule_.cell_bytes, taken);
+      schedule_.workspace_bytes = std::max(schedule_.workspace_bytes, aligned(slab.cells_at + taken));
       groups = groups.subspan(count);
       bytes -= taken;
     }
@@ -109,8 +109,6 @@ class Scheduler {
         schedule_.groups.push_back(group);
       }
     }
-    chunk.resampling = {chunk.detectors.size(), chunk.size[1], geometry_.cols, piece_bytes_};
-    schedule_.resampling_bytes = std::max(schedule_.resampling_bytes, chunk.resampling.workspace_bytes());
     return chunk;
   }
 
@@ -137,7 +135,7 @@ Index least_workspace(const Geometry& geometry) {
     }
   }
   const Index plane_padding = 8 * kFloat * std::ranges::max(geometry.size);
-  return plane_padding + kFloat * cells_in_tiles(ny, nz) + Resampling(1, nz, geometry.cols, 1).workspace_bytes();
+  return plane_padding + kFloat * image_size(ny, nz);
 }
 
 }  // namespace raysum::detail::gpu::footprints

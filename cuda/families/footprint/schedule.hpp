@@ -15,7 +15,6 @@ struct Chunk {
   Range groups;        ///< Forward, on the tensor cores.
   int size[2] = {};    ///< The most cells of any.
   int blocks[2] = {};  ///< The most of any group.
-  Resampling resampling{};
   bool suits_window = true;
 };
 
@@ -24,6 +23,7 @@ struct Slab {
   int axes[3];
   Range planes;
   int packed_planes;  ///< Forward, so many at a time.
+  Index cells_at;     ///< In the workspace, which begins with those planes.
   std::vector<Chunk> chunks;
 };
 
@@ -32,11 +32,7 @@ struct Schedule {
   std::vector<Placement> placements;
   std::vector<Group> groups;
   std::vector<Slab> slabs;
-
-  // The parts of the workspace.
-  Index plane_bytes = 0;
-  Index cell_bytes = 0;
-  Index resampling_bytes = 0;
+  Index workspace_bytes = 0;  ///< For one member.
 };
 
 /// With a window, packed values are halves. The workspace is under four pieces, unless one plane or detector is larger.

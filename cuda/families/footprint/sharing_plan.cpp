@@ -33,93 +33,126 @@ Geometry scan_of_cells(const Geometry& geometry, std::span<const VirtualDetector
   return cells;
 }
 
+// The slope of the rays within a slice.
+double steepness(const VirtualDetector& detector) { return std::abs(detector.drift[0] + detector.drift[1]); }
+
+// Gives them all the size of the largest, and returns its elements.
+Index make_equal(std::span<VirtualDetector> detectors) {
+  int size[2] = {};
+  for (int k = 0; k < 2; ++k) {
+    for (const VirtualDetector& detector : detectors) size[k] = std::max(size[k], detector.size[k]);
+    for (VirtualDetector& detector : detectors) detector.size[k] = size[k];
+  }
+  return image_size(size[0], size[1]);
+}
+
+// Orders the virtual detectors by their steepness, so that those of a block are nearly of one size. Back, a warpgroup
+// needs two passes for a steep view, which is slower than the one of a warp. So steep views get blocks of their own,
+// if they are enough to pay for another pass over the volume.
+std::vector<Range> cut_into_blocks(std::vector<VirtualDetector>& detectors, bool forward, Index most_bytes) {
+  constexpr double kSteep = 4. / 7;
+  constexpr int kEnoughViews = 48;
+  std::ranges::stable_sort(detectors, {}, steepness);
+  const auto views = static_cast<int>(detectors.size());
+  auto gentle = static_cast<int>(std::ranges::lower_bound(detectors, kSteep, {}, steepness) - detectors.begin());
+  if (forward || views - gentle < kEnoughViews) gentle = views;
+  std::vector<Range> blocks;
+  for (const Range kind : {Range{0, gentle}, Range{gentle, views}}) {
+    if (kind.size() == 0) continue;
+    std::vector<VirtualDetector> equal(detectors.begin() + kind.begin, detectors.begin() + kind.end);
+    const int most = even_part(kind.size(), most_bytes / (make_equal(equal) * kFloat));
+    for (int first = kind.begin; first < kind.end; first += most)
+      blocks.push_back(intersection({first, first + most}, kind));
+  }
+  return blocks;
+}
+
 class SharingPlan final : public PlanWithTable {
  public:
-  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index inner_piece_bytes)
+  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index piece_bytes)
       : forward_(!is_back(operation)), interpolates_(interpolates(operation)) {
     std::vector<VirtualDetector> detectors = virtual_detectors(geometry);
-    if (detectors.empty()) return;
-    for (int k = 0; k < 2; ++k) {
-      for (const VirtualDetector& detector : detectors) size_[k] = std::max(size_[k], detector.size[k]);
-      for (VirtualDetector& detector : detectors) detector.size[k] = size_[k];
-    }
-    const auto views = static_cast<int>(detectors.size());
-    const int block_views = even_part(views, 2 * options.piece_bytes / (view_cells() * Index{sizeof(float)}));
-    cell_bytes_ = aligned(block_views * view_cells() * Index{sizeof(float)});
     std::vector<Placement> placements;
-    placements.reserve(views);
-    for (int i = 0; i < views; ++i) placements.push_back(placement_of(detectors[i], i % block_views * view_cells()));
-    detectors_ = add_to_table(detectors);
-    placements_ = add_to_table(placements);
-
-    PlanOptions inner = options;
-    inner.batched = false;
-    inner.piece_bytes = clamped<Index>(inner_piece_bytes, 1, PlanOptions{}.piece_bytes);
-    for (int first = 0; first < views; first += block_views) {
-      const int count = std::min(block_views, views - first);
-      const Geometry cells = scan_of_cells(geometry, std::span(detectors).subspan(first, count));
-      const auto offer = kSliceSharing.offer(cells, forward_ ? Operation::forward : Operation::adjoint, inner);
-      if (!offer) {
+    for (const Range views : cut_into_blocks(detectors, forward_, 2 * piece_bytes)) {
+      const auto own = std::span(detectors).subspan(views.begin, views.size());
+      const Index elements = make_equal(own);
+      for (int i = 0; i < views.size(); ++i) placements.push_back(placement_of(own[i], i * elements));
+      const Index cell_bytes = aligned(views.size() * elements * kFloat);
+      std::unique_ptr<Plan> plan =
+          plan_within(scan_of_cells(geometry, own), options, piece_bytes, piece_bytes * 31 / 8 - cell_bytes);
+      if (!plan) {
         blocks_.clear();
         return;
       }
-      add_block({first, first + count}, offer->make_plan(), {count, size_[1], geometry.cols, options.piece_bytes});
+      const TableArray<std::byte> table = add_to_table(plan->table());
+      blocks_.push_back({views, {own[0].size[0], own[0].size[1]}, cell_bytes, std::move(plan), table});
     }
+    detectors_ = add_to_table(detectors);
+    placements_ = add_to_table(placements);
   }
 
   [[nodiscard]] bool serves() const { return !blocks_.empty(); }
 
-  // The resampling and the slice-sharing kernels take turns with the workspace that follows the cells.
   [[nodiscard]] Needs needs(Index /*batch*/) const override {
     Needs needs;
     for (const Block& block : blocks_) {
       const Needs inner = block.plan->needs(1);
       needs.streams = std::max(needs.streams, inner.streams);
-      needs.workspace_bytes = std::max<std::size_t>(
-          {needs.workspace_bytes, inner.workspace_bytes, static_cast<std::size_t>(block.resampling.workspace_bytes())});
+      needs.workspace_bytes = std::max<std::size_t>(needs.workspace_bytes, block.cell_bytes + inner.workspace_bytes);
     }
-    needs.workspace_bytes += cell_bytes_;
     return needs;
   }
 
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
     for (Index member = 0; member < operands.output.shape[0]; ++member) {
-      if (forward_ && !operands.accumulate) clear_member(dispatcher, operands.output, member);
-      for (const Block& block : blocks_) run_block(dispatcher, operands, member, block);
+      Operands own = operands;
+      own.input = operands.input.members(member, 1);
+      own.output = operands.output.members(member, 1);
+      if (forward_ && !operands.accumulate) clear(dispatcher, own.output);
+      for (const Block& block : blocks_) run_block(dispatcher, own, block);
     }
   }
 
  private:
   struct Block {
     Range views;
+    int size[2];       // of each virtual detector
+    Index cell_bytes;  // of all; the workspace of `plan` follows them
     std::unique_ptr<Plan> plan;
     TableArray<std::byte> table;
-    Resampling resampling;
   };
 
-  [[nodiscard]] Index view_cells() const { return Index{size_[0]} * in_whole_tiles(size_[1]); }
-
-  void add_block(Range views, std::unique_ptr<Plan> plan, const Resampling& resampling) {
-    const TableArray<std::byte> table = add_to_table(plan->table());
-    blocks_.push_back({views, std::move(plan), table, resampling});
+  // The slice-sharing kernels fill the device better with large pieces, so they get the largest that fit `room`.
+  [[nodiscard]] std::unique_ptr<Plan> plan_within(const Geometry& cells, PlanOptions options, Index piece_bytes,
+                                                  Index room) const {
+    options.batched = false;
+    for (Index piece = std::min(piece_bytes, PlanOptions{}.piece_bytes);; piece = piece * 2 / 3) {
+      options.piece_bytes = std::max<Index>(piece, 1);
+      const auto offer = kSliceSharing.offer(cells, forward_ ? Operation::forward : Operation::adjoint, options);
+      if (!offer) return nullptr;
+      std::unique_ptr<Plan> plan = offer->make_plan();
+      if (static_cast<Index>(plan->needs(1).workspace_bytes) <= room || piece <= piece_bytes / 4) return plan;
+    }
   }
 
-  void run_block(Dispatcher& dispatcher, const Operands& operands, Index member, const Block& block) const {
+  void run_block(Dispatcher& dispatcher, const Operands& operands, const Block& block) const {
+    const auto [ny, nz] = block.size;
     const Output cells{reinterpret_cast<float*>(operands.workspace),
-                       {1, block.views.size(), size_[0], size_[1]},
-                       {0, view_cells(), in_whole_tiles(size_[1]), 1}};
+                       {1, block.views.size(), ny, nz},
+                       {0, image_size(ny, nz), row_pitch(nz), 1}};
     const ResampleArguments arguments{.detectors = detectors_.in(operands) + block.views.begin,
                                       .placements = placements_.in(operands) + block.views.begin,
-                                      .size = {size_[0], size_[1]},
-                                      .cells = cells.data,
-                                      .pixels = pixels_of(operands, member, forward_),
+                                      .count = block.views.size(),
+                                      .size = {ny, nz},
+                                      .cells = {operands.workspace, 0},
+                                      .pixels = pixels_of(operands, forward_),
                                       .interpolates = interpolates_};
-    const Operands inner{.input = forward_ ? operands.input.members(member, 1) : cells.read_only(),
-                         .output = forward_ ? cells : operands.output.members(member, 1),
+    const Operands inner{.input = forward_ ? operands.input : cells.read_only(),
+                         .output = forward_ ? cells : operands.output,
                          .accumulate = !forward_ && (operands.accumulate || block.views.begin > 0),
                          .table = block.table.in(operands),
-                         .workspace = operands.workspace + cell_bytes_};
-    if (!forward_) block.resampling.to_cells(dispatcher, arguments, inner.workspace, Storage::rows);
+                         .workspace = operands.workspace + block.cell_bytes};
+    if (!forward_) resample_to_cells(dispatcher, arguments, 1, Storage::rows);
     const int streams = block.plan->needs(1).streams;
     if (streams > 1) dispatcher.record(0, 0);
     for (int stream = 1; stream < streams; ++stream) dispatcher.wait(stream, 0);
@@ -128,13 +161,11 @@ class SharingPlan final : public PlanWithTable {
       dispatcher.record(stream, stream);
       dispatcher.wait(0, stream);
     }
-    if (forward_) block.resampling.to_pixels(dispatcher, arguments, inner.workspace);
+    if (forward_) resample_to_pixels(dispatcher, arguments, 1);
   }
 
   bool forward_;
   bool interpolates_;
-  int size_[2] = {};  // of every virtual detector
-  Index cell_bytes_ = 0;
   std::vector<Block> blocks_;
   TableArray<VirtualDetector> detectors_;
   TableArray<Placement> placements_;
@@ -153,13 +184,9 @@ bool runs_within_slices(const Geometry& geometry) {
 }
 
 std::unique_ptr<Plan> make_sharing_plan(const Geometry& geometry, Operation operation, const PlanOptions& options) {
-  // The slice-sharing kernels fill the device better with large pieces, and take what the cells leave of four.
-  for (Index inner = options.piece_bytes;; inner = inner * 2 / 3) {
-    auto plan = std::make_unique<SharingPlan>(geometry, operation, options, inner);
-    if (!plan->serves()) return nullptr;
-    const auto bytes = static_cast<Index>(plan->needs(1).workspace_bytes + plan->table().size());
-    if (bytes < 4 * options.piece_bytes || inner <= options.piece_bytes / 4) return plan;
-  }
+  auto plan =
+      std::make_unique<SharingPlan>(geometry, operation, options, member_piece_bytes(geometry, options.piece_bytes));
+  return plan->serves() ? std::move(plan) : nullptr;
 }
 
 }  // namespace raysum::detail::gpu::footprints

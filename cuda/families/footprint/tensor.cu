@@ -43,7 +43,7 @@ __device__ Fetch fetch_for(const RunTables& tables, int input) {
 // A warp takes a block of columns at a time. What lies outside the image becomes 0.
 __device__ void start_fetch(const OverlapArguments& args, const InputImage& image, const Fetch& fetch, float* window) {
   const auto* const values =
-      reinterpret_cast<const float*>(static_cast<const Packed<true>*>(args.packed) + image.offset);
+      reinterpret_cast<const float*>(reinterpret_cast<const Packed<true>*>(of_member(args.packed)) + image.offset);
   for (int block = warp_index(); block < fetch.blocks; block += kWarps) {
     const int z = fetch.z + 8 * block;
     for (int row = lane_index(); row < fetch.rows; row += 32) {
@@ -159,7 +159,7 @@ __device__ __forceinline__ void add_run(TileSums& sums, const OverlapArguments& 
 template <bool kForward>
 __global__ __launch_bounds__(kThreads, 1) void tensor_overlaps(const __grid_constant__ OverlapArguments args) {
   const Tile<kForward> tile(args, warp_index());
-  if (args.survey->is_spoiled != 0 || __syncthreads_or(tile.exists) == 0) return;
+  if (is_spoiled(args.survey) || __syncthreads_or(tile.exists) == 0) return;
   RunTables& tables = *shared_memory<RunTables>();
   float* const windows = shared_memory<float>() + kTableBytes / 4;
   for (int i = thread_index(); i < args.window.bytes() / 8; i += kThreads) reinterpret_cast<float4*>(windows)[i] = {};

@@ -48,12 +48,12 @@ struct Tile {
     if constexpr (kForward) {
       const int along_y = block.next(args.blocks[0]);
       const Group group = args.groups[block.next(args.group_count)];
-      const int own = warp / group.count;
+      const int tile = warp / group.count;
       image = group.first + warp % group.count;
-      y = (along_y * group.tiles[0] + own % group.tiles[0]) * kSide;
-      z = (block.last() * group.tiles[1] + own / group.tiles[0]) * kSide;
+      y = (along_y * group.tiles[0] + tile % group.tiles[0]) * kSide;
+      z = (block.last() * group.tiles[1] + tile / group.tiles[0]) * kSide;
       const Placement& detector = args.placements[image];
-      exists = own < group.tiles[0] * group.tiles[1] && y < detector.size[0] && z < detector.size[1];
+      exists = tile < group.tiles[0] * group.tiles[1] && y < detector.size[0] && z < detector.size[1];
     } else {
       image = block.next(ceil_div(args.volume.size[0], int{kWarps})) * kWarps + warp;
       y = block.next(ceil_div(args.volume.size[1], int{kSide})) * kSide;
@@ -81,16 +81,21 @@ __device__ __forceinline__ void store_cells(const OverlapArguments& args, const 
                                             float unit) {
   if (!tile.exists) return;
   const Placement& detector = args.placements[tile.image];
-  const Index pitch = in_whole_tiles(detector.size[1]);
-  float* const first =
-      args.cells + detector.offset + (tile.y + 2 * (lane_index() % 4)) * pitch + tile.z + lane_index() / 4;
-  const float factor = unit * args.unit / (kUsualWidth * kUsualWidth);
+  const int pitch = row_pitch(detector.size[1]);
+  const int y = tile.y + 2 * (lane_index() % 4);
+  const int rows = detector.size[0] - y;
+  float* const first = own_cells(args, detector) + Index{y} * pitch + tile.z + lane_index() / 4;
+  const float factor = unit / (kUsualWidth * kUsualWidth) * args.unit;
   const float scale = scale_of(args.survey);
 #pragma unroll
   for (int i = 0; i < 2 * kGroups; ++i) {
-    float* const line = first + (i / 2 * 8 + i % 2) * pitch;
+    const int row = i / 2 * 8 + i % 2;
+    if (row >= rows) break;
+    float* const line = first + Index{row} * pitch;
 #pragma unroll
-    for (int j = 0; j < 2 * kStrips; ++j) line[8 * j] = sums[j / 2][i / 2][j % 2 * 2 + i % 2] * factor * scale;
+    for (int j = 0; j < 2 * kStrips; ++j) {
+      if (tile.z + 8 * j < pitch) line[8 * j] = sums[j / 2][i / 2][j % 2 * 2 + i % 2] * factor * scale;
+    }
   }
 }
 
@@ -121,7 +126,7 @@ __device__ __forceinline__ void add_to_volume(const OverlapArguments& args, cons
     synchronize();
     const int z = tile.z + 16 * strip;
     if (plane >= volume.size[0] || y >= volume.size[1]) continue;
-    float* voxel = volume.data + plane * volume.stride[0] + y * volume.stride[1] + z * volume.stride[2];
+    float* voxel = of_member(volume.data) + plane * volume.stride[0] + y * volume.stride[1] + z * volume.stride[2];
 #pragma unroll 4
     for (int i = 0; i < lesser(16, volume.size[2] - z); ++i, voxel += volume.stride[2]) {
       add_to(voxel, from[i * kLinePitch] * factor * scale);

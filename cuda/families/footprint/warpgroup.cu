@@ -33,7 +33,7 @@ __device__ __forceinline__ void fetch_window(const OverlapArguments& args, const
   const int inside = lesser(rows, image.ny - y) - above;
   const int below = rows - above - inside;
   const Range stored = intersection({-z / 8, (image.nz + 7 - z) / 8}, {0, blocks});
-  const auto* from = static_cast<const Packed<true>*>(args.packed) + image.offset +
+  const auto* from = reinterpret_cast<const Packed<true>*>(of_member(args.packed)) + image.offset +
                      packed_place(y + above, z + 8 * stored.begin, image.ny);
   RAYSUM_NO_UNROLL
   for (int block = stored.begin; block < stored.end; ++block, from += 8 * Index{image.ny})
@@ -171,7 +171,7 @@ __device__ __forceinline__ Range inputs_met(const OverlapArguments& args, const 
 
 template <bool kForward>
 __global__ __launch_bounds__(kHopperThreads, 1) void hopper_overlaps(const __grid_constant__ OverlapArguments args) {
-  if (args.survey->is_spoiled != 0) return;
+  if (is_spoiled(args.survey)) return;
   Slots& slots = *shared_memory<Slots>();
   float* const windows = shared_memory<float>() + kTableBytes / 4;
   if (thread_index() < kHopperSlots) {

@@ -22,11 +22,12 @@ struct alignas(16) float4 {
 };
 
 struct LaunchIndex {
-  unsigned x;
+  unsigned x, y;
 };
 
 extern thread_local constinit LaunchIndex threadIdx;
 extern thread_local constinit LaunchIndex blockIdx;
+extern thread_local constinit LaunchIndex gridDim;
 
 int __syncthreads_or(bool predicate);
 inline void __syncthreads() { __syncthreads_or(false); }
@@ -40,11 +41,12 @@ inline float __saturatef(float x) { return x > 0 ? std::fmin(x, 1.F) : 0; }
 inline float __ldg(const float* from) { return *from; }
 inline void atomicMax(unsigned* to, unsigned value) { *to = *to < value ? value : *to; }
 
-inline float __shfl_xor_sync(unsigned /*lanes*/, float value, int flipped) {
-  thread_local float values[1024];
+template <class T>
+T __shfl_xor_sync(unsigned /*lanes*/, T value, int flipped) {
+  thread_local T values[1024];
   values[threadIdx.x] = value;
   __syncwarp();
-  const float other = values[threadIdx.x ^ flipped];
+  const T other = values[threadIdx.x ^ flipped];
   __syncwarp();
   return other;
 }
@@ -88,6 +90,7 @@ void await_copies() {
   await_all_but(kPending);
 }
 
+inline unsigned member_index() { return blockIdx.y; }
 inline const float* advanced(const float* base, long long index) { return base + index; }
 inline float reciprocal(float x) { return 1 / x; }
 inline float quick_sqrt(float x) { return std::sqrt(x); }
