@@ -189,10 +189,10 @@ void measure(const Problem& problem, Operation operation) {
   };
   const bool is_in_kb = problem.kernels == "64" || problem.kernels == "99";
   std::printf("  %-7s", forward ? "forward" : "back");
-  const std::vector<float> result =
-      run(is_in_kb ? *plan("tensor", std::stoi(problem.kernels) << 10)
-                   : *plan(problem.kernels, static_cast<int>(device.sharedMemPerBlockOptin)),
-          input, output, true);
+  const std::vector<float> result = run(is_in_kb ? *plan("tensor", std::stoi(problem.kernels) << 10)
+                                                 : *plan(problem.kernels == "fast" ? "" : problem.kernels,
+                                                         static_cast<int>(device.sharedMemPerBlockOptin)),
+                                        input, output, true);
   if (static_cast<double>(problem.views * volume.size()) <= kMostComparedUpdates) {
     const std::vector<float> exact = run(*plan("float32", 0), input, output, false);
     double error = 0;

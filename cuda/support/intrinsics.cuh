@@ -63,6 +63,14 @@ __device__ __forceinline__ const float* advanced(const float* base, int index) {
   return base;
 }
 
+/// The same address in global memory, which the compiler can no longer take apart.
+template <class T>
+__device__ __forceinline__ T* pinned_address(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 /// To about a unit in the last place, for normal numbers.
 __device__ __forceinline__ float reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));

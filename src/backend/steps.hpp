@@ -195,6 +195,7 @@ struct ReduceMisfit {
 
 /// `over = weights values / over`, or 0 where nothing was projected. Sums the squared residual.
 /// Where `over` is under the factor `least`, the quotient is `1 + (values - max(over, 0)) / least`.
+/// Negative values count as 0.
 struct Ratio {
   static constexpr bool kSums = true;
   Output over;
@@ -206,7 +207,8 @@ struct Ratio {
       const double least = factors.of[0];
       const double divisor = greater(double{y}, least);
       const double lift = clamped(least - y, 0., least);
-      *to = w > 0 && y != 0 && divisor > 0 ? static_cast<float>(lesser(w * (b + lift) / divisor, kMost)) : 0;
+      *to = w > 0 && y != 0 && divisor > 0 ? static_cast<float>(lesser(w * (greater(b, 0.F) + lift) / divisor, kMost))
+                                           : 0;
       return Sums{w == 0 ? 0 : w * (double{b} - y) * (double{b} - y), 0};
     };
   }

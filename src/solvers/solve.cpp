@@ -112,23 +112,31 @@ class SolverCall {
     require_between(queue, min_, -INFINITY, FLT_MAX, "a number, or minus infinity for no bound.");
     require_between(queue, min_, -INFINITY, max_.field, "at most max.");
     if (!solver.needs_nonnegative) return;
-    require_between(queue, data_, 0, FLT_MAX, text("at least 0 for ", solver.name, ". If that is noise, clip it to 0."),
-                    weights_.field);
+    if (a_.geometry().model() == Model::joseph) {
+      require_between(queue, data_, 0, FLT_MAX,
+                      text("at least 0 for ", solver.name, ". If that is noise, clip it to 0."), weights_.field);
+    }
     for (const Operand* const operand : {&start_, &max_})
       require_between(queue, *operand, 0, INFINITY, text("at least 0 for ", solver.name, "."));
   }
 
-  SolverResult run(const SolverOptions& options, const std::function<void(Problem&)>& iterate) {
+  SolverResult run(const SolverTraits& solver, const SolverOptions& options,
+                   const std::function<void(Problem&)>& iterate) {
     WorkQueue& queue = workspace_->queue();
     const WorkArrays arrays(*workspace_, a_);
     const bool needs_download = workspace_->is_on_gpu() && !out_is_on_gpu_;
     // The solver works in the output itself if it can.
     const std::optional<Output> direct = needs_download ? std::nullopt : out_.whole();
     const Output x = direct ? *direct : arrays.volume(out_.members());
+    const auto [squared_data_norms, data_sums] =
+        workspace_->run(Products{.over = arrays.shape_of_projections(x.shape[0]),
+                                 .a = data_.field,
+                                 .b = weights_.field,
+                                 .weights = weights_.field});
+    // The footprint model itself projects an edge to values under 0, so there only the sum tells a wrong sign.
+    if (const double least = std::ranges::min(data_sums); solver.needs_nonnegative && least < 0)
+      refuse_argument(data_.name, "adds up to ", least, ", but must be at least 0 for ", solver.name, ".");
     queue.copy(start_.field, x);
-
-    const Scalars squared_data_norms = workspace_->sum(
-        Products{.over = arrays.shape_of_projections(x.shape[0]), .a = data_.field, .weights = weights_.field});
     Problem problem{.workspace = *workspace_,
                     .a = {a_.shared_geometry(), *workspace_},
                     .arrays = arrays,
@@ -183,7 +191,7 @@ SolverResult solve(const SolverTraits& solver, const Projector& projector, const
     SolverCall call(solver, a, projections, volume, options);
     call.check_ranks(solver, options);
     call.check_values(solver);
-    return call.run(options, iterate);
+    return call.run(solver, options, iterate);
   });
 }
 

@@ -81,7 +81,7 @@ __device__ __forceinline__ void take_means(int size, Load load, int count, EdgeO
   }
 }
 
-/// The transpose of `take_means`. It calls `store(cell, value)` once for each cell from 0 to `size`, in that order.
+/// The transpose of `take_means`. It calls `store(value)` for each cell from 0 to `size`, in that order.
 template <class Store>
 class Spreader {
  public:
@@ -90,16 +90,24 @@ class Spreader {
   /// Whether later pixels can reach no cell.
   [[nodiscard]] __device__ bool is_past() const { return at_.whole > size_; }
 
-  /// Pixel i of `count` lies between `edge_of(i)` and `edge_of(i + 1)`. They begin where the last ones ended, if any.
-  template <class EdgeOf, class Value>
-  __device__ __forceinline__ void add(int count, EdgeOf edge_of, Value value_of) {
+  /// Pixel i of `count` is `weigh(i, load(i))`, and lies between `edge_of(i)` and `edge_of(i + 1)`. They begin where
+  /// the last ones ended, if any.
+  template <class EdgeOf, class Load, class Weigh>
+  __device__ __forceinline__ void add(int count, EdgeOf edge_of, Load load, Weigh weigh) {
+    float ahead[kEdgesAtOnce];
+#pragma unroll
+    for (int i = 0; i < kEdgesAtOnce; ++i) ahead[i] = load(lesser(i, count - 1));
     Edge before = edge_of(0);
     move_to(before);
     RAYSUM_NO_UNROLL
     for (int first = 0; first < count && !is_past(); first += kEdgesAtOnce) {
       float values[kEdgesAtOnce];
 #pragma unroll
-      for (int i = 0; i < kEdgesAtOnce; ++i) values[i] = first + i < count ? value_of(first + i) : 0.F;
+      for (int i = 0; i < kEdgesAtOnce; ++i) {
+        const float value = weigh(first + i, ahead[i]);
+        values[i] = first + i < count ? value : 0.F;
+        ahead[i] = load(lesser(first + kEdgesAtOnce + i, count - 1));
+      }
 #pragma unroll
       for (int i = 0; i < kEdgesAtOnce; ++i) {
         const Edge after = edge_of(lesser(first + i + 1, count));
@@ -128,7 +136,7 @@ class Spreader {
     const Floor to = split(edge.rest);
     RAYSUM_NO_UNROLL
     for (const int end = lesser(edge.whole + to.whole, size_ + 1); at_.whole < end; ++at_.whole) {
-      if (at_.whole > 0) store_(at_.whole - 1, previous_);
+      if (at_.whole > 0) store_(previous_);
       previous_ = own_ + density_;
       own_ = next_;
       next_ = 0;

@@ -1,4 +1,5 @@
-// One stream takes the slabs in turn, for as many members of a batch at a time as fit a piece.
+// The slabs are taken in turn, for as many members of a batch at a time as fit a piece. Where the workspace has room
+// for two slabs, they alternate between two streams, since the launches of one often leave much of the device idle.
 #include "cuda/families/footprint/plan.hpp"
 
 #include <algorithm>
@@ -12,6 +13,7 @@ namespace raysum::detail::gpu::footprints {
 namespace {
 
 constexpr int kZeros = 4 * kHopperWindow.rows;
+constexpr int kSlabEvents = 4;        // for the latest slabs; the next event is for forks and joins
 constexpr Index kMostMembers = 1024;  // of a launch
 
 std::optional<Window> window_for(Overlapper overlapper, const DeviceLimits& device) {
@@ -56,13 +58,16 @@ class FootprintPlan final : public PlanWithTable {
         overlapper_(overlapper),
         window_(window_for(overlapper, options.device)),
         piece_bytes_(options.piece_bytes) {
-    Schedule schedule = make_schedule(geometry, forward_, window_, member_piece_bytes(geometry, piece_bytes_));
+    const Index member_piece = member_piece_bytes(geometry, piece_bytes_);
+    Schedule schedule = make_schedule(geometry, forward_, window_, member_piece);
     detectors_ = add_to_table(schedule.detectors);
     placements_ = add_to_table(schedule.placements);
     groups_ = add_to_table(schedule.groups);
     zeros_ = add_to_table(std::vector<float>(kZeros));
     slabs_ = std::move(schedule.slabs);
-    member_bytes_ = std::max(schedule.workspace_bytes, aligned(1));
+    stream_bytes_ = std::max(schedule.workspace_bytes, aligned(1));
+    const bool has_room = 2 * stream_bytes_ + std::ssize(table()) < member_piece * 31 / 8;
+    streams_ = options.streams > 1 && slabs_.size() > 1 && has_room ? 2 : 1;
     if (forward_ || !window_) return;
     for (const VirtualDetector& detector : schedule.detectors)
       largest_cells_.push_back(largest_cell(detector, geometry.rows, geometry.cols, interpolates_));
@@ -71,54 +76,79 @@ class FootprintPlan final : public PlanWithTable {
   // The surveys come first.
   [[nodiscard]] Needs needs(Index batch) const override {
     const MemberRuns runs = runs_of(batch);
-    return {1, static_cast<std::size_t>(survey_bytes(runs) + runs.bytes())};
+    return {streams_, static_cast<std::size_t>(survey_bytes(runs) + runs.bytes())};
   }
 
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
     const MemberRuns runs = runs_of(operands.output.shape[0]);
     for (Index run = 0; run < runs.count(); ++run) {
-      const Call call{dispatcher,
-                      {.input = runs.of(operands.input, run),
-                       .output = runs.of(operands.output, run),
-                       .table = operands.table,
-                       .workspace = operands.workspace + survey_bytes(runs)},
-                      window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
+      Call call{dispatcher,
+                {.input = runs.of(operands.input, run),
+                 .output = runs.of(operands.output, run),
+                 .table = operands.table,
+                 .workspace = operands.workspace + survey_bytes(runs)},
+                window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
       if (!operands.accumulate) clear(dispatcher, call.operands.output);
       if (window_) survey(dispatcher, call.operands.input, call.surveys);
-      for (const Slab& slab : slabs_) {
+      if (streams_ > 1) follow(dispatcher, 1, 0);
+      for (; call.slab < std::ssize(slabs_); ++call.slab) {
+        call.stream = call.slab % streams_;
         if (forward_) {
-          project(call, slab);
+          project(call, slabs_[call.slab]);
         } else {
-          back_project(call, slab);
+          back_project(call, slabs_[call.slab]);
         }
+        if (streams_ > 1) dispatcher.record(call.stream, call.slab % kSlabEvents);
       }
+      if (streams_ > 1 && run + 1 < runs.count()) follow(dispatcher, 0, 1);
     }
   }
 
  private:
-  // For the members that are projected together.
+  // For one slab of the members that are projected together.
   struct Call {
     Dispatcher& dispatcher;
     Operands operands;
     Survey* surveys;
+    int slab = 0;
+    int stream = 0;
 
     [[nodiscard]] Index members() const { return operands.output.shape[0]; }
 
     template <class Arguments>
     void launch(const Kernel<Arguments>& kernel, Index blocks, int threads, unsigned shared_bytes,
                 const Arguments& arguments) const {
-      dispatcher.launch(0, kernel, launch_shape(blocks, threads, shared_bytes, members()), arguments);
+      dispatcher.launch(stream, kernel, launch_shape(blocks, threads, shared_bytes, members()), arguments);
     }
   };
 
+  [[nodiscard]] Index member_bytes() const { return streams_ * stream_bytes_; }
+
   [[nodiscard]] MemberRuns runs_of(Index batch) const {
-    return {batch, member_bytes_, std::min(piece_bytes_, kMostMembers * member_bytes_)};
+    return {batch, member_bytes(), std::min(piece_bytes_, kMostMembers * member_bytes())};
   }
 
   static Index survey_bytes(const MemberRuns& runs) { return aligned(runs.members() * Index{sizeof(Survey)}); }
 
   [[nodiscard]] PerMember<std::byte> workspace_at(const Call& call, Index offset) const {
-    return {call.operands.workspace + offset, member_bytes_};
+    return {call.operands.workspace + call.stream * stream_bytes_ + offset, member_bytes()};
+  }
+
+  static void follow(Dispatcher& dispatcher, int stream, int leader) {
+    dispatcher.record(leader, kSlabEvents);
+    dispatcher.wait(stream, kSlabEvents);
+  }
+
+  // Slabs add to a value in their order, so that bits repeat. Only two that follow each other and have no voxel in
+  // common are back projected side by side.
+  void await_output(const Call& call) const {
+    if (streams_ == 1 || call.slab == 0) return;
+    const Slab& own = slabs_[call.slab];
+    const Slab& last = slabs_[call.slab - 1];
+    const bool are_apart =
+        !forward_ && own.axes[0] == last.axes[0] && intersection(own.planes, last.planes).size() == 0;
+    const int earlier = call.slab - (are_apart ? 3 : 1);
+    if (earlier >= 0) call.dispatcher.wait(call.stream, earlier % kSlabEvents);
   }
 
   void project(const Call& call, const Slab& slab) const {
@@ -131,7 +161,8 @@ class FootprintPlan final : public PlanWithTable {
                   {volume, workspace_at(call, 0), call.surveys});
       for (const Chunk& chunk : slab.chunks) {
         overlap(call, slab, chunk, {{}, {count, ny, nz}, {}}, first, window_ ? 1 / kPackedSize : 1);
-        resample_to_pixels(call.dispatcher, resampling(call, slab, chunk, 1), call.members());
+        await_output(call);
+        resample_to_pixels(call.dispatcher, call.stream, resampling(call, slab, chunk, 1), call.members());
       }
     }
   }
@@ -141,8 +172,9 @@ class FootprintPlan final : public PlanWithTable {
       const auto cells = largest_cells_.begin();
       const double unit =
           window_ ? *std::max_element(cells + chunk.detectors.begin, cells + chunk.detectors.end) / kPackedSize : 1;
-      resample_to_cells(call.dispatcher, resampling(call, slab, chunk, 1 / unit), call.members(),
+      resample_to_cells(call.dispatcher, call.stream, resampling(call, slab, chunk, 1 / unit), call.members(),
                         window_ ? Storage::halves : Storage::floats);
+      await_output(call);
       overlap(call, slab, chunk, planes_of(call.operands.output, slab, slab.planes), slab.planes.begin, unit);
     }
   }
@@ -197,7 +229,8 @@ class FootprintPlan final : public PlanWithTable {
   Overlapper overlapper_;
   std::optional<Window> window_;
   Index piece_bytes_;
-  Index member_bytes_;
+  Index stream_bytes_;  // of the workspace, for one member
+  int streams_;
   std::vector<Slab> slabs_;
   std::vector<double> largest_cells_;  // of each virtual detector, where they are packed as halves
   TableArray<VirtualDetector> detectors_;

@@ -79,8 +79,25 @@ class Columns {
   bool is_reversed_;
 };
 
-__device__ float* pixel_at(const Box<float>& pixels, int view, int row, int column) {
-  return of_member(pixels.data) + view * pixels.stride[0] + row * pixels.stride[1] + column * pixels.stride[2];
+// Values that lie `stride` apart. An address then takes one or two instructions.
+template <class T, class Stride>
+class Line {
+ public:
+  __device__ Line(T* first, Stride stride) : first_(pinned_address(first)), bytes_(stride * Stride{sizeof(T)}) {}
+
+  __device__ T* operator+(int i) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+    return reinterpret_cast<T*>(reinterpret_cast<Byte*>(first_) + Index{static_cast<unsigned>(i)} * bytes_);
+  }
+
+ private:
+  T* first_;
+  Stride bytes_;
+};
+
+__device__ Line<float, Index> line_of(const ColumnPixels& near, const Box<float>& pixels, int view, int column) {
+  const Index first = view * pixels.stride[0] + near.row * pixels.stride[1] + column * pixels.stride[2];
+  return {of_member(pixels.data) + first, near.step * pixels.stride[1]};
 }
 
 // For the whole warp: all that any lane's range holds.
@@ -112,21 +129,19 @@ __global__ __launch_bounds__(kResampleThreads, 7) void cells_to_pixels(const __g
     columns.put_edges(memory.edges, share.first, count, 0, z);
     __syncwarp();
     if (lane_index() < lines) {
+      const Line line(cells + z + lane_index(), static_cast<unsigned>(row_pitch(nz)));
       take_means(
-          ny,
-          [line = cells + z + lane_index(), pitch = row_pitch(nz)](int y) { return __ldg(line + Index{y} * pitch); },
-          count, [&, line = static_cast<float>(lane_index())](int i) { return memory.edges[i].on(line); },
+          ny, [&](int y) { return __ldg(line + y); }, count,
+          [&, own = static_cast<float>(lane_index())](int i) { return memory.edges[i].on(own); },
           [&](int i, float mean) { memory.means[lane_index()][i] = mean; });
     }
     __syncwarp();
     if (lane_index() >= count) continue;
     const ColumnPixels near = rays.near({z, z + lines}, args.interpolates, args.gain);
-    float* const pixels = pixel_at(args.pixels, detector.view, near.row, column);
-    const Index stride = near.step * args.pixels.stride[1];
+    const Line pixels = line_of(near, args.pixels, detector.view, column);
     take_means(
         lines, [&](int line) { return memory.means[line][lane_index()]; }, near.count,
-        [&](int i) { return near.edge(i); },
-        [&](int i, float mean) { add_to(pixels + i * stride, mean * near.factor(i)); });
+        [&](int i) { return near.edge(i); }, [&](int i, float mean) { add_to(pixels + i, mean * near.factor(i)); });
   }
 }
 
@@ -135,28 +150,31 @@ __device__ void spread_column(const ResampleArguments& args, const VirtualDetect
                               WarpMemory& memory) {
   const ColumnRays rays(detector, column, {0, args.pixels.size[1]});
   const ColumnPixels near = rays.near(lines, args.interpolates, args.gain);
-  const float* const pixels = pixel_at(args.pixels, detector.view, near.row, column);
-  const Index stride = near.step * args.pixels.stride[1];
+  const Line pixels = line_of(near, args.pixels, detector.view, column);
   const float per_scale = 1 / scale_of(args.survey);
-  Spreader means(lines.size(), [&](int line, float mean) { memory.means[line][lane_index()] = mean; });
+  Spreader means(lines.size(), [next = &memory.means[0][lane_index()]](float mean) mutable {
+    *next = mean;
+    next += kLanes + 1;
+  });
   means.add(
-      near.count, [&](int i) { return near.edge(i); },
-      [&](int i) { return __ldg(pixels + i * stride) * per_scale * near.factor(i); });
+      near.count, [&](int i) { return near.edge(i); }, [&](int i) { return __ldg(pixels + i); },
+      [&](int i, float value) { return value * per_scale * near.factor(i); });
   means.finish();
 }
 
-// Returns `store(i, value)`, which writes the cell (y + i, z).
+// Returns `store(value)`, which writes the cells of line z from y on.
 template <Storage kStorage>
 __device__ auto cell_writer(std::byte* images, const Placement& detector, int y, int z) {
   const Index pitch = kStorage == Storage::rows ? row_pitch(detector.size[1]) : 8;
   const Index place = kStorage == Storage::rows ? y * pitch + z : element_place(y, z, detector.size[0]);
   auto* const first = reinterpret_cast<Packed<kStorage == Storage::halves>*>(images) + detector.offset + place;
-  return [=](int i, float value) {
+  return [next = first, pitch](float value) mutable {
     if constexpr (kStorage == Storage::halves) {
-      first[i * pitch] = static_cast<unsigned short>(half_pair(value, 0));
+      *next = static_cast<unsigned short>(half_pair(value, 0));
     } else {
-      first[i * pitch] = value;
+      *next = value;
     }
+    next += pitch;
   };
 }
 
@@ -186,7 +204,8 @@ __global__ __launch_bounds__(kResampleThreads, 7) void pixels_to_cells(const __g
     if (!is_stored) continue;
     cells.add(
         count, [&](int i) { return memory.edges[i].on(line); },
-        [&](int i) { return lane_index() < lines.size() ? memory.means[lane_index()][i] : 0.F; });
+        [&](int i) { return lane_index() < lines.size() ? memory.means[lane_index()][i] : 0.F; },
+        [](int /*i*/, float mean) { return mean; });
   }
   if (is_stored) cells.finish();
 }

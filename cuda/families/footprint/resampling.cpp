@@ -28,14 +28,14 @@ LaunchShape warp_for_each_line(const Box<T>& box, Index members) {
   return launch_shape(ceil_div<Index>(Index{box.size[0]} * box.size[1], kThreads / 32), kThreads, 0, members);
 }
 
-void launch_in_runs(Dispatcher& dispatcher, const Kernel<ResampleArguments>& kernel, ResampleArguments arguments,
-                    Index members, int across, int along) {
+void launch_in_runs(Dispatcher& dispatcher, int stream, const Kernel<ResampleArguments>& kernel,
+                    ResampleArguments arguments, Index members, int across, int along) {
   const Index strips = Index{arguments.count} * ceil_div(across, kLanes);
   arguments.run = even_part(along, std::max(kLeastRun, along * strips * members / kAmpleWarps));
   const Index warps = strips * ceil_div(along, arguments.run);
   dispatcher.launch(
-      0, kernel, launch_shape(ceil_div<Index>(warps, kResampleWarps), kResampleThreads, kResampleSharedBytes, members),
-      arguments);
+      stream, kernel,
+      launch_shape(ceil_div<Index>(warps, kResampleWarps), kResampleThreads, kResampleSharedBytes, members), arguments);
 }
 
 }  // namespace
@@ -58,13 +58,15 @@ void survey(Dispatcher& dispatcher, const Input& input, Survey* surveys) {
   dispatcher.launch(0, survey_kernel(), warp_for_each_line(lines, input.shape[0]), {lines, surveys});
 }
 
-void resample_to_pixels(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members) {
-  launch_in_runs(dispatcher, cells_to_pixels_kernel(), arguments, members, arguments.pixels.size[2],
+void resample_to_pixels(Dispatcher& dispatcher, int stream, const ResampleArguments& arguments, Index members) {
+  launch_in_runs(dispatcher, stream, cells_to_pixels_kernel(), arguments, members, arguments.pixels.size[2],
                  arguments.pixels.size[1]);
 }
 
-void resample_to_cells(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members, Storage storage) {
-  launch_in_runs(dispatcher, pixels_to_cells_kernel(storage), arguments, members, arguments.size[1], arguments.size[0]);
+void resample_to_cells(Dispatcher& dispatcher, int stream, const ResampleArguments& arguments, Index members,
+                       Storage storage) {
+  launch_in_runs(dispatcher, stream, pixels_to_cells_kernel(storage), arguments, members, arguments.size[1],
+                 arguments.size[0]);
 }
 
 Placement placement_of(const VirtualDetector& detector, Index offset) {

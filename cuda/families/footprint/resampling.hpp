@@ -23,14 +23,14 @@ Box<T> box_of(const Strided<T>& array, const std::array<int, 3>& axes = {1, 2, 3
 /// The projections, whether they are the input or the output.
 Box<float> pixels_of(const Operands& operands, bool forward);
 
-// The next four launch on stream 0, for all members.
-
+/// On stream 0, for all members.
 void clear(Dispatcher& dispatcher, const Output& output);
 void survey(Dispatcher& dispatcher, const Input& input, Survey* surveys);
 
 /// They choose the arguments' `run`.
-void resample_to_pixels(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members);
-void resample_to_cells(Dispatcher& dispatcher, const ResampleArguments& arguments, Index members, Storage storage);
+void resample_to_pixels(Dispatcher& dispatcher, int stream, const ResampleArguments& arguments, Index members);
+void resample_to_cells(Dispatcher& dispatcher, int stream, const ResampleArguments& arguments, Index members,
+                       Storage storage);
 
 Placement placement_of(const VirtualDetector& detector, Index offset);
 

@@ -152,7 +152,7 @@ class SharingPlan final : public PlanWithTable {
                          .accumulate = !forward_ && (operands.accumulate || block.views.begin > 0),
                          .table = block.table.in(operands),
                          .workspace = operands.workspace + block.cell_bytes};
-    if (!forward_) resample_to_cells(dispatcher, arguments, 1, Storage::rows);
+    if (!forward_) resample_to_cells(dispatcher, 0, arguments, 1, Storage::rows);
     const int streams = block.plan->needs(1).streams;
     if (streams > 1) dispatcher.record(0, 0);
     for (int stream = 1; stream < streams; ++stream) dispatcher.wait(stream, 0);
@@ -161,7 +161,7 @@ class SharingPlan final : public PlanWithTable {
       dispatcher.record(stream, stream);
       dispatcher.wait(0, stream);
     }
-    if (forward_) resample_to_pixels(dispatcher, arguments, 1);
+    if (forward_) resample_to_pixels(dispatcher, 0, arguments, 1);
   }
 
   bool forward_;

@@ -69,3 +69,15 @@ def test_a_hot_spot_does_not_slow_osem_in_other_slices(device):
     hot[3, 12, 12] = 1e4
     calm, beside = (distance(rs.osem(A, np.maximum(A(v), 0), iterations=10)[12:20], x[12:20]) for v in (x, hot))
     assert beside < 1.1 * calm
+
+
+def test_osem_takes_what_the_model_itself_projects(device):
+    grid, scan = RIMS["small grid"]
+    A = rs.Projector(grid, scan, device=device)
+    y = A(rs.phantoms.sample(rs.phantoms.Ellipsoid((3, 3, 2)), grid))
+    assert y.min() < 0
+    assert distance(rs.osem(A, y), rs.osem(A, np.maximum(y, 0))) < (1e-4 if device == "cpu" else 5e-3)
+    out = np.ones(grid.shape, np.float32)
+    with pytest.raises(ValueError, match=r"projections adds up to -.*at least 0 for osem"):
+        rs.osem(A, -y, out=out)
+    assert (out == 1).all()

@@ -26,9 +26,29 @@ def test_the_models_differ_and_each_is_reported(device):
     assert 0.05 < distance(A(X), josephs(X)) < 0.7
 
 
-def test_the_model_that_raysum_chooses_is_the_one_reported(device):
-    chosen = rs.Projector(GRID, SCAN, device=device)
-    np.testing.assert_array_equal(chosen(X), rs.Projector(GRID, SCAN, device=device, model=chosen.model)(X))
+UPRIGHT = rs.parallel_beam(full_turn(8), (12, 17))
+
+
+@pytest.mark.parametrize(
+    ("grid", "scan", "options", "model"),
+    [
+        (GRID, SCAN, {}, "footprint"),
+        (GRID, cone(full_turn(8), (12, 17), rise_per_turn=3, curved=True), {}, "footprint"),
+        (GRID, rs.parallel_beam(full_turn(8), (12, 17), tilt=0.3), {}, "footprint"),
+        (GRID, UPRIGHT.corrected(roll=1e-4), {}, "footprint"),
+        (GRID, UPRIGHT, {}, "joseph"),
+        (GRID, UPRIGHT.corrected(*noise((2, 8))), {}, "joseph"),
+        (rs.Grid((9, 11)), cone(full_turn(8), 17), {}, "joseph"),
+        (GRID, cone(full_turn(8), (12, 17), 1.5, (3, 40)), {}, "joseph"),
+        (GRID, SCAN, {"precision": "exact"}, "joseph"),
+        (GRID, SCAN, {"supersampling": 1}, "joseph"),
+        (GRID, SCAN, {"voxel_supersampling": 2}, "joseph"),
+    ],
+)
+def test_the_default_follows_the_geometry_on_any_device(device, grid, scan, options, model):
+    chosen, named = (rs.Projector(grid, scan, device=device, model=each, **options) for each in (None, model))
+    assert chosen.model == model
+    np.testing.assert_array_equal(chosen(noise(grid.shape)), named(noise(grid.shape)))
 
 
 def test_subsets_copies_and_pickles_keep_the_model(device):
@@ -108,12 +128,10 @@ def test_vectors_need_josephs_model():
         with pytest.raises(ValueError, match="vectors is given, but the footprint model has no gradients"):
             A(x, vectors=vectors)
 
-    version, fields = footprints().__getstate__()
-    chosen = object.__new__(rs.Projector)  # It is one for which Raysum has chosen the footprint model.
-    chosen.__setstate__((version, fields | {"given": {"model": None, "supersampling": None}}))
-    josephs = rs.Projector(GRID, SCAN, device="cpu", model="joseph")
-    assert chosen.model == "footprint"
-    assert distance(chosen(x, vectors=vectors), josephs(X)) < 1e-6
+    chosen, josephs = (rs.Projector(GRID, SCAN, device="cpu", model=model) for model in (None, "joseph"))
+    for A in (chosen, chosen[:], pickle.loads(pickle.dumps(chosen))):
+        assert A.model == "footprint"
+        assert distance(A(x, vectors=vectors), josephs(X)) < 1e-6
 
 
 def test_matlab(octave):

@@ -33,7 +33,9 @@ A = rs.Projector(rs.Grid((6, 8), center=(1, 1)), rs.parallel_beam(np.arange(10) 
 X = abs(noise((6, 8), 1))
 Y = A(X)
 B = rs.Projector(
-    rs.Grid((3, 4, 5)), rs.cone_beam(np.arange(16) / 4, (6, 9), (1.4, 1.2), source_distance=30, detector_distance=10)
+    rs.Grid((3, 4, 5)),
+    rs.cone_beam(np.arange(16) / 4, (6, 9), (1.4, 1.2), source_distance=30, detector_distance=10),
+    model="joseph",
 )
 VOLUME = abs(noise((3, 4, 5), 2))
 PANEL = B(VOLUME)

@@ -38,10 +38,12 @@ COARSE = {
 def test_every_voxel_is_seen(name, backend):
     grid, scan, rays = COARSE[name]
     A, ones = rs.Projector(grid, scan, device=backend.device), np.ones(scan.shape)
-    assert A.supersampling == rays
+    josephs = rs.Projector(grid, scan, device=backend.device, model="joseph")
+    assert josephs.supersampling == rays
     fine = rs.Projector(grid, scan, device="cpu", supersampling=12).T(ones)
     inside = fine > 0.2 * np.median(fine)
-    assert (A.T(ones)[inside] > 0.3 * fine[inside]).all()
+    for each in (A, josephs):
+        assert (each.T(ones)[inside] > 0.3 * fine[inside]).all()
     one_ray = rs.Projector(grid, scan, device=backend.device, supersampling=1)
     assert (one_ray.T(ones)[inside] < 0.1 * fine[inside]).any()
 

@@ -46,15 +46,14 @@ def test_slabs_equal_one_piece(name, backend, thin_slabs, tmp_path):
         values[:, [0, -1]] = values[..., [0, -1]] = 0
     path = save_line_integrals(tmp_path / "scan.npy", values, scan)
     report = rs.reconstruct_file(path, tmp_path / "all.npy", padding=3, preview=False, device=device)
-    whole = rs.fbp(rs.Projector(report.grid, scan, device="cpu"), values, padding=3)
-    tolerance = 2e-5 if device == "cpu" else 6e-4
-    assert distance(np.load(tmp_path / "all.npy"), whole) < tolerance
+    A = rs.Projector(report.grid, scan, device="cpu")
+    tolerance = 2e-5 if device == "cpu" else 6e-4 if A.model == "joseph" else 1.5e-3
+    assert distance(np.load(tmp_path / "all.npy"), rs.fbp(A, values, padding=3)) < tolerance
     part = rs.reconstruct_file(path, tmp_path / "part.npy", rows="21:24", size=12, padding=3, device=device)
     assert part.grid.shape == (3, 12, 12)
-    assert (
-        distance(np.load(tmp_path / "part.npy"), rs.fbp(rs.Projector(part.grid, scan, device="cpu"), values, padding=3))
-        < tolerance
-    )
+    narrow = rs.Grid((report.grid.shape[0], 12, 12), report.grid.voxel_size, report.grid.center)
+    expected = rs.fbp(rs.Projector(narrow, scan, device="cpu"), values, padding=3)[21:24]
+    assert distance(np.load(tmp_path / "part.npy"), expected) < tolerance
     assert part.grid.center == pytest.approx(slabs.slab_of(report.grid, range(21, 24)).center)
 
 

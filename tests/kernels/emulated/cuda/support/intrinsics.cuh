@@ -90,6 +90,11 @@ void await_copies() {
   await_all_but(kPending);
 }
 
+template <class T>
+T* pinned_address(T* address) {
+  return address;
+}
+
 inline unsigned member_index() { return blockIdx.y; }
 inline const float* advanced(const float* base, long long index) { return base + index; }
 inline float reciprocal(float x) { return 1 / x; }
