@@ -46,8 +46,13 @@ def _filtered_problem(arrays: HostArrays, workload: Workload, model: Model) -> P
     if workload.cone:
         projections[:, 0] = projections[:, -1] = 0
 
-    lags = abs(np.subtract.outer(np.arange(cols), np.arange(cols)))
-    ramp = np.where(lags % 2 == 1, -1 / (np.pi * np.maximum(lags, 1)) ** 2, 0.25 * (lags == 0))
+    lags = np.subtract.outer(np.arange(cols), np.arange(cols))
+    before, ramp, after = (
+        np.where(lag % 2 == 1, -1 / (np.pi * np.maximum(abs(lag), 1)) ** 2, 0.25 * (lag == 0))
+        for lag in (lags - 1, lags, lags + 1)
+    )
+    if model == "footprint":  # Its filter undoes the blur of a pixel's width.
+        ramp += (2 * ramp - before - after) / 24
     # The interpolating back projection brings magnification^2 / pitch^2. FDK needs half that magnification^2.
     # A rolled detector is filtered along its rows, whose pixels lie closer across the axis by the cosine of the roll.
     weights = np.full((rows, cols), np.pi / views * workload.pixel_size / np.cos(np.radians(workload.roll)))

@@ -106,21 +106,26 @@ Profile add_padding(RowFilter& filter, const Padding& padding, const std::functi
   return added;
 }
 
+// The footprint model spreads a value over its pixel before a voxel takes its mean. The taps (-s, 1 + 2 s, -s) undo
+// that blur along the line to the second order.
+double sharpening_for(Model model) { return model == Model::footprint ? 1. / 24 : 0; }
+
 // Adds the taps, divided by `unit`, and the filtered padding for each list of them.
 void add_taps(RowFilter& filter, const FbpOptions& options, const std::vector<DetectorLine>& lines,
-              const std::optional<Padding>& padding, double unit) {
+              const std::optional<Padding>& padding, double unit, double sharpening) {
   const RowLayout& layout = filter.layout;
   const Index width = layout.filtered.size();
   const bool is_kernel = !options.kernel.empty();
   const std::vector<double> bend = bend_factors(lines, layout.filtered.size());
   std::vector<Profile> paddings;
   for (const std::vector<double>& list :
-       is_kernel ? options.kernel : filter_taps(options, width + (padding ? padding->overhang.end() + 1 : 0))) {
-    const auto tap = [&](Index distance) {
+       is_kernel ? options.kernel : filter_taps(options, width + 1 + (padding ? padding->overhang.end() + 1 : 0))) {
+    const auto plain = [&](Index distance) {
       const Index index = is_kernel ? std::ssize(list) / 2 + distance : std::abs(distance);
       if (index < 0 || index >= std::ssize(list)) return 0.;
       return list[index] / unit * bend[std::min(std::abs(distance), width - 1)];
     };
+    const auto tap = [&](Index d) { return plain(d) + sharpening * (2 * plain(d) - plain(d - 1) - plain(d + 1)); };
     std::vector<double>& taps = filter.taps.emplace_back(layout.length);
     for (Index distance = is_kernel ? 1 : 0; distance < layout.length; ++distance)
       taps[distance] = tap(distance - layout.filtered.begin);
@@ -157,7 +162,8 @@ RowFilter row_filter(const RowLayout& layout, const FbpOptions& options, const s
                      double unit) {
   RowFilter filter{.layout = layout, .views = {}, .profiles = {}, .taps = {}};
   add_views(filter, lines, redundancy, widening, geometry, unit);
-  add_taps(filter, options, lines, padding_of(options, lines, redundancy, widening), unit);
+  add_taps(filter, options, lines, padding_of(options, lines, redundancy, widening), unit,
+           sharpening_for(geometry.model()));
   return filter;
 }
 

@@ -51,8 +51,11 @@ class Environment {
 };
 
 TEST(Failure, OfAnyCallInAPitchedOneLeavesNothingBehind) {
-  const std::pair<Problem, FakeOptions> cases[] = {
-      {tilted(), {.run_kernel = run_emulated}}, {spread(), {}}, {spread_cone(), {}}, {footprint_roll(), {}}};
+  const std::pair<Problem, FakeOptions> cases[] = {{tilted(), {.run_kernel = run_emulated}},
+                                                   {spread(), {}},
+                                                   {spread_cone(), {}},
+                                                   {footprint_roll(), {}},
+                                                   {footprint_cone(), {}}};
   for (const auto& problem_and_device : cases) {
     const FakeOptions& options = problem_and_device.second;
     for (const Operation operation : kOperations) {
@@ -180,6 +183,24 @@ TEST(Ordering, CallsOnDifferentStreamsTakeTurnsWithTheWorkspace) {
   EXPECT_LT(back.error_of(back.take()), kTolerance);
   fake.synchronize(first);
   EXPECT_LT(forward.error_of(forward.take()), kTolerance);
+}
+
+// The source is near enough for several slabs along each axis, and their number differs among the views.
+TEST(Ordering, SlabsOnTwoStreamsAddUpAsOnOne) {
+  const Scan scan = cone_beam(half_turn(7), {5, 9}, {.source_distance = 11, .detector_distance = 2});
+  const Problem problem{Grid({4, 9, 9}), scan, Model::footprint};
+  for (const Order order : kOrders) {
+    for (const Operation operation : {Operation::forward, Operation::adjoint}) {
+      FakeCuda fake({.run_kernel = run_emulated, .order = order});
+      const Call call(fake, problem, operation);
+      ASSERT_TRUE(succeeded(call.pitched({.streams = 1})));
+      const std::vector<float> serial = call.take();
+      fake.take_stream_use();
+      ASSERT_TRUE(succeeded(call.pitched()));
+      EXPECT_EQ(fake.take_stream_use().created, 2);
+      EXPECT_TRUE(call.take() == serial);
+    }
+  }
 }
 
 TEST(Cost, AWarmSmallCallIsTwoRecordsTwoWaitsAndItsLaunches) {
