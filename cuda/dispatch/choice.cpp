@@ -18,6 +18,7 @@ constexpr Index kMaxLoneImages = kNarrowGroup / 4;
 // launches that the next family adds.
 constexpr double kMaxTinyUpdates = 2e6;
 constexpr double kMaxSmallUpdates = 2e7;
+constexpr double kMaxSmallFootprintUpdates = 5e6;  // whose float32 kernel is slow
 
 constexpr Index kMostFootprintPiece = Index{3} << 29;  // so that arrays can fill most of a card
 
@@ -44,7 +45,7 @@ Load load_of(const Geometry& geometry, Index batch) {
   const double steps = static_cast<double>(geometry.rows) * geometry.cols * std::ranges::max(geometry.size);
   const double updates =
       std::max(voxels, steps) * geometry.subrows * geometry.subcols * geometry.views() * static_cast<double>(batch);
-  if (updates > kMaxSmallUpdates) return Load::large;
+  if (updates > (geometry.model() == Model::joseph ? kMaxSmallUpdates : kMaxSmallFootprintUpdates)) return Load::large;
   return updates > kMaxTinyUpdates || std::ranges::max(geometry.size) > kMaxBandPlanes ? Load::small : Load::tiny;
 }
 

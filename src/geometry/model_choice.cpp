@@ -1,5 +1,6 @@
 #include "src/geometry/model_choice.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "src/geometry/footprint_model.hpp"
@@ -31,7 +32,9 @@ bool leaves_the_choice(const ProjectorOptions& options) {
 Geometry lower_by_model(const Grid& grid, const Scan& scan, const ProjectorOptions& options) {
   if (options.model == Model::footprint) return with_footprints(grid, scan, options);
   Geometry rays = lower(grid, scan, options.supersampling, options.voxel_supersampling);
-  if (!leaves_the_choice(options) || rays.planar || as_slice_stack(rays, Operation::forward)) return rays;
+  // A single slice would fill next to nothing of the footprint kernels' tiles.
+  const bool is_flat = std::ranges::min(rays.size) == 1;
+  if (!leaves_the_choice(options) || is_flat || as_slice_stack(rays, Operation::forward)) return rays;
   Geometry footprints = lower(grid, scan, 1);
   return adopt_footprints(footprints) ? std::move(rays) : std::move(footprints);
 }

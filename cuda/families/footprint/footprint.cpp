@@ -39,7 +39,7 @@ std::optional<Offer> offer(const Geometry& geometry, Operation operation, const 
     return Offer{name, make_plan, updates_per_second, kSide, raise_least_bytes};
   };
   if (shares) return named("footprint slice-sharing", 5e12);
-  if (overlapper == Overlapper::hopper) return named("footprint warpgroup", 2.8e12);
+  if (overlapper == Overlapper::hopper) return named("footprint warpgroup", 3e12);
   return overlapper == Overlapper::tensor ? named("footprint tensor-core", 1.5e12) : named("footprint float32", 1.5e11);
 }
 

@@ -110,7 +110,7 @@ __device__ Range joined_over_lanes(Range range) {
 }
 
 // A pixel whose lines lie in two turns gets a part from each.
-__global__ __launch_bounds__(kResampleThreads, 7) void cells_to_pixels(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kResampleThreads, 6) void cells_to_pixels(const __grid_constant__ ResampleArguments args) {
   const int cols = args.pixels.size[2];
   const Share share(args, cols, args.pixels.size[1]);
   if (share.index >= args.count) return;
@@ -180,7 +180,7 @@ __device__ auto cell_writer(std::byte* images, const Placement& detector, int y,
 
 // The lines that fill up the last block of 8 become 0.
 template <Storage kStorage>
-__global__ __launch_bounds__(kResampleThreads, 7) void pixels_to_cells(const __grid_constant__ ResampleArguments args) {
+__global__ __launch_bounds__(kResampleThreads, 6) void pixels_to_cells(const __grid_constant__ ResampleArguments args) {
   const Share share(args, args.size[1], args.size[0]);
   if (share.index >= args.count) return;
   const VirtualDetector& detector = args.detectors[share.index];
