@@ -113,7 +113,7 @@ def _add_geometry(group: Any, angle_range: str, default_axis: str) -> None:
 
 
 def _add_model(add: Any) -> None:
-    add("--model", choices=list(MODELS), help="how a projection weighs the voxels (default: joseph)")
+    add("--model", choices=list(MODELS), help="how a projection weighs the voxels (default: from the geometry)")
 
 
 def _add_running(command: _Parser) -> None:
