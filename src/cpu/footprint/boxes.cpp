@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 
+#include "src/cpu/footprint/load_once.hpp"
 #include "src/cpu/footprint/transpose.hpp"
 
 namespace raysum::detail::cpu::footprints {
@@ -22,25 +23,31 @@ int densest_axis(const Voxels<T>& voxels, const std::array<int, 3>& size) {
   return std::min({2, 1, 0}, [&](int a, int b) { return distance(a) < distance(b); });
 }
 
-template <bool kAdd>
+template <int kWidth, bool kAdd>
 void move_run(const float* from, Index from_stride, float* to, Index to_stride, int count) {
+  using Floats = typename Register<kWidth>::Type;
   int k = 0;
   for (; from_stride == 1 && to_stride == 1 && k + kLanes <= count; k += kLanes) {
-    if constexpr (kAdd) {
-#pragma omp simd
-      for (int lane = 0; lane < kLanes; ++lane) to[k + lane] += from[k + lane];
-    } else {
-      std::memcpy(to + k, from + k, kLanes * sizeof(float));
+    for (int lane = 0; lane < kLanes; lane += kWidth) {
+      Floats values;
+      load_once(from + k + lane, values);
+      if constexpr (kAdd) {
+        Floats sums;
+        std::memcpy(&sums, to + k + lane, sizeof sums);
+        values += sums;
+      }
+      std::memcpy(to + k + lane, &values, sizeof values);
     }
   }
   for (; k < count; ++k) to[k * to_stride] = kAdd ? to[k * to_stride] + from[k * from_stride] : from[k * from_stride];
 }
 
-template <bool kAdd>
+template <int kWidth, bool kAdd>
 void move_lines(Voxels<const float> from, Voxels<float> to, const std::array<int, 3>& size) {
   for (int plane = 0; plane < size[0]; ++plane) {
     for (int y = 0; y < size[1]; ++y)
-      move_run<kAdd>(from.from(plane, y, 0).data, from.stride[2], to.from(plane, y, 0).data, to.stride[2], size[2]);
+      move_run<kWidth, kAdd>(from.from(plane, y, 0).data, from.stride[2], to.from(plane, y, 0).data, to.stride[2],
+                             size[2]);
   }
 }
 
@@ -72,13 +79,13 @@ void copy_across(Voxels<const float> from, Voxels<float> to, const std::array<in
     for (int z = 0; z < count; ++z) {
       for (int i = z; i < length; i += kLanes) __builtin_prefetch(own + i * to.stride[a], 1);
       prefetch(callers + z * from.stride[2] + ahead, from.stride[a], length);
-      move_run<false>(callers + z * from.stride[2], from.stride[a], runs[z], 1, length);
+      move_run<kWidth, false>(callers + z * from.stride[2], from.stride[a], runs[z], 1, length);
     }
     for (int z = count; z < kLanes; ++z) std::ranges::fill(runs[z], 0.F);
     int i = 0;
     for (; i + kLanes <= length; i += kLanes)
       transpose<kWidth>(runs[0] + i, kRun, own + i * to.stride[a], to.stride[a]);
-    for (; i < length; ++i) move_run<false>(runs[0] + i, kRun, own + i * to.stride[a], 1, count);
+    for (; i < length; ++i) move_run<kWidth, false>(runs[0] + i, kRun, own + i * to.stride[a], 1, count);
   });
 }
 
@@ -89,10 +96,10 @@ void add_across(Voxels<const float> from, Voxels<float> to, const std::array<int
     int i = 0;
     for (; i + kLanes <= length; i += kLanes)
       transpose<kWidth>(own + i * from.stride[a], from.stride[a], runs[0] + i, kRun);
-    for (; i < length; ++i) move_run<false>(own + i * from.stride[a], 1, runs[0] + i, kRun, count);
+    for (; i < length; ++i) move_run<kWidth, false>(own + i * from.stride[a], 1, runs[0] + i, kRun, count);
     for (int z = 0; z < count; ++z) {
       prefetch(callers + z * to.stride[2] + ahead, to.stride[a], length);
-      move_run<true>(runs[z], 1, callers + z * to.stride[2], to.stride[a], length);
+      move_run<kWidth, true>(runs[z], 1, callers + z * to.stride[2], to.stride[a], length);
     }
   });
 }
@@ -102,7 +109,7 @@ void add_across(Voxels<const float> from, Voxels<float> to, const std::array<int
 void copy_box(InstructionSet instructions, Voxels<const float> from, Voxels<float> to, std::array<int, 3> size) {
   const int axis = densest_axis(from, size);
   vectorised(instructions, [&](auto width) {
-    if (axis == 2) return move_lines<false>(from, to, size);
+    if (axis == 2) return move_lines<width(), false>(from, to, size);
     copy_across<width()>(from, to, size, axis);
   });
 }
@@ -110,7 +117,7 @@ void copy_box(InstructionSet instructions, Voxels<const float> from, Voxels<floa
 void add_box(InstructionSet instructions, Voxels<const float> from, Voxels<float> to, std::array<int, 3> size) {
   const int axis = densest_axis(to, size);
   vectorised(instructions, [&](auto width) {
-    if (axis == 2) return move_lines<true>(from, to, size);
+    if (axis == 2) return move_lines<width(), true>(from, to, size);
     add_across<width()>(from, to, size, axis);
   });
 }

@@ -1,12 +1,17 @@
 // Step 1 of the footprint model along z. A reader gives one register of targets, each `step` long and the first at
 // `start`, the sums of what they overlap in a line of an image. Its weights stay in registers from line to line.
+// Positions are in the fixed point of `FixedPointSteps`.
+//
+// The readers of neighbouring registers read a line in turn. Each may leave the next one a load in `window`.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 
+#include "src/cpu/common/fixed_point.hpp"
 #include "src/cpu/common/simd.hpp"
+#include "src/cpu/footprint/load_once.hpp"
 #include "src/geometry/footprint_model.hpp"
 
 namespace raysum::detail::cpu::footprints {
@@ -14,87 +19,143 @@ namespace raysum::detail::cpu::footprints {
 inline constexpr double kLongestStep = 1.001 / kNarrowestCell;
 static_assert(kWidestCell < kLongestStep);
 
-inline constexpr float kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+inline float to_float(std::int64_t fixed) {
+  return static_cast<float>(fixed) / static_cast<float>(FixedPointSteps::kOne);
+}
 
-/// The registers that hold all that a register of targets overlaps.
-enum class Window {
-  single,
-  shifted,  ///< Two that lie one element apart.
-  pair,     ///< Two in a row. Only AVX-512 picks from those in one instruction.
-};
-
-/// Each tap, of which a target has two or three, is one permutation.
-template <int kWidth, Window kWindow>
-class PickingReader {
-  static constexpr int kTaps = kWindow == Window::pair ? 3 : 2;
-
- public:
-  using Floats = typename Register<kWidth>::Type;
-  static constexpr bool kServesLongSteps = kTaps == 3;                  ///< Those over 1.
-  static constexpr int kAtOnce = kWidth < 16 ? 2 : kTaps == 2 ? 5 : 3;  ///< The readers that fit into the registers.
-
-  /// The bounds leave room for rounding.
-  static bool serves(double step) {
-    if (kWindow == Window::single) return (kWidth - 1) * step <= kWidth - 2.001;
-    return kWindow == Window::pair || step <= 0.999;
-  }
-
-  void aim(double start, double step) {
-    const double whole = std::floor(start);
-    origin_ = static_cast<Index>(whole);
-    if constexpr (kWindow == Window::pair) {
-      // It is aligned as far as it has room, since a load across two cache lines costs double.
-      static_assert(kWidth == 16 && 8 + 15 * kLongestStep + 2 < 32);
-      origin_ &= start - static_cast<double>(origin_ & -16) + 15 * step + 2 < 31.999 ? -16 : -8;
-    }
-    Floats lanes;
-    std::memcpy(&lanes, kLaneNumbers, sizeof lanes);
-    const auto width = static_cast<float>(step);
-    const Floats edge = static_cast<float>(start - whole) + lanes * width;
-    const Ints first = __builtin_convertvector(edge, Ints);
-    positive_part(width - (__builtin_convertvector(first + 1, Floats) - edge), weights_[1]);
-    weights_[0] = width - weights_[1];
-    if constexpr (kTaps == 3) {
-      positive_part(weights_[1] - 1, weights_[2]);
-      weights_[1] -= weights_[2];
-    }
-    const auto offset = static_cast<int>(static_cast<Index>(whole) - origin_);
-    for (int tap = 0; tap < kTaps; ++tap) picks_[tap] = first + (offset + tap);
-  }
-
-  void read(const float* line, Floats& sums) const {
+/// Lane l takes element `picks[l]` of the window.
+template <class Floats, class Ints>
+void pick(const Floats& window, const Ints& picks, Floats& picked) {
 #if __has_builtin(__builtin_shuffle)
-    // Without `volatile`, the compiler loads the window again for every tap.
-    using Unaligned [[gnu::vector_size(sizeof(Floats)), gnu::aligned(sizeof(float))]] = float;
-    const Floats low = *reinterpret_cast<const volatile Unaligned*>(line + origin_);
-    Floats high = low;
-    if constexpr (kWindow != Window::single)
-      high = *reinterpret_cast<const volatile Unaligned*>(line + origin_ + (kWindow == Window::pair ? kWidth : 1));
-#endif
-#pragma GCC unroll 3
-    for (int tap = 0; tap < kTaps; ++tap) {
-      Floats picked;
-#if __has_builtin(__builtin_shuffle)
-      if constexpr (kWindow == Window::single) picked = __builtin_shuffle(low, picks_[tap]);
-      if constexpr (kWindow == Window::shifted) picked = __builtin_shuffle(tap == 0 ? low : high, picks_[0]);
-      if constexpr (kWindow == Window::pair) picked = __builtin_shuffle(low, high, picks_[tap]);
+  picked = __builtin_shuffle(window, picks);
 #else
-      for (int lane = 0; lane < kWidth; ++lane) picked[lane] = line[origin_ + picks_[tap][lane]];
+  for (unsigned lane = 0; lane < sizeof(Floats) / sizeof(float); ++lane) picked[lane] = window[picks[lane]];
 #endif
-      sums = tap == 0 ? weights_[tap] * picked : sums + weights_[tap] * picked;
+}
+
+/// The same, of two windows in a row.
+template <class Floats, class Ints>
+void pick(const Floats& low, const Floats& high, const Ints& picks, Floats& picked) {
+#if __has_builtin(__builtin_shuffle)
+  picked = __builtin_shuffle(low, high, picks);
+#else
+  constexpr int kWidth = sizeof(Floats) / sizeof(float);
+  Floats upper;
+  pick(low, picks & (kWidth - 1), picked);
+  pick(high, picks & (kWidth - 1), upper);
+  picked = picks < kWidth ? picked : upper;
+#endif
+}
+
+/// For AVX-512, which picks from two registers in one instruction, and where a load across two cache lines costs
+/// double.
+///
+/// - With a step of up to 1, a register of targets ends in the cache line in which it begins, or in the next. It loads
+///   the one in which it ends, and has the other from the register before it. A target blends its first and last
+///   element to their mean, which takes one weight.
+/// - With a longer step, a target takes all of the element before its last. Where that is also its first, the first
+///   one's weight is negative.
+template <bool kLong>
+class PairReader {
+ public:
+  using Floats = Register<16>::Type;
+  static constexpr bool kServesShortSteps = !kLong;
+  static constexpr bool kServesLongSteps = kLong;  ///< Those over 1.
+  static constexpr bool kGivesMeans = !kLong;      ///< In place of sums.
+  static constexpr int kAtOnce = kLong ? 4 : 6;    ///< The readers that fit into the registers.
+
+  static bool serves(double step) { return kLong == (step > 1); }
+
+  void aim(std::int64_t start, std::int64_t step) {
+    const Index first = start >> FixedPointSteps::kBits;
+    const Index last = (start + 16 * step) >> FixedPointSteps::kBits;
+    static_assert(8 + 16 * kLongestStep < 32);
+    low_ = first & (!kLong || last - (first & -16) < 32 ? -16 : -8);
+    high_ = last & -16;
+
+    // Positions from 0 to 32 fit an int. They are rounded down, so that none lies past `last`.
+    constexpr int kBits = 26;
+    constexpr int kOne = 1 << kBits;
+    constexpr int kDropped = FixedPointSteps::kBits - kBits;
+    const auto width = static_cast<int>(step >> kDropped);
+    const Ints lanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Ints begins = static_cast<int>((start >> kDropped) - low_ * kOne) + lanes * width;
+    const Ints ends = begins + width;
+    firsts_ = begins >> kBits;
+    lasts_ = ends >> kBits;
+    const Ints in_last = ends & (kOne - 1);
+    if constexpr (kLong) {
+      middles_ = lasts_ - 1;
+      first_weights_ = __builtin_convertvector(width - kOne - in_last, Floats) / kOne;
+    }
+    last_weights_ = __builtin_convertvector(in_last, Floats) * (1.F / static_cast<float>(kLong ? kOne : width));
+  }
+
+  void read(const float* line, bool is_first, Floats& window, Floats& sums) const {
+    Floats low = window;
+    if (kLong || is_first) load_once(line + low_, low);
+    load_once(line + (kLong ? low_ + 16 : high_), window);
+    Floats first;
+    Floats last;
+    pick(low, window, firsts_, first);
+    pick(low, window, lasts_, last);
+    if constexpr (kLong) {
+      pick(low, window, middles_, sums);
+      sums += first_weights_ * first;
+      sums += last_weights_ * last;
+    } else {
+      sums = first + last_weights_ * (last - first);
     }
   }
 
  private:
-  using Ints = typename Register<kWidth>::Ints;
+  using Ints = Register<16>::Ints;
 
-  static void positive_part(const Floats& values, Floats& part) {
-    const auto bits = reinterpret_cast<Ints>(values);
-    part = reinterpret_cast<Floats>(bits & ~(bits >> 31));
+  Floats first_weights_, last_weights_;
+  Ints firsts_, middles_, lasts_;
+  Index low_, high_;  // where the two windows begin
+};
+
+/// For AVX2. Each of a target's two taps is one permutation: of one window, or of two that lie one element apart.
+template <int kWindows>
+class PickingReader {
+ public:
+  using Floats = Register<8>::Type;
+  static constexpr bool kServesShortSteps = true;
+  static constexpr bool kServesLongSteps = false;
+  static constexpr bool kGivesMeans = false;
+  static constexpr int kAtOnce = 2;
+
+  /// The bounds leave room for rounding.
+  static bool serves(double step) { return kWindows == 1 ? 7 * step <= 5.999 : step <= 0.999; }
+
+  void aim(std::int64_t start, std::int64_t step) {
+    origin_ = start >> FixedPointSteps::kBits;
+    const Floats lanes{0, 1, 2, 3, 4, 5, 6, 7};
+    const auto width = to_float(step);
+    const Floats edge = FixedPointSteps::fraction(static_cast<std::uint32_t>(start)) + lanes * width;
+    picks_[0] = __builtin_convertvector(edge, Ints);
+    picks_[1] = picks_[0] + 1;
+    const auto bits = reinterpret_cast<Ints>(width - (__builtin_convertvector(picks_[1], Floats) - edge));
+    weights_[1] = reinterpret_cast<Floats>(bits & ~(bits >> 31));  // or 0, if that is negative
+    weights_[0] = width - weights_[1];
   }
 
-  Floats weights_[kTaps];
-  Ints picks_[kTaps];
+  void read(const float* line, bool /*is_first*/, Floats& window, Floats& sums) const {
+    Floats first;
+    Floats last;
+    load_once(line + origin_, window);
+    pick(window, picks_[0], first);
+    if constexpr (kWindows == 2) load_once(line + origin_ + 1, window);
+    pick(window, picks_[2 - kWindows], last);
+    sums = weights_[0] * first + weights_[1] * last;
+  }
+
+ private:
+  using Ints = Register<8>::Ints;
+
+  Floats weights_[2];
+  Ints picks_[2];
   Index origin_;
 };
 
@@ -104,16 +165,18 @@ template <int kWidth, int kLoads>
 class ShiftingReader {
  public:
   using Floats = typename Register<kWidth>::Type;
+  static constexpr bool kServesShortSteps = true;
   static constexpr bool kServesLongSteps = true;
+  static constexpr bool kGivesMeans = false;
   static constexpr int kAtOnce = 2;
 
   static bool serves(double step) { return (kWidth - 1) * std::abs(step - 1) + step <= kLoads - 1; }
 
-  void aim(double start, double step) {
-    const double whole = std::floor(start + lesser((kWidth - 1) * (step - 1), 0.));
-    origin_ = static_cast<Index>(whole);
-    const auto first = static_cast<float>(start - whole);
-    const auto width = static_cast<float>(step);
+  void aim(std::int64_t start, std::int64_t step) {
+    constexpr std::int64_t kOne = std::int64_t{1} << FixedPointSteps::kBits;
+    origin_ = (start + (kWidth - 1) * lesser<std::int64_t>(step - kOne, 0)) >> FixedPointSteps::kBits;
+    const auto first = to_float(start - origin_ * kOne);
+    const auto width = to_float(step);
 #pragma GCC unroll 6
     for (int load = 0; load < kLoads; ++load) {
       float overlaps[kWidth];
@@ -127,7 +190,7 @@ class ShiftingReader {
     }
   }
 
-  void read(const float* line, Floats& sums) const {
+  void read(const float* line, bool /*is_first*/, Floats& /*window*/, Floats& sums) const {
 #pragma GCC unroll 6
     for (int load = 0; load < kLoads; ++load) {
       Ints bits;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/cpu/footprint/image.hpp"
+#include "src/cpu/footprint/prefetching.hpp"
 #include "src/cpu/instruction_set.hpp"
 #include "src/geometry/virtual_detector.hpp"
 
@@ -35,6 +36,8 @@ struct Target {
 };
 
 /// Adds to each element of `target` the elements of `source` that it overlaps. Returns false if none does.
-bool add_overlaps(InstructionSet instructions, const Image& source, const Cover& cover, const Target& target);
+/// Meanwhile it prefetches as many cache lines of `ahead` as the target has lines.
+bool add_overlaps(InstructionSet instructions, const Image& source, const Cover& cover, const Target& target,
+                  PrefetchRun ahead);
 
 }  // namespace raysum::detail::cpu::footprints
