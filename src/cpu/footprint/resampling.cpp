@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "src/cpu/buffer.hpp"
+#include "src/cpu/footprint/prefetching.hpp"
 #include "src/cpu/footprint/strip.hpp"
 #include "src/cpu/footprint/transpose.hpp"
 
@@ -68,6 +69,20 @@ void columns_to_cells(const Strip& strip, int cols, const Image& cells, const Be
   }
 }
 
+// From a row's first pixel in a strip to its last in the next one, for a prefetch.
+template <class T>
+Index to_next_strip(const Strided<T>& projections, Range cols) {
+  return (lesser<Index>(cols.end + kLanes, projections.shape[3]) - 1 - cols.begin) * projections.stride[3];
+}
+
+// The lines of cells that follow those of a strip. They are the next strip's, as far as the columns are upright.
+PrefetchRun cells_of_next_strip(const Slab& slab, Range cols) {
+  const double edge = slab.detector.column(cols.end - 0.5).at;
+  const int way = edge > slab.detector.column(cols.begin - 0.5).at ? 1 : -1;
+  const auto line = static_cast<Index>(clamped<double>(edge + way * kCubicReach, 0, slab.cells.size[0]));
+  return {slab.cells.line(line), way * kLanes};
+}
+
 template <int kWidth>
 void strip_from_cells(Operation operation, const Slab& slab, Range cols, const Between& between,
                       const Output& projections) {
@@ -75,9 +90,14 @@ void strip_from_cells(Operation operation, const Slab& slab, Range cols, const B
   columns_from_cells<kWidth>(strip, cols.size(), slab.cells, between);
   for (Index n = 0; n < between.length; n += kLanes)
     transpose<kWidth>(between.by_column + n, between.length, between.by_line + n * kLanes, kLanes);
+  const Index ahead = to_next_strip(projections, cols);
+  PrefetchRun cells = cells_of_next_strip(slab, cols);
   strip.for_rows([&](int i, const Means& means) {
+    cells.prefetch_next();
+    cells.prefetch_next();
     alignas(64) float values[kLanes];
     float* const pixels = &projections(0, slab.detector.view, i, cols.begin);
+    __builtin_prefetch(pixels + ahead, 0, 2);
     means.gather<kWidth>(between.by_line, kLanes, values);
     if (cols.size() == kLanes && projections.stride[3] == 1) return add_scaled(values, 1, pixels, kLanes);
     for (int col = 0; col < cols.size(); ++col) pixels[col * projections.stride[3]] += values[col];
@@ -89,8 +109,10 @@ void strip_to_cells(Operation operation, const Slab& slab, Range cols, const Bet
                     const Input& projections) {
   const Strip strip(slab.detector, operation, static_cast<int>(projections.shape[2]), cols);
   std::fill_n(between.by_line, between.length * kLanes, 0.F);
+  const Index ahead = to_next_strip(projections, cols);
   strip.for_rows([&](int i, const Means& means) {
     const float* pixels = &projections(0, slab.detector.view, i, cols.begin);
+    __builtin_prefetch(pixels + ahead, 0, 2);
     alignas(64) float values[kLanes];
     if (cols.size() < kLanes || projections.stride[3] != 1) {
       for (int col = 0; col < kLanes; ++col) values[col] = col < cols.size() ? pixels[col * projections.stride[3]] : 0;

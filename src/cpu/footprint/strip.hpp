@@ -16,7 +16,8 @@ class Strip {
       : size_{detector.size[0], detector.size[1]},
         rows_(rows),
         cols_(cols.size()),
-        interpolates_(interpolates(operation)) {
+        interpolates_(interpolates(operation)),
+        has_constant_w_(detector.v.w == 0) {
     for (int edge = 0; edge <= cols_; ++edge) {
       edges_[edge] = detector.column(cols.begin + edge - 0.5);
       is_upright_ = is_upright_ && std::abs(edges_[edge].slope) * size_[1] < kMaxRayShift;
@@ -88,6 +89,11 @@ class Strip {
   [[nodiscard]] double middle_row() const { return 0.5 * (rows_ - 1); }
 
   void find_edges(double row, double* edges) const {
+    if (has_constant_w_) {
+#pragma omp simd
+      for (int lane = 0; lane < kLanes; ++lane) edges[lane] = z_[lane] + row * z_per_row_[lane];
+      return;
+    }
 #pragma omp simd
     for (int lane = 0; lane < kLanes; ++lane) {
       // A division in float and one of Newton's steps take a third of the time of one in double.
@@ -106,13 +112,21 @@ class Strip {
       const float y = along_[0][lane] + row * along_per_row_[0][lane];
       const float z = along_[1][lane] + row * along_per_row_[1][lane];
       const float length = interpolates_ ? 1 : std::sqrt(x * x + y * y + z * z);
-      scales[lane] = factor_[lane] * length * (w - 0.25F * w_per_row * w_per_row / w);
+      scales[lane] = factor_[lane] * length;
+    }
+    if (has_constant_w_) return;
+#pragma omp simd
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto w_per_row = static_cast<float>(w_per_row_[lane]);
+      const float w = 1 + row * w_per_row;
+      scales[lane] *= w - 0.25F * w_per_row * w_per_row / w;
     }
   }
 
   int size_[2];
   int rows_, cols_;
   bool interpolates_;
+  bool has_constant_w_;  // along a column, which spares each row its divisions
   bool is_upright_ = true;
   bool rises_;  // z grows from row to row
   CellLine edges_[kLanes + 1];
