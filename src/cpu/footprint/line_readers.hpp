@@ -33,7 +33,7 @@ void pick(const Floats& window, const Ints& picks, Floats& picked) {
 #endif
 }
 
-/// The same, of two windows in a row.
+/// The same, of two windows in a row, around which the picks wrap.
 template <class Floats, class Ints>
 void pick(const Floats& low, const Floats& high, const Ints& picks, Floats& picked) {
 #if __has_builtin(__builtin_shuffle)
@@ -43,7 +43,7 @@ void pick(const Floats& low, const Floats& high, const Ints& picks, Floats& pick
   Floats upper;
   pick(low, picks & (kWidth - 1), picked);
   pick(high, picks & (kWidth - 1), upper);
-  picked = picks < kWidth ? picked : upper;
+  picked = (picks & kWidth) == 0 ? picked : upper;
 #endif
 }
 
@@ -54,7 +54,8 @@ void pick(const Floats& low, const Floats& high, const Ints& picks, Floats& pick
 ///   the one in which it ends, and has the other from the register before it. A target blends its first and last
 ///   element to their mean, which takes one weight.
 /// - With a longer step, a target takes all of the element before its last. Where that is also its first, the first
-///   one's weight is negative.
+///   one's weight is negative. The register may reach into a third cache line, whose lower half then takes the place
+///   of the first one's.
 template <bool kLong>
 class PairReader {
  public:
@@ -69,21 +70,22 @@ class PairReader {
   void aim(std::int64_t start, std::int64_t step) {
     const Index first = start >> FixedPointSteps::kBits;
     const Index last = (start + 16 * step) >> FixedPointSteps::kBits;
-    static_assert(8 + 16 * kLongestStep < 32);
-    low_ = first & (!kLong || last - (first & -16) < 32 ? -16 : -8);
-    high_ = last & -16;
+    static_assert(16 * kLongestStep < 24, "A third cache line needs only the half that the first leaves unused.");
+    low_ = first & -16;
+    high_ = !kLong || last - low_ >= 32 ? last & -16 : low_;
 
-    // Positions from 0 to 32 fit an int. They are rounded down, so that none lies past `last`.
-    constexpr int kBits = 26;
+    // Positions wrap around at 32, as the picks do. They are rounded down, so that none lies past `last`.
+    using Positions [[gnu::vector_size(sizeof(Floats))]] = std::uint32_t;
+    constexpr int kBits = 27;
     constexpr int kOne = 1 << kBits;
     constexpr int kDropped = FixedPointSteps::kBits - kBits;
     const auto width = static_cast<int>(step >> kDropped);
-    const Ints lanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const Ints begins = static_cast<int>((start >> kDropped) - low_ * kOne) + lanes * width;
-    const Ints ends = begins + width;
-    firsts_ = begins >> kBits;
-    lasts_ = ends >> kBits;
-    const Ints in_last = ends & (kOne - 1);
+    const Positions lanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Positions begins = static_cast<std::uint32_t>((start >> kDropped) - low_ * kOne) + lanes * width;
+    const Positions ends = begins + width;
+    firsts_ = reinterpret_cast<Ints>(begins >> kBits);
+    lasts_ = reinterpret_cast<Ints>(ends >> kBits);
+    const auto in_last = reinterpret_cast<Ints>(ends & (kOne - 1));
     if constexpr (kLong) {
       middles_ = lasts_ - 1;
       first_weights_ = __builtin_convertvector(width - kOne - in_last, Floats) / kOne;
@@ -93,8 +95,16 @@ class PairReader {
 
   void read(const float* line, bool is_first, Floats& window, Floats& sums) const {
     Floats low = window;
-    if (kLong || is_first) load_once(line + low_, low);
-    load_once(line + (kLong ? low_ + 16 : high_), window);
+    if constexpr (kLong) {
+      Register<8>::Type halves[2];
+      std::memcpy(&halves[0], line + high_, sizeof halves[0]);
+      std::memcpy(&halves[1], line + low_ + 8, sizeof halves[1]);
+      low = __builtin_shufflevector(halves[0], halves[1], 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+      load_once(line + low_ + 16, window);
+    } else {
+      if (is_first) load_once(line + low_, low);
+      load_once(line + high_, window);
+    }
     Floats first;
     Floats last;
     pick(low, window, firsts_, first);
@@ -113,7 +123,7 @@ class PairReader {
 
   Floats first_weights_, last_weights_;
   Ints firsts_, middles_, lasts_;
-  Index low_, high_;  // where the two windows begin
+  Index low_, high_;  // where two cache lines begin; with a long step, `high_` is the third, or else the first
 };
 
 /// For AVX2. Each of a target's two taps is one permutation: of one window, or of two that lie one element apart.
