@@ -99,14 +99,15 @@ struct WherePositive {
   }
 };
 
-/// Raises `over` to the factor where it is less.
+/// Raises `over` to the factor times `a` where it is less.
 struct AtLeast {
   static constexpr bool kSums = false;
   Output over;
+  Field a = 1;
 
   [[nodiscard]] RAYSUM_HD auto load(At at) const {
-    return [to = at.in(over), x = *at.in(over)](const Factors& factors) {
-      *to = greater(x, static_cast<float>(factors.of[0]));
+    return [to = at.in(over), x = *at.in(over), least = a(at)](const Factors& factors) {
+      *to = greater(x, static_cast<float>(factors.of[0] * least));
       return Sums{};
     };
   }

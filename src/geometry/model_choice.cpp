@@ -10,6 +10,10 @@
 namespace raysum::detail {
 namespace {
 
+// A thinner grid would fill next to nothing of the footprint kernels' tiles, and all of it lies in the blur of its
+// rims.
+constexpr int kLeastThickness = 4;
+
 Geometry with_footprints(const Grid& grid, const Scan& scan, const ProjectorOptions& options) {
   if (options.supersampling.value_or(1) != Supersampling(1))
     refuse_argument("supersampling", "is set, but the footprint model already averages over each pixel.");
@@ -32,8 +36,7 @@ bool leaves_the_choice(const ProjectorOptions& options) {
 Geometry lower_by_model(const Grid& grid, const Scan& scan, const ProjectorOptions& options) {
   if (options.model == Model::footprint) return with_footprints(grid, scan, options);
   Geometry rays = lower(grid, scan, options.supersampling, options.voxel_supersampling);
-  // A single slice would fill next to nothing of the footprint kernels' tiles.
-  const bool is_flat = std::ranges::min(rays.size) == 1;
+  const bool is_flat = std::ranges::min(rays.size) < kLeastThickness;
   if (!leaves_the_choice(options) || is_flat || as_slice_stack(rays, Operation::forward)) return rays;
   Geometry footprints = lower(grid, scan, 1);
   return adopt_footprints(footprints) ? std::move(rays) : std::move(footprints);

@@ -21,7 +21,8 @@ Scalars roots(Scalars squares) {
 // The least divisors, as shares of the typical value. A larger one is safer, but slows what lies under it. That is
 // harmless for short rays, and less so for voxels that few views or small weights reach.
 constexpr double kRowSumShare = 0.3;
-constexpr double kColumnSumShare = 0.1;
+constexpr double kColumnSumShare = 0.3;
+constexpr double kWeightedColumnSumShare = 0.1;
 constexpr double kProjectionShare = 0.05;
 
 // `share` of (sum(w v^(1/2)) / sum(w v^(1/4)))^4. Zeros among the values v do not lower that, and a few very large ones
@@ -117,7 +118,9 @@ void Problem::column_sums(const LinearOperator& subset, const Field& weights, co
 
 Scalars Problem::least_column_sum(const Output& column_sums) const {
   if (!a.has_negative_entries()) return {0};
-  return share_of_typical(kColumnSumShare, workspace.run(roots_of(column_sums)));
+  const bool is_weighted = data.weights.array.data != nullptr;
+  return share_of_typical(is_weighted ? kWeightedColumnSumShare : kColumnSumShare,
+                          workspace.run(roots_of(column_sums)));
 }
 
 Scalars Problem::least_projection() const {

@@ -37,8 +37,13 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
   const Index members = problem.data.weights.members();
   const std::set<Index> visited(order_.begin(), order_.end());
   const bool revisits = options.iterations > 1 || order_.size() > visited.size();
-  keeps_column_sums_ = visited.size() == 1 ||
-                       (revisits && problem.workspace.can_spare(std::ssize(visited) * members * arrays.own_voxels()));
+  // With negative entries in A, additive steps diverge if each subset has its own column sums.
+  const bool takes_largest = rule == UpdateRule::additive && problem.a.has_negative_entries();
+  const bool each_keeps_its_own =
+      !takes_largest &&
+      (visited.size() == 1 ||
+       (revisits && problem.workspace.can_spare(std::ssize(visited) * members * arrays.own_voxels())));
+  keeps_column_sums_ = takes_largest || each_keeps_its_own;
   const Output buffer = arrays.projections(problem.members(), ceil_div(arrays.views(), count));
   for (const Index index : visited) {
     const Views views{.first = index, .step = count, .count = ceil_div(arrays.views() - index, count)};
@@ -46,8 +51,14 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
                   .a = problem.a.subset(views),
                   .data = {.values = views.of(problem.data.values), .weights = views.of(problem.data.weights)},
                   .projections = Views{.first = 0, .step = 1, .count = views.count}.of(buffer),
-                  .column_sums = keeps_column_sums_ || all_.empty() ? arrays.volume(members) : first().column_sums};
-    if (keeps_column_sums_ || problem.a.has_negative_entries()) find_column_sums(subset);
+                  .column_sums = each_keeps_its_own || all_.empty() ? arrays.volume(members) : first().column_sums};
+    if (takes_largest && !all_.empty()) {
+      const Output own = back_projection_.members(0, members);
+      problem.column_sums(subset.a, subset.data.weights, subset.projections, own);
+      problem.workspace.run(AtLeast{.over = subset.column_sums, .a = own}, {1});
+    } else if (keeps_column_sums_ || problem.a.has_negative_entries()) {
+      find_column_sums(subset);
+    }
     const Scalars least = problem.least_column_sum(subset.column_sums);
     least_column_sums_.resize(least.size());
     for (std::size_t m = 0; m < least.size(); ++m) least_column_sums_[m] = std::max(least_column_sums_[m], least[m]);

@@ -17,7 +17,7 @@ struct Subset {
   LinearOperator a;
   Data data;
   Output projections;  ///< All subsets use the same memory for these.
-  Output column_sums;  ///< They share this too if there is no memory to keep each subset's own.
+  Output column_sums;  ///< They share this too if they take the largest, or have no memory to keep their own.
 };
 
 /// With y in a subset's projections and C one over its column sums: x += step C A' y, or x += step x (C A' y - 1).

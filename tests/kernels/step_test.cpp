@@ -22,7 +22,7 @@ std::vector<VectorStep> steps_on(float* data, const Index (&shape)[4]) {
   const Flux flux{{a[2], {}, a[3]}, {0.5, 0, 2}};
   return {Combine{a[0], a[1], a[0], shared},
           WherePositive{a[0], a[1]},
-          AtLeast{a[0]},
+          AtLeast{a[0], a[1]},
           Products{a[0].read_only(), a[0], a[1], shared},
           Roots{a[0].read_only(), a[0], shared},
           CountOutside{a[0].read_only(), a[0], 0.7F, a[1]},

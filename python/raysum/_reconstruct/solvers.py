@@ -141,7 +141,8 @@ def osem(
 ) -> Any:
     """Expectation maximisation with ordered subsets: ``x *= C A' (y / A x)``. An iteration visits every subset.
 
-    The data must have no negative value, and the result has none. With one subset this is MLEM. The result and the
+    The result has no negative value. Nor may the data, beyond the dips that the footprint model itself projects.
+    With one subset this is MLEM. The result and the
     other arguments are those of `sirt`.
 
     Args:

@@ -81,3 +81,31 @@ def test_osem_takes_what_the_model_itself_projects(device):
     with pytest.raises(ValueError, match=r"projections adds up to -.*at least 0 for osem"):
         rs.osem(A, -y, out=out)
     assert (out == 1).all()
+
+
+def helix(rows):
+    views = 36 * 16 // rows
+    angles = (np.arange(views) - views / 2) * np.pi / 18
+    return cone(angles, (rows, 32), 1, (100, 0), rise_per_turn=rows, check_angles=False)
+
+
+SPARSE = rs.parallel_beam(np.linspace(-1, 1, 9), (16, 64), 0.5).corrected(roll=0.05)
+NARROW = rs.parallel_beam(full_turn(30), (4, 48), 0.25).corrected(roll=0.05)
+
+
+@pytest.mark.parametrize(
+    ("shape", "scan", "solve"),
+    [
+        ((12, 20, 20), helix(1), partial(rs.sart, subsets=100)),
+        ((12, 20, 20), helix(2), partial(rs.sart, subsets=288)),
+        ((8, 24, 24), SPARSE, partial(rs.sart, iterations=40, data_weights=noise(SPARSE.shape) > 0.85)),
+        ((3, 12, 12), NARROW, partial(rs.tv, weight=0.01)),
+        ((13, 8, 5), rs.parallel_beam([0.0], (2, 9), 0.1).corrected(roll=0.15), rs.sirt),
+    ],
+)
+def test_solvers_converge_where_most_voxels_lie_on_a_rim(device, shape, scan, solve):
+    A = rs.Projector(rs.Grid(shape), scan, device=device, model="footprint")
+    y = A(np.ones(shape, np.float32))
+    x = solve(A, y)
+    assert abs(x).max() < 2.5
+    assert distance(A(x), y) < 0.1

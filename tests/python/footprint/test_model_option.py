@@ -39,7 +39,7 @@ UPRIGHT = rs.parallel_beam(full_turn(8), (12, 17))
         (GRID, UPRIGHT, {}, "joseph"),
         (GRID, UPRIGHT.corrected(*noise((2, 8))), {}, "joseph"),
         (rs.Grid((9, 11)), cone(full_turn(8), 17), {}, "joseph"),
-        (rs.Grid((1, 9, 11)), SCAN, {}, "joseph"),
+        (rs.Grid((3, 9, 11)), SCAN, {}, "joseph"),
         (GRID, cone(full_turn(8), (12, 17), 1.5, (3, 40)), {}, "joseph"),
         (GRID, SCAN, {"precision": "exact"}, "joseph"),
         (GRID, SCAN, {"supersampling": 1}, "joseph"),
