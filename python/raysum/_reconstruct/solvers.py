@@ -142,8 +142,7 @@ def osem(
     """Expectation maximisation with ordered subsets: ``x *= C A' (y / A x)``. An iteration visits every subset.
 
     The result has no negative value. Nor may the data, beyond the dips that the footprint model itself projects.
-    With one subset this is MLEM. The result and the
-    other arguments are those of `sirt`.
+    With one subset this is MLEM. The result and the other arguments are those of `sirt`.
 
     Args:
         subsets: Subset s has views s, s + subsets, and so on. By default 10, or one for each view if there are fewer.
