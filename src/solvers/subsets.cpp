@@ -52,10 +52,12 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
                   .data = {.values = views.of(problem.data.values), .weights = views.of(problem.data.weights)},
                   .projections = Views{.first = 0, .step = 1, .count = views.count}.of(buffer),
                   .column_sums = each_keeps_its_own || all_.empty() ? arrays.volume(members) : first().column_sums};
-    if (takes_largest && !all_.empty()) {
+    if (takes_largest) {
+      subset.gain = static_cast<double>(buffer.shape[1]) / static_cast<double>(views.count);
       const Output own = back_projection_.members(0, members);
       problem.column_sums(subset.a, subset.data.weights, subset.projections, own);
-      problem.workspace.run(AtLeast{.over = subset.column_sums, .a = own}, {1});
+      if (all_.empty()) problem.workspace.run(Combine{.over = subset.column_sums, .a = 0});
+      problem.workspace.run(AtLeast{.over = subset.column_sums, .a = own}, {subset.gain});
     } else if (keeps_column_sums_ || problem.a.has_negative_entries()) {
       find_column_sums(subset);
     }
@@ -74,7 +76,7 @@ void Subsets::update(const Subset& subset) const {
                                 .column_sums = subset.column_sums,
                                 .constraints = problem_.constraints,
                                 .multiplies = rule_ == UpdateRule::multiplicative},
-                         problem_.progress.where_active(relaxation_), least_column_sums_);
+                         problem_.progress.where_active(relaxation_ * subset.gain), least_column_sums_);
 }
 
 Scalars Subsets::sweep(const std::function<Scalars(const Subset&)>& compare) const {

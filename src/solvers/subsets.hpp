@@ -18,6 +18,7 @@ struct Subset {
   Data data;
   Output projections;  ///< All subsets use the same memory for these.
   Output column_sums;  ///< They share this too if they take the largest, or have no memory to keep their own.
+  double gain = 1;     ///< The largest are those of a full subset, so one that has a view less takes a longer step.
 };
 
 /// With y in a subset's projections and C one over its column sums: x += step C A' y, or x += step x (C A' y - 1).
