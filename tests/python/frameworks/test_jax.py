@@ -137,7 +137,7 @@ def test_a_compiled_function_keeps_its_projector_alive_and_no_longer(device):
 @pytest.mark.gpu
 @pytest.mark.exclusive
 def test_calls_lie_on_xla_s_stream_and_do_not_wait():
-    A = rs.Projector(rs.Grid((256, 256, 256)), rs.parallel_beam(half_turn(256), (256, 256), tilt=0.3))
+    A = rs.Projector(rs.Grid((256, 256, 256)), rs.parallel_beam(half_turn(256), (256, 256), tilt=0.3), model="joseph")
 
     def chain(x):
         for _ in range(2):

@@ -205,7 +205,7 @@ def test_one_device_named_twice(backend, geometry):
     one = backend.projector(grid, scan)
     names = ["cpu" if backend.device == "cpu" else "cuda:0"] * 2
     for limit in (None, 300_000):
-        two = rs.Projector(grid, scan, device=names, precision=backend.precision, memory_limit=limit)
+        two = rs.Projector(grid, scan, device=names, model=one.model, precision=backend.precision, memory_limit=limit)
         for (call, shape), (reference, _) in zip(operations(two).values(), operations(one).values(), strict=True):
             assert distance(call(noise(shape)), reference(noise(shape))) < backend.tolerance
         y = one(np.ones(grid.shape))
@@ -310,21 +310,26 @@ def test_host_arrays_past_32_bits(slices, limit):
 
 @pytest.mark.gpu
 @pytest.mark.exclusive
-@pytest.mark.parametrize("beam", ["parallel", "cone"])
-def test_the_default_limit_is_what_is_free(beam):
+@pytest.mark.parametrize(
+    ("beam", "model", "tolerance"),
+    [("parallel", "joseph", 3e-4), ("cone", "joseph", 3e-4), ("cone", "footprint", 1e-3)],
+)
+def test_the_default_limit_is_what_is_free(beam, model, tolerance):
     """PyTorch takes all but 600 MB of the card, and the arrays have 1 GB."""
     torch = pytest.importorskip("torch")
     angles, detector = full_turn(512), (512, 512)
     scan = rs.parallel_beam(angles, detector) if beam == "parallel" else cone(angles, detector, 2, (1024, 1024))
     y = np.abs(noise((1, *detector))) * np.abs(noise((512, 1, 512)))
     calls = (rs.fbp, lambda projector, data: rs.cgls(projector, data, iterations=1))
-    expected = [call(rs.Projector(rs.Grid((512,) * 3), scan, device="cuda"), y)[::7, ::5] for call in calls]
+    expected = [
+        call(rs.Projector(rs.Grid((512,) * 3), scan, device="cuda", model=model), y)[::7, ::5] for call in calls
+    ]
     rs.release_cached_memory()
-    taken = torch.empty(torch.cuda.mem_get_info()[0] - 600_000_000, dtype=torch.uint8, device="cuda")
+    taken = [torch.empty(torch.cuda.mem_get_info()[0] - 600_000_000, dtype=torch.uint8, device="cuda")]
     try:
-        projector = rs.Projector(rs.Grid((512,) * 3), scan, device="cuda")
+        projector = rs.Projector(rs.Grid((512,) * 3), scan, device="cuda", model=model)
         for call, whole in zip(calls, expected, strict=True):
-            assert distance(call(projector, y)[::7, ::5], whole) < 3e-4
+            assert distance(call(projector, y)[::7, ::5], whole) < tolerance
     finally:
-        del taken
+        taken.clear()  # A failed assertion keeps the local variables, and later tests need the memory.
         torch.cuda.empty_cache()
