@@ -9,6 +9,7 @@ from .. import _core
 from .._geometry.models import MODELS
 from .._linear_maps.options import FILTERS
 from .._pipeline.methods import METHODS
+from .._pipeline.option_values import VOXEL_TYPES
 
 _EXAMPLES = """examples:
   raysum reconstruct scan.h5 -o volume.tif
@@ -142,7 +143,14 @@ def _add_reconstruct(command: _Parser) -> None:
     add = command.add_argument_group("preparing").add_argument
     add("--rows", metavar="FIRST:END", help="only the slices of these rows, or of one row")
     add("--binning", type=int, metavar="N", help="merge N x N pixels; other flags still count unbinned ones")
+    add("--air-columns", metavar="FIRST:END", help="columns of air that give each view its level, on top of the flats")
+    add("--remove-zingers", action="store_true", help="replace pixels that a stray photon has hit")
     add("--remove-rings", action="store_true", help="take the stripes out of the sinograms")
+    add("--ring-width", type=int, metavar="PIXELS", help="remove stripes up to half as wide (default: 21)")
+    add("--delta-beta", type=_number, metavar="RATIO", help="of the material: retrieve the phase by Paganin's method")
+    add("--energy", type=_number, metavar="KEV", help="for phase retrieval (default: the file's)")
+    add("--propagation-distance", type=_number, metavar="LENGTH", help="from sample to detector (default: the file's)")
+    add("--beam-hardening", metavar="auto|C2,C3,...", help="turn p into p + C2 p^2 + C3 p^3 + ...; auto fits them")
     add("--no-screening", dest="screening", action="store_false", help="use all views, flats and darks as they are")
     add(
         "--sweep",
@@ -164,6 +172,12 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--weight", type=_number, help="of tv's smoothing")
     add("--size", type=int, metavar="PIXELS", help="the width of a slice (default: the detector's)")
     add("--thickness", type=int, metavar="PIXELS", help="of a flat specimen, along the beam at 0 (default: --size)")
+
+    add = command.add_argument_group("writing").add_argument
+    add("--dtype", choices=VOXEL_TYPES, help="of the stored voxels (default: float32)")
+    add("--range", metavar="LOW:HIGH", help="the values that become 0 and the largest integer (default: measured)")
+    add("--region", metavar="Z0:Z1,Y0:Y1,X0:X1", help="only this box of the volume")
+    add("--mask", action="store_true", help="set the voxels outside the field of view to zero")
     add("--no-preview", dest="preview", action="store_false", help="do not write OUT.png, a picture of three cuts")
     _add_running(command)
 

@@ -3,12 +3,13 @@
 The modules that do the work are imported at the first call.
 """
 
+import builtins
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from .. import _arguments
+from numpy.typing import DTypeLike
+
 from .._geometry.models import Model, checked_model
 from .._geometry.scan import Scan
 from .report import FileReport
@@ -22,9 +23,17 @@ def reconstruct_file(
     path: _Path,
     out: _Path,
     *,
-    rows: int | slice | range | str | None = None,
+    rows: int | slice | builtins.range | str | None = None,
+    region: str | Sequence[slice | builtins.range | tuple[int, int]] | None = None,
     binning: int = 1,
+    air_columns: str | slice | builtins.range | tuple[int, int] | None = None,
+    remove_zingers: bool = False,
     remove_rings: bool = False,
+    ring_width: int | None = None,
+    delta_beta: float | None = None,
+    energy: float | None = None,
+    propagation_distance: float | None = None,
+    beam_hardening: str | Sequence[float] | None = None,
     screening: bool = True,
     size: int | None = None,
     thickness: int | None = None,
@@ -37,6 +46,9 @@ def reconstruct_file(
     min: float | None = None,
     max: float | None = None,
     weight: float | None = None,
+    dtype: DTypeLike = "float32",
+    range: str | tuple[float, float] | None = None,
+    mask: bool = False,
     sweep: bool | str | Sequence[float] | None = None,
     trust_geometry: bool = False,
     preview: bool = True,
@@ -55,8 +67,18 @@ def reconstruct_file(
         path: A file or folder that `raysum.io.open_scan` reads.
         out: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
         rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.
+        region: In place of ``rows``, only this box of the volume: three slices, or "Z0:Z1,Y0:Y1,X0:X1".
         binning: Merges this many pixels along each side.
+        air_columns: Columns that see only air, as a range or "FIRST:END". They give each view its level, on top of
+            the flats.
+        remove_zingers: Whether to replace pixels that a stray photon has hit.
         remove_rings: Whether to take the stripes out of the sinograms.
+        ring_width: The ``width`` of `raysum.prepare.remove_rings`, which it turns on. By default 21.
+        delta_beta: The material's delta / beta. It turns on Paganin's phase retrieval.
+        energy: In keV, for phase retrieval. By default the file's.
+        propagation_distance: From the sample to the detector, in the unit of the pixel size. By default the file's.
+        beam_hardening: The coefficients C2, C3, ... of p + C2 p^2 + C3 p^3 + ..., or "auto" to fit them so that a
+            single material comes out flat.
         screening: Whether to leave out odd views, flats and darks, and to follow a beam that changes. Without it all
             views are used as they are, with the mean of all flats and of all darks.
         size: The width of a slice in pixels, before binning. By default the detector's. Solvers work on the whole
@@ -69,6 +91,10 @@ def reconstruct_file(
         padding: That of `fbp`, in binned pixels. By default it is estimated from the edges of the images.
         iterations: That of a solver, like ``min``, ``max`` and the ``weight`` of `tv`. For a tilt series, a trial
             chooses it by default.
+        dtype: That of the stored voxels: "float32", "float16", "uint16" or "uint8".
+        range: For an integer type, the values (low, high) or "LOW:HIGH" that become 0 and the largest integer. By
+            default it is measured on sample slices.
+        mask: Whether to set the voxels outside the field of view to zero.
         sweep: Makes ``out`` a PNG of one slice for several axis columns, instead of a volume: True for those near the
             axis, a list, or "FIRST:LAST:STEP".
         trust_geometry: Whether to use the angles and a stated axis as they are, even if the views contradict them.
@@ -83,34 +109,16 @@ def reconstruct_file(
         verbose: Whether to print what the command does, and show progress.
         **reading: Options of `raysum.io.open_scan`, such as ``angles``, ``axis_column``, ``flats`` and ``darks``.
     """
+    values = dict(locals())
     from .file_run import FileRun
 
     running = {"device": device, "memory_limit": memory_limit, "threads": threads}
     run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
     # The device is starting on another thread while these are imported.
-    from .methods import choose_method
-    from .options import Options, checked_sweep
+    from .options import checked_options
     from .stages import reconstruct
 
-    of_fbp = {"filter": filter, "cutoff": cutoff, "padding": padding}
-    of_solvers = {"iterations": iterations, "min": min, "max": max, "weight": weight}
-    options = Options(
-        reading=reading,
-        method=choose_method(method, of_fbp | of_solvers),
-        model=checked_model(model),
-        rows=rows,
-        binning=_arguments.count("binning", binning),
-        remove_rings=_arguments.flag("remove_rings", remove_rings),
-        screening=_arguments.flag("screening", screening),
-        preview=_arguments.flag("preview", preview),
-        trust_geometry=_arguments.flag("trust_geometry", trust_geometry),
-        size=None if size is None else _arguments.count("size", size),
-        thickness=None if thickness is None else _arguments.count("thickness", thickness),
-        sweep=checked_sweep(sweep),
-    )
-    if options.sweep is not None and options.method.name != "fbp":  # The slices of a sweep are always those of fbp.
-        options = replace(options, method=choose_method("fbp", {}))
-    return reconstruct(run, options)
+    return reconstruct(run, checked_options(values, reading))
 
 
 def project_file(

@@ -72,6 +72,8 @@ class FileRun:
         projector_options: The keyword arguments for a `Projector`.
         readers: How many threads read files, like ``writers``.
         budget: The most bytes of host memory for buffers.
+        decided: What the stages have measured, or read from the scan's file, under the names of the options that were
+            left open. It is the same on every rank, and is stored with the volume.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class FileRun:
         self.projector_options = options
         self.readers, self.writers = _file_threads(options["threads"])
         self.budget = memory.budget(limit, len(machine))
+        self.decided: dict[str, Any] = {}
         self._inputs: set[str | os.PathLike[str]] = {self.path}
         self._device_start = _start_device(options["device"])
 

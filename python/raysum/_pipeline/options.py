@@ -1,17 +1,26 @@
 """The options of `reconstruct_file`, which are checked before any file is read."""
 
+import builtins
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .. import _arguments
-from .._geometry.models import Model
+from .._errors import ArgumentError, option
+from .._geometry.models import Model, checked_model
 from ..io._images import checked_column
 from ..prepare._sweep import MOST_COLUMNS
-from .methods import Method
+from . import option_values
+from .methods import Method, choose_method
+
+#: The options that go to the method.
+METHOD_OPTIONS = "filter", "cutoff", "padding", "iterations", "min", "max", "weight"
+#: The width that `remove_rings=True` stands for.
+RING_WIDTH = 21
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +30,12 @@ class Options:
     Attributes:
         reading: The options of `io.open_scan`, which checks them.
         rows: As the caller gave them. They are checked once the size of the scan is known.
+        air_columns: Not negative. Whether the images have them is checked once the scan is open.
+        ring_width: None for no ring removal.
+        energy: In keV. None leaves it to the file, like `propagation_distance`.
+        beam_hardening: "auto", or the coefficients of p^2, p^3 and so on.
+        range: None for a float type, or to measure it.
+        region: Along z, y and x, without steps. An end may be None, or negative as in NumPy.
         sweep: None for a volume, True for a sweep around the axis that is found, or the columns to sweep.
     """
 
@@ -29,13 +44,80 @@ class Options:
     model: Model | None
     rows: Any
     binning: int
-    remove_rings: bool
+    air_columns: builtins.range | None
+    remove_zingers: bool
+    ring_width: int | None
+    delta_beta: float | None
+    energy: float | None
+    propagation_distance: float | None
+    beam_hardening: Literal["auto"] | tuple[float, ...] | None
+    dtype: np.dtype[Any]
+    range: tuple[float, float] | None
+    region: tuple[slice, slice, slice] | None
+    mask: bool
     screening: bool
     size: int | None
     thickness: int | None
     preview: bool
     sweep: Any
     trust_geometry: bool
+
+    @property
+    def remove_rings(self) -> bool:
+        return self.ring_width is not None
+
+
+def checked_options(values: dict[str, Any], reading: dict[str, Any]) -> Options:
+    """`values` holds all keywords of `reconstruct_file` that shape the result, other than those for `reading`."""
+
+    def optional(name: str, check: Callable[[str, Any], Any]) -> Any:
+        return None if values[name] is None else check(name, values[name])
+
+    def flag(name: str) -> bool:
+        return _arguments.flag(name, values[name])
+
+    method = choose_method(values["method"], {name: values[name] for name in METHOD_OPTIONS})
+    sweep = checked_sweep(values["sweep"])
+    if sweep is not None and method.name != "fbp":  # The slices of a sweep are always those of fbp.
+        method = choose_method("fbp", {})
+    default_width = RING_WIDTH if flag("remove_rings") else None
+    options = Options(
+        reading=reading,
+        method=method,
+        model=checked_model(values["model"]),
+        rows=values["rows"],
+        binning=_arguments.count("binning", values["binning"]),
+        air_columns=optional("air_columns", option_values.columns),
+        remove_zingers=flag("remove_zingers"),
+        ring_width=optional("ring_width", option_values.width) or default_width,
+        delta_beta=optional("delta_beta", option_values.positive),
+        energy=optional("energy", option_values.positive),
+        propagation_distance=optional("propagation_distance", option_values.positive),
+        beam_hardening=optional("beam_hardening", option_values.polynomial),
+        dtype=option_values.voxel_type("dtype", values["dtype"]),
+        range=optional("range", option_values.interval),
+        region=optional("region", option_values.box),
+        mask=flag("mask"),
+        screening=flag("screening"),
+        size=optional("size", _arguments.count),
+        thickness=optional("thickness", _arguments.count),
+        preview=flag("preview"),
+        sweep=sweep,
+        trust_geometry=flag("trust_geometry"),
+    )
+    _check_together(options)
+    return options
+
+
+def _check_together(options: Options) -> None:
+    for name in ("energy", "propagation_distance"):
+        if getattr(options, name) is not None and options.delta_beta is None:
+            raise ArgumentError(name, f"serves only phase retrieval, which needs {option('delta_beta')} too.")
+    if options.range is not None and options.dtype.kind == "f":
+        needed = f"{option('dtype', 'uint16')} or uint8"
+        raise ArgumentError("range", f"does not apply to {options.dtype}, which holds any value. It needs {needed}.")
+    if options.region is not None and options.rows is not None:
+        raise ArgumentError("region", f"chooses the slices too, so {option('rows')} must be left out.")
 
 
 def checked_sweep(sweep: Any) -> bool | list[float] | None:

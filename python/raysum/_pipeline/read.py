@@ -29,6 +29,9 @@ def check_input(run: FileRun, options: Options, file: ScanFile) -> None:
     scan = file.aligned_scan()
     if options.binning > scan.shape[2]:
         raise ArgumentError("binning", f"is {options.binning}, but the images have {scan.shape[2]} columns.")
+    air, cols = options.air_columns, file.projections.shape[2]
+    if air is not None and air.stop > cols:
+        raise ArgumentError("air_columns", f"is {air.start}:{air.stop}, but the images have the columns 0:{cols}.")
     run.log.say("Scan", f"{run.path}: {scan_text(scan)}")
     check_quantity(file, scan)
     for note in file.notes:

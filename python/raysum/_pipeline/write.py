@@ -2,12 +2,9 @@
 
 import contextlib
 import importlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from .. import _core
 from .._arrays import Floats
 from .._errors import ArgumentError
 from ..io.writers.formats import format_of
@@ -16,6 +13,7 @@ from .buffering import WriteSlices
 from .file_run import FileRun
 from .options import Options
 from .reconstruct.problem import Problem
+from .settings import record_of
 from .tasks import thread_pool
 
 
@@ -36,7 +34,7 @@ def check_targets(run: FileRun, options: Options, *inputs: object) -> None:
 @contextlib.contextmanager
 def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit: str | None) -> Iterator[WriteSlices]:
     """Gives the function that stores slabs. The files appear at the end of the block, which all ranks enter."""
-    grid, settings = problem.output_grid, _settings(run, options, problem)
+    grid, settings = problem.output_grid, record_of(run, options, problem)
     preview = Preview(grid.shape, grid.voxel_size) if options.preview else None
     writing = run.writing(grid.shape, grid.voxel_size, length_unit, settings, has_picture=options.preview)
     with writing as writer, thread_pool(1) as importer:
@@ -52,22 +50,3 @@ def volume_writer(run: FileRun, options: Options, problem: Problem, length_unit:
     if preview is not None:
         previews = run.ranks.gather(preview)
         run.on_first_rank("the preview", lambda: merged(previews).save(run.picture, force=run.force))
-
-
-def _settings(run: FileRun, options: Options, problem: Problem) -> dict[str, Any]:
-    """The record of the run that is stored with the volume."""
-    return {
-        "raysum": _core.version,
-        "input": os.path.abspath(run.path),
-        "method": problem.method.name,
-        **problem.method.options,
-        "model": problem.model,
-        "axis_column": problem.axis_column,
-        "binning": options.binning,
-        "remove_rings": options.remove_rings,
-        "screening": options.screening,
-        "slices": [problem.slices.start, problem.slices.stop],
-        "center": problem.output_grid.center,
-        "solved_shape": problem.whole_object.grid.shape,
-        "notes": run.log.notes,
-    }

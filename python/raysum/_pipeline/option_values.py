@@ -1,0 +1,93 @@
+"""Checks of the options that come as text from the command, and as text or values from Python.
+
+Each takes the option's name and its value, and returns the value as `Options` holds it.
+"""
+
+import contextlib
+import operator
+import re
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import _arguments
+
+VOXEL_TYPES = "float32", "float16", "uint16", "uint8"
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def positive(name: str, value: object) -> float:
+    number = _arguments.number(name, value)
+    if not 0 < number < np.inf:
+        raise _arguments.refusal(name, value, "positive and finite")
+    return number
+
+
+def width(name: str, value: object) -> int:
+    return _arguments.count(name, value, least=3)
+
+
+def voxel_type(name: str, value: Any) -> np.dtype[Any]:
+    if not isinstance(value, str) and value is not None:
+        with contextlib.suppress(TypeError, ValueError):
+            value = np.dtype(value).name
+    _arguments.choice(name, value, VOXEL_TYPES)
+    return np.dtype(value)
+
+
+def _numbers(name: str, value: object, separator: str, expected: str) -> list[float]:
+    """Numbers that float32 can hold, from a sequence or from a text."""
+    try:
+        given = [float(each) for each in value.split(separator)] if isinstance(value, str) else value
+    except ValueError:
+        raise _arguments.refusal(name, value, expected) from None
+    numbers = _arguments.numbers(name, given)
+    if not all(abs(number) <= _LARGEST for number in numbers):
+        raise _arguments.refusal(name, value, "made of finite numbers")
+    return numbers
+
+
+def interval(name: str, value: object) -> tuple[float, float]:
+    expected = "two numbers LOW:HIGH, such as -0.01:0.05"
+    ends = _numbers(name, value, ":", expected)
+    if len(ends) != 2:
+        raise _arguments.refusal(name, value, expected)
+    if not np.float32(ends[0]) < np.float32(ends[1]):
+        raise _arguments.refusal(name, value, "LOW:HIGH with LOW below HIGH")
+    return ends[0], ends[1]
+
+
+def polynomial(name: str, value: object) -> Literal["auto"] | tuple[float, ...]:
+    if isinstance(value, str) and value.lower() == "auto":
+        return "auto"
+    return tuple(_numbers(name, value, ",", "auto, or the coefficients C2,C3,... of p + C2 p^2 + C3 p^3 + ..."))
+
+
+def _span(value: Any) -> slice | None:
+    """The slice for "FIRST:END", a slice, a range or a pair. None for anything else, and for one that must be empty."""
+    if isinstance(value, str):
+        match = re.fullmatch(r"\s*(-?[0-9]{1,18})?\s*:\s*(-?[0-9]{1,18})?\s*", value)
+        value = match and [end and int(end) for end in match.groups()]
+    elif isinstance(value, slice | range) and value.step in (None, 1):
+        value = value.start, value.stop
+    try:
+        first, end = (None if each is None else operator.index(each) for each in value)
+    except (TypeError, ValueError):
+        return None
+    is_empty = end is not None and (end == 0 or (((first or 0) < 0) == (end < 0) and end <= (first or 0)))
+    return None if is_empty else slice(first, end)
+
+
+def columns(name: str, value: object) -> range:
+    span = _span(value)
+    if span is None or span.stop is None or min(span.start or 0, span.stop) < 0:
+        raise _arguments.refusal(name, value, "FIRST:END with 0 <= FIRST < END, such as 0:30")
+    return range(span.start or 0, span.stop)
+
+
+def box(name: str, value: object) -> tuple[slice, slice, slice]:
+    parts = value.split(",") if isinstance(value, str) else value
+    match [_span(part) for part in parts] if isinstance(parts, list | tuple) else None:
+        case [slice() as z, slice() as y, slice() as x]:
+            return z, y, x
+    raise _arguments.refusal(name, value, "Z0:Z1,Y0:Y1,X0:X1 with each end after its start, such as 0:100,:,200:600")
