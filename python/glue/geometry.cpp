@@ -39,7 +39,12 @@ py::bytes bytes_of(const Scan& scan) {
 
 // Each of these takes a 3D grid and scan.
 void bind_slabs(py::module_& module) {
-  module.def("slab_of", [](const Grid& grid, Index begin, Index end) { return detail::slab_of(grid, {begin, end}); });
+  module.def("slab_of", [](const Grid& grid, Index begin, Index end) {
+    return detail::box_of(grid, detail::VoxelBox::slab(grid, {begin, end}));
+  });
+  module.def("cropped", [](const Grid& grid, Index first_y, Index end_y, Index first_x, Index end_x) {
+    return detail::box_of(grid, {{0, grid.shape().front()}, {first_y, end_y}, {first_x, end_x}});
+  });
   module.def("band_of", [](const Scan& scan, Index begin, Index end) {
     return detail::with_pixels(scan, {begin, end}, {0, scan.detector().back()});
   });

@@ -128,7 +128,15 @@ void bind_projector(py::module_& module) {
       .def(
           "slab",
           [](const Projector& whole, Index first_slice, Index end_slice, Index first_row, Index end_row) {
-            return detail::Operator::slab(whole, {first_slice, end_slice}, {first_row, end_row});
+            const auto slab = detail::VoxelBox::slab(whole.grid(), {first_slice, end_slice});
+            return detail::Operator::part(whole, slab, {first_row, end_row});
+          },
+          Released())
+      .def(
+          "cropped",
+          [](const Projector& whole, Index first_y, Index end_y, Index first_x, Index end_x) {
+            const detail::VoxelBox box{{0, whole.grid().shape().front()}, {first_y, end_y}, {first_x, end_x}};
+            return detail::Operator::part(whole, box, {0, whole.scan().detector().front()});
           },
           Released())
       .def("scan", [](const Projector& projector) { return projector.scan(); })

@@ -26,14 +26,15 @@ Scan filtered_scan(const Operator& a, const Orbit& orbit, const Widening& wideni
 }
 
 // The footprint model's layouts for the widened lines, or none where it does not serve. They are the operator's own,
-// which a slab has from its whole grid, unless the widening turns a view's middle ray towards another axis.
+// which a part has from its whole grid, unless the widening turns a view's middle ray towards another axis.
 std::vector<SlabLayout> widened_layouts(const Operator& a, const Orbit& orbit, const Widening& widening) {
   std::vector<SlabLayout> layouts = a.geometry().slab_layouts;
   if (layouts.empty() || widening.whole(0) + widening.whole(1) == 0) return layouts;
-  Geometry widened = lower(a.grid(), filtered_scan(a, orbit, widening, {}), 1);
+  Geometry widened = lower(a.whole_grid(), filtered_scan(a, orbit, widening, {}), 1);
   if (adopt_footprints(widened)) return {};
   for (std::size_t view = 0; view < layouts.size(); ++view) {
-    const SlabLayout& turned = widened.slab_layouts[view];
+    SlabLayout turned = widened.slab_layouts[view];
+    std::ranges::copy(layouts[view].corner, std::begin(turned.corner));
     if (turned.axes[0] != layouts[view].axes[0]) layouts[view] = turned;
   }
   return layouts;
@@ -70,7 +71,7 @@ std::array<Index, 2> needed_repeats(const Operator& a, const Orbit& orbit, const
 }  // namespace
 
 FbpSetup::FbpSetup(const Operator& a, FbpOptions checked) : options(std::move(checked)) {
-  const Orbit orbit = orbit_of(a.scan(), a.grid().center());
+  const Orbit orbit = orbit_of(a.scan(), a.whole_grid().center());
   std::vector<DetectorLine> lines;
   lines.reserve(a.scan().views());
   for (Index view = 0; view < a.scan().views(); ++view) lines.emplace_back(a.scan(), orbit, view);

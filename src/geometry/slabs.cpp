@@ -23,12 +23,12 @@ double middle_of(IndexRange part, Index count) { return 0.5 * static_cast<double
 
 }  // namespace
 
-Grid slab_of(const Grid& grid, IndexRange slices) {
-  Shape shape = grid.shape();
-  Vec3 center = grid.center();
-  center.z += middle_of(slices, shape.front()) * grid.voxel_size().front();
-  shape.front() = slices.end - slices.begin;
-  return Grid(shape, grid.voxel_size(), center);
+Grid box_of(const Grid& grid, const VoxelBox& box) {
+  const auto shift = [&](IndexRange part, int axis) {
+    return middle_of(part, grid.shape()[axis]) * grid.voxel_size()[axis];
+  };
+  return Grid({box.z.end - box.z.begin, box.y.end - box.y.begin, box.x.end - box.x.begin}, grid.voxel_size(),
+              grid.center() + Vec3{shift(box.x, 2), shift(box.y, 1), shift(box.z, 0)});
 }
 
 Scan with_pixels(const Scan& scan, IndexRange rows, IndexRange cols) {

@@ -16,8 +16,18 @@ struct IndexRange {
   Index begin, end;
 };
 
-/// These slices of a 3D grid, in their place in the world.
-Grid slab_of(const Grid& grid, IndexRange slices);
+/// Some voxels of a 3D grid, along its axes z, y and x.
+struct VoxelBox {
+  IndexRange z, y, x;
+
+  /// These slices of the grid, whole.
+  static VoxelBox slab(const Grid& grid, IndexRange slices) {
+    return {slices, {0, grid.shape()[1]}, {0, grid.shape()[2]}};
+  }
+};
+
+/// These voxels of a 3D grid, in their place in the world.
+Grid box_of(const Grid& grid, const VoxelBox& box);
 
 /// The scan with only these pixels of each view, in their place in the world. A 2D scan has the one row {0, 1}.
 Scan with_pixels(const Scan& scan, IndexRange rows, IndexRange cols);

@@ -35,6 +35,7 @@ Operator::Operator(Grid grid, const Scan& scan, const ProjectorOptions& options)
 
 Operator::Operator(const Operator& whole, const std::vector<Index>& views)
     : grid_(whole.grid_),
+      whole_grid_(whole.whole_grid_),
       scan_(whole.scan_.subset(views)),
       given_(whole.given_),
       geometry_(std::make_shared<const Geometry>(picked(*whole.geometry_, views))),
@@ -48,14 +49,19 @@ Operator::Operator(const Operator& other, const Scan& scan)
       geometry_(checked_geometry(grid_, scan, other.options_for(scan))),
       backends_(other.backends_) {}
 
-Operator::Operator(const Operator& whole, IndexRange slices, IndexRange rows)
-    : grid_(slab_of(whole.grid_, slices)),
+Operator::Operator(const Operator& whole, const VoxelBox& box, IndexRange rows)
+    : grid_(box_of(whole.grid_, box)),
+      whole_grid_(whole.whole_grid_),
       scan_(with_pixels(whole.scan_, rows, {0, whole.geometry_->cols})),
       given_(whole.given_),
       geometry_([&] {
         Geometry part = lower(grid_, scan_, whole.options_.supersampling, whole.options_.voxel_supersampling);
         part.slab_layouts = whole.geometry_->slab_layouts;
-        for (SlabLayout& layout : part.slab_layouts) layout.corner[2] += static_cast<int>(slices.begin);
+        for (SlabLayout& layout : part.slab_layouts) {
+          layout.corner[0] += static_cast<int>(box.x.begin);
+          layout.corner[1] += static_cast<int>(box.y.begin);
+          layout.corner[2] += static_cast<int>(box.z.begin);
+        }
         return std::make_shared<const Geometry>(std::move(part));
       }()),
       backends_(whole.backends_) {}
@@ -82,9 +88,9 @@ SharedGeometry Operator::josephs_geometry() const {
   return std::make_shared<const Geometry>(lower(grid_, scan_, std::nullopt));
 }
 
-Projector Operator::slab(const Projector& whole, IndexRange slices, IndexRange rows) {
+Projector Operator::part(const Projector& whole, const VoxelBox& box, IndexRange rows) {
   Projector projector = whole;
-  projector.operator_ = std::make_shared<const Operator>(of(whole), slices, rows);
+  projector.operator_ = std::make_shared<const Operator>(of(whole), box, rows);
   return projector;
 }
 

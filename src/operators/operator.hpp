@@ -41,11 +41,11 @@ class Operator {
   /// Another scan of the grid of `other`, whose back ends it uses.
   Operator(const Operator& other, const Scan& scan);
 
-  /// Some slices of a 3D grid along some rows of its scan. The weights and the back ends are those of `whole`.
-  Operator(const Operator& whole, IndexRange slices, IndexRange rows);
+  /// A box of a 3D grid along some rows of its scan. The weights and the back ends are those of `whole`.
+  Operator(const Operator& whole, const VoxelBox& box, IndexRange rows);
 
   /// The projector of that operator.
-  static Projector slab(const Projector& whole, IndexRange slices, IndexRange rows);
+  static Projector part(const Projector& whole, const VoxelBox& box, IndexRange rows);
 
   static const Operator& of(const Projector& projector) { return *projector.operator_; }
 
@@ -55,6 +55,8 @@ class Operator {
                                const std::vector<Index>& slices);
 
   [[nodiscard]] const Grid& grid() const { return grid_; }
+  /// The grid that `grid` was cut from, or `grid` itself.
+  [[nodiscard]] const Grid& whole_grid() const { return whole_grid_; }
   [[nodiscard]] const Scan& scan() const { return scan_; }
   [[nodiscard]] const ProjectorOptions& options() const { return options_; }
   [[nodiscard]] const Geometry& geometry() const { return *geometry_; }
@@ -83,6 +85,7 @@ class Operator {
   [[nodiscard]] ProjectorOptions options_for(const Scan& scan) const;
 
   Grid grid_;
+  Grid whole_grid_ = grid_;
   Scan scan_;
   ProjectorOptions given_;
   SharedGeometry geometry_;

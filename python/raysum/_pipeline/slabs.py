@@ -69,6 +69,11 @@ def slab_of(grid: Grid, slices: range) -> Grid:
     return _grid_from_native(_core.slab_of(grid._native, slices.start, slices.stop))
 
 
+def cropped(grid: Grid, y: range, x: range) -> Grid:
+    """These voxels of every slice of the grid, in their place in the world."""
+    return _grid_from_native(_core.cropped(grid._native, y.start, y.stop, x.start, x.stop))
+
+
 def band_of(scan: Scan, rows: range) -> Scan:
     """The scan with only these rows of its detector."""
     return scan_from_native(_core.band_of(scan._native, rows.start, rows.stop))
@@ -95,7 +100,16 @@ def projector_of(whole: Projector, slices: range, rows: range) -> Projector:
 
     One that is made for the slab alone would have other virtual detectors under the footprint model.
     """
-    part = object.__new__(Projector)
     native = whole._native.slab(slices.start, slices.stop, rows.start, rows.stop)
-    part._adopt(native, slab_of(whole.grid, slices), scan_from_native(native.scan()), whole._options, whole._given)
+    return _part_of(whole, native, slab_of(whole.grid, slices))
+
+
+def cropped_projector(whole: Projector, y: range, x: range) -> Projector:
+    """The projector of these voxels of every slice, with the weights of `whole`."""
+    return _part_of(whole, whole._native.cropped(y.start, y.stop, x.start, x.stop), cropped(whole.grid, y, x))
+
+
+def _part_of(whole: Projector, native: _core.Projector, grid: Grid) -> Projector:
+    part = object.__new__(Projector)
+    part._adopt(native, grid, scan_from_native(native.scan()), whole._options, whole._given)
     return part

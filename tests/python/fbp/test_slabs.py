@@ -5,6 +5,7 @@ import pytest
 
 import raysum as rs
 from raysum._pipeline import slabs
+from support import distance, full_turn, noise
 
 TURN = np.arange(24) * np.pi / 12
 
@@ -56,3 +57,24 @@ def test_a_stack_has_each_row_on_its_slice():
 def test_the_default_grid_covers_a_parallel_helix(rows, travel, slices):
     scan = rs.parallel_beam(TURN, (rows, 12), axis_row=np.linspace(0, travel, len(TURN)))
     assert slabs.natural_grid(scan).shape == (slices, 12, 12)
+
+
+@pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")
+@pytest.mark.parametrize("model", ["joseph", "footprint"])
+@pytest.mark.parametrize(
+    "scan",
+    [
+        rs.parallel_beam(full_turn(30), (12, 24), axis_column=6.2),
+        rs.parallel_beam(full_turn(16), (12, 24), tilt=0.3),
+        rs.cone_beam(full_turn(16), (12, 24), source_distance=40, detector_distance=10),
+        rs.cone_beam(full_turn(60), (12, 24), source_distance=50, detector_distance=10, axis_column=5.5),
+        rs.cone_beam(full_turn(40)[:27], (12, 24), source_distance=60, detector_distance=10),
+    ],
+    ids=["half acquisition", "laminography", "wide cone", "cone, half acquisition", "short cone"],
+)
+def test_a_box_has_the_weights_of_the_whole(scan, model):
+    whole, y = rs.Projector(slabs.natural_grid(scan), scan, device="cpu", model=model), noise(scan.shape)
+    box = slabs.cropped_projector(whole, range(2, 9), range(13, 23))
+    rows = slabs.rows_for(slabs.slab_of(box.grid, range(1, 4)), scan, model)
+    part = rs.fbp(slabs.projector_of(box, range(1, 4), rows), y[:, rows.start : rows.stop])
+    assert distance(part, rs.fbp(whole, y)[1:4, 2:9, 13:23]) < 2e-5
