@@ -158,7 +158,7 @@ class Astra(Peer):
         if workload.device == "cpu":
             raise UnsupportedError("it has no 3D algorithm on the CPU")
         nz, ny, nx = workload.volume
-        if workload.cone and not workload.roll:
+        if workload.cone and not workload.roll and not any(workload.axis_shift):
             pitch, distance = workload.pixel_size, workload.source_distance
             scan = astra.create_proj_geom("cone", pitch, pitch, nz, nx, workload.angles(), distance, distance)
         else:

@@ -57,7 +57,10 @@ def _filtered_problem(arrays: HostArrays, workload: Workload, model: Model) -> P
     # A rolled detector is filtered along its rows, whose pixels lie closer across the axis by the cosine of the roll.
     weights = np.full((rows, cols), np.pi / views * workload.pixel_size / np.cos(np.radians(workload.roll)))
     if workload.cone:
-        v, u = np.ix_(*(workload.pixel_size * (np.arange(size) - (size - 1) / 2) for size in (rows, cols)))
+        axis_row, axis_column = workload.axis_position
+        v, u = (
+            workload.pixel_size * each for each in np.ix_(np.arange(rows) - axis_row, np.arange(cols) - axis_column)
+        )
         distance = 2 * workload.source_distance
         weights *= distance / np.sqrt(distance**2 + u**2 + v**2) / 2
     ramp, weights = arrays.put(ramp), arrays.put(weights)

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def measure_reconstruction(kind: Any, job: Reconstruction, variant: Any, budget:
 
 
 def _time(contender: Contender, job: Reconstruction, arrays: HostArrays, budget: float) -> Timing:
-    problem = problem_of(job, contender.model)
+    problem = problem_of(replace(job, workload=contender.workload), contender.model)
     source = laid_out(contender, arrays, problem.projections)
     arrays.release()
     on_host = job.beside == "peer"

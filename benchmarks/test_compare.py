@@ -1,4 +1,5 @@
 import json
+import math
 import operator
 import os
 import signal
@@ -14,11 +15,11 @@ import pytest
 
 from arrays import HostArrays
 from checking import Reference
-from contenders import Raysum
+from contenders import InterpolatingRaysum, Raysum
 from limits import Rates
 from reconstructing import Reconstructed, measure_reconstruction
 from report import ReconstructionRow, Report, Row
-from timing import Result, Timing, measure
+from timing import Result, Timing, faults_of, measure
 from worker import Worker, WorkerError
 from workloads import DIRECTIONS, SELECTIONS
 
@@ -119,6 +120,22 @@ def test_a_wrong_result_is_noticed(kind, workload, precision, direction):
     result = measure(kind, (workload, precision), budget=0)
     assert result.status == "wrong"
     assert result.note.startswith(f"{direction} error")
+
+
+def test_an_error_that_is_no_number_is_a_fault():
+    assert faults_of({"back": Timing(1, [1], 1, math.nan, 1)}).startswith("back error nan")
+
+
+class InOrder(InterpolatingRaysum):
+    """It sorts the views, as the peers do."""
+
+    def __init__(self, workload, precision):
+        super().__init__(workload.in_order(), precision)
+
+
+def test_a_library_that_sorts_the_views_gets_its_data_in_that_order():
+    job = SELECTIONS["fdk-odd-shuffled"][0].shrunk(32).on_cpu()
+    assert measure_reconstruction(InOrder, job, "exact", budget=0).status == "ok"
 
 
 class StopsEarly(Raysum):

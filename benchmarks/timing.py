@@ -64,7 +64,7 @@ def faults_of(timings: dict[Any, Timing]) -> str:
     return "; ".join(
         f"{name} error {timing.error:.1e} is over {timing.tolerance:.1e}"
         for name, timing in timings.items()
-        if timing.error > timing.tolerance
+        if not timing.error <= timing.tolerance
     )
 
 

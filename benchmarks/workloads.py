@@ -192,6 +192,8 @@ def _cube(n: int) -> Shape:
     return n, n, n
 
 
+_TILTED = Workload("tilted", _cube(512), 512, arc=(0, 360), tilt=30)
+_ROLLED = Workload("parallel-rolled", _cube(512), 512, roll=1)
 PARALLEL = (
     Workload("parallel-64", _cube(64), 64, {"fast": (4, 4)}),
     Workload("parallel-256", _cube(256), 256, {"fast": (12, 12)}),
@@ -200,8 +202,8 @@ PARALLEL = (
     Workload("host-1024", _cube(1024), 1024, {"fast": (10, 10)}, on_host=True),
     Workload("slab", (128, 2048, 2048), 1800, {"fast": (22, 20)}),
     Workload("few-views", (512, 1024, 1024), 61, {"fast": (6, 6)}, arc=(-60, 62)),
-    Workload("tilted", _cube(512), 512, {"fast": (2.5, 1.5)}, arc=(0, 360), tilt=30, footprint_goal=(5, 5)),
-    Workload("parallel-rolled", _cube(512), 512, roll=1, footprint_goal=(12, 12)),
+    replace(_TILTED, goals={"fast": (2.5, 1.5)}, footprint_goal=(5, 5)),
+    replace(_ROLLED, footprint_goal=(12, 12)),
 )
 
 # Variants of parallel-512, which should come within 25% of its goal.
@@ -245,6 +247,22 @@ CONE_OFF_ROUND = (
     replace(_CONE_VARIANT, name="cone-shuffled", order="shuffled"),
 )
 
+
+def _parallel_variants(name: str, scan: Workload, goal: float) -> tuple[Workload, ...]:
+    scan = replace(scan, footprint_goal=(goal, goal))
+    return (
+        replace(scan, name=f"{name}-odd-shuffled", volume=(509, 515, 511), views=507, order="shuffled"),
+        replace(scan, name=f"{name}-flat", volume=(64, 1024, 1024)),
+        replace(scan, name=f"{name}-fine-pixels", pixel_size=0.8),
+        replace(scan, name=f"{name}-coarse-pixels", pixel_size=1.25),
+        replace(scan, name=f"{name}-shifted", axis_shift=(3.7, 5.3)),
+    )
+
+
+# Variants of tilted and parallel-rolled, which should come within 25% of their goals.
+TILTED_OFF_ROUND = _parallel_variants("tilted", _TILTED, 3.75)
+ROLLED_OFF_ROUND = _parallel_variants("rolled", _ROLLED, 9)
+
 LABORATORY = replace(
     _MAIN_CONE, name="laboratory", volume=(1500, 2000, 2000), views=2400, source_distance=4000, roll=0.3
 )
@@ -286,7 +304,21 @@ RECONSTRUCTION = (
     Reconstruction("fdk-512-rolled", "fbp", replace(_CONE, name="cone-rolled", roll=1), "peer", None, footprint_goal=6),
 )
 
-_GPU = PARALLEL + GEOMETRIES + OFF_ROUND + CONE_OFF_ROUND + RECONSTRUCTION
+# Variants of fdk-512, which should come within 25% of its goal. The axis stays within half a pixel of the middle
+# column, since beyond that `fbp` weighs the two sides differently, which ASTRA and the reference do not.
+FDK_OFF_ROUND = tuple(
+    Reconstruction(scan.name, "fbp", scan, "peer", None, footprint_goal=4.5)
+    for scan in (
+        replace(_CONE, name="fdk-odd-shuffled", volume=(509, 515, 511), views=507, order="shuffled"),
+        replace(_CONE, name="fdk-flat", volume=(128, 1024, 1024), source_distance=2048),
+        replace(_CONE, name="fdk-near-coarse", source_distance=1.5 * 512, pixel_size=2 * 1.25),
+        replace(_CONE, name="fdk-far-fine", source_distance=10 * 512, pixel_size=2 * 0.8),
+        replace(_CONE, name="fdk-shifted", axis_shift=(3.7, 0.4)),
+    )
+)
+
+_FOOTPRINT_OFF_ROUND = CONE_OFF_ROUND + TILTED_OFF_ROUND + ROLLED_OFF_ROUND + FDK_OFF_ROUND
+_GPU = PARALLEL + GEOMETRIES + OFF_ROUND + RECONSTRUCTION + _FOOTPRINT_OFF_ROUND
 
 #: What each name on the command line stands for.
 SELECTIONS: dict[str, tuple[Workload | Reconstruction, ...]] = {
@@ -296,6 +328,9 @@ SELECTIONS: dict[str, tuple[Workload | Reconstruction, ...]] = {
     "geometries": GEOMETRIES,
     "off-round": OFF_ROUND,
     "cone-off-round": CONE_OFF_ROUND,
+    "tilted-off-round": TILTED_OFF_ROUND,
+    "rolled-off-round": ROLLED_OFF_ROUND,
+    "fdk-off-round": FDK_OFF_ROUND,
     "footprint": tuple(each for each in _GPU if each.footprint_goal),
     "reconstruction": RECONSTRUCTION,
     "sweep": SWEEP,
