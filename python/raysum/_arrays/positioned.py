@@ -47,8 +47,8 @@ def start_flush(file: int, position: int, size: int) -> None:
         start(file, position, size, _START_WRITING)
 
 
-def npy_header(shape: tuple[int, ...]) -> bytes:
-    """What a .npy file of float32 in C order has before its values."""
+def npy_header(shape: tuple[int, ...], dtype: str = "<f4") -> bytes:
+    """What a .npy file in C order has before its values."""
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    np.lib.format.write_array_header_1_0(header, {"descr": dtype, "fortran_order": False, "shape": shape})
     return header.getvalue()

@@ -63,6 +63,8 @@ def _image_lines(description: FileDescription) -> _Lines:
     settings, images = description.settings or {}, description.images
     yield "Format", description.format
     yield "Images", _stack_text(images)
+    if (encoding := description.encoding) and encoding.range:
+        yield "Stored as", f"{encoding.dtype}, from {encoding.range[0]:g} to {encoding.range[1]:g}"
     if description.spacing:
         is_2d = description.is_scan or not description.spacing[0]
         yield "Pixel size" if is_2d else "Voxel size", _lengths(description.spacing[is_2d:], description.length_unit)

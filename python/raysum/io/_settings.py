@@ -18,7 +18,7 @@ OPENING = f'{{\n  "format": "{_FORMAT}"'
 _LARGEST = sys.float_info.max
 HDF5_ATTRIBUTE = "raysum_settings"
 #: The writer adds these fields to the caller's.
-OWN_FIELDS = ("format", "version", "shape", "voxel_size", "length_unit")
+OWN_FIELDS = ("format", "version", "shape", "voxel_size", "length_unit", "stored_as", "slice_names")
 
 
 def dumps(fields: dict[str, Any]) -> str:

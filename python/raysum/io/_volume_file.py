@@ -19,7 +19,8 @@ class VolumeFile(OpenFile):
 
     Attributes:
         format: Its name, for people.
-        images: The slices, as (nz, ny, nx).
+        images: The slices, as (nz, ny, nx). Integers with a range are read as the float32 values that they stand for.
+        range: The values that 0 and the largest stored integer stand for, or None.
         voxel_size: (hz, hy, hx), or None if it is unknown.
         length_unit: Such as "mm", or None.
         settings: What Raysum stored with a file that it wrote, or None.
@@ -28,6 +29,7 @@ class VolumeFile(OpenFile):
 
     format: str
     images: Images
+    range: tuple[float, float] | None
     voxel_size: tuple[float, float, float] | None
     length_unit: str | None
     settings: dict[str, Any] | None
@@ -55,6 +57,7 @@ def open_volume(
         check_complete(description, path)
         file.format, file.images, file.notes = description.format, description.images, description.notes
         file.voxel_size, file.length_unit, file.settings = None, description.length_unit, description.settings
+        file.range = description.encoding.range if description.encoding else None
         if voxel_size is not None:
             hz, hy, hx = positive_sizes("voxel_size", voxel_size, 3)
             file.voxel_size = (hz, hy, hx)

@@ -1,7 +1,6 @@
 """Output files, as their usual readers see them. The ranks' side is in writing_cases.py."""
 
 import errno
-import io
 import os
 import signal
 import subprocess
@@ -16,6 +15,7 @@ from launching import mpirun
 from raysum._arrays import positioned
 from raysum.io import create, write_volume
 from raysum.io.readers.formats import read_settings
+from stored_volumes import load
 from support import HELPERS, noise
 
 h5py, mrcfile, tifffile = (pytest.importorskip(name) for name in ("h5py", "mrcfile", "tifffile"))
@@ -27,15 +27,6 @@ SUFFIXES = [".tif", ".h5", ".mrc", ".npy"]
 @pytest.fixture(params=SUFFIXES)
 def path(request, tmp_path):
     return tmp_path / f"volume{request.param}"
-
-
-def load(path):
-    if path.suffix == ".h5":
-        with h5py.File(path) as file:
-            return file["exchange/data"][()]
-    if path.suffix == ".mrc":
-        assert mrcfile.validate(path, report := io.StringIO()), report.getvalue()
-    return {".tif": tifffile.imread, ".mrc": mrcfile.read, ".npy": np.load}[path.suffix](path)
 
 
 @pytest.mark.parametrize("shape", [(23, 17, 31), (1, 5, 3), (3, 4, 1), (4, 1, 3), (1, 1, 1)])

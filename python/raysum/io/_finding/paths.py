@@ -4,7 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from .. import _listing
+from .._encoding import stored_encoding
+from .._images import Mapped
 from .._text.mdoc import Mdoc
 from ..readers import formats, series
 from ..readers.description import FileDescription, Request
@@ -39,9 +43,13 @@ def _read_series(files: Sequence[Path], request: Request) -> FileDescription:
 
 def _add_settings(description: FileDescription, file: Path) -> None:
     settings = formats.read_settings(file)
+    encoding = stored_encoding(file, settings or {})
+    if encoding and description.images.dtype == encoding.dtype:  # The reader of TIFF has applied its calibration.
+        description.images = Mapped(description.images, encoding.decode, np.dtype(np.float32))
     # Other programs keep the settings when they crop or bin the images, and then those no longer hold.
     if settings and settings["shape"] == list(description.images.shape):
         description.settings, description.length_unit = settings, settings.get("length_unit")
+        description.encoding = encoding
         if settings.get("voxel_size"):
             hz, hy, hx = map(float, settings["voxel_size"])
             description.spacing = hz, hy, hx

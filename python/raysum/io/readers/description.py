@@ -9,6 +9,7 @@ from typing import Any
 from ..._arrays import Reals
 from .._alignment import Transforms
 from .._angle_lists.angles import Angles
+from .._encoding import Encoding
 from .._images import Images
 from .cone_mounting import ConeMounting
 
@@ -57,6 +58,8 @@ class FileDescription:
     flats: Callable[[], Images | None] = lambda: None
     darks: Callable[[], Images | None] = lambda: None
     quantity: str | None = None  # "counts" or "line integrals", if the format fixes it
+    #: How the values are stored, if as integers over a range. `images` gives the values.
+    encoding: Encoding | None = None
 
     # Lengths.
     spacing: tuple[float | None, float, float] | None = None  # between images, rows and columns

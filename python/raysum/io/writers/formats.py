@@ -1,9 +1,12 @@
 """The table of the formats that are written."""
 
+import os
 import reprlib
 from pathlib import Path
 
+from ..._errors import ArgumentError
 from .. import _settings
+from .._encoding import checked_dtype
 from . import hdf5, mrc, npy, tiff
 from .store import Format
 
@@ -20,12 +23,18 @@ def _by_suffix(path: Path) -> Format | None:
     return next((each for each in FORMATS if path.suffix.lower() in each.suffixes), None)
 
 
-def format_of(path: Path) -> Format:
+def format_of(name: str | os.PathLike[str], dtype: object = "float32") -> Format:
+    """The format that the output's name chooses. Raises if there is none, or if it cannot hold this type."""
+    path, dtype = Path(name), checked_dtype(dtype).name
     if (found := _by_suffix(path)) is None:
         suffixes = ", ".join(suffix for each in FORMATS for suffix in each.suffixes)
         raise ValueError(
             f"{path} has the suffix {reprlib.repr(path.suffix)}, but that chooses the format. "
             f"End the name in one of {suffixes}."
+        )
+    if dtype not in found.dtypes:
+        raise ArgumentError(
+            "dtype", f"is {dtype}, but {path} can hold only {', '.join(found.dtypes)}. Choose one, or another format."
         )
     return found
 

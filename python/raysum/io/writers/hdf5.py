@@ -18,7 +18,10 @@ def _layout(volume: VolumeMetadata) -> Layout:
         creation.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
         creation.set_obj_track_times(False)
         space, group = h5py.h5s.create_simple(volume.shape), root.create_group("exchange")
-        data = h5py.Dataset(h5py.h5d.create(group.id, b"data", h5py.h5t.IEEE_F32LE, space, creation))
+        encoding = volume.encoding
+        data = h5py.Dataset(h5py.h5d.create(group.id, b"data", h5py.h5t.py_create(encoding.dtype), space, creation))
+        if encoding.range:  # These are the names of the CF conventions.
+            data.attrs["add_offset"], data.attrs["scale_factor"] = encoding.range[0], encoding.step
         for name, value in [
             ("voxel_size", volume.voxel_size),
             ("length_unit", volume.length_unit),

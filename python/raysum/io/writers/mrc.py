@@ -10,6 +10,9 @@ from .._libraries import import_for_writing
 from .single_file import PAGE, Layout, SingleFile
 from .store import Format, Statistics, VolumeMetadata
 
+#: There is none for uint8: the bytes of mode 0 are signed.
+_MODES = {"float32": 2, "float16": 12, "uint16": 6}
+
 
 def _layout(volume: VolumeMetadata) -> Layout:
     header = np.zeros((), import_for_writing("mrcfile.dtypes", "MRC").HEADER_DTYPE.newbyteorder("<"))
@@ -24,7 +27,8 @@ def _layout(volume: VolumeMetadata) -> Layout:
     for axis, count, step in zip("zyx", volume.shape, size, strict=True):
         header[f"n{axis}"] = header[f"m{axis}"] = count
         header["cella"][axis] = count * step
-    fields = {"mode": 2, "cellb": (90, 90, 90), "mapc": 1, "mapr": 2, "maps": 3, "ispg": 1, "nversion": 20141}
+    header["mode"] = _MODES[volume.encoding.dtype.name]
+    fields = {"cellb": (90, 90, 90), "mapc": 1, "mapr": 2, "maps": 3, "ispg": 1, "nversion": 20141}
     fields |= {"map": b"MAP ", "machst": (0x44, 0x44, 0, 0), "nsymbt": start - header.nbytes, "exttyp": b"MRCO"}
     for name, value in fields.items():
         header[name] = value
@@ -40,4 +44,4 @@ def _layout(volume: VolumeMetadata) -> Layout:
     return Layout(start, start + volume.nbytes, [(header.nbytes, extension)], with_statistics)
 
 
-FORMAT = Format((".mrc", ".rec"), lambda target, volume: SingleFile(target, _layout(volume)))
+FORMAT = Format((".mrc", ".rec"), lambda target, volume: SingleFile(target, _layout(volume)), dtypes=tuple(_MODES))

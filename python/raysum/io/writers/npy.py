@@ -6,7 +6,7 @@ from .store import Format, VolumeMetadata
 
 
 def _layout(volume: VolumeMetadata) -> Layout:
-    header = positioned.npy_header(volume.shape)
+    header = positioned.npy_header(volume.shape, volume.encoding.dtype.str)
     return Layout(len(header), len(header) + volume.nbytes, [(0, header)], settings_file=volume.settings.encode())
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..._arrays import Floats, positioned
+from ..._arrays import Array, positioned
 from .. import _settings
 from . import drafts
 from .store import Statistics, Store, Target, VolumeMetadata
@@ -109,7 +109,7 @@ class SingleFile(Store):
         with self._explained():
             self._file = os.open(volume.path, os.O_WRONLY)
 
-    def write(self, first: int, slices: Floats) -> None:
+    def write(self, first: int, slices: Array) -> None:
         assert self._file is not None
         position = self._layout.start + first * slices[0].nbytes
         with self._explained():

@@ -7,13 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ..._arrays import Floats
+from ..._arrays import Array
 from .. import _units
-
-#: The type of the voxels in every format.
-DTYPE = np.dtype("<f4")
+from .._encoding import DTYPES, Encoding
 
 
 @dataclass(frozen=True)
@@ -23,11 +19,12 @@ class VolumeMetadata:
     shape: tuple[int, ...]  # (nz, ny, nx)
     voxel_size: tuple[float, ...] | None  # (hz, hy, hx)
     length_unit: str | None
+    encoding: Encoding
     settings: str  # as JSON, in ASCII
 
     @property
     def nbytes(self) -> int:
-        return DTYPE.itemsize * math.prod(self.shape)
+        return self.encoding.dtype.itemsize * math.prod(self.shape)
 
     def voxel_size_in(self, unit: str) -> tuple[float, ...] | None:
         """The voxel size in another unit, or None unless the size and its own unit are known."""
@@ -75,8 +72,8 @@ class Store(abc.ABC):
         """Opens the drafts that rank 0 has made."""
 
     @abc.abstractmethod
-    def write(self, first: int, slices: Floats) -> None:
-        """Stores C-contiguous (count, ny, nx) from slice `first` on. Several threads may call it at once."""
+    def write(self, first: int, slices: Array) -> None:
+        """Stores C-contiguous (count, ny, nx) of the stored type from slice `first` on. Threads may call it at once."""
 
     @abc.abstractmethod
     def close(self, sync: bool) -> None:
@@ -100,3 +97,4 @@ class Format:
     make_store: Callable[[Target, VolumeMetadata], Store]
     #: True if the settings go to the file that `_settings.beside` names.
     has_settings_file: bool = False
+    dtypes: tuple[str, ...] = DTYPES  # those that it can hold

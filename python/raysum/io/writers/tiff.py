@@ -6,7 +6,7 @@ from ..._errors import ArgumentError
 from .. import _units
 from .._libraries import import_for_writing
 from .single_file import PAGE, Layout, RecordingFile, SingleFile
-from .store import DTYPE, Format, VolumeMetadata
+from .store import Format, VolumeMetadata
 
 
 def _layout(volume: VolumeMetadata) -> Layout:
@@ -24,13 +24,15 @@ def _layout(volume: VolumeMetadata) -> Layout:
         # ImageJ reads characters beyond ASCII as Java's escapes.
         unit = (_units.normalized(unit) or "pixel").encode("unicode_escape").decode().replace("\\x", "\\u00")
         fields, resolution = {"spacing": size[0], "unit": unit}, (1 / size[2], 1 / size[1])
+    if volume.encoding.range:  # ImageJ's calibration function 0 is the straight line c0 + c1 x.
+        fields |= {"cf": 0, "c0": volume.encoding.range[0], "c1": volume.encoding.step, "vunit": "value"}
     file = RecordingFile()
     # A plain TIFF has 32-bit offsets. Each slice has a directory of under 512 bytes.
     big = volume.nbytes + 2 * len(volume.settings) + 512 * volume.shape[0] + (1 << 16) >= 1 << 32
     with tifffile.TiffWriter(file, bigtiff=big, byteorder="<") as writer:
         start, _ = writer.write(
             shape=volume.shape,
-            dtype=DTYPE,
+            dtype=volume.encoding.dtype,
             photometric="minisblack",
             rowsperstrip=volume.shape[1],
             description=tifffile.imagej_description(volume.shape, axes="ZYX", hyperstack=False, **fields),

@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ... import _arguments, _storage
-from ..._arrays import Floats, Mask, Reals
+from ..._arrays import Array, Mask, Reals
 from ..._errors import ArgumentError, ArgumentTypeError
 from .. import _settings
+from .._encoding import Encoding, checked_dtype, checked_encoding, range_of
 from .formats import format_of
-from .store import DTYPE, Statistics, Store, Target, VolumeMetadata
+from .store import Statistics, Store, Target, VolumeMetadata
 
 if TYPE_CHECKING:
     from ..._distributed.ranks import Ranks
@@ -27,8 +28,9 @@ _MOST_BYTES = 1 << 50
 _MOST_PER_AXIS = 1 << 24
 
 
-def _moments(image: Floats) -> tuple[float, ...]:
+def _moments(image: Array) -> tuple[float, ...]:
     """The least value of a slice, its largest, its mean and its variance."""
+    image = image.astype(np.float32, copy=False)
     with np.errstate(all="ignore"):
         least, most, mean = float(image.min()), float(image.max()), float(image.mean())
         scale = max(most - mean, mean - least) or 1.0  # Without scaling, the squares could overflow or vanish.
@@ -56,13 +58,17 @@ class Writer:
     Attributes:
         path: The name that the file will have.
         shape: (nz, ny, nx).
+        dtype: The stored type.
+        range: The values that 0 and the largest integer stand for, or None for floats.
+        clipped: How many voxels `write` has had to clip. After `close`, it counts those of all ranks.
     """
 
-    def __init__(self, target: Target, shape: tuple[int, ...], store: Store, ranks: "Ranks") -> None:
-        self.path, self.shape = target.path, shape
+    def __init__(self, target: Target, volume: VolumeMetadata, store: Store, ranks: "Ranks") -> None:
+        self.path, self.shape, self._encoding = target.path, volume.shape, volume.encoding
+        self.dtype, self.range, self.clipped = volume.encoding.dtype, volume.encoding.range, 0
         self._store, self._ranks, self._sync = store, ranks, target.sync
-        self._written = np.zeros(shape[0], bool)
-        self._moments = np.zeros((shape[0] if store.needs_statistics else 0, 4))
+        self._written = np.zeros(self.shape[0], bool)
+        self._moments = np.zeros((self.shape[0] if store.needs_statistics else 0, 4))
         self._idle = threading.Condition()
         self._active_writes, self._is_open, self._is_finished = 0, True, False
         try:
@@ -77,7 +83,10 @@ class Writer:
             raise
 
     def write(self, first: int, slices: ArrayLike) -> None:
-        """Stores ``slices``, of shape (count, ny, nx), from slice ``first`` on. Threads may call it at once."""
+        """Stores ``slices``, of shape (count, ny, nx), from slice ``first`` on. Threads may call it at once.
+
+        An array of the stored type is stored as it is. Any other holds values, which are converted.
+        """
         _arguments.unmasked("slices", slices)
         first, array = _arguments.count("first", first, least=0), np.asarray(slices)
         if array.dtype.kind not in "biuf":
@@ -86,14 +95,16 @@ class Writer:
             raise ArgumentError(
                 "slices", f"has shape {array.shape} and starts at {first}, but must fit into {self.shape}."
             )
-        step = max(_PIECE_BYTES // (DTYPE.itemsize * self.shape[1] * self.shape[2]), 1)
+        step = max(_PIECE_BYTES // (self.dtype.itemsize * self.shape[1] * self.shape[2]), 1)
         with self._idle:
             self._active_writes += 1
+        clipped = 0
         try:
             for begin in range(0, len(array), step):
                 if not self._is_open:
                     raise ValueError(f"The writer of {self.path} is closed, so it takes no more slices.")
-                piece = np.ascontiguousarray(array[begin : begin + step], DTYPE)
+                piece, count = self._encoding.encode(array[begin : begin + step])
+                clipped += count
                 where = slice(first + begin, first + begin + len(piece))
                 self._written[where] = False
                 self._store.write(where.start, piece)
@@ -102,6 +113,7 @@ class Writer:
                 self._written[where] = True
         finally:
             with self._idle:
+                self.clipped += clipped
                 self._active_writes -= 1
                 self._idle.notify_all()
 
@@ -117,6 +129,7 @@ class Writer:
                 if self._ranks.rank != 0:
                     self._store.close(self._sync)
             parts = self._ranks.gather((self._written, self._moments))
+            self.clipped = sum(self._ranks.gather(self.clipped))
             with self._ranks.together():
                 if self._ranks.rank == 0:
                     self._finish(parts)
@@ -171,11 +184,13 @@ def _as_json(value: object) -> object:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _checked_metadata(shape: object, voxel_size: object, length_unit: str | None, settings: object) -> VolumeMetadata:
+def _checked_metadata(
+    shape: object, voxel_size: object, length_unit: str | None, encoding: Encoding, settings: object
+) -> VolumeMetadata:
     sizes, step = tuple(_arguments.sizes("shape", shape)), None
     if len(sizes) != 3 or min(sizes) < 1:
         raise _arguments.refusal("shape", shape, "three positive sizes, (nz, ny, nx)")
-    if max(sizes) > _MOST_PER_AXIS or DTYPE.itemsize * math.prod(sizes) > _MOST_BYTES:
+    if max(sizes) > _MOST_PER_AXIS or encoding.dtype.itemsize * math.prod(sizes) > _MOST_BYTES:
         raise _arguments.refusal("shape", shape, "at most 2^24 along an axis, and 2^50 bytes in all")
     if voxel_size is not None:
         given = _arguments.numbers("voxel_size", voxel_size)
@@ -195,14 +210,18 @@ def _checked_metadata(shape: object, voxel_size: object, length_unit: str | None
         raise ArgumentError(
             "settings", f"has the key {taken[0]!r}, but Raysum stores that itself. Choose another name."
         )
-    fields = {"shape": sizes, "voxel_size": step, "length_unit": length_unit} | fields
-    return VolumeMetadata(sizes, step, length_unit, _settings.dumps(fields))
+    own: dict[str, Any] = {"shape": sizes, "voxel_size": step, "length_unit": length_unit}
+    if encoding.range:
+        own["stored_as"] = {"dtype": encoding.dtype.name, "range": encoding.range}
+    return VolumeMetadata(sizes, step, length_unit, encoding, _settings.dumps(own | fields))
 
 
 def create(
     path: str | os.PathLike[str],
     shape: Sequence[int],
     *,
+    dtype: DTypeLike = "float32",
+    range: Sequence[float] | None = None,
     voxel_size: ArrayLike | None = None,
     length_unit: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -210,13 +229,15 @@ def create(
     sync: bool = True,
     comm: Any = None,
 ) -> Writer:
-    """Starts a float32 volume, and claims its space on the disk.
+    """Starts a volume, and claims its space on the disk.
 
     The file appears at the end of the ``with`` block. After an error, Ctrl-C or SIGTERM nothing is left of it.
 
     Args:
         path: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
         shape: (nz, ny, nx).
+        dtype: The stored type: float32, float16, uint16 or uint8.
+        range: For integers, the values (LOW, HIGH) that 0 and the largest integer stand for. Others are clipped.
         voxel_size: One number, or (hz, hy, hx).
         length_unit: That of ``voxel_size``, such as ``"mm"``, ``"um"``, ``"nm"`` or ``"angstrom"``.
         settings: Anything that JSON can hold, to be stored with the volume.
@@ -235,19 +256,28 @@ def create(
     with ranks.together():
         file = _storage.checked_path(path)
         force, sync = _arguments.flag("force", force), _arguments.flag("sync", sync)
-        own = _checked_metadata(shape, voxel_size, length_unit, {} if settings is None else settings)
+        encoding = checked_encoding(dtype, range)
+        own = _checked_metadata(shape, voxel_size, length_unit, encoding, {} if settings is None else settings)
     metadata, token = ranks.gather((own, os.urandom(4).hex()))[0]
     target = Target(file, force, sync, token)
     with ranks.together():
-        store = format_of(file).make_store(target, metadata)
+        store = format_of(path, metadata.encoding.dtype).make_store(target, metadata)
     ranks.require_same(
-        {"The file's name": file.name, "shape": own.shape, "The version of the format's library": store.layout_key}
+        {
+            "The file's name": file.name,
+            "shape": own.shape,
+            "dtype or range": own.encoding,
+            "The version of the format's library": store.layout_key,
+        }
     )
-    return Writer(target, metadata.shape, store, ranks)
+    return Writer(target, metadata, store, ranks)
 
 
 def write_volume(path: str | os.PathLike[str], volume: ArrayLike, **options: Any) -> None:
-    """Writes a volume that is in memory, (nz, ny, nx) or (ny, nx), with the options of `create`."""
+    """Writes a volume that is in memory, (nz, ny, nx) or (ny, nx), with the options of `create`.
+
+    Without a ``range``, integers span the volume's least and largest value.
+    """
     _arguments.unmasked("volume", volume)
     array = np.asarray(volume)
     if array.ndim not in (2, 3):
@@ -256,5 +286,8 @@ def write_volume(path: str | os.PathLike[str], volume: ArrayLike, **options: Any
         array = array[None]
         if np.shape(size := options.get("voxel_size", 1)) == (2,):
             options["voxel_size"] = (size[0], *size)
+    dtype = checked_dtype(options.get("dtype", "float32"))
+    if dtype.kind == "u" and options.get("range") is None and array.dtype.kind in "biuf":
+        options["range"] = range_of(array, dtype)
     with create(path, array.shape, **options) as writer:
         writer.write(0, array)

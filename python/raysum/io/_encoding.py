@@ -1,0 +1,105 @@
+"""The type in which voxels are stored, and the values that its integers stand for."""
+
+import reprlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments
+from .._arrays import Array, Floats
+from .._errors import ArgumentError, option
+
+DTYPES = ("float32", "float16", "uint16", "uint8")
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    dtype: np.dtype[Any]
+    #: The values that 0 and the largest integer stand for. None for floats.
+    range: tuple[float, float] | None = None
+
+    @property
+    def step(self) -> float:
+        """value = range[0] + step * integer"""
+        assert self.range is not None
+        return (self.range[1] - self.range[0]) / int(np.iinfo(self.dtype).max)
+
+    def encode(self, values: Array) -> tuple[Array, int]:
+        """The values as they are stored, C-contiguous, and how many of them were clipped."""
+        if self.dtype in (values.dtype, np.float32):
+            return np.ascontiguousarray(values, self.dtype), 0
+        low, high = self.range or (-65504.0, 65504.0)
+        clipped = np.count_nonzero((values < low) | (values > high))
+        values = np.clip(values.astype(np.float64), low, high)
+        if self.range:
+            values = np.rint(np.nan_to_num((values - low) / self.step))
+        return np.ascontiguousarray(values, self.dtype), int(clipped)
+
+    def decode(self, integers: Array) -> Floats:
+        assert self.range is not None
+        values: Floats = (self.range[0] + self.step * integers).astype(np.float32)
+        return values
+
+
+def checked_dtype(dtype: Any) -> np.dtype[Any]:
+    expected = "float32, float16, uint16 or uint8"
+    try:
+        name = np.dtype(dtype).name
+    except (TypeError, ValueError):
+        raise (_arguments.refusal if isinstance(dtype, str) else _arguments.wrong_type)(
+            "dtype", dtype, expected
+        ) from None
+    if name not in DTYPES:
+        raise ArgumentError("dtype", f"is {dtype if isinstance(dtype, str | None) else name}, but must be {expected}.")
+    return np.dtype(name)
+
+
+def checked_range(range: object, dtype: np.dtype[Any]) -> tuple[float, float] | None:
+    """(LOW, HIGH) for a volume of this type, or None if none is given."""
+    if range is None:
+        return None
+    if dtype.kind == "f":
+        raise ArgumentError(
+            "range", f"is for integers, but the type is {dtype}. Leave it out, or give {option('dtype', 'uint16')}."
+        )
+    ends = _arguments.numbers("range", range)
+    if len(ends) != 2 or not all(abs(end) <= _LARGEST_FLOAT for end in ends):
+        raise _arguments.refusal("range", range, "two finite numbers, LOW and HIGH")
+    low, high = ends
+    if not np.float32(low) < np.float32(high):
+        raise ArgumentError("range", f"is from {low:g} to {high:g}, but LOW must be less than HIGH.")
+    return low, high
+
+
+def checked_encoding(dtype: object, range: object) -> Encoding:
+    checked = checked_dtype(dtype)
+    if checked.kind == "u" and range is None:
+        raise ArgumentError("range", f"is missing, but {checked} needs the values of 0 and of its largest integer.")
+    return Encoding(checked, checked_range(range, checked))
+
+
+def stored_encoding(file: Path, settings: dict[str, Any]) -> Encoding | None:
+    """The encoding that the settings of a file record. Only those of integers do."""
+    if "stored_as" not in settings:
+        return None
+    try:
+        encoding = checked_encoding(settings["stored_as"]["dtype"], settings["stored_as"]["range"])
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(
+            f"stored_as in the record of settings of {file} is {reprlib.repr(settings['stored_as'])}, but must hold a "
+            "dtype and its range."
+        ) from None
+    return encoding if encoding.range else None
+
+
+def range_of(volume: Array, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """The range that clips none of the finite values. Integers of the stored type stand for themselves."""
+    if volume.dtype == dtype:
+        return 0, np.iinfo(dtype).max
+    finite = (image[np.isfinite(image)] for image in volume)
+    ends = [np.float32(end) for values in finite if values.size for end in (values.min(), values.max())]
+    low, high = float(min(ends, default=0)), float(max(ends, default=0))
+    return low, high if high > low else low + max(abs(low), 1)
