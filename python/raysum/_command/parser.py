@@ -149,7 +149,7 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--ring-width", type=int, metavar="PIXELS", help="remove stripes up to half as wide (default: 21)")
     add("--delta-beta", type=_number, metavar="RATIO", help="of the material: retrieve the phase by Paganin's method")
     add("--energy", type=_number, metavar="KEV", help="for phase retrieval (default: the file's)")
-    add("--propagation-distance", type=_number, metavar="LENGTH", help="from sample to detector (default: the file's)")
+    add("--propagation-distance", metavar="LENGTH", help="from sample to detector, as in 50mm (default: the file's)")
     add("--beam-hardening", metavar="auto|C2,C3,...", help="turn p into p + C2 p^2 + C3 p^3 + ...; auto fits them")
     add("--no-screening", dest="screening", action="store_false", help="use all views, flats and darks as they are")
     add(

@@ -32,7 +32,7 @@ def reconstruct_file(
     ring_width: int | None = None,
     delta_beta: float | None = None,
     energy: float | None = None,
-    propagation_distance: float | None = None,
+    propagation_distance: float | str | None = None,
     beam_hardening: str | Sequence[float] | None = None,
     screening: bool = True,
     size: int | None = None,
@@ -76,7 +76,8 @@ def reconstruct_file(
         ring_width: The ``width`` of `raysum.prepare.remove_rings`, which it turns on. By default 21.
         delta_beta: The material's delta / beta. It turns on Paganin's phase retrieval.
         energy: In keV, for phase retrieval. By default the file's.
-        propagation_distance: From the sample to the detector, in the unit of the pixel size. By default the file's.
+        propagation_distance: From the sample to the detector: a text such as "50 mm", or a number in the unit of the
+            pixel size. By default the file's.
         beam_hardening: The coefficients C2, C3, ... of p + C2 p^2 + C3 p^3 + ..., or "auto" to fit them so that a
             single material comes out flat.
         screening: Whether to leave out odd views, flats and darks, and to follow a beam that changes. Without it all

@@ -23,6 +23,19 @@ def positive(name: str, value: object) -> float:
     return number
 
 
+def length(name: str, value: object) -> float | str:
+    """A number, or a text such as "50.0 mm" if it comes with a unit."""
+    from ..io import _units  # The command imports this module before it starts the device.
+
+    if not isinstance(value, str):
+        return positive(name, value)
+    match = re.fullmatch(r"\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*(.*)", value)
+    if match is None or (match[2] and not _units.short_name(match[2])):
+        raise _arguments.refusal(name, value, f"a length such as 50mm or 0.05m, in one of {_units.KNOWN}")
+    number = positive(name, float(match[1]))
+    return f"{number!r} {_units.short_name(match[2])}" if match[2] else number
+
+
 def width(name: str, value: object) -> int:
     return _arguments.count(name, value, least=3)
 

@@ -49,7 +49,7 @@ class Options:
     ring_width: int | None
     delta_beta: float | None
     energy: float | None
-    propagation_distance: float | None
+    propagation_distance: float | str | None
     beam_hardening: Literal["auto"] | tuple[float, ...] | None
     dtype: np.dtype[Any]
     range: tuple[float, float] | None
@@ -92,7 +92,7 @@ def checked_options(values: dict[str, Any], reading: dict[str, Any]) -> Options:
         ring_width=optional("ring_width", option_values.width) or default_width,
         delta_beta=optional("delta_beta", option_values.positive),
         energy=optional("energy", option_values.positive),
-        propagation_distance=optional("propagation_distance", option_values.positive),
+        propagation_distance=optional("propagation_distance", option_values.length),
         beam_hardening=optional("beam_hardening", option_values.polynomial),
         dtype=option_values.voxel_type("dtype", values["dtype"]),
         range=optional("range", option_values.interval),

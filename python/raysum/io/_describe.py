@@ -17,7 +17,7 @@ from ._finding import paths
 from ._images import Images, MissingImages, as_projections, size_text
 from ._text.mdoc import Mdoc
 from .readers import formats, npy
-from .readers.description import FileDescription, Placement, Request
+from .readers.description import FileDescription, Placement, Reading, Request
 
 #: Each line as its label and its text.
 _Lines = Iterator[tuple[str, str]]
@@ -59,6 +59,12 @@ def _placement_text(placement: Placement) -> str:
     )
 
 
+def _reading_text(reading: Reading, factor: float, unit: str) -> str:
+    if reading.value is None:
+        return f"unknown: {reading.origin}"
+    return f"{reading.value * factor:g} {unit}, from {reading.origin}"
+
+
 def _image_lines(description: FileDescription) -> _Lines:
     settings, images = description.settings or {}, description.images
     yield "Format", description.format
@@ -71,6 +77,10 @@ def _image_lines(description: FileDescription) -> _Lines:
     if cone := description.cone:
         distances = f"source {cone.source_distance:g} and detector {cone.detector_distance:g}"
         yield "Beam", f"cone; {distances} {description.length_unit} from the axis"
+    if description.beam.energy:
+        yield "Energy", _reading_text(description.beam.energy, 1, "keV")
+    if description.beam.distance:
+        yield "Distance", _reading_text(description.beam.distance, 1000, "mm to the detector")
     if description.axis_column is not None:
         yield "Axis column", f"{description.axis_column:g}"
     elif description.axis_hint is not None:

@@ -16,6 +16,8 @@ _UNITS = {
 _NAMES = {spelling: unit for unit, (_, others) in _UNITS.items() for spelling in (unit, *others)}
 #: The short names, for messages.
 KNOWN = ", ".join(_UNITS)
+#: A photon's energy in keV times its wavelength in metres.
+KEV_METRES = 1.239841984e-9
 
 
 def _spelling(text: str) -> str:

@@ -30,6 +30,7 @@ def _set_pixel_size(
         remedy = "Leave it out." if description.cone else f"Leave it out, or also give {option('pixel_size')}."
         raise ArgumentError("length_unit", f"contradicts {path}, whose lengths are in {own}. {remedy}", unit)
     file.pixel_size, file.length_unit = description.spacing[1:] if description.spacing else None, unit or own
+    file.is_pixel_magnified = size is None and not description.spacing_is_at_sample
     if size is not None:
         dv, du = positive_sizes("pixel_size", size, 2)
         file.pixel_size = dv, du
@@ -162,6 +163,7 @@ def open_scan(
             is_tilt_series=description.is_tilt_series,
             may_be_tilt_series=description.may_be_tilt_series,
             notes=description.notes,
+            beam=description.beam,
         )
         ignores_placement = bool(alignment) and str(alignment).lower() == "none"
         placement = Placement() if ignores_placement else description.placement(scan is None)

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from ... import _arguments
 from ..._arrays import Indices, Reals
 from ..._geometry.scan import Scan
+from .. import _units
 from .._alignment import Alignment
 from .._images import Images, Selected, is_length
-from ..readers.description import FileDescription
+from ..readers.description import Beam, FileDescription
 from .quantity import Doubt, Quantity
 
 _Self = TypeVar("_Self", bound="OpenFile")
@@ -54,6 +55,8 @@ class ScanFile(OpenFile):
         axis_column: Only if the caller or a calibration states it, or the files fix the whole geometry.
         has_own_geometry: Whether a saved scan or an alignment places the detector, so that no axis is to be sought.
         notes: What was assumed, for people.
+        energy: Of the photons in keV, or None if it is unknown.
+        propagation_distance: From the sample to the detector in `length_unit`, or None if either is unknown.
     """
 
     format: str
@@ -75,8 +78,21 @@ class ScanFile(OpenFile):
     is_tilt_series: bool = False  # True if side files show that it is one
     may_be_tilt_series: bool = False  # True for a format that is usual in electron tomography
     doubt: Doubt | None = None  # set if `quantity` or `flats` is only a guess
+    beam: Beam = field(default_factory=Beam)
+    is_pixel_magnified: bool = False  # True if `pixel_size` is the file's for its detector, and not for the sample
     _geometry: Callable[[float | None], Scan] = _no_geometry  # the rays for an axis column
     _resources: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def energy(self) -> float | None:
+        return self.beam.energy.value if self.beam.energy else None
+
+    @property
+    def propagation_distance(self) -> float | None:
+        metres = self.beam.distance.value if self.beam.distance else None
+        return (
+            _units.converted(metres, "m", self.length_unit) if metres and _units.short_name(self.length_unit) else None
+        )
 
     def scan(self, axis_column: float | None = None) -> Scan:
         """The geometry, always in 3D. Offsets and alignments move the detector; the images are not resampled.

@@ -36,6 +36,24 @@ class Placement:
     distances: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """A number from a file and where it is stored, or None and a clause that says why it is of no use."""
+
+    value: float | None
+    origin: str
+
+
+@dataclass(frozen=True)
+class Beam:
+    """What phase retrieval needs to know of the X-rays."""
+
+    energy: Reading | None = None  # in keV
+    distance: Reading | None = None  # from the sample to the detector, in metres
+    #: From the sample, in metres. None if it is unknown, or if `distance` already allows for the magnification.
+    source_distance: float | None = None
+
+
 @dataclass
 class FileDescription:
     """A scan or a volume as its files describe it, before any option of the caller is applied.
@@ -80,6 +98,7 @@ class FileDescription:
     #: Its argument is False if only the flips are needed, because the caller gives all the rest of the geometry.
     placement: Callable[[bool], Placement] = lambda _: Placement()
     alignment: Callable[[], Transforms | None] = lambda: None
+    beam: Beam = field(default_factory=Beam)
 
     # Electron tomography.
     may_be_tilt_series: bool = False  # True for a format that is usual there

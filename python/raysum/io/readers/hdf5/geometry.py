@@ -3,6 +3,7 @@
 import math
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..._angle_lists.angles import unit_in
 from ..._images import BadFile, is_length
 from ..._libraries import decoding
 from ..description import FileDescription, Placement, Translation
+from .beam import read_beam
 from .tree import Tree, attribute, leaf, text
 
 _Length = tuple[float, str | None]
@@ -45,8 +47,7 @@ class Geometry:
     def __init__(self, tree: Tree, data: str, views: Mask, detector: tuple[int, int]) -> None:
         self._tree, self._data, self._views, self._detector = tree, data, views, detector
         self._groups = tree.above(data)
-        self._names = {name.lower(): name for name in tree.names()}
-        entries = [tree.groups[group] for group in self._groups if f"{group}/definition".lower() in self._names]
+        entries = [tree.groups[group] for group in self._groups if tree.find(f"{group}/definition")]
         version = attribute(entries[0], "version") if entries else ""
         #: Only the ESRF's library gives the entry a version.
         self._is_from_esrf = version.replace(".", "").isdigit()
@@ -56,9 +57,7 @@ class Geometry:
         self._axes = "yzx" if older else "xyz"
 
     def _in_entry(self, *paths: str) -> list[str]:
-        """The datasets with those paths from a group that holds the images, and so from no other entry."""
-        wanted = (f"{group}/{path}".lower() for path in paths for group in self._groups)
-        return [self._names[name] for name in wanted if name in self._names]
+        return self._tree.in_entry(self._data, *paths)
 
     def _of_detector(self, name: str) -> list[str]:
         return self._in_entry(name, f"instrument/detector/{name}")
@@ -142,14 +141,21 @@ class Geometry:
             )
         return None
 
+    def _metres(self, names: list[str]) -> float:
+        """The distance in the first of these datasets, or NaN. NeXus gives that of the source a minus sign."""
+        for name in filter(self._tree.is_numeric, names[:1]):
+            factor = _units.factor(attribute(self._tree[name], "unit"), "m") or math.nan
+            return abs(float(self._tree.vector(name)[0])) * factor
+        return math.nan
+
+    def _source_distance(self) -> float | None:
+        metres = self._metres(self._in_entry("instrument/source/distance"))
+        return metres if is_length(metres) else None
+
     def _distances(self) -> tuple[float, float] | None:
-        """The distances of the source and the detector in metres. NeXus gives that of the source a minus sign."""
-        metres = []
-        for names in (self._in_entry("instrument/source/distance"), self._of_detector("distance")):
-            for name in filter(self._tree.is_numeric, names[:1]):
-                factor = _units.factor(attribute(self._tree[name], "unit"), "m") or math.nan
-                metres.append(abs(float(self._tree.vector(name)[0])) * factor)
-        return (metres[0], metres[1]) if len(metres) == 2 and is_length(metres[0]) and metres[1] < 1e30 else None
+        """The distances of the source and the detector in metres."""
+        source, behind = self._source_distance(), self._metres(self._of_detector("distance"))
+        return (source, behind) if source and behind < 1e30 else None
 
     def placement(self, with_motion: bool) -> Placement:
         """The first row is taken as the highest, and the columns as rising with the axis across the beam."""
@@ -174,3 +180,7 @@ class Geometry:
             description.spacing, description.length_unit = (None, found[0], found[1]), found[2]
         description.spacing_is_at_sample = pixel is not None
         description.axis_hint, description.placement = self._axis_hint(), self.placement
+        source_distance = None
+        with suppress(ValueError, OSError):  # It matters only to a placement, which reports it.
+            source_distance = self._source_distance()
+        description.beam = read_beam(self._tree, self._data, source_distance)

@@ -101,6 +101,12 @@ class Tree:
         groups = dict.fromkeys("/".join(parts[:end]) for parts in paths for end in range(1, len(parts)))
         return sorted(groups, key=lambda group: -group.count("/"))
 
+    def in_entry(self, data: str, *paths: str) -> list[str]:
+        """The datasets with those paths from a group that holds `data`, and so from no other entry."""
+        names, groups = {name.lower(): name for name in self.names()}, self.above(data)
+        wanted = (f"{group}/{path}".lower() for path in paths for group in groups)
+        return [names[name] for name in wanted if name in names]
+
     def readable(self, name: str, *, complete: bool = True) -> Any:
         return storage.readable(self[name], self._resources, self.notes, complete=complete)
 
