@@ -1,4 +1,4 @@
-"""Reading the next piece and writing the last ones while one is computed, through a few buffers."""
+"""Reading the next band and writing the last pieces while one is computed, through a few buffers."""
 
 import collections
 import math
@@ -10,12 +10,12 @@ import numpy as np
 
 from .._arrays import Floats
 from .file_run import FileRun
-from .tasks import Tasks, task_slices, thread_pool, wait_for
+from .tasks import task_slices, thread_pool, wait_for
 
 #: Besides the buffers in use, one input is being filled and two outputs are being written.
 INPUT_BUFFERS, OUTPUT_BUFFERS = 2, 3
 #: The bytes that one task writes.
-_WRITE_BYTES = 16 << 20
+WRITE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,19 @@ class Piece:
     rows: range
 
 
-#: Starts to read a piece. Returns its input, and the tasks that fill it.
-Load = Callable[[Piece], tuple[Floats, Tasks]]
+@dataclass(frozen=True)
+class Band:
+    """Pieces whose rows are read together."""
+
+    pieces: Sequence[Piece]
+
+    @property
+    def rows(self) -> range:
+        return range(min(piece.rows.start for piece in self.pieces), max(piece.rows.stop for piece in self.pieces))
+
+
+#: Starts to read a band. It returns a function that waits for that, and then gives the input of each of its pieces.
+Load = Callable[[Band], Callable[[], list[Floats]]]
 #: Takes the index of a layer, and the layers from there on. Several threads call it at once.
 WriteSlices = Callable[[int, Floats], None]
 
@@ -51,8 +62,8 @@ def _touch_pages(array: Floats) -> None:
     array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize] = 0
 
 
-def process_pieces(
-    pieces: Sequence[Piece],
+def process_bands(
+    bands: Sequence[Band],
     layer_shape: Sequence[int],
     run: FileRun,
     *,
@@ -60,43 +71,48 @@ def process_pieces(
     compute: Callable[[Piece, Floats, Floats], object],
     store: WriteSlices,
 ) -> None:
-    """Loads, computes and stores each piece. It computes on the calling thread, which is the one that Ctrl-C reaches.
+    """Loads each band, and computes and stores its pieces. It computes on the calling thread, which Ctrl-C reaches.
 
     Args:
-        pieces: In the order of the work. None is larger than the first.
+        bands: In the order of the work. No piece is larger than the first.
         layer_shape: The shape of one layer of the output.
         run: Gives the number of writing threads, and is told of the time and the progress.
-        load: Is called up to `INPUT_BUFFERS` pieces ahead.
+        load: Is called up to `INPUT_BUFFERS` bands ahead.
         compute: Takes a piece, its input and the array for its output.
         store: Gets each output in several parts.
     """
+    pieces = [piece for band in bands for piece in band.pieces]
     if not pieces:
         return
     log, layer_bytes = run.log, 4 * math.prod(layer_shape)
     count = min(OUTPUT_BUFFERS, len(pieces))
     buffers = BufferRing(count)
     with thread_pool(run.writers) as writers:
-        loading = collections.deque(load(piece) for piece in pieces[:INPUT_BUFFERS])
+        loading = collections.deque(load(band) for band in bands[:INPUT_BUFFERS])
         # The writers are idle at first, so they take the page faults.
         fresh = [buffers.take((len(pieces[0].layers), *layer_shape)) for _ in range(count)]
         storing = collections.deque(
             [writers.submit(_touch_pages, each[part]) for part in task_slices(len(each), layer_bytes)] for each in fresh
         )
-        run.wait_for_device()
-        for index, piece in enumerate(pieces):
-            data, tasks = loading.popleft()
+
+        def process(band: Band) -> None:
             with log.timing("waiting for reading"):
-                wait_for(tasks)
-            with log.timing("waiting for writing"):
-                wait_for(storing.popleft())
-            result = buffers.take((len(piece.layers), *layer_shape))
-            with log.timing("computing"):
-                compute(piece, data, result)
-            parts = task_slices(len(result), layer_bytes, _WRITE_BYTES)
-            storing.append([writers.submit(store, piece.layers[part.start], result[part]) for part in parts])
-            if index + INPUT_BUFFERS < len(pieces):
-                loading.append(load(pieces[index + INPUT_BUFFERS]))
-            log.advance(len(result))
+                inputs = loading.popleft()()
+            for piece, data in zip(band.pieces, inputs, strict=True):
+                with log.timing("waiting for writing"):
+                    wait_for(storing.popleft())
+                result = buffers.take((len(piece.layers), *layer_shape))
+                with log.timing("computing"):
+                    compute(piece, data, result)
+                parts = task_slices(len(piece.layers), layer_bytes, WRITE_BYTES)
+                storing.append([writers.submit(store, piece.layers[part.start], result[part]) for part in parts])
+                log.advance(len(piece.layers))
+
+        run.wait_for_device()
+        for index, band in enumerate(bands):
+            process(band)
+            if index + INPUT_BUFFERS < len(bands):
+                loading.append(load(bands[index + INPUT_BUFFERS]))
         with log.timing("waiting for writing"):
             for tasks in storing:
                 wait_for(tasks)

@@ -126,21 +126,14 @@ class FileRun:
         else:
             self.log.note(f"{self.picture} is left as it was, and does not show this output.")
 
-    @contextlib.contextmanager
-    def writing(
-        self,
-        shape: tuple[int, ...],
-        voxel_size: Any,
-        unit: str | None,
-        settings: dict[str, Any],
-        *,
-        has_picture: bool = False,
-    ) -> Iterator["Writer"]:
-        """The writer of the output. Collective. With `has_picture`, the caller replaces the picture afterwards."""
+    def create_output(
+        self, shape: tuple[int, ...], voxel_size: Any, unit: str | None, settings: dict[str, Any], **encoding: Any
+    ) -> "Writer":
+        """The writer of the output. Collective. `encoding` holds the `dtype` and the `range` of `io.create`."""
         from ..io import create
 
         with self.log.timing("starting the output"):
-            writer = create(
+            return create(
                 self.out,
                 shape,
                 voxel_size=voxel_size,
@@ -148,7 +141,12 @@ class FileRun:
                 settings=settings,
                 force=self.force,
                 comm=self.ranks.comm,
+                **encoding,
             )
+
+    @contextlib.contextmanager
+    def writing(self, writer: "Writer", *, has_picture: bool = False) -> Iterator["Writer"]:
+        """Closes `writer` after the block. Collective. With `has_picture`, the caller then replaces the picture."""
         with writer:
             yield writer
             with self.log.timing("flushing"):

@@ -18,7 +18,7 @@ from ..io import _inputs
 from ..io._images import checked_column
 from ..io.writers.formats import format_of
 from . import memory
-from .buffering import OUTPUT_BUFFERS, Piece, process_pieces
+from .buffering import OUTPUT_BUFFERS, Band, Piece, process_bands
 from .file_run import FileRun, grid_text, scan_text
 from .report import FileReport
 from .tasks import split, task_slices, thread_pool, wait_for
@@ -126,15 +126,15 @@ def project(
     views_per_piece = max(min(_PIECE_BYTES, run.budget // (2 * OUTPUT_BUFFERS)) // (4 * math.prod(scan.detector)), 1)
     pieces = [Piece(views, range(0)) for views in split(run.ranks.share_of(range(scan.views)), views_per_piece)]
     with (
-        run.writing(scan.shape, None, unit, settings) as writer,
+        run.writing(run.create_output(scan.shape, None, unit, settings)) as writer,
         run.ranks.together(),
         run.log.progress("projecting", sum(len(piece.layers) for piece in pieces), "views"),
     ):
-        process_pieces(
-            pieces,
+        process_bands(
+            [Band(pieces)],
             scan.detector,
             run,
-            load=lambda _: (volume, []),
+            load=lambda _: lambda: [volume] * len(pieces),
             compute=lambda piece, data, out: projector[piece.layers](data, out=out),
             store=writer.write,
         )

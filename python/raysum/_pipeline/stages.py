@@ -36,6 +36,6 @@ def reconstruct(run: FileRun, options: Options) -> FileReport:
         problem = set_up_problem(run, options, prepared, axis_column)
         if options.sweep is not None:
             return write_sweep(run, options, prepared, problem)
-        with volume_writer(run, options, problem, file.length_unit) as store:
-            device = reconstruct_slices(run, problem, store)
+        with volume_writer(run, options, problem, file.length_unit) as output:
+            device = reconstruct_slices(run, problem, output)
         return run.report(problem.output_grid, problem.scan, axis_column, device, *targets_of(run, options))

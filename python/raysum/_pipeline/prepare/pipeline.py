@@ -9,6 +9,7 @@ A task waits only for tasks that were submitted before it, so the threads cannot
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -94,6 +95,27 @@ class Pipeline:
     def decoded_rows(self, rows: range) -> range:
         """The rows of each stored image that must be decoded to make `rows`."""
         return range(self._images.shape[1]) if self._images.whole_frames else self._rows_between_passes(rows)[0]
+
+    @property
+    def halo(self) -> int:
+        """How many rows beyond its own the steps take for a band, unless they need whole images."""
+        rows = range(self.shape[1] // 2, self.shape[1] // 2 + 1)
+        for each in reversed(self._passes):
+            for step, (height, _) in zip(each.steps[::-1], each.detectors[-2::-1], strict=True):
+                rows = step.input_rows(rows, height)
+        return max(len(rows) * self.shape[1] // self._images.shape[1] - 1, 0)
+
+    def bytes_between_passes(self, rows: range) -> int:
+        """The memory that `start` takes beside its `out`."""
+        return sum(4 * math.prod(shape) for shape in self._shapes_between_passes(rows) if shape)
+
+    def _shapes_between_passes(self, rows: range) -> list[tuple[int, int, int] | None]:
+        """That of the input of each pass but the first, or None where the pass works in place."""
+        between = itertools.pairwise(self._rows_between_passes(rows)[1:])
+        return [
+            None if each.works_in_place(wanted) else (self.shape[0], len(given), each.detectors[0][1])
+            for each, (given, wanted) in zip(self._passes[1:], between, strict=True)
+        ]
 
     def start(self, rows: range, out: "Floats | _ScratchCopy", *, room: int) -> Tasks:
         """Starts to fill `out` with the band of these rows. Each task returns how many views it has read from the file.

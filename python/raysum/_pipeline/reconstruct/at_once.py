@@ -10,8 +10,8 @@ from ..._errors import ReconstructionWarning
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
 from .. import memory, slabs
-from ..buffering import WriteSlices
 from ..file_run import FileRun
+from ..output import Output
 from ..tasks import task_slices
 from ..whole_object import WholeObject
 from ..whole_object.rays import Rays
@@ -19,10 +19,14 @@ from .fbp_limits import fbp_takes
 from .problem import Problem
 
 
-def reconstruct_at_once(run: FileRun, problem: Problem, store: WriteSlices) -> str:
+def reconstruct_at_once(run: FileRun, problem: Problem, output: Output) -> str:
     """Every rank calls this, and holds a share of the slices and of the rows. Returns the device."""
     whole_object, method, wanted = problem.whole_object, problem.method, problem.solved_slices
     grid, scan = whole_object.grid, problem.scan
+    if output.needs_samples:  # No slice is known before all are.
+        output.try_start()
+    else:
+        output.start()
     slices, rows = range(grid.shape[0]), range(scan.shape[1])
     if problem.slices_match_rows:  # No ray leaves its slice, so those that were not asked for are left out.
         grid, scan, slices, rows = slabs.slab_of(grid, wanted), slabs.band_of(scan, wanted), wanted, wanted
@@ -60,11 +64,17 @@ def reconstruct_at_once(run: FileRun, problem: Problem, store: WriteSlices) -> s
             method, projector, data, volume, start=start, scratch=scratch, callback=lambda _: run.log.advance(1)
         )
 
+    own = range(max(slices.start, wanted.start), min(slices.stop, wanted.stop))
+    result = problem.cropped(volume[own.start - slices.start :][: len(own)])
+    parts = task_slices(len(own), volume[0].nbytes)
+    if output.needs_samples:
+        with run.ranks.together(), run.log.timing("measuring the range"):
+            for part in parts:
+                output.measure(result[part])
+        output.start(is_computed=True)
     with run.ranks.together(), run.log.timing("waiting for writing"):
-        own = range(max(slices.start, wanted.start), min(slices.stop, wanted.stop))
-        for part in task_slices(len(own), volume[0].nbytes):
-            first, end = own[part].start, own[part].stop
-            store(first - wanted.start, whole_object.cropped(volume[first - slices.start : end - slices.start]))
+        for part in parts:
+            output.store(own[part].start - wanted.start, result[part])
     return projector.describe()
 
 

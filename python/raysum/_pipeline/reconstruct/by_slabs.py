@@ -1,134 +1,110 @@
-"""Reconstructing slab by slab, where the slices do not depend on each other.
-
-Each slab needs a band of detector rows. The bands come straight from the file, unless that would decode its rows too
-often or take too much memory. Then the scan is prepared once, and the bands come from that copy.
-"""
+"""Reconstructing slab by slab, where the slices do not depend on each other."""
 
 import contextlib
 import functools
-import math
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._arrays import Floats
 from ..._operator.projector import Projector
 from ..._reconstruct.solver_state import SolverState
 from .. import slabs
-from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, BufferRing, Load, Piece, WriteSlices, process_pieces
+from ..buffering import INPUT_BUFFERS, Band, BufferRing, Load, Piece, WriteSlices, process_bands
 from ..file_run import FileRun
-from ..prepare.pipeline import Pipeline
-from ..tasks import Tasks, split
+from ..output import Output
+from ..tasks import wait_for
+from ..value_range import sample_slices
+from .plan import Plan, Planner, joined
 from .problem import Problem
 
 #: The usual thickness of a slab, since the kernels take this many slices at a time.
 _SLAB_SLICES = 64
-#: If the bands would decode each row more often than this, they come from a prepared copy.
-_MOST_DECODINGS = 3
-#: A solver holds about this many arrays of a slab's size.
-_SOLVER_VOLUMES = 3
 
 
-def reconstruct_by_slabs(run: FileRun, problem: Problem, store: WriteSlices) -> str:
-    """Reconstructs this rank's share of the slices. Returns the device, or "" if the share is empty."""
-    own = run.ranks.share_of(problem.solved_slices)
-    if not own:
-        return ""
-    pieces, from_file = _plan_pieces(problem, own, run.budget)
-    solver, iterations = _SlabSolver(problem, run.projector_options), problem.method.options.get("iterations")
-    # Overlapping bands share one copy, which is reduced once. Every other band has a buffer of its own.
-    shares_a_copy = not (from_file or problem.slices_match_rows)
-
-    def compute(piece: Piece, band: Floats, out: Floats) -> None:
-        def show_progress(state: SolverState) -> None:
-            run.log.advance(0, len(out) * state.iteration / (iterations or 1))
-
-        if not shares_a_copy:
-            problem.whole_object.reduce(band, piece.rows)
-        solver(piece, band, out, **({"callback": show_progress} if iterations else {}))
-
+def reconstruct_by_slabs(run: FileRun, problem: Problem, output: Output) -> str:
+    """Every rank calls this, and reconstructs its share of the slices. Returns the device, or "" for an empty share."""
+    wanted = problem.solved_slices
+    own = run.ranks.share_of(wanted)
+    if not output.needs_samples:
+        output.start()
     with contextlib.ExitStack() as resources:
-        rows, pipeline = _all_rows(pieces), problem.pipeline
-        if shares_a_copy:
-            load = _copy_loader(problem.read_band(run, rows, run.budget // 2), rows)
-        else:
-            if not from_file:
-                copying, pipeline = resources.enter_context(pipeline.through_a_copy(rows, room=run.budget))
-                run.wait_for_views(copying, problem.scan.views)
-            load = _band_loader(pipeline, pieces, run.budget - _buffer_bytes(problem, pieces))
-        with run.log.progress(problem.method.name, len(own), "slices"):
-            process_pieces(
-                pieces,
-                problem.output_grid.shape[1:],
-                run,
-                load=load,
-                compute=compute,
-                store=lambda first, slab: store(first - problem.solved_slices.start, slab),
-            )
-    return solver.device
+        with run.ranks.together():
+            share = _Share(run, problem, own, resources) if own else None
+            if share and output.needs_samples:
+                share.sample([each for each in sample_slices(wanted) if each in own], output.measure)
+        if output.needs_samples:
+            output.start()
+        with run.ranks.together():
+            return share.reconstruct(output.store) if share else ""
 
 
-def _plan_pieces(problem: Problem, slices: range, budget: int) -> tuple[list[Piece], bool]:
-    """Cuts `slices` into slabs whose buffers fit `budget` bytes. Also tells whether their bands come from the file."""
-    grid, pipeline = problem.whole_object.grid, problem.pipeline
+class _Share:
+    """The work on one rank's slices, which are counted in the grid of the whole object."""
 
-    def rows_for(slab: range) -> range:
-        if problem.slices_match_rows:
-            return slab
-        return slabs.rows_for(slabs.slab_of(grid, slab), problem.scan, problem.model)
+    def __init__(self, run: FileRun, problem: Problem, slices: range, resources: contextlib.ExitStack) -> None:
+        self._run, self._problem, self._slices = run, problem, slices
+        self._planner = Planner(problem, slices, _SLAB_SLICES)
+        self._plan = self._planner.on_host(run.budget)
+        self._solver = _SlabSolver(problem, run.projector_options)
+        self._load = _loader(run, problem, self._plan, resources)
 
-    def pieces_of(thickness: int) -> list[Piece]:
-        return [Piece(slab, rows_for(slab)) for slab in split(slices, thickness)]
+    def sample(self, slices: Sequence[int], measure: Callable[[Floats], None]) -> None:
+        """Reconstructs these slices ahead of the others, for `measure` alone."""
+        bands = self._planner.samples(self._plan, slices)
+        self._process("sampling", bands, lambda _, slab: measure(slab), keeps_data=True)
 
-    def decodes_seldom(pieces: list[Piece]) -> bool:
-        decoded = sum(len(pipeline.decoded_rows(piece.rows)) for piece in pieces)
-        return decoded <= _MOST_DECODINGS * len(pipeline.decoded_rows(_all_rows(pieces)))
+    def reconstruct(self, store: WriteSlices) -> str:
+        """Hands the slices to `store`, counted from the first that was asked for. Returns the device."""
+        offset = self._problem.solved_slices.start
+        self._process(self._problem.method.name, self._plan.bands, lambda first, slab: store(first - offset, slab))
+        return self._solver.device
 
-    thinner = [_SLAB_SLICES >> halvings for halvings in range(1, _SLAB_SLICES.bit_length())]
-    if problem.slices_match_rows:
-        for thickness in [_SLAB_SLICES, *thinner]:
-            pieces = pieces_of(thickness)
-            if _buffer_bytes(problem, pieces) <= budget:
-                break
-        return pieces, decodes_seldom(pieces)
-    # The bands of thicker slabs overlap less.
-    for thickness in [_SLAB_SLICES, 2 * _SLAB_SLICES, 4 * _SLAB_SLICES, *thinner]:
-        pieces = pieces_of(thickness)
-        if decodes_seldom(pieces) and _buffer_bytes(problem, pieces) <= budget:
-            return pieces, True
-    # Each slab filters all its rows again, so the slabs are as thick as half of the budget allows.
-    fitting = budget // (2 * OUTPUT_BUFFERS * 4 * math.prod(grid.shape[1:]))
-    thickness = min(fitting // _SLAB_SLICES, 4) * _SLAB_SLICES if fitting >= _SLAB_SLICES else max(fitting, 1)
-    return pieces_of(thickness), False
+    def _process(self, title: str, bands: list[Band], store: WriteSlices, *, keeps_data: bool = False) -> None:
+        run, problem = self._run, self._problem
+        iterations = problem.method.options.get("iterations")
 
+        def compute(piece: Piece, data: Floats, out: Floats) -> None:
+            def show_progress(state: SolverState) -> None:
+                run.log.advance(0, len(piece.layers) * state.iteration / (iterations or 1))
 
-def _buffer_bytes(problem: Problem, pieces: list[Piece]) -> int:
-    """The memory for the bands and the slabs that are under way at one time."""
-    (views, _, cols), volume, grid = problem.scan.shape, problem.whole_object.volume, problem.whole_object.grid
-    band = 4 * views * cols * max(len(piece.rows) for piece in pieces)
-    slab, uncropped_slab = (4 * math.prod(each.shape[1:]) * len(pieces[0].layers) for each in (volume, grid))
-    work = 0 if grid == volume else _SOLVER_VOLUMES * uncropped_slab
-    return min(INPUT_BUFFERS, len(pieces)) * band + min(OUTPUT_BUFFERS, len(pieces)) * slab + work
+            if keeps_data and problem.method.needs_nonnegative:  # No other method changes its data.
+                data = data.copy()
+            self._solver(piece, data, out, **({"callback": show_progress} if iterations else {}))
+
+        with run.log.progress(title, sum(len(piece.layers) for piece in joined(bands).pieces), "slices"):
+            process_bands(bands, problem.output_grid.shape[1:], run, load=self._load, compute=compute, store=store)
 
 
-def _all_rows(pieces: list[Piece]) -> range:
-    return range(min(piece.rows.start for piece in pieces), max(piece.rows.stop for piece in pieces))
-
-
-def _band_loader(pipeline: Pipeline, pieces: list[Piece], room: int) -> Load:
-    """Fills a buffer for each band. The pipeline may take `room` bytes besides."""
+def _loader(run: FileRun, problem: Problem, plan: Plan, resources: contextlib.ExitStack) -> Load:
+    """Gives the reduced data of any band that lies within one of the plan's."""
+    all_rows, pipeline = joined(plan.bands).rows, problem.pipeline
+    if len(plan.bands) == 1:
+        whole = problem.read_band(run, all_rows, plan.room)
+        return lambda band: lambda: _parts(whole, all_rows, band)
+    if plan.through_a_copy:
+        copying, pipeline = resources.enter_context(pipeline.through_a_copy(all_rows, room=plan.room))
+        run.wait_for_views(copying, problem.scan.views)
     (views, _, cols), buffers = pipeline.shape, BufferRing(INPUT_BUFFERS)
-    capacity = views * cols * max(len(piece.rows) for piece in pieces)
+    capacity = views * cols * max(len(band.rows) for band in plan.bands)
 
-    def load(piece: Piece) -> tuple[Floats, Tasks]:
-        band = buffers.take((views, len(piece.rows), cols), capacity)
-        return band, pipeline.start(piece.rows, band, room=room // INPUT_BUFFERS)
+    def load(band: Band) -> Callable[[], list[Floats]]:
+        data = buffers.take((views, len(band.rows), cols), capacity)
+        tasks = pipeline.start(band.rows, data, room=plan.room // INPUT_BUFFERS)
+
+        def finish() -> list[Floats]:
+            wait_for(tasks)
+            problem.whole_object.reduce(data, band.rows)
+            return _parts(data, band.rows, band)
+
+        return finish
 
     return load
 
 
-def _copy_loader(copy: Floats, rows: range) -> Load:
-    """Gives each band as a part of `copy`, which holds these rows."""
-    return lambda piece: (copy[:, piece.rows.start - rows.start : piece.rows.stop - rows.start], [])
+def _parts(data: Floats, rows: range, band: Band) -> list[Floats]:
+    """Of `data`, which holds these rows, the part for each piece of the band."""
+    return [data[:, piece.rows.start - rows.start : piece.rows.stop - rows.start] for piece in band.pieces]
 
 
 class _SlabSolver:
@@ -140,6 +116,8 @@ class _SlabSolver:
         if problem.method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
             grid, scan = slabs.one_slice(grid, scan)
         self._whole = Projector(grid, scan, model=problem.model, **projector_options)
+        if problem.grid != problem.whole_object.grid:
+            self._whole = slabs.cropped_projector(self._whole, *problem.region[1:])
         # A bound method in the cache would make a cycle, which keeps the device's memory after the run.
         self._part = functools.lru_cache(1)(functools.partial(slabs.projector_of, self._whole))
         self._uncropped = BufferRing(1)
@@ -148,13 +126,13 @@ class _SlabSolver:
         self.device = ""
 
     def __call__(self, piece: Piece, band: Floats, out: Floats, **more: Any) -> None:
-        whole_object, method = self._problem.whole_object, self._problem.method
-        grid = whole_object.grid
-        work = out if grid == whole_object.volume else self._uncropped.take((len(out), *grid.shape[1:]))
+        problem, count = self._problem, len(piece.layers)
+        whole_object, method, shape = problem.whole_object, problem.method, (count, *problem.grid.shape[1:])
+        work = out if out.shape == shape else self._uncropped.take(shape)
         if method.name != "fbp":
             projector, band = self._whole, band.swapaxes(0, 1)
-        elif self._problem.slices_match_rows:
-            projector = self._part(range(len(out)), range(len(out)))
+        elif problem.slices_match_rows:
+            projector = self._part(range(count), range(count))
         else:
             projector = self._part(piece.layers, piece.rows)
         if (start := whole_object.start(piece.layers, work)) is not None:
@@ -163,7 +141,7 @@ class _SlabSolver:
             warnings.simplefilter("always")
             whole_object.solve(method, projector, band, work, **more)
         if work is not out:
-            out[...] = whole_object.cropped(work)
+            out[...] = problem.cropped(work)
         for warning in caught:  # Every slab gives the same warnings, which are passed on once.
             if str(warning.message) not in self._warned:
                 self._warned.add(str(warning.message))

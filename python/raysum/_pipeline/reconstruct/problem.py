@@ -1,22 +1,28 @@
 """What is to be reconstructed, and how."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 from ..._arrays import Floats
+from ..._errors import ArgumentError
 from ..._geometry.grid import Grid
 from ..._geometry.models import Model
 from ..._geometry.scan import Scan
 from ..._operator.projector import Projector
 from ...io.readers.formats import read_settings
 from .. import memory, slabs
+from ..field_of_view import check_mask
 from ..file_run import FileRun, grid_text
 from ..methods import Method
 from ..options import Options, chosen_slices
 from ..prepare import PreparedScan
 from ..prepare.pipeline import Pipeline
+from ..tasks import as_slice
 from ..whole_object import WholeObject, find_whole_object
 from .fbp_limits import check_fbp
+
+Region = tuple[range, range, range]
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Problem:
         pipeline: Gives the line integrals.
         axis_column: Counted before binning.
         scan: The rays, after alignment and binning.
-        slices: The slices of `whole_object.volume` that were asked for.
+        region: The voxels of `whole_object.volume` that were asked for, along z, y and x.
         whole_object: The voxels that the method works on, and what is known of the object beforehand.
         method: With the options that follow from the object.
         model: As given, or as chosen for the grid of `whole_object`. Every part of the volume takes it.
@@ -36,14 +42,28 @@ class Problem:
     pipeline: Pipeline
     axis_column: float
     scan: Scan
-    slices: range
+    region: Region
     whole_object: WholeObject
     method: Method
     model: Model
 
     @property
+    def slices(self) -> range:
+        return self.region[0]
+
+    @functools.cached_property
     def output_grid(self) -> Grid:
-        return slabs.slab_of(self.whole_object.volume, self.slices)
+        return _box_of(self.whole_object.volume, self.region)
+
+    @functools.cached_property
+    def grid(self) -> Grid:
+        """The voxels that the method works on, with all slices. Only `fbp` can leave out what is beside the region."""
+        grid = self.whole_object.grid
+        return slabs.cropped(grid, *self.region[1:]) if self.method.name == "fbp" else grid
+
+    def cropped(self, slices: Floats) -> Floats:
+        """The part of a solver's slices that lies in the region."""
+        return self.whole_object.cropped(slices)[:, as_slice(self.region[1]), as_slice(self.region[2])]
 
     @property
     def solved_slices(self) -> range:
@@ -74,8 +94,10 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
     default_volume = _volume_grid(scan, (nz, ny, nx), prepared.binning)
     shape = nz, options.thickness or options.size or ny, options.size or nx
     volume = default_volume if shape == (nz, ny, nx) else _volume_grid(scan, shape, prepared.binning)
-    slices = chosen_slices(options.rows, volume.shape[0], prepared.binning[0])
-    output_grid = slabs.slab_of(volume, slices)
+    region = _chosen_region(options, volume, prepared.binning)
+    output_grid = _box_of(volume, region)
+    if options.mask:
+        check_mask(scan)
     if method.name == "fbp":
         check_fbp(volume, output_grid, scan, must_be_right=method.is_default and not is_sweep)
     if not is_sweep:
@@ -90,13 +112,36 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
         )
     method = method.with_options(whole_object.options)
     if is_sweep:
-        return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method, "joseph")
+        return Problem(prepared.pipeline, axis_column, scan, region, whole_object, method, "joseph")
     run.log.say("Method", str(method))
     whole = Projector(whole_object.grid, scan, device="cpu", model=options.model, threads=1)
     run.log.say("Model", whole.model)
     if method.name != "fbp" and whole.supersampling != 1:
         run.log.note(f"Voxels would fall between the rays, so the supersampling is {whole.supersampling}.")
-    return Problem(prepared.pipeline, axis_column, scan, slices, whole_object, method, whole.model)
+    return Problem(prepared.pipeline, axis_column, scan, region, whole_object, method, whole.model)
+
+
+def _chosen_region(options: Options, volume: Grid, factors: tuple[int, int]) -> Region:
+    """The voxels that `region` or `rows` asks for. Both count before binning, by `factors` (rows, cols)."""
+    nz, ny, nx = volume.shape
+    if options.region is None:
+        return chosen_slices(options.rows, nz, factors[0]), range(ny), range(nx)
+
+    def chosen(axis: str, part: slice, count: int, factor: int) -> range:
+        voxels = range(count * factor)[part]
+        if not voxels:
+            given = f"{'' if part.start is None else part.start}:{'' if part.stop is None else part.stop}"
+            raise ArgumentError(
+                "region", f"has {given} along {axis}, but the volume has only 0:{count * factor} there."
+            )
+        return range(voxels.start // factor, math.ceil(voxels.stop / factor))
+
+    z, y, x = map(chosen, "zyx", options.region, volume.shape, (*factors, factors[1]))
+    return z, y, x
+
+
+def _box_of(volume: Grid, region: Region) -> Grid:
+    return slabs.slab_of(slabs.cropped(volume, *region[1:]), region[0])
 
 
 def _volume_grid(scan: Scan, shape: tuple[int | None, ...], factors: tuple[int, int]) -> Grid:
