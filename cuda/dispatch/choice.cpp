@@ -41,7 +41,7 @@ Offer first_offer(const Geometry& geometry, Operation operation, const PlanOptio
 }  // namespace
 
 Load load_of(const Geometry& geometry, Index batch) {
-  const double voxels = static_cast<double>(geometry.size[0]) * geometry.size[1] * geometry.size[2];
+  const auto voxels = static_cast<double>(geometry.voxels());
   const double steps = static_cast<double>(geometry.rows) * geometry.cols * std::ranges::max(geometry.size);
   const double updates =
       std::max(voxels, steps) * geometry.subrows * geometry.subcols * geometry.views() * static_cast<double>(batch);
@@ -56,9 +56,7 @@ bool is_batched(const Geometry& geometry, Index batch) {
 // Under the footprint model each piece of a slab is resampled on its own, so a piece is a quarter of both arrays.
 Index ample_piece_bytes(const Geometry& geometry) {
   if (geometry.model() == Model::joseph) return PlanOptions{}.piece_bytes;
-  const Index voxels = Index{geometry.size[0]} * geometry.size[1] * geometry.size[2];
-  const Index pixels = Index{geometry.views()} * geometry.rows * geometry.cols;
-  return std::clamp(voxels + pixels, PlanOptions{}.piece_bytes, kMostFootprintPiece);
+  return std::clamp(geometry.voxels() + geometry.pixels(), PlanOptions{}.piece_bytes, kMostFootprintPiece);
 }
 
 std::string_view forced_by(std::string_view value) {

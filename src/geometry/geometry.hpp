@@ -57,6 +57,11 @@ struct Geometry {
 
   [[nodiscard]] int views() const { return static_cast<int>(parallel.size() + cone.size()); }
 
+  [[nodiscard]] Index voxels() const { return Index{size[0]} * size[1] * size[2]; }
+
+  /// Of all views.
+  [[nodiscard]] Index pixels() const { return Index{views()} * rows * cols; }
+
   [[nodiscard]] int points_per_voxel() const { return subvoxels * subvoxels * (planar ? 1 : subvoxels); }
 
   /// Calls `use` with whichever list has the views.

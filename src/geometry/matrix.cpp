@@ -118,8 +118,7 @@ Index count_entries(const Geometry& geometry, const SparseMatrix& matrix, Index 
 }  // namespace
 
 SparseMatrix matrix_of(const Geometry& geometry, Index most_bytes) {
-  SparseMatrix matrix{.rows = Index{geometry.views()} * geometry.rows * geometry.cols,
-                      .cols = Index{geometry.size[0]} * geometry.size[1] * geometry.size[2]};
+  SparseMatrix matrix{.rows = geometry.pixels(), .cols = geometry.voxels()};
   const Index entries = count_entries(geometry, matrix, most_bytes);
   matrix.row_starts.reserve(matrix.rows + 1);
   matrix.row_starts.push_back(0);

@@ -22,8 +22,7 @@ Overlapper overlapper_for(const PlanOptions& options) {
 
 // The sharing plan takes one member at a time, and its launches alone take as long as this many updates.
 bool is_batch_of_small_members(const Geometry& geometry, const PlanOptions& options) {
-  return options.batched &&
-         static_cast<double>(geometry.size[0]) * geometry.size[1] * geometry.size[2] * geometry.views() < 5e8;
+  return options.batched && static_cast<double>(geometry.voxels()) * geometry.views() < 5e8;
 }
 
 std::optional<Offer> offer(const Geometry& geometry, Operation operation, const PlanOptions& options) {

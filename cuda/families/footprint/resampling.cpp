@@ -83,9 +83,7 @@ int even_part(int length, Index most) {
 }
 
 Index member_piece_bytes(const Geometry& geometry, Index piece_bytes) {
-  return std::min(piece_bytes, std::max(Index{geometry.size[0]} * geometry.size[1] * geometry.size[2] +
-                                            Index{geometry.views()} * geometry.rows * geometry.cols,
-                                        kLeastPiece));
+  return std::min(piece_bytes, std::max(geometry.voxels() + geometry.pixels(), kLeastPiece));
 }
 
 }  // namespace raysum::detail::gpu::footprints

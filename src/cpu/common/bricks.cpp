@@ -47,7 +47,7 @@ void for_each_task(const Machine& machine, const Geometry& geometry, Operation o
              views,
              {pixels.begin * geometry.subcols, pixels.end * geometry.subcols}});
   };
-  const double voxels = static_cast<double>(geometry.size[0]) * geometry.size[1] * geometry.size[2];
+  const auto voxels = static_cast<double>(geometry.voxels());
   const double rays = static_cast<double>(geometry.rows) * geometry.cols * geometry.subrows * geometry.subcols;
   const double work = static_cast<double>(members.count()) * geometry.views() *
                       std::max(voxels, rays * std::ranges::max(geometry.size));

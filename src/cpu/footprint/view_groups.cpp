@@ -19,8 +19,8 @@ Image image_for(const VirtualDetector& detector) { return {nullptr, {detector.si
 }  // namespace
 
 void for_each_group(const Geometry& geometry, const std::function<void(const ViewGroup&)>& use) {
-  const double voxels = static_cast<double>(geometry.size[0]) * geometry.size[1] * geometry.size[2];
-  const auto most_floats = static_cast<Index>(std::max(kShareOfVolume * voxels, kLeastFloats));
+  const auto most_floats =
+      static_cast<Index>(std::max(kShareOfVolume * static_cast<double>(geometry.voxels()), kLeastFloats));
   std::optional<Buffer> memory;
   Index capacity = 0;
   ViewGroup group{.axes = {0, 1, 2}, .size = {}, .slabs = {}, .views = {}};

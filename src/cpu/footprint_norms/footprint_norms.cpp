@@ -121,8 +121,7 @@ void add_column_norms(const VirtualDetector& detector, int col, const LineProduc
 
 void add_row_norms(const Machine& machine, const Geometry& geometry, const Output& projections) {
   const Blocks strips{geometry.cols, kStripCols};
-  const double pixels = static_cast<double>(geometry.views()) * geometry.rows * geometry.cols;
-  const double work = pixels * (kTermsPerPixel + std::ranges::max(geometry.size));
+  const double work = static_cast<double>(geometry.pixels()) * (kTermsPerPixel + std::ranges::max(geometry.size));
   machine.for_each(geometry.views() * strips.count(), work, [&](Index task) {
     const auto view = static_cast<int>(task / strips.count());
     const Range cols = strips.range(task % strips.count());
