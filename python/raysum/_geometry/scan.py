@@ -293,6 +293,14 @@ def with_vectors(
     return cone_vectors(detector, source=beam, center=center, u=u, v=v, radius=scan.radius)
 
 
+def in_3d(scan: Scan) -> Scan:
+    """A 2D scan as a 3D one with a single row of square pixels."""
+    if scan.ndim == 3:
+        return scan
+    beam, center, u = (np.pad(each, [(0, 0), (0, 1)]) for each in (beam_vectors(scan), scan.center, scan.u))
+    return with_vectors(scan, (1, *scan.detector), beam, center, u, (0, 0, float(np.linalg.norm(u[0]))))
+
+
 def join_scans(scans: Iterable[Scan]) -> Scan:
     """The views of all scans, one after another.
 

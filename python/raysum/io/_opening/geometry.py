@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._errors import option
 from ..._geometry.beams import cone_beam, parallel_beam
-from ..._geometry.scan import Scan, beam_vectors, with_vectors
+from ..._geometry.scan import Scan, beam_vectors, in_3d
 from .. import _alignment, _units
 from .._alignment import Alignment, Transforms
 from .._angle_lists.angles import FORMS
@@ -22,14 +22,6 @@ from .scan_file import ScanFile
 
 #: Gives the scan for an axis column. None puts the axis where the files do, or else in the middle.
 _RaysForColumn = Callable[[float | None], Scan]
-
-
-def _in_3d(scan: Scan) -> Scan:
-    """A 2D scan as a 3D one with a single row of square pixels."""
-    if scan.ndim == 3:
-        return scan
-    beam, center, u = (np.pad(each, [(0, 0), (0, 1)]) for each in (beam_vectors(scan), scan.center, scan.u))
-    return with_vectors(scan, (1, *scan.detector), beam, center, u, (0, 0, float(np.linalg.norm(u[0]))))
 
 
 def _origin_column(scan: Scan) -> float:
@@ -44,7 +36,7 @@ def set_whole_scan(file: ScanFile, scan: Scan, origin: str) -> None:
     steps = [math.hypot(*vectors[0]) for vectors in (scan.u, scan.v) if vectors is not None]
     if not all(map(is_length, steps)):
         raise ValueError(f"{origin} has pixels of size {steps}, but a length must be from 1e-30 to 1e30.")
-    whole = _in_3d(scan)
+    whole = in_3d(scan)
     if whole.shape != file.projections.shape:
         raise ValueError(
             f"{origin} has the shape {whole.shape}, but the images {file.projections.shape}. Give {option('scan')}."
