@@ -31,6 +31,9 @@ def noise_variance(values: Array, order: int, *, over: tuple[int, ...] | None = 
 
 def blocks(lines: Array, count: int = BLOCKS) -> Reals:
     """Cuts the last axis into at most `count` runs of about equal length, and returns their means."""
+    if lines.shape[-1] and lines.shape[-1] % count == 0:  # This needs no copy of the lines in float64.
+        runs = lines.reshape(*lines.shape[:-1], count, lines.shape[-1] // count)
+        return np.asarray(runs.mean(axis=-1, dtype=np.float64))
     ends = np.linspace(0, lines.shape[-1], min(count, lines.shape[-1]) + 1).astype(int)
     return np.asarray(np.add.reduceat(lines, ends[:-1], axis=-1, dtype=np.float64) / np.diff(ends))
 

@@ -10,16 +10,12 @@ from .._arrays import Floats
 
 Interval = tuple[float, float]
 
-_SAMPLE_SLICES = 12
+#: At most this many slices are reconstructed ahead of the others.
+SAMPLE_SLICES = 12
 #: What reaches a value in no more than this many rows of a slice is an outlier, and not a feature.
 _OUTLIER_ROWS = 2
 #: For the slices in between, the samples' range is widened at each end by this share. uint8 has few levels to spare.
 _MARGINS = {"uint16": 0.2, "uint8": 0.05}
-
-
-def sample_slices(slices: range) -> list[int]:
-    """A few of the slices, evenly spread."""
-    return sorted({slices[len(slices) * (2 * k + 1) // (2 * _SAMPLE_SLICES)] for k in range(_SAMPLE_SLICES)})
 
 
 def extremes(slices: Floats) -> Interval:

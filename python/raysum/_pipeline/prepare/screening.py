@@ -74,11 +74,11 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
     flats = rows.flats[kept_flats]
 
     view_times = None if flat_times is None else np.arange(len(rows.views), dtype=np.float64)
-    values = _finite(Correction(flats, darks, flat_times)(rows.views, view_times))
+    values = Correction(flats, darks, flat_times)(rows.views, view_times)
     kept, air = _sound_views(file, scan, rows.views, values, log)
     _check_signal(signal[kept], flats, dark_level, has_darks=darks is not None)
     if not may_lack_air(file, scan):
-        _check_air(values[kept], air, log)
+        _check_air(blocks(values)[kept], air, log)
     beam = BeamDrift(
         flat_times, None if view_times is None else view_times[kept], None if air is None else air.astype(np.float32)
     )
@@ -129,7 +129,7 @@ def _sound_views(file: ScanFile, scan: Scan, stored: Array, values: Floats, log:
         sound[sound] = ~faulty_views.dark(means[sound])
 
     def measure_air() -> Reals | None:
-        return drift.air_in_views(values[sound]) if is_counts and not lacks_air else None
+        return drift.air_in_views(values if sound.all() else values[sound]) if is_counts and not lacks_air else None
 
     air, air_views = None, 0
     if sound.sum() > 3:
@@ -162,17 +162,17 @@ def _check_signal(signal: Reals, flats: Array, dark_level: Reals, *, has_darks: 
         )
 
 
-def _check_air(values: Floats, air: Reals | None, log: RunLog) -> None:
-    """Notes that `air` is taken from the line integrals, and refuses views that stay far brighter than the flats."""
+def _check_air(means: Reals, air: Reals | None, log: RunLog) -> None:
+    """Notes that `air` is taken from the `blocks` of line integrals, and refuses views far brighter than the flats."""
     if air is not None:
-        values = values - air.astype(np.float32)[:, None, None]
+        means = means - air[:, None, None]
         least, most = (f"{np.exp(-each):.3g}" for each in (air.max(), air.min()))
         span = least if least == most else f"{least} to {most}"
         log.note(
             f"The air beside the object transmits {span} against the flats, so each image is scaled to 1 there. "
             + _way_out()
         )
-    if np.mean(blocks(values) < _TOO_BRIGHT) > _TOO_BRIGHT_SHARE:
+    if np.mean(means < _TOO_BRIGHT) > _TOO_BRIGHT_SHARE:
         raise ValueError(
             "The images are far brighter than the flats, which must have seen the object or a weaker beam. "
             f"Give the right {option('flats')}. {_way_out()}"

@@ -1,10 +1,13 @@
 """Reconstructing slab by slab, where the slices do not depend on each other."""
 
+import bisect
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from ..._arrays import Floats
 from ..._operator.projector import Projector
@@ -13,8 +16,9 @@ from .. import slabs
 from ..buffering import INPUT_BUFFERS, Band, BufferRing, Load, Piece, WriteSlices, process_bands
 from ..file_run import FileRun
 from ..output import Output
-from ..tasks import wait_for
-from ..value_range import sample_slices
+from ..prepare.survey import spread
+from ..tasks import split, wait_for
+from ..value_range import SAMPLE_SLICES
 from .plan import Plan, Planner, joined
 from .problem import Problem
 
@@ -32,7 +36,7 @@ def reconstruct_by_slabs(run: FileRun, problem: Problem, output: Output) -> str:
         with run.ranks.together():
             share = _Share(run, problem, own, resources) if own else None
             if share and output.needs_samples:
-                share.sample([each for each in sample_slices(wanted) if each in own], output.measure)
+                share.sample(spread(wanted, SAMPLE_SLICES), output.measure)
         if output.needs_samples:
             output.start()
         with run.ranks.together():
@@ -49,18 +53,37 @@ class _Share:
         self._solver = _SlabSolver(problem, run.projector_options)
         self._load = _loader(run, problem, self._plan, resources)
 
-    def sample(self, slices: Sequence[int], measure: Callable[[Floats], None]) -> None:
-        """Reconstructs these slices ahead of the others, for `measure` alone."""
-        bands = self._planner.samples(self._plan, slices)
-        self._process("sampling", bands, lambda _, slab: measure(slab), keeps_data=True)
+    def sample(self, samples: range, measure: Callable[[Floats], None]) -> None:
+        """Reconstructs those of the `samples` that this rank has, for `measure` alone."""
+        own = samples[bisect.bisect_left(samples, self._slices.start) : bisect.bisect_left(samples, self._slices.stop)]
+        if self._problem.slices_match_rows:  # One slice costs the kernels as much as many, so they make up a slab.
+            thickness = len(self._plan.bands[0].pieces[0].layers)
+            bands, load = [Band([Piece(part, part)]) for part in split(own, thickness)], self._load_scattered_rows
+        else:
+            bands, load = self._planner.samples(self._plan, own), self._load
+        self._process("sampling", bands, load, lambda _, slab: measure(slab))
+
+    def _load_scattered_rows(self, band: Band) -> Callable[[], list[Floats]]:
+        """A `Load` for one piece whose rows have a step."""
+
+        def finish() -> list[Floats]:
+            (views, _, cols), rows = self._problem.scan.shape, band.pieces[0].rows
+            data = np.empty((views, len(rows), cols), np.float32)
+            parts = (part for each in self._planner.samples(self._plan, rows) for part in self._load(each)())
+            for index, part in enumerate(parts):
+                data[:, index : index + 1] = part
+            return [data]
+
+        return finish
 
     def reconstruct(self, store: WriteSlices) -> str:
         """Hands the slices to `store`, counted from the first that was asked for. Returns the device."""
         offset = self._problem.solved_slices.start
-        self._process(self._problem.method.name, self._plan.bands, lambda first, slab: store(first - offset, slab))
+        title, bands = self._problem.method.name, self._plan.bands
+        self._process(title, bands, self._load, lambda first, slab: store(first - offset, slab))
         return self._solver.device
 
-    def _process(self, title: str, bands: list[Band], store: WriteSlices, *, keeps_data: bool = False) -> None:
+    def _process(self, title: str, bands: list[Band], load: Load, store: WriteSlices) -> None:
         run, problem = self._run, self._problem
         iterations = problem.method.options.get("iterations")
 
@@ -68,12 +91,10 @@ class _Share:
             def show_progress(state: SolverState) -> None:
                 run.log.advance(0, len(piece.layers) * state.iteration / (iterations or 1))
 
-            if keeps_data and problem.method.needs_nonnegative:  # No other method changes its data.
-                data = data.copy()
             self._solver(piece, data, out, **({"callback": show_progress} if iterations else {}))
 
         with run.log.progress(title, sum(len(piece.layers) for piece in joined(bands).pieces), "slices"):
-            process_bands(bands, problem.output_grid.shape[1:], run, load=self._load, compute=compute, store=store)
+            process_bands(bands, problem.output_grid.shape[1:], run, load=load, compute=compute, store=store)
 
 
 def _loader(run: FileRun, problem: Problem, plan: Plan, resources: contextlib.ExitStack) -> Load:

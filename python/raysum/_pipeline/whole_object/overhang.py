@@ -164,11 +164,12 @@ class Overhang:
                     beside = np.sum([each.outside(lines, half_x, half_y) for each in self._outlines_of(run)], axis=0)
                     data[:, first - rows.start : end - rows.start] -= beside[:, None].astype(np.float32)
 
-    def draw(self, slab: Grid, out: Floats) -> None:
-        """Writes the outlines to `out`. Each slice takes those of the row that passes the axis nearest to it."""
+    def draw(self, grid: Grid, chosen: range, out: Floats) -> None:
+        """Writes the `chosen` slices. Each takes the outlines of the row that passes the axis nearest to it."""
         radius, first, second = self.rays.radius, self.rays.height_of(0), self.rays.height_of(1)
-        z, y, x = (pixels.centered(size) * step for size, step in zip(slab.shape, slab.voxel_size, strict=True))
-        rows = np.clip(np.rint((z + slab.center[2] - first) / ((second - first) or 1)), 0, self.rays.rows - 1)
+        z, y, x = (pixels.centered(size) * step for size, step in zip(grid.shape, grid.voxel_size, strict=True))
+        heights = z[as_slice(chosen)] + grid.center[2]
+        rows = np.clip(np.rint((heights - first) / ((second - first) or 1)), 0, self.rays.rows - 1)
         for run in self._runs:
             if (slices := np.flatnonzero((rows >= run.start) & (rows < run.stop))).size:
                 outlines = self._outlines_of(run)

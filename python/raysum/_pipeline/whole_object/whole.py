@@ -8,7 +8,6 @@ import numpy as np
 from ..._arrays import Floats
 from ..._geometry.grid import Grid
 from ..._operator.projector import Projector
-from .. import slabs
 from ..methods import Method
 from .levels import Levels
 from .overhang import Overhang
@@ -68,7 +67,7 @@ class WholeObject:
             return None
         out[...] = 0
         if self.overhang is not None:
-            self.overhang.draw(slabs.slab_of(self.grid, slices), out)
+            self.overhang.draw(self.grid, slices, out)
         return out
 
     def lift(self, method: Method) -> float:
