@@ -21,11 +21,16 @@ def _system_call(name: str, *arguments: Any) -> Any:
     return call
 
 
+def check_space(place: int | os.PathLike[str], size: int) -> None:
+    """Raises unless the disk of this open file or path has `size` bytes free."""
+    disk = os.statvfs(place)
+    if disk.f_blocks and size > disk.f_bfree * disk.f_frsize:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
 def claim(file: int, size: int) -> None:
     """Allocates the file's `size` bytes now, so that a full disk shows before the work is done."""
-    disk = os.fstatvfs(file)
-    if disk.f_blocks and size > disk.f_bfree * disk.f_frsize:  # Trying would briefly fill the disk for all users.
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    check_space(file, size)  # Trying would briefly fill the disk for all users.
     # Where a file system cannot do it, os.posix_fallocate would write to every block instead.
     allocate = _system_call("fallocate64", ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
     if allocate and allocate(file, 0, 0, size) and (code := ctypes.get_errno()) in (errno.ENOSPC, errno.EDQUOT):

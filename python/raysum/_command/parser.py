@@ -89,7 +89,12 @@ def _quantity(text: str) -> str:
 
 def _add_files(command: _Parser, name: str, what: str) -> None:
     command.add_argument("path", metavar=name, help=what)
-    command.add_argument("-o", "--out", required=True, help="the file to write: .tif, .h5, .mrc or .npy")
+    command.add_argument(
+        "-o",
+        "--out",
+        required=True,
+        help="what to write: a .tif, .h5, .mrc, .npy or .ome.zarr, or FOLDER/ for a TIFF of each slice",
+    )
     command.add_argument("--force", action="store_true", help="replace existing files")
     _add_dataset(command)
 

@@ -68,6 +68,9 @@ class FileRun:
 
     Attributes:
         path: The input.
+        out_name: The output as it was typed, which may end in a separator or be a pattern.
+        out: The file or the folder that it names.
+        picture: The name of its preview.
         scratch: The folder for work arrays that do not fit the memory.
         projector_options: The keyword arguments for a `Projector`.
         readers: How many threads read files, like ``writers``.
@@ -77,14 +80,15 @@ class FileRun:
     """
 
     def __init__(
-        self, path: object, out: object, *, force: bool, verbose: bool, scratch: object, comm: Any, **options: Any
+        self, path: object, out: Any, *, force: bool, verbose: bool, scratch: object, comm: Any, **options: Any
     ) -> None:
         self.ranks = Ranks(comm)
         machine = neighbours.find(self.ranks)
         with self.ranks.together():
-            self.path, self.out = _storage.checked_path(path), _storage.checked_path(out, "out")
+            self.path = _storage.checked_path(path)
+            _storage.checked_path(out, "out")
             self.force = _arguments.flag("force", force)
-            self.scratch = self.out.parent if scratch is None else _scratch_folder(scratch)
+            scratch = None if scratch is None else _scratch_folder(scratch)
             self.log = RunLog(self.ranks, _arguments.flag("verbose", verbose))
             parse_devices(options["device"])
             limit, threads = options["memory_limit"], options["threads"]
@@ -98,22 +102,30 @@ class FileRun:
         self.decided: dict[str, Any] = {}
         self._inputs: set[str | os.PathLike[str]] = {self.path}
         self._device_start = _start_device(options["device"])
+        from ..io.writers.formats import output_of
 
-    @property
-    def picture(self) -> Path:
-        """The name of the output's preview."""
-        return self.out.with_name(f"{self.out.name}.png")
+        self.out_name: str = os.fspath(out)
+        output = output_of(self.out_name)
+        self.out, self.picture, self.scratch = output.path, output.picture, scratch or output.path.parent
 
     def check_target(self, target: Path, *others: object) -> None:
         """Raises unless `target` may be written. Paths among `others` are inputs, which `force` does not replace."""
-        from ..io.writers.drafts import check_target
-        from ..io.writers.formats import files_of
+        from ..io.writers.folder import other_name
+        from ..io.writers.formats import Output, output_of
 
         self._inputs |= {each for each in others if isinstance(each, str | os.PathLike)}
-        for file in files_of(target):
+        output = output_of(self.out_name) if target == self.out else Output(target, None)
+        for file in output.paths:
             if self._is_input(file):
                 raise ValueError(f"{file} is an input, so it cannot be the output. Choose another name.")
-            check_target(file, self.force)
+        if output.is_folder and (inner := self._input_within(target)):
+            advice = other_name(target, output.slice_names)
+            raise ValueError(f"The output is a whole folder, but {target.resolve()} holds the input {inner}. {advice}")
+        output.check_target(self.force)
+
+    def _input_within(self, folder: Path) -> object:
+        real = folder.resolve()
+        return next((each for each in self._inputs if Path(os.path.realpath(each)).is_relative_to(real)), None)
 
     def _is_input(self, file: Path) -> bool:
         return file.exists() and any(map(file.samefile, filter(os.path.exists, self._inputs)))
@@ -134,7 +146,7 @@ class FileRun:
 
         with self.log.timing("starting the output"):
             return create(
-                self.out,
+                self.out_name,
                 shape,
                 voxel_size=voxel_size,
                 length_unit=unit,

@@ -96,7 +96,7 @@ def project(
 ) -> FileReport:
     """Every rank holds the whole volume, and projects some of the views."""
     with run.ranks.together():
-        format_of(run.out)
+        format_of(run.out_name)
         run.check_target(run.out, scan, beam["angles"])
         if scan is not None and (given := [name for name, value in beam.items() if value is not None]):
             raise ArgumentError("scan", f"holds the whole geometry, so {option(given[0])} cannot be given with it.")

@@ -26,7 +26,7 @@ def targets_of(run: FileRun, options: Options) -> list[Path]:
 def check_targets(run: FileRun, options: Options, *inputs: object) -> None:
     """Refuses targets that may not be written. `inputs` are the files that have turned out to belong to the scan."""
     if options.sweep is None:
-        format_of(run.out, options.dtype)
+        format_of(run.out_name, options.dtype)
     elif run.out.suffix.lower() != ".png":
         raise ArgumentError("sweep", f"writes a picture instead of a volume, so {run.out} must end in .png.")
     for target in targets_of(run, options):

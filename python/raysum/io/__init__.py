@@ -1,4 +1,4 @@
-"""Scans and volumes in files. h5py, tifffile and mrcfile are imported when a file needs them."""
+"""Scans and volumes in files. h5py, tifffile, mrcfile and tensorstore are imported when a file needs them."""
 
 from .. import _pickling
 from ._angle_lists.sources import read_angles

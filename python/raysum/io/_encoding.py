@@ -27,6 +27,11 @@ class Encoding:
         assert self.range is not None
         return (self.range[1] - self.range[0]) / int(np.iinfo(self.dtype).max)
 
+    @property
+    def cf_attributes(self) -> dict[str, float]:
+        """The calibration under the names of the CF conventions, which xarray and others apply."""
+        return {"add_offset": self.range[0], "scale_factor": self.step} if self.range else {}
+
     def encode(self, values: Array) -> tuple[Array, int]:
         """The values as they are stored, C-contiguous, and how many of them were clipped."""
         if self.dtype in (values.dtype, np.float32):

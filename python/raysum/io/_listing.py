@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import _file_names, _inputs
+from . import _file_names, _inputs, _slice_folder
 
 
 def visible(folder: Path) -> list[Path]:
@@ -30,10 +30,15 @@ def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
 
 
 def matching(path: Path) -> list[Path]:
-    """The files that match a pattern, in either letter case. A path that is no pattern stands for itself."""
-    if path.exists() or not set("*?[") & set(path.name):
+    """The files that match s_*.tif or s_%04d.tif, in either letter case. Any other path stands for itself."""
+    numbered = _slice_folder.parse(path.name.lower())
+    if path.exists() or not (numbered or set("*?[") & set(path.name)):
         return [path]
-    files = [entry for entry in visible(path.parent) if fnmatch.fnmatch(entry.name.lower(), path.name.lower())]
+
+    def matches(name: str) -> bool:
+        return numbered.index(name) is not None if numbered else fnmatch.fnmatch(name, path.name.lower())
+
+    files = [entry for entry in visible(path.parent) if matches(entry.name.lower())]
     if not files:
         raise FileNotFoundError(f"No file matches {path}.")
     return _file_names.sorted_naturally(files)

@@ -16,7 +16,7 @@ _FORMAT, _VERSION = "raysum.settings", 1
 #: The text of all stored settings starts so.
 OPENING = f'{{\n  "format": "{_FORMAT}"'
 _LARGEST = sys.float_info.max
-HDF5_ATTRIBUTE = "raysum_settings"
+ATTRIBUTE = "raysum_settings"
 #: The writer adds these fields to the caller's.
 OWN_FIELDS = ("format", "version", "shape", "voxel_size", "length_unit", "stored_as", "slice_names")
 

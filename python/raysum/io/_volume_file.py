@@ -45,7 +45,7 @@ def open_volume(
     """Opens a volume. A single image is one slice.
 
     Args:
-        path: An HDF5, TIFF, MRC or .npy file, a folder of TIFFs, or a pattern like slice_*.tif.
+        path: An HDF5, TIFF, MRC or .npy file, an OME-Zarr, a folder of TIFFs, or a pattern like slice_*.tif.
         voxel_size: (hz, hy, hx), or one number for all, in place of the file's and in its unit.
         dataset: The volume within an HDF5 file that holds several.
     """

@@ -9,6 +9,10 @@ import pytest
 
 def load(name):
     path = Path(name)
+    if path.suffix == ".zarr":
+        return pytest.importorskip("zarr").open_group(path, mode="r")["0"][...]
+    if path.is_dir():
+        return np.array([load(file) for file in sorted(path.glob("*.tif"))])
     if path.suffix == ".h5":
         with pytest.importorskip("h5py").File(path) as file:
             return file["exchange/data"][()]

@@ -13,8 +13,9 @@ from stored_volumes import load
 from support import noise
 
 h5py, mrcfile, tifffile = (pytest.importorskip(name) for name in ("h5py", "mrcfile", "tifffile"))
+pytest.importorskip("tensorstore")
 
-NAMES = ["x.tif", "x.h5", "x.mrc", "x.npy"]
+NAMES = ["x.tif", "x.h5", "x.mrc", "x.npy", "x/", "x.ome.zarr"]
 RANGE = (-1.5, 2.25)
 
 

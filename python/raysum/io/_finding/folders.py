@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .._file_names import TIME_WORDS, pattern, role, sorted_naturally, words
 from .._listing import visible, visible_if_allowed, with_suffix
+from .._slice_folder import SETTINGS_FILE
 from ..readers import formats, npy
 
 
@@ -19,7 +20,9 @@ def projection_folders(folder: Path) -> list[Path]:
     suffixes = formats.series_suffixes()
 
     def has_images(entry: Path) -> bool:
-        return any(file.suffix.lower() in suffixes for file in visible_if_allowed(entry))
+        files = visible_if_allowed(entry)
+        is_output = entry.suffix == ".partial" or entry / SETTINGS_FILE in files  # A volume may lie beside its scan.
+        return not is_output and any(file.suffix.lower() in suffixes for file in files)
 
     inside = sorted(visible_if_allowed(folder), key=str)
     return list(

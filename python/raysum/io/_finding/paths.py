@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .. import _listing
+from .. import _listing, _slice_folder
 from .._encoding import stored_encoding
+from .._file_names import sorted_naturally
 from .._images import Mapped
 from .._text.mdoc import Mdoc
 from ..readers import formats, series
@@ -41,8 +43,22 @@ def _read_series(files: Sequence[Path], request: Request) -> FileDescription:
     return series.read(files, chosen, request)
 
 
+def _settings_of(file: Path) -> dict[str, Any] | None:
+    """Those of the file, or of the folder of slices that it belongs to."""
+    of_folder = _slice_folder.read_settings(file.parent)
+    return of_folder if of_folder and _slice_folder.holds_slice(of_folder, file.name) else formats.read_settings(file)
+
+
+def _own_slices(folder: Path) -> list[Path]:
+    """The slices that Raysum wrote into the folder, whatever else has come there since."""
+    settings = _slice_folder.read_settings(folder)
+    return sorted_naturally(
+        file for file in _listing.visible(folder) if settings and _slice_folder.holds_slice(settings, file.name)
+    )
+
+
 def _add_settings(description: FileDescription, file: Path) -> None:
-    settings = formats.read_settings(file)
+    settings = _settings_of(file)
     encoding = stored_encoding(file, settings or {})
     if encoding and description.images.dtype == encoding.dtype:  # The reader of TIFF has applied its calibration.
         description.images = Mapped(description.images, encoding.decode, np.dtype(np.float32))
@@ -53,17 +69,21 @@ def _add_settings(description: FileDescription, file: Path) -> None:
         if settings.get("voxel_size"):
             hz, hy, hx = map(float, settings["voxel_size"])
             description.spacing = hz, hy, hx
+    elif settings and "slice_names" in settings and 1 < len(description.images) < settings["shape"][0]:
+        description.notes.append(
+            f"These are {len(description.images)} of the {settings['shape'][0]} slices that were written."
+        )
 
 
 def read(path: Path, request: Request) -> FileDescription:
     """The description of the images at `path`. For a scan, it falls back on the side files that lie around them."""
     notes: list[str] = []
-    if not path.is_dir():
+    if not path.is_dir() or formats.format_of_folder(path):
         files = _listing.matching(path)
     elif main_file := _main_file(path):
         files = [main_file]
     else:
-        files = folders.projections(path, notes)
+        files = _own_slices(path) or folders.projections(path, notes)
 
     mdoc, is_self_contained = None, False
     if len(files) > 1:
@@ -74,9 +94,11 @@ def read(path: Path, request: Request) -> FileDescription:
             mdoc, files = files[0], [stack_of(files[0])]
         is_self_contained = file_format is not None and file_format.is_self_contained
         description = formats.read_file(files[0], request)
-        _add_settings(description, files[0])
+    _add_settings(description, files[0])
     description.notes += notes
 
     if request.role == "scan" and not is_self_contained:
-        side_files.attach(description, files, path if path.is_dir() else None, mdoc, request.resources)
+        side_files.attach(
+            description, files, path if path.is_dir() and path not in files else None, mdoc, request.resources
+        )
     return description

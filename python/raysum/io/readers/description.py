@@ -134,5 +134,7 @@ class Format:
     forms_series: bool = False
     #: True if the reader finds all parts of the scan itself, so that no flats, darks or angles are sought beside it.
     is_self_contained: bool = False
+    #: For a format that is a folder: tells whether a folder is in it.
+    is_own_folder: Callable[[Path], bool] | None = None
     #: Lists the files of this format in a folder, if naming the folder is to mean the one that it holds.
     find_in_folder: Callable[[Path], list[Path]] | None = None

@@ -1,12 +1,13 @@
 """The table of the formats that are read, and how a file's format is recognised."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from ..._errors import ArgumentError
-from .. import _inputs
+from .. import _inputs, _slice_folder
 from .._images import MissingImages
-from . import mrc, nikon, npy, tiff
+from . import mrc, nikon, npy, tiff, zarr
 from .description import FileDescription, Format, Request
 from .hdf5 import nexus
 
@@ -17,6 +18,7 @@ FORMATS = (
     npy.FORMAT,
     mrc.FORMAT,
     nikon.FORMAT,
+    zarr.FORMAT,
 )
 
 #: By their first bytes, the files that are often named by mistake, so that the refusal can say what they are.
@@ -46,9 +48,16 @@ def _unreadable(path: Path, kind: str) -> ValueError:
     return ValueError(f"{path} is {kind}. Raysum reads {known}, and folders of {series_names()} files.")
 
 
+def format_of_folder(path: Path) -> Format | None:
+    """None unless `path` is a folder that is one array."""
+    return next((each for each in FORMATS if each.is_own_folder and each.is_own_folder(path)), None)
+
+
 def format_of(path: Path) -> Format | None:
     """Recognises a file by its signature, or else by its suffix. None may be a side file, such as a list of angles."""
     _inputs.add(path)
+    if found := format_of_folder(path):
+        return found
     if not path.is_file():
         raise FileNotFoundError(f"{path} is no regular file." if path.exists() else f"{path} does not exist.")
     with path.open("rb") as file:
@@ -82,11 +91,15 @@ def read_file(path: Path, request: Request) -> FileDescription:
 
 
 def read_settings(path: Path) -> dict[str, Any] | None:
-    """What Raysum stored with a file that it wrote, and None for any other path.
+    """What Raysum stored with a file or a folder that it wrote, and None for any other path.
 
     Raises:
         ValueError: If the settings are Raysum's, but broken or from a newer version.
     """
+    if _slice_folder.parse(path.name) and not os.path.exists(path):
+        path = path.parent
+    if os.path.isdir(path) and not format_of_folder(path):
+        return _slice_folder.read_settings(path)
     try:
         found = format_of(path)
     except (ValueError, OSError):  # Whoever reads the images says what is wrong with the file.

@@ -1,17 +1,23 @@
 """Data Exchange, with the attribute from which Fiji and ilastik take the voxel size."""
 
+from typing import Any
+
 from .. import _settings
 from .._libraries import import_for_writing
 from .single_file import PAGE, Layout, RecordingFile, SingleFile
 from .store import Format, VolumeMetadata
 
 
+def _import_library() -> Any:
+    return import_for_writing("h5py", "HDF5")
+
+
 def _layout(volume: VolumeMetadata) -> Layout:
-    h5py = import_for_writing("h5py", "HDF5")
+    h5py = _import_library()
     file = RecordingFile()
     with h5py.File(file, "w", alignment_threshold=PAGE, alignment_interval=PAGE) as root:
         root["implements"] = "exchange"
-        root.attrs[_settings.HDF5_ATTRIBUTE] = volume.settings
+        root.attrs[_settings.ATTRIBUTE] = volume.settings
         # The dataset gets its place at once but is never filled. Without times, equal volumes make equal files.
         creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -20,8 +26,7 @@ def _layout(volume: VolumeMetadata) -> Layout:
         space, group = h5py.h5s.create_simple(volume.shape), root.create_group("exchange")
         encoding = volume.encoding
         data = h5py.Dataset(h5py.h5d.create(group.id, b"data", h5py.h5t.py_create(encoding.dtype), space, creation))
-        if encoding.range:  # These are the names of the CF conventions.
-            data.attrs["add_offset"], data.attrs["scale_factor"] = encoding.range[0], encoding.step
+        data.attrs.update(encoding.cf_attributes)
         for name, value in [
             ("voxel_size", volume.voxel_size),
             ("length_unit", volume.length_unit),
@@ -33,4 +38,6 @@ def _layout(volume: VolumeMetadata) -> Layout:
     return file.layout(start, volume)
 
 
-FORMAT = Format((".h5", ".hdf5", ".hdf"), lambda target, volume: SingleFile(target, _layout(volume)))
+FORMAT = Format(
+    (".h5", ".hdf5", ".hdf"), lambda target, volume: SingleFile(target, _layout(volume)), import_library=_import_library
+)

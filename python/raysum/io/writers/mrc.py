@@ -1,6 +1,7 @@
 """MRC2014, whose lengths are in angstroms. The settings are the extended header."""
 
 import reprlib
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,12 @@ from .store import Format, Statistics, VolumeMetadata
 _MODES = {"float32": 2, "float16": 12, "uint16": 6}
 
 
+def _import_library() -> Any:
+    return import_for_writing("mrcfile.dtypes", "MRC")
+
+
 def _layout(volume: VolumeMetadata) -> Layout:
-    header = np.zeros((), import_for_writing("mrcfile.dtypes", "MRC").HEADER_DTYPE.newbyteorder("<"))
+    header = np.zeros((), _import_library().HEADER_DTYPE.newbyteorder("<"))
     start = -(-(header.nbytes + len(volume.settings)) // PAGE) * PAGE
     unit = volume.length_unit
     if volume.voxel_size and unit and not (_units.short_name(unit) or _units.is_pixel(unit)):
@@ -44,4 +49,9 @@ def _layout(volume: VolumeMetadata) -> Layout:
     return Layout(start, start + volume.nbytes, [(header.nbytes, extension)], with_statistics)
 
 
-FORMAT = Format((".mrc", ".rec"), lambda target, volume: SingleFile(target, _layout(volume)), dtypes=tuple(_MODES))
+FORMAT = Format(
+    (".mrc", ".rec"),
+    lambda target, volume: SingleFile(target, _layout(volume)),
+    dtypes=tuple(_MODES),
+    import_library=_import_library,
+)

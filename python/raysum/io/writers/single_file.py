@@ -78,13 +78,13 @@ class SingleFile(Store):
         self._target, self._layout = target, layout
         self.needs_statistics, self.layout_key = layout.statistics_piece is not None, layout.start
         self._file: int | None = None
-        self._drafts: list[drafts.Draft] = []
+        self._drafts: list[drafts.FileDraft] = []
 
-    def _name_drafts(self) -> drafts.Draft:
+    def _name_drafts(self) -> drafts.FileDraft:
         """Returns that of the volume. It gets its name last, so that whoever sees it finds its settings too."""
         path = self._target.path
         paths = [path] if self._layout.settings_file is None else [_settings.beside(path), path]
-        self._drafts = [drafts.Draft(each, self._target.token) for each in paths]
+        self._drafts = [drafts.FileDraft(each, self._target.token) for each in paths]
         return self._drafts[-1]
 
     def _explained(self) -> contextlib.AbstractContextManager[None]:
@@ -102,10 +102,7 @@ class SingleFile(Store):
 
     def join(self, rank: int) -> None:
         volume = self._name_drafts()
-        if not volume.path.exists():
-            raise FileNotFoundError(
-                f"Rank {rank} does not see {volume.target} as rank 0 does. Choose a folder that all share."
-            )
+        volume.check_shared(rank)
         with self._explained():
             self._file = os.open(volume.path, os.O_WRONLY)
 

@@ -10,6 +10,11 @@ from typing import NamedTuple
 from ..._arrays import Array
 from .. import _units
 from .._encoding import DTYPES, Encoding
+from .._slice_folder import SliceNames
+
+#: Takes a folder, and gives the test of whether an entry belongs to an earlier output there. The test takes the name
+#: relative to the folder, with "/" after that of a subfolder.
+OwnEntries = Callable[[Path], Callable[[str], bool]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class VolumeMetadata:
     voxel_size: tuple[float, ...] | None  # (hz, hy, hx)
     length_unit: str | None
     encoding: Encoding
+    slice_names: SliceNames | None  # for a folder of slices
     settings: str  # as JSON, in ASCII
 
     @property
@@ -41,6 +47,7 @@ class Target:
     force: bool
     sync: bool
     token: str  # the same on all ranks, so that they agree on the names of the drafts
+    slice_names: SliceNames | None  # if the output's name is a pattern
 
 
 class Statistics(NamedTuple):
@@ -62,6 +69,8 @@ class Store(abc.ABC):
     needs_statistics = False
     #: A value that must be the same on all ranks, and that their versions of a library might change.
     layout_key: object = None
+    #: `write` is fastest for slabs that start and end at multiples of this.
+    slab_thickness = 1
 
     @abc.abstractmethod
     def create(self) -> None:
@@ -98,3 +107,6 @@ class Format:
     #: True if the settings go to the file that `_settings.beside` names.
     has_settings_file: bool = False
     dtypes: tuple[str, ...] = DTYPES  # those that it can hold
+    #: Raises if a library is missing, so that a run can be refused before its work.
+    import_library: Callable[[], object] = lambda: None
+    own_entries: OwnEntries | None = None  # for a format that is a folder

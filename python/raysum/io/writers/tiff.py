@@ -9,8 +9,12 @@ from .single_file import PAGE, Layout, RecordingFile, SingleFile
 from .store import Format, VolumeMetadata
 
 
-def _layout(volume: VolumeMetadata) -> Layout:
-    tifffile = import_for_writing("tifffile", "TIFF")
+def _import_library() -> Any:
+    return import_for_writing("tifffile", "TIFF")
+
+
+def layout(volume: VolumeMetadata) -> Layout:
+    tifffile = _import_library()
     fields: dict[str, Any] = {}
     size, unit, resolution = volume.voxel_size, volume.length_unit, None
     if size is not None:
@@ -40,11 +44,13 @@ def _layout(volume: VolumeMetadata) -> Layout:
             resolution=resolution,
             resolutionunit="NONE",
             software="Raysum",
-            extratags=tifffile.imagej_metadata_tag({"Info": volume.settings}, "<"),
+            extratags=tifffile.imagej_metadata_tag({"Info": volume.settings}, "<") if volume.settings else (),
             align=PAGE,
             returnoffset=True,
         )
     return file.layout(start, volume)
 
 
-FORMAT = Format((".tif", ".tiff"), lambda target, volume: SingleFile(target, _layout(volume)))
+FORMAT = Format(
+    (".tif", ".tiff"), lambda target, volume: SingleFile(target, layout(volume)), import_library=_import_library
+)

@@ -1,6 +1,7 @@
 """A volume that is written slab by slab, and appears whole or not at all."""
 
 import contextlib
+import itertools
 import json
 import math
 import os
@@ -14,9 +15,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from ... import _arguments, _storage
 from ..._arrays import Array, Mask, Reals
 from ..._errors import ArgumentError, ArgumentTypeError
-from .. import _settings
+from .. import _settings, _slice_folder
 from .._encoding import Encoding, checked_dtype, checked_encoding, range_of
-from .formats import format_of
+from .._slice_folder import SliceNames
+from . import tiff_slices
+from .formats import format_of, output_of
 from .store import Statistics, Store, Target, VolumeMetadata
 
 if TYPE_CHECKING:
@@ -51,21 +54,23 @@ def _statistics(moments: Reals) -> Statistics:
 
 
 class Writer:
-    """An output file in the making. `create` returns one.
+    """An output in the making. `create` returns one.
 
     Leaving its ``with`` block calls `close`, or `discard` after an exception.
 
     Attributes:
-        path: The name that the file will have.
+        path: The name that the file or the folder will have.
         shape: (nz, ny, nx).
         dtype: The stored type.
         range: The values that 0 and the largest integer stand for, or None for floats.
         clipped: How many voxels `write` has had to clip. After `close`, it counts those of all ranks.
+        slab_thickness: `write` is fastest for slabs that start and end at multiples of this.
     """
 
     def __init__(self, target: Target, volume: VolumeMetadata, store: Store, ranks: "Ranks") -> None:
         self.path, self.shape, self._encoding = target.path, volume.shape, volume.encoding
         self.dtype, self.range, self.clipped = volume.encoding.dtype, volume.encoding.range, 0
+        self.slab_thickness = store.slab_thickness
         self._store, self._ranks, self._sync = store, ranks, target.sync
         self._written = np.zeros(self.shape[0], bool)
         self._moments = np.zeros((self.shape[0] if store.needs_statistics else 0, 4))
@@ -95,17 +100,19 @@ class Writer:
             raise ArgumentError(
                 "slices", f"has shape {array.shape} and starts at {first}, but must fit into {self.shape}."
             )
-        step = max(_PIECE_BYTES // (self.dtype.itemsize * self.shape[1] * self.shape[2]), 1)
+        slab_bytes = self.dtype.itemsize * self.slab_thickness * self.shape[1] * self.shape[2]
+        step = max(_PIECE_BYTES // slab_bytes, 1) * self.slab_thickness
+        cuts = sorted({0, *range(-first % step, len(array), step), len(array)})
         with self._idle:
             self._active_writes += 1
         clipped = 0
         try:
-            for begin in range(0, len(array), step):
+            for begin, end in itertools.pairwise(cuts):
                 if not self._is_open:
                     raise ValueError(f"The writer of {self.path} is closed, so it takes no more slices.")
-                piece, count = self._encoding.encode(array[begin : begin + step])
+                piece, count = self._encoding.encode(array[begin:end])
                 clipped += count
-                where = slice(first + begin, first + begin + len(piece))
+                where = slice(first + begin, first + end)
                 self._written[where] = False
                 self._store.write(where.start, piece)
                 if self._store.needs_statistics:
@@ -184,14 +191,24 @@ def _as_json(value: object) -> object:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _checked_metadata(
-    shape: object, voxel_size: object, length_unit: str | None, encoding: Encoding, settings: object
-) -> VolumeMetadata:
-    sizes, step = tuple(_arguments.sizes("shape", shape)), None
+def _checked_shape(shape: object, encoding: Encoding) -> tuple[int, ...]:
+    sizes = tuple(_arguments.sizes("shape", shape))
     if len(sizes) != 3 or min(sizes) < 1:
         raise _arguments.refusal("shape", shape, "three positive sizes, (nz, ny, nx)")
     if max(sizes) > _MOST_PER_AXIS or encoding.dtype.itemsize * math.prod(sizes) > _MOST_BYTES:
         raise _arguments.refusal("shape", shape, "at most 2^24 along an axis, and 2^50 bytes in all")
+    return sizes
+
+
+def _checked_metadata(
+    sizes: tuple[int, ...],
+    voxel_size: object,
+    length_unit: str | None,
+    encoding: Encoding,
+    slice_names: SliceNames | None,
+    settings: object,
+) -> VolumeMetadata:
+    step = None
     if voxel_size is not None:
         given = _arguments.numbers("voxel_size", voxel_size)
         step = tuple(given * 3 if len(given) == 1 else given)
@@ -213,7 +230,9 @@ def _checked_metadata(
     own: dict[str, Any] = {"shape": sizes, "voxel_size": step, "length_unit": length_unit}
     if encoding.range:
         own["stored_as"] = {"dtype": encoding.dtype.name, "range": encoding.range}
-    return VolumeMetadata(sizes, step, length_unit, encoding, _settings.dumps(own | fields))
+    if slice_names:
+        own["slice_names"] = str(slice_names)
+    return VolumeMetadata(sizes, step, length_unit, encoding, slice_names, _settings.dumps(own | fields))
 
 
 def create(
@@ -234,14 +253,16 @@ def create(
     The file appears at the end of the ``with`` block. After an error, Ctrl-C or SIGTERM nothing is left of it.
 
     Args:
-        path: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
+        path: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc``, ``.npy`` or ``.ome.zarr``. A str that
+            ends in ``/``, a folder that exists, or ``FOLDER/s_%04d.tif`` gives a folder of TIFF slices.
         shape: (nz, ny, nx).
         dtype: The stored type: float32, float16, uint16 or uint8.
         range: For integers, the values (LOW, HIGH) that 0 and the largest integer stand for. Others are clipped.
         voxel_size: One number, or (hz, hy, hx).
         length_unit: That of ``voxel_size``, such as ``"mm"``, ``"um"``, ``"nm"`` or ``"angstrom"``.
         settings: Anything that JSON can hold, to be stored with the volume.
-        force: Whether to replace an existing file. That stays as it was until the new one is whole.
+        force: Whether to replace an existing file, or a folder that holds an earlier output and nothing else. That
+            stays as it was until the new one is whole.
         sync: Whether to wait until the data is on the disk, so that it also survives a loss of power.
         comm: A communicator of mpi4py, whose ranks all make this call and write some slices each. Rank 0's
             ``voxel_size``, ``length_unit`` and ``settings`` are stored.
@@ -254,17 +275,21 @@ def create(
 
     ranks = Ranks(comm)
     with ranks.together():
-        file = _storage.checked_path(path)
+        _storage.checked_path(path)
         force, sync = _arguments.flag("force", force), _arguments.flag("sync", sync)
         encoding = checked_encoding(dtype, range)
-        own = _checked_metadata(shape, voxel_size, length_unit, encoding, {} if settings is None else settings)
+        sizes, output, file_format = _checked_shape(shape, encoding), output_of(path), format_of(path, encoding.dtype)
+        names = (
+            (output.slice_names or _slice_folder.usual_names(sizes[0])) if file_format is tiff_slices.FORMAT else None
+        )
+        own = _checked_metadata(sizes, voxel_size, length_unit, encoding, names, {} if settings is None else settings)
     metadata, token = ranks.gather((own, os.urandom(4).hex()))[0]
-    target = Target(file, force, sync, token)
+    target = Target(output.path, force, sync, token, output.slice_names)
     with ranks.together():
-        store = format_of(path, metadata.encoding.dtype).make_store(target, metadata)
+        store = file_format.make_store(target, metadata)
     ranks.require_same(
         {
-            "The file's name": file.name,
+            "The file's name": (output.path.name, names),
             "shape": own.shape,
             "dtype or range": own.encoding,
             "The version of the format's library": store.layout_key,

@@ -172,7 +172,7 @@ def read(path: Path, request: Request) -> FileDescription:
 
 def _settings_text(path: Path) -> object:
     with import_h5py().File(path, "r") as file:
-        return file.attrs.get(_settings.HDF5_ATTRIBUTE)
+        return file.attrs.get(_settings.ATTRIBUTE)
 
 
 FORMAT = Format(
