@@ -23,7 +23,7 @@ from ._geometry.plot import plot
 from ._geometry.scan import Scan, cone_vectors, join_scans, parallel_vectors
 from ._operator.devices import GpuInfo, gpus, release_cached_memory
 from ._operator.projector import Projector
-from ._pipeline import FileReport, project_file, reconstruct_file
+from ._pipeline import FileReport, ScanOutcome, project_file, reconstruct_file, reconstruct_files
 from ._reconstruct.fbp import fbp
 from ._reconstruct.solver_state import SolverState
 from ._reconstruct.solvers import cgls, osem, sart, sirt, tv
@@ -52,6 +52,7 @@ __all__ = [
     "Projector",
     "ReconstructionWarning",
     "Scan",
+    "ScanOutcome",
     "SolverState",
     "cgls",
     "cone_beam",
@@ -68,6 +69,7 @@ __all__ = [
     "prepare",
     "project_file",
     "reconstruct_file",
+    "reconstruct_files",
     "release_cached_memory",
     "sart",
     "sirt",

@@ -1,6 +1,7 @@
 """Raysum's errors and warnings, and how their messages spell an option."""
 
 import contextlib
+import contextvars
 from collections.abc import Collection, Iterator
 
 #: The flags of the command, while it runs. All its threads write messages, so this is no context variable.
@@ -31,6 +32,11 @@ def option(name: str, value: object = None) -> str:
     return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
+def unsetting(name: str, default: object) -> str:
+    """How the user takes back a stored option: ``flats=None``, or ``--unset flats``."""
+    return f"--unset {name.replace('_', '-')}" if _flag("unset") else f"{name}={default!r}"
+
+
 class _AboutArgument(Exception):
     """The message is the name of `argument`, followed by `complaint`: "rows", "is 9, but there are only 8.".
 
@@ -56,3 +62,17 @@ class ArgumentTypeError(_AboutArgument, TypeError):
 
 class ReconstructionWarning(UserWarning):
     """The scan allows only an approximate reconstruction. The message says why."""
+
+
+#: Unlike the filters of the module `warnings`, it holds for one thread.
+is_silenced = contextvars.ContextVar("is_silenced", default=False)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Within it, this thread's calls of `fbp` give no `ReconstructionWarning`."""
+    earlier = is_silenced.set(True)
+    try:
+        yield
+    finally:
+        is_silenced.reset(earlier)

@@ -1,6 +1,7 @@
 """The flags. Each has the name of an option of the Python functions, and one that is not given is not passed on."""
 
 import argparse
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -15,7 +16,12 @@ _EXAMPLES = """examples:
   raysum reconstruct scan.h5 -o volume.tif
   raysum reconstruct tiffs/ --angles 0:180 --flats flats/ --darks darks/ -o volume.h5
   raysum reconstruct series.mrc --thickness 300 --method sirt -o tomogram.mrc
-  raysum reconstruct scan.h5 --rows 500 --sweep -o axis.png"""
+  raysum reconstruct scan.h5 --rows 500 --sweep -o axis.png
+  raysum reconstruct scan.h5 --sweep-delta-beta 50:2000 -o phase.png
+  raysum reconstruct scan.h5 --remove-rings --delta-beta 300 --dtype uint16 -o first.tif
+  raysum reconstruct day/*.h5 --settings first.tif -o 'out/{name}.tif'"""
+#: Also gives the flag --no-NAME, which overrides stored settings.
+_SWITCH = argparse.BooleanOptionalAction
 _UNIT_BYTES = {
     "": 1,
     "k": 10**3,
@@ -87,14 +93,11 @@ def _quantity(text: str) -> str:
     return text.replace("-", " ")
 
 
-def _add_files(command: _Parser, name: str, what: str) -> None:
-    command.add_argument("path", metavar=name, help=what)
-    command.add_argument(
-        "-o",
-        "--out",
-        required=True,
-        help="what to write: a .tif, .h5, .mrc, .npy or .ome.zarr, or FOLDER/ for a TIFF of each slice",
-    )
+def _add_files(command: _Parser, name: str, what: str, *, many: bool = False) -> None:
+    command.add_argument("path", metavar=name, help=what, nargs="+" if many else None)
+    formats = "a .tif, .h5, .mrc, .npy or .ome.zarr, or FOLDER/ for a TIFF of each slice"
+    names = ". For many scans, {name} stands for each one's name, and {parent} for its folder's" * many
+    command.add_argument("-o", "--out", required=True, help=formats + names)
     command.add_argument("--force", action="store_true", help="replace existing files")
     _add_dataset(command)
 
@@ -132,7 +135,10 @@ def _add_running(command: _Parser) -> None:
 
 
 def _add_reconstruct(command: _Parser) -> None:
-    _add_files(command, "SCAN", "HDF5, NeXus, a TIFF stack or folder, MRC, .npy or .xtekct")
+    _add_files(command, "SCAN", "HDF5, NeXus, a TIFF stack or folder, MRC, .npy or .xtekct", many=True)
+    add = command.add_argument_group("repeating").add_argument
+    add("--settings", metavar="FILE", help="repeat the run that made this volume or JSON file; flags override it")
+    add("--unset", action="append", metavar="FLAG,...", help="leave out stored flags, as in --unset rows,delta-beta")
     group = command.add_argument_group("what the file lacks")
     _add_geometry(group, "START:STOP[:inclusive] in degrees", "found from the data")
     add = group.add_argument
@@ -141,29 +147,22 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--darks", action="append", help="images without the beam: a file or a folder; both flags may be repeated")
     add("--alignment", metavar="FILE", help="the .xf file of a tilt series, or none for no shifts and flips")
     add("--quantity", type=_quantity, metavar="{counts,line-integrals}", help="what the images hold")
-    add("--reverse-angles", action="store_true", help="for a stage that turns the other way")
-    add("--trust-geometry", action="store_true", help="use the angles and a stated axis even if the views disagree")
+    add("--reverse-angles", action=_SWITCH, help="for a stage that turns the other way")
+    add("--trust-geometry", action=_SWITCH, help="use the angles and a stated axis even if the views disagree")
     add("--length-unit", metavar="UNIT", help="of the pixel size and the distances, such as mm or um")
 
     add = command.add_argument_group("preparing").add_argument
     add("--rows", metavar="FIRST:END", help="only the slices of these rows, or of one row")
     add("--binning", type=int, metavar="N", help="merge N x N pixels; other flags still count unbinned ones")
     add("--air-columns", metavar="FIRST:END", help="columns of air that give each view its level, on top of the flats")
-    add("--remove-zingers", action="store_true", help="replace pixels that a stray photon has hit")
-    add("--remove-rings", action="store_true", help="take the stripes out of the sinograms")
+    add("--remove-zingers", action=_SWITCH, help="replace pixels that a stray photon has hit")
+    add("--remove-rings", action=_SWITCH, help="take the stripes out of the sinograms")
     add("--ring-width", type=int, metavar="PIXELS", help="remove stripes up to half as wide (default: 21)")
     add("--delta-beta", type=_number, metavar="RATIO", help="of the material: retrieve the phase by Paganin's method")
     add("--energy", type=_number, metavar="KEV", help="for phase retrieval (default: the file's)")
     add("--propagation-distance", metavar="LENGTH", help="from sample to detector, as in 50mm (default: the file's)")
     add("--beam-hardening", metavar="auto|C2,C3,...", help="turn p into p + C2 p^2 + C3 p^3 + ...; auto fits them")
-    add("--no-screening", dest="screening", action="store_false", help="use all views, flats and darks as they are")
-    add(
-        "--sweep",
-        nargs="?",
-        const=True,
-        metavar="FIRST:LAST[:STEP]",
-        help="write a .png of one slice for these axis columns instead (default: around the axis)",
-    )
+    add("--screening", action=_SWITCH, help="leave out odd views, flats and darks (default: on)")
 
     add = command.add_argument_group("reconstructing").add_argument
     add("--method", choices=list(METHODS), help="default: fbp")
@@ -182,8 +181,16 @@ def _add_reconstruct(command: _Parser) -> None:
     add("--dtype", choices=VOXEL_TYPES, help="of the stored voxels (default: float32)")
     add("--range", metavar="LOW:HIGH", help="the values that become 0 and the largest integer (default: measured)")
     add("--region", metavar="Z0:Z1,Y0:Y1,X0:X1", help="only this box of the volume")
-    add("--mask", action="store_true", help="set the voxels outside the field of view to zero")
+    add("--mask", action=_SWITCH, help="set the voxels outside the field of view to zero")
     add("--no-preview", dest="preview", action="store_false", help="do not write OUT.png, a picture of three cuts")
+
+    summary = "Each writes a .png of one slice for several VALUES: A,B,C or FIRST:LAST[:STEP]."
+    add = functools.partial(
+        command.add_argument_group("choosing by eye", summary).add_argument, nargs="?", const=True, metavar="VALUES"
+    )
+    add("--sweep", help="axis columns (default: around the axis)")
+    add("--sweep-delta-beta", help="0 is no phase retrieval (default: around --delta-beta, or up to 3000)")
+    add("--sweep-ring-width", help="0 is no ring removal (default: up to 81)")
     _add_running(command)
 
 
@@ -209,7 +216,9 @@ def make() -> tuple[argparse.ArgumentParser, set[str]]:
         return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", **options)
 
     usage = "%(prog)s {} -o OUT [options]"
-    _add_reconstruct(add("reconstruct", "make a volume from a scan", usage=usage.format("SCAN"), epilog=_EXAMPLES))
+    _add_reconstruct(
+        add("reconstruct", "make a volume from a scan", usage=usage.format("SCAN [SCAN ...]"), epilog=_EXAMPLES)
+    )
     _add_project(add("project", "make a scan from a volume", usage=usage.format("VOLUME")))
     info = add("info", "show what is in a file, or else the devices")
     info.add_argument("path", nargs="?", metavar="FILE", help="a scan, a volume, or a file that belongs to one")

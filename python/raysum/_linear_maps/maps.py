@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays import borrowing
-from .._errors import ReconstructionWarning
+from .._errors import ReconstructionWarning, is_silenced
 from .options import MapOptions, native_fbp_options
 
 #: What errors call a map's input. The index is `back`.
@@ -58,7 +58,7 @@ class LinearMap:
 
     def issue_warnings(self) -> None:
         """They point at the line that called this method's caller."""
-        for message in self.warnings:
+        for message in () if is_silenced.get() else self.warnings:
             warnings.warn(message, ReconstructionWarning, stacklevel=3)
 
 

@@ -4,25 +4,41 @@ The modules that do the work are imported at the first call.
 """
 
 import builtins
+import functools
 import os
-from collections.abc import Sequence
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec
 
 from numpy.typing import DTypeLike
 
 from .._geometry.models import Model, checked_model
 from .._geometry.scan import Scan
-from .report import FileReport
+from .report import FileReport, ScanOutcome
 
-__all__ = ["FileReport", "project_file", "reconstruct_file"]
+__all__ = ["FileReport", "ScanOutcome", "project_file", "reconstruct_file", "reconstruct_files"]
 
 _Path = str | os.PathLike[str]
+_Parameters = ParamSpec("_Parameters")
 
 
+def _told_its_keywords(function: Callable[_Parameters, FileReport]) -> Callable[_Parameters, FileReport]:
+    """Passes the keywords of a call once more, as ``_given``. One overrides stored settings even with its default."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> FileReport:
+        keywords["_given"] = dict(keywords)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@_told_its_keywords
 def reconstruct_file(
     path: _Path,
     out: _Path,
     *,
+    settings: _Path | None = None,
     rows: int | slice | builtins.range | str | None = None,
     region: str | Sequence[slice | builtins.range | tuple[int, int]] | None = None,
     binning: int = 1,
@@ -50,6 +66,8 @@ def reconstruct_file(
     range: str | tuple[float, float] | None = None,
     mask: bool = False,
     sweep: bool | str | Sequence[float] | None = None,
+    sweep_delta_beta: bool | str | Sequence[float] | None = None,
+    sweep_ring_width: bool | str | Sequence[int] | None = None,
     trust_geometry: bool = False,
     preview: bool = True,
     force: bool = False,
@@ -66,6 +84,8 @@ def reconstruct_file(
     Args:
         path: A file or folder that `raysum.io.open_scan` reads.
         out: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
+        settings: A volume that Raysum has reconstructed, or a JSON file of settings. Its options are taken, unless
+            they are passed here, be it with their default. What that run measured is measured anew, but for its range.
         rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.
         region: In place of ``rows``, only this box of the volume: three slices, or "Z0:Z1,Y0:Y1,X0:X1".
         binning: Merges this many pixels along each side.
@@ -98,6 +118,8 @@ def reconstruct_file(
         mask: Whether to set the voxels outside the field of view to zero.
         sweep: Makes ``out`` a PNG of one slice for several axis columns, instead of a volume: True for those near the
             axis, a list, or "FIRST:LAST:STEP".
+        sweep_delta_beta: Likewise for values of ``delta_beta``, where 0 stands for no phase retrieval.
+        sweep_ring_width: Likewise for values of ``ring_width``, where 0 stands for no removal.
         trust_geometry: Whether to use the angles and a stated axis as they are, even if the views contradict them.
         preview: Whether to write a picture of three cuts too. Its name is that of ``out`` with ``.png`` added.
             Without it, ``force`` removes the picture of the volume that is replaced.
@@ -110,16 +132,41 @@ def reconstruct_file(
         verbose: Whether to print what the command does, and show progress.
         **reading: Options of `raysum.io.open_scan`, such as ``angles``, ``axis_column``, ``flats`` and ``darks``.
     """
-    values = dict(locals())
     from .file_run import FileRun
 
     running = {"device": device, "memory_limit": memory_limit, "threads": threads}
     run = FileRun(path, out, force=force, verbose=verbose, scratch=scratch, comm=comm, **running)
     # The device is starting on another thread while these are imported.
-    from .options import checked_options
+    from .options import RUNNING
+    from .repeating import Request
     from .stages import reconstruct
 
-    return reconstruct(run, checked_options(values, reading))
+    with run.ranks.together():
+        given = reading["_given"]
+        request = Request({name: given[name] for name in given if name not in ("path", "out", *RUNNING)})
+    with request.options_for(run) as options:
+        return reconstruct(run, options)
+
+
+def reconstruct_files(paths: _Path | Iterable[_Path], out: _Path, **options: Any) -> list[ScanOutcome]:
+    """Reconstructs many scans in turn, and starts on the next while one computes.
+
+    A scan that fails does not stop the others. Its outcome holds the error, and a RuntimeWarning at the end names it.
+    One is skipped if its volume exists, made from the same files with the same settings. Any other file in the way
+    fails its scan, unless ``force`` replaces it.
+
+    Args:
+        paths: The scans, or a pattern such as ``"day1/*.h5"``. A pattern of TIFFs is one scan.
+        out: Such as ``"out/{name}.tif"``. ``{name}`` is a scan's name without its suffix, and ``{parent}`` that of the
+            folder in which it lies. Missing folders are created.
+        **options: Those of `reconstruct_file`. The names of files, such as ``flats``, may have the placeholders too.
+    """
+    from .many_scans import outcomes, summary
+
+    done = list(outcomes(paths, out, options))
+    if any(each.status == "failed" for each in done):
+        warnings.warn(summary(done), RuntimeWarning, stacklevel=2)
+    return done
 
 
 def project_file(

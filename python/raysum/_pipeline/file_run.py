@@ -77,6 +77,8 @@ class FileRun:
         budget: The most bytes of host memory for buffers.
         decided: What the stages have measured, or read from the scan's file, under the names of the options that were
             left open. It is the same on every rank, and is stored with the volume.
+        settings: The part of the volume's settings that is known once the scan is open.
+        earlier_stamp: That of the inputs, if this run repeats one on the same files.
     """
 
     def __init__(
@@ -100,6 +102,8 @@ class FileRun:
         self.readers, self.writers = _file_threads(options["threads"])
         self.budget = memory.budget(limit, len(machine))
         self.decided: dict[str, Any] = {}
+        self.settings: dict[str, Any] = {}
+        self.earlier_stamp: str | None = None
         self._inputs: set[str | os.PathLike[str]] = {self.path}
         self._device_start = _start_device(options["device"])
         from ..io.writers.formats import output_of

@@ -57,6 +57,10 @@ class Method:
         return ", ".join([self.name, *(f"{key} {value}" for key, value in self.options.items())])
 
 
+def takes(method: str, name: str) -> bool:
+    return name in inspect.signature(METHODS[method]).parameters
+
+
 def choose_method(name: str | None, values: dict[str, Any]) -> Method:
     """Checks a method and its options. `values` holds the options of all methods, with None for those not given."""
     chosen = "fbp" if name is None else name
@@ -65,7 +69,7 @@ def choose_method(name: str | None, values: dict[str, Any]) -> Method:
     given = {key: value for key, value in values.items() if value is not None}
     for key in given:
         if key not in parameters:
-            takers = " or ".join(other for other, each in METHODS.items() if key in inspect.signature(each).parameters)
+            takers = " or ".join(other for other in METHODS if takes(other, key))
             raise ArgumentError(key, f"does not apply to {chosen}. It needs {option('method')} {takers}.")
     filled = {key: given.get(key, parameters[key].default) for key in values if key in parameters}
     if filled.get("weight") is inspect.Parameter.empty:

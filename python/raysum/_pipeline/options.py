@@ -1,7 +1,7 @@
 """The options of `reconstruct_file`, which are checked before any file is read."""
 
 import builtins
-import contextlib
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +12,33 @@ import numpy as np
 from .. import _arguments
 from .._errors import ArgumentError, option
 from .._geometry.models import Model, checked_model
-from ..io._images import checked_column
-from ..prepare._sweep import MOST_COLUMNS
+from ..io import open_scan
 from . import option_values
 from .methods import Method, choose_method
+from .sweep_values import SWEEPS, ValueSweep, checked_sweep
 
 #: The options that go to the method.
 METHOD_OPTIONS = "filter", "cutoff", "padding", "iterations", "min", "max", "weight"
 #: The width that `remove_rings=True` stands for.
 RING_WIDTH = 21
+
+#: The keywords of `reconstruct_file` that become `Options`, with their defaults. The others are those of `open_scan`,
+#: and those for running.
+DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(["method", *METHOD_OPTIONS, "model", "rows", "region", "size", "thickness", *SWEEPS]),
+    **dict.fromkeys(["air_columns", "ring_width", "delta_beta", "energy", "propagation_distance", "beam_hardening"]),
+    **dict.fromkeys(["remove_zingers", "remove_rings", "mask", "trust_geometry"], False),
+    "binning": 1,
+    "screening": True,
+    "dtype": "float32",
+    "range": None,
+    "preview": True,
+}
+READING_DEFAULTS = {name: each.default for name, each in list(inspect.signature(open_scan).parameters.items())[1:]}
+RUNNING: dict[str, Any] = {"force": False, "device": "auto", "verbose": False}
+RUNNING |= dict.fromkeys(["memory_limit", "threads", "scratch", "comm"])
+#: These leave the volume as it is.
+NOT_STORED = "preview", *SWEEPS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +54,8 @@ class Options:
         beam_hardening: "auto", or the coefficients of p^2, p^3 and so on.
         range: None for a float type, or to measure it.
         region: Along z, y and x, without steps. An end may be None, or negative as in NumPy.
-        sweep: None for a volume, True for a sweep around the axis that is found, or the columns to sweep.
+        sweep: None for a volume, True for a sweep around the axis that is found, the columns to sweep, or the values
+            of another option.
     """
 
     reading: dict[str, Any]
@@ -59,7 +78,7 @@ class Options:
     size: int | None
     thickness: int | None
     preview: bool
-    sweep: Any
+    sweep: Literal[True] | list[float] | ValueSweep | None
     trust_geometry: bool
 
     @property
@@ -67,8 +86,14 @@ class Options:
         return self.ring_width is not None
 
 
-def checked_options(values: dict[str, Any], reading: dict[str, Any]) -> Options:
-    """`values` holds all keywords of `reconstruct_file` that shape the result, other than those for `reading`."""
+def check_keywords(given: dict[str, Any]) -> None:
+    for name in given.keys() - DEFAULTS.keys() - READING_DEFAULTS.keys():
+        raise TypeError(f"reconstruct_file() got an unexpected keyword argument {name!r}")
+
+
+def checked_options(given: dict[str, Any]) -> Options:
+    """From the keywords of `reconstruct_file` that were given, other than those for running."""
+    values = DEFAULTS | given
 
     def optional(name: str, check: Callable[[str, Any], Any]) -> Any:
         return None if values[name] is None else check(name, values[name])
@@ -77,12 +102,14 @@ def checked_options(values: dict[str, Any], reading: dict[str, Any]) -> Options:
         return _arguments.flag(name, values[name])
 
     method = choose_method(values["method"], {name: values[name] for name in METHOD_OPTIONS})
-    sweep = checked_sweep(values["sweep"])
+    sweep = checked_sweep(values)
+    if isinstance(sweep, ValueSweep):  # So all that the option needs is checked before the work starts.
+        values[sweep.name] = max(sweep.values)
     if sweep is not None and method.name != "fbp":  # The slices of a sweep are always those of fbp.
         method = choose_method("fbp", {})
     default_width = RING_WIDTH if flag("remove_rings") else None
     options = Options(
-        reading=reading,
+        reading={name: value for name, value in given.items() if name in READING_DEFAULTS},
         method=method,
         model=checked_model(values["model"]),
         rows=values["rows"],
@@ -118,29 +145,6 @@ def _check_together(options: Options) -> None:
         raise ArgumentError("range", f"does not apply to {options.dtype}, which holds any value. It needs {needed}.")
     if options.region is not None and options.rows is not None:
         raise ArgumentError("region", f"chooses the slices too, so {option('rows')} must be left out.")
-
-
-def checked_sweep(sweep: Any) -> bool | list[float] | None:
-    """The option as `Options` holds it."""
-    if isinstance(sweep, bool | None):
-        return sweep or None
-    columns = _arguments.reals("sweep", _parse_columns(sweep) if isinstance(sweep, str) else sweep)
-    if columns.ndim != 1 or not 1 <= len(columns) <= MOST_COLUMNS or not np.isfinite(columns).all():
-        expected = f"FIRST:LAST, FIRST:LAST:STEP or a list, of 1 to {MOST_COLUMNS} columns"
-        raise _arguments.refusal("sweep", sweep, expected)
-    return [checked_column("sweep", column) for column in columns]
-
-
-def _parse_columns(text: str) -> list[float]:
-    """Reads "A,B,C", "FIRST:LAST:STEP" or "FIRST:LAST", which means nine columns. Other text gives no columns."""
-    with contextlib.suppress(ValueError, ZeroDivisionError):
-        if ":" not in text:
-            return [float(each) for each in text.split(",")]
-        first, last, *steps = map(float, text.split(":"))
-        (step,) = steps or [(last - first) / 8]
-        if (last - first) / step < MOST_COLUMNS:
-            return list(np.arange(first, last + step / 2, step))
-    return []
 
 
 def chosen_slices(rows: Any, count: int, factor: int) -> range:

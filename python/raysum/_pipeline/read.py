@@ -10,12 +10,23 @@ from .._errors import ArgumentError
 from .._geometry.angles import covered_arc
 from .._geometry.scan import Scan
 from ..io import ScanFile, _inputs, open_scan
+from ..io.writers.formats import format_of
 from . import slabs
 from .file_run import FileRun, scan_text
 from .options import Options
+from .sweep_values import ValueSweep
 
 #: In degrees. A parallel scan over a shorter arc may be of a slab that fills all its images.
 _SHORTEST_ARC_WITH_AIR = 170
+
+
+def check_output_name(out: str, options: Options) -> None:
+    """Refuses a name whose format cannot hold the result."""
+    if options.sweep is None:
+        format_of(out, options.dtype)
+    elif not out.lower().endswith(".png"):
+        name = f"sweep_{options.sweep.name}" if isinstance(options.sweep, ValueSweep) else "sweep"
+        raise ArgumentError(name, f"writes a picture instead of a volume, so {out} must end in .png.")
 
 
 def open_input(run: FileRun, options: Options, resources: contextlib.ExitStack) -> tuple[ScanFile, Iterable[object]]:

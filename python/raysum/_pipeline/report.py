@@ -1,6 +1,8 @@
 """What a run on files returns."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
@@ -25,3 +27,22 @@ class FileReport:
     device: str
     notes: tuple[str, ...]
     seconds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ScanOutcome:
+    """What has become of one scan of `reconstruct_files`.
+
+    Attributes:
+        path: The scan.
+        out: Its volume.
+        status: "skipped" if that was finished earlier.
+        report: Only if it was made now.
+        error: Only if it has failed.
+    """
+
+    path: Path
+    out: Path
+    status: Literal["made", "skipped", "failed"]
+    report: FileReport | None = None
+    error: Exception | None = None

@@ -1,41 +1,62 @@
 """The way from a scan file to a volume file, stage by stage."""
 
 import contextlib
+from typing import NamedTuple
 
 from .calibrate import settle_axis
 from .file_run import FileRun
 from .options import Options
-from .prepare import prepare_scan
+from .prepare import PreparedScan, prepare_scan
 from .read import check_input, open_input
 from .reconstruct import reconstruct_slices
 from .reconstruct.problem import set_up_problem
 from .report import FileReport
+from .settings import begin_record
+from .stored_options import StoredOptions
 from .sweep import write_sweep
 from .tasks import thread_pool
 from .write import check_targets, targets_of, volume_writer
 
 
+class Calibrated(NamedTuple):
+    """A scan after the stages that read little, and so may run beside the reconstruction of another."""
+
+    options: Options
+    stored: StoredOptions
+    prepared: PreparedScan
+    axis_column: float
+
+
 def reconstruct(run: FileRun, options: Options) -> FileReport:
     """Every rank calls this, and gets the same value from each stage."""
     with contextlib.ExitStack() as resources:
-        # Read
-        with run.ranks.together():
-            check_targets(run, options)
-            file, inputs = open_input(run, options, resources)
-            check_targets(run, options, *inputs)
-            check_input(run, options, file)
-        threads = resources.enter_context(thread_pool(run.readers))
+        return reconstruct_and_write(run, read_and_calibrate(run, options, resources))
 
-        # Prepare
-        prepared = prepare_scan(run, options, file, threads)
 
-        # Calibrate
-        axis_column = run.on_first_rank("finding the axis", lambda: settle_axis(run, options, prepared))
+def read_and_calibrate(run: FileRun, options: Options, resources: contextlib.ExitStack) -> Calibrated:
+    # Read
+    with run.ranks.together():
+        check_targets(run, options)
+        file, inputs = open_input(run, options, resources)
+        check_targets(run, options, *inputs)
+        check_input(run, options, file)
+        stored = begin_record(run, options, file, inputs)
+    threads = resources.enter_context(thread_pool(run.readers))
 
-        # Reconstruct and write
-        problem = set_up_problem(run, options, prepared, axis_column)
-        if options.sweep is not None:
-            return write_sweep(run, options, prepared, problem)
-        with volume_writer(run, options, problem, file.length_unit) as output:
-            device = reconstruct_slices(run, problem, output)
-        return run.report(problem.output_grid, problem.scan, axis_column, device, *targets_of(run, options))
+    # Prepare
+    prepared = prepare_scan(run, options, file, threads)
+
+    # Calibrate
+    axis_column = run.on_first_rank("finding the axis", lambda: settle_axis(run, options, prepared))
+    return Calibrated(options, stored, prepared, axis_column)
+
+
+def reconstruct_and_write(run: FileRun, calibrated: Calibrated) -> FileReport:
+    options, stored, prepared, axis_column = calibrated
+    problem = set_up_problem(run, options, prepared, axis_column)
+    if options.sweep is not None:
+        return write_sweep(run, options, prepared, problem)
+    with volume_writer(run, options, problem, prepared.file.length_unit) as output:
+        device = reconstruct_slices(run, problem, output)
+        arrays = run.on_first_rank("storing arrays", stored.write_large_arrays)
+    return run.report(problem.output_grid, problem.scan, axis_column, device, *targets_of(run, options), *arrays)

@@ -5,15 +5,14 @@ import importlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._errors import ArgumentError
 from ..io import Writer
 from ..io._encoding import Encoding
-from ..io.writers.formats import format_of
 from ..prepare._preview import merged
 from .field_of_view import field_of_view
 from .file_run import FileRun
 from .options import Options
 from .output import Output
+from .read import check_output_name
 from .reconstruct.problem import Problem
 from .settings import record_of
 from .tasks import thread_pool
@@ -25,10 +24,7 @@ def targets_of(run: FileRun, options: Options) -> list[Path]:
 
 def check_targets(run: FileRun, options: Options, *inputs: object) -> None:
     """Refuses targets that may not be written. `inputs` are the files that have turned out to belong to the scan."""
-    if options.sweep is None:
-        format_of(run.out_name, options.dtype)
-    elif run.out.suffix.lower() != ".png":
-        raise ArgumentError("sweep", f"writes a picture instead of a volume, so {run.out} must end in .png.")
+    check_output_name(run.out_name, options)
     for target in targets_of(run, options):
         run.check_target(target, *options.reading.values(), *inputs)
 

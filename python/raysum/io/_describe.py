@@ -65,6 +65,15 @@ def _reading_text(reading: Reading, factor: float, unit: str) -> str:
     return f"{reading.value * factor:g} {unit}, from {reading.origin}"
 
 
+def _setting_text(name: str, value: object) -> str:
+    """A geometry, a list of angles or an array is too long to show."""
+    if name in ("scan", "angles", "flats", "darks", "degrees") and len(str(value)) > 200:
+        return "stored in full"
+    if name == "as_read" and isinstance(value, dict):
+        return ", ".join(f"{key} {_setting_text(key, each)}" for key, each in value.items())
+    return str(value)
+
+
 def _image_lines(description: FileDescription) -> _Lines:
     settings, images = description.settings or {}, description.images
     yield "Format", description.format
@@ -87,7 +96,7 @@ def _image_lines(description: FileDescription) -> _Lines:
         yield "Axis column", f"perhaps {description.axis_hint:g}"
     for name, value in settings.items():
         if name not in _settings.OWN_FIELDS:
-            yield "Setting", f"{name}: {'stored in full' if name == 'scan' and len(str(value)) > 200 else value}"
+            yield "Setting", f"{name}: {_setting_text(name, value)}"
     if not settings:
         yield "Angles", _text_or_error(lambda: _angle_text(description.angles(), len(as_projections(images))))
         flats = _text_or_error(lambda: _stack_text(description.flats()))

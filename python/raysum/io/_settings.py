@@ -12,7 +12,7 @@ from .. import _storage
 from . import _inputs
 from ._images import checked_shape
 
-_FORMAT, _VERSION = "raysum.settings", 1
+_FORMAT, _VERSION = "raysum.settings", 2
 #: The text of all stored settings starts so.
 OPENING = f'{{\n  "format": "{_FORMAT}"'
 _LARGEST = sys.float_info.max
@@ -35,7 +35,7 @@ def _three_positive(values: object, *kinds: type) -> bool:
     return isinstance(values, list) and len(values) == 3 and all(type(v) in kinds and 0 < v <= _LARGEST for v in values)
 
 
-def _check(file: Path, fields: dict[str, Any], name: str, holds: bool, expected: str) -> None:
+def check_field(file: Path, fields: dict[str, Any], name: str, holds: bool, expected: str) -> None:
     if not holds:
         value = reprlib.repr(fields.get(name))
         raise ValueError(f"{name} in the record of settings of {file} is {value}, but must be {expected}.")
@@ -44,8 +44,10 @@ def _check(file: Path, fields: dict[str, Any], name: str, holds: bool, expected:
 def check_for_a_scan(file: Path, fields: dict[str, Any]) -> None:
     """Checks the fields that a reconstruction takes from the settings of its scan."""
     quantity, shape = fields.get("quantity"), fields.get("volume_shape")
-    _check(file, fields, "quantity", quantity in (None, "counts", "line integrals"), "'counts' or 'line integrals'")
-    _check(file, fields, "volume_shape", shape is None or _three_positive(shape, int), "three positive integers")
+    check_field(
+        file, fields, "quantity", quantity in (None, "counts", "line integrals"), "'counts' or 'line integrals'"
+    )
+    check_field(file, fields, "volume_shape", shape is None or _three_positive(shape, int), "three positive integers")
     if shape:
         checked_shape(f"volume_shape in the record of settings of {file}", shape)
 
@@ -63,10 +65,20 @@ def load(file: Path, read_text: Callable[[Path], object]) -> dict[str, Any] | No
         return None
     fields = _storage.loads(f"The record of settings of {file}", text, _FORMAT, _VERSION, flags=True)
     step, unit = fields.get("voxel_size"), fields.get("length_unit")
-    _check(file, fields, "shape", _three_positive(fields.get("shape"), int), "three positive integers")
-    _check(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
-    _check(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
+    check_field(file, fields, "shape", _three_positive(fields.get("shape"), int), "three positive integers")
+    check_field(file, fields, "voxel_size", step is None or _three_positive(step, int, float), "three positive numbers")
+    check_field(file, fields, "length_unit", isinstance(unit, str | None), "a name such as 'mm'")
     return fields
+
+
+def load_file(file: Path) -> dict[str, Any]:
+    """The fields of a JSON file of settings. One that was written by hand needs none of the writer's."""
+    return _storage.loads(str(file), _text_of(file), _FORMAT, _VERSION, flags=True)
+
+
+def _text_of(file: Path) -> str:
+    data = _storage.read(file)
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def load_beside(file: Path, read_shape: Callable[[], Sequence[int]]) -> dict[str, Any] | None:
@@ -77,8 +89,7 @@ def load_beside(file: Path, read_shape: Callable[[], Sequence[int]]) -> dict[str
 
     def read_text(path: Path) -> str:
         _inputs.add(beside(path))
-        data = _storage.read(beside(path))
-        return data.decode(json.detect_encoding(data), "replace")
+        return _text_of(beside(path))
 
     settings = load(file, read_text)
     return settings if settings and settings["shape"] == list(read_shape()) else None

@@ -1,9 +1,9 @@
-"""One slice for several axis columns, to choose by eye."""
+"""One slice for several axis columns, or for several values of another parameter, to choose by eye."""
 
 import math
 import os
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._arrays import Floats
-from .._errors import ReconstructionWarning
+from .._errors import silenced
 from .._geometry.grid import Grid
 from .._geometry.scan import Scan
 from .._operator.projector import Projector
@@ -24,11 +24,14 @@ from ._checks import projection_array
 _WINDOW = 448
 #: A smaller slice is enlarged to at least this many pixels.
 _FEWEST_PIXELS = 224
-MOST_COLUMNS = 100
+MOST_SLICES = 100
+
+#: A part of a slice, as its first voxel and its shape.
+Window = tuple[list[int], list[int]]
 
 
-def _window_with_most_edges(image: Floats) -> tuple[list[int], list[int]]:
-    """The first voxel and the shape of the window with the largest sum of |gradient|^2 inside the field of view."""
+def _window_with_most_edges(image: Floats) -> Window:
+    """The window with the largest sum of |gradient|^2 inside the field of view."""
     shape = [min(size, _WINDOW) for size in image.shape]
     factor = int(np.clip(min(image.shape) // 64, 1, 8))  # Binning keeps noise from passing for edges.
     coarse = binned(np.nan_to_num(image)[None], factor)[0].astype(np.float64)
@@ -40,6 +43,36 @@ def _window_with_most_edges(image: Floats) -> tuple[list[int], list[int]]:
     corner = np.unravel_index(edges.argmax(), edges.shape)
     first = [min(int(at) * factor, whole - size) for at, whole, size in zip(corner, image.shape, shape, strict=True)]
     return first, shape
+
+
+@dataclass(frozen=True)
+class TrialSlice:
+    """Reconstructs the middle slice of `grid` by `fbp` with these `options`."""
+
+    grid: Grid
+    device: Any
+    options: dict[str, Any]
+
+    def window(self, telling_image: Callable[[], Floats]) -> Window | None:
+        """The part that is shown, or None for all. The image is asked for only if the slice is too large."""
+        return _window_with_most_edges(telling_image()) if max(self.grid.shape[-2:]) > _WINDOW else None
+
+    def __call__(self, projections: Floats, scan: Scan, window: Window | None = None) -> Floats:
+        whole = self.grid
+        first, shape = window or ([0, 0], list(whole.shape[-2:]))
+        first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
+        offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]
+        grid = Grid(shape, whole.voxel_size, offset + whole.center)
+        projector = Projector(grid, scan, device=self.device, model="joseph")
+        with silenced():  # A short arc, or a column that is far off, is what a sweep is for.
+            return np.reshape(fbp(projector, projections, **self.options), shape[-2:])
+
+
+def save_sweep(path: object, slices: Sequence[Floats], labels: Sequence[str], *, force: bool) -> None:
+    """Draws the slices on one grey scale, each under its label."""
+    zoom = -(-_FEWEST_PIXELS // max(slices[0].shape))
+    pictures = [picture.repeat(zoom, 0).repeat(zoom, 1) for picture in _pictures.on_one_grey_scale(slices)]
+    _pictures.save_sheet(path, pictures, labels, across=math.ceil(math.sqrt(len(slices))), force=force)
 
 
 def axis_sweep(
@@ -68,8 +101,8 @@ def axis_sweep(
         force: Whether to replace an existing file.
     """
     array, tried = projection_array(projections), _arguments.numbers("columns", columns)
-    if len(tried) > MOST_COLUMNS or not np.isfinite(tried).all():
-        raise _arguments.refusal("columns", columns, f"at most {MOST_COLUMNS} finite numbers")
+    if len(tried) > MOST_SLICES or not np.isfinite(tried).all():
+        raise _arguments.refusal("columns", columns, f"at most {MOST_SLICES} finite numbers")
     if not callable(scan_of_column):
         raise _arguments.wrong_type("scan_of_column", scan_of_column, "a function from a column to a scan")
     _pictures.check_target(path, force)
@@ -78,20 +111,7 @@ def axis_sweep(
     whole = Grid.covering(middle) if grid is None else grid
     _arguments.instance("grid", whole, Grid)
 
-    def reconstructed(scan: Scan, first: list[int], shape: list[int]) -> Floats:
-        """The window of the middle slice that starts at the voxel `first`."""
-        first, shape = [whole.shape[0] // 2, *first][-whole.ndim :], [1, *shape][-whole.ndim :]
-        offset = (np.add(first, np.subtract(shape, whole.shape) / 2) * whole.voxel_size)[::-1]
-        projector = Projector(Grid(shape, whole.voxel_size, offset + whole.center), scan, device=device, model="joseph")
-        with warnings.catch_warnings():  # A short arc, or a column that is far off, is what a sweep is for.
-            warnings.simplefilter("ignore", ReconstructionWarning)
-            return np.reshape(fbp(projector, array, filter="shepp-logan", padding=padding), shape[-2:])
-
-    first, shape = [0, 0], list(whole.shape[-2:])
-    if max(shape) > _WINDOW:
-        first, shape = _window_with_most_edges(reconstructed(middle, first, shape))
-    slices = [reconstructed(scan_of_column(column), first, shape) for column in tried]
-    zoom = -(-_FEWEST_PIXELS // max(shape))
-    pictures = [picture.repeat(zoom, 0).repeat(zoom, 1) for picture in _pictures.on_one_grey_scale(slices)]
-    labels = [f"{column:.2f}".rstrip("0").rstrip(".") for column in tried]
-    _pictures.save_sheet(path, pictures, labels, across=math.ceil(math.sqrt(len(tried))), force=force)
+    trial_slice = TrialSlice(whole, device, {"filter": "shepp-logan", "padding": padding})
+    window = trial_slice.window(lambda: trial_slice(array, middle))
+    slices = [trial_slice(array, scan_of_column(column), window) for column in tried]
+    save_sweep(path, slices, [f"{column:.2f}".rstrip("0").rstrip(".") for column in tried], force=force)

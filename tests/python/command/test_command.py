@@ -21,12 +21,6 @@ PNG = b"\x89PNG"
 
 
 @pytest.fixture
-def raysum(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return Command(capsys)
-
-
-@pytest.fixture
 def values(tmp_path):
     """The line integrals of scan.h5."""
     values = rs.phantoms.project(body(*SHAPE), rs.parallel_beam(ANGLES, SHAPE, axis_column=25.2), supersampling=2)

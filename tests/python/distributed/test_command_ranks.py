@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from command_support import body, load, names, save_counts, save_line_integrals
+from command_support import body, load, names, save_counts, save_line_integrals, save_small_scan
 from launching import mpirun
 from support import distance, full_turn
 
@@ -75,3 +75,15 @@ _command.script()"""
     assert done.stderr.count("raysum: error: The memory has run out (9 GB). Try --memory-limit,") == 1
     assert "Traceback" not in done.stderr
     assert names(tmp_path) == ["scan.h5"]
+
+
+def test_ranks_share_each_of_many_scans_and_go_on_after_a_bad_one(tmp_path):
+    save_small_scan(tmp_path / "a.h5")
+    save_line_integrals(tmp_path / "b.h5", np.full((40, 8, 32), np.inf), rs.parallel_beam(ANGLES, (8, 32)))
+    save_small_scan(tmp_path / "c.h5", 14.2)
+    rs.reconstruct_file(tmp_path / "a.h5", tmp_path / "a.npy", device="cpu")
+    done = command(2, tmp_path, "reconstruct", "a.h5", "b.h5", "c.h5", out="{name}.npy")
+    assert done.returncode != 0
+    assert done.stderr.count("Scans: 1 made, 1 skipped as finished, 1 failed: b.h5") == 1
+    assert done.stdout.count("2 ranks") == 1
+    assert load(tmp_path / "c.npy").shape == (8, 32, 32)

@@ -80,3 +80,15 @@ class Command:
 def start(*arguments, **options):
     command = [sys.executable, "-m", "raysum", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def save_small_scan(path, axis_column=16.4, views=40, density=1):
+    """A full turn of `body`, on 8 x 32 pixels."""
+    angles = np.arange(views) * 2 * np.pi / views
+    values = rs.phantoms.project(body(8, 32), rs.parallel_beam(angles, (8, 32), axis_column=axis_column))
+    return save_counts(path, density * values, angles)
+
+
+def settings_of(path):
+    with rs.io.open_volume(path) as file:
+        return file.settings

@@ -175,7 +175,7 @@ def test_settings_of_other_files_and_versions(tmp_path):
     write_volume(tmp_path / "x.npy", volume[:1])
     np.save(tmp_path / "x.npy", volume)
     assert [read_settings(tmp_path / f"x{suffix}") for suffix in SUFFIXES] == [None] * 4
-    (tmp_path / "x.npy.json").write_text('{"format": "raysum.settings", "version": 2}')
+    (tmp_path / "x.npy.json").write_text('{"format": "raysum.settings", "version": 3}')
     with pytest.raises(ValueError, match="Upgrade Raysum"):
         read_settings(tmp_path / "x.npy")
 

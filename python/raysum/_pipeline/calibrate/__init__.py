@@ -34,7 +34,7 @@ def settle_axis(run: FileRun, options: Options, prepared: PreparedScan) -> float
     assert file.angles is not None
     # A stated column comes from the caller, and then it is given, or else from the files.
     stated, is_given = file.axis_column, options.reading.get("axis_column") is not None
-    middle, sweeping = (survey.scan.shape[2] - 1) / 2, options.sweep is not None
+    middle, sweeping = (survey.scan.shape[2] - 1) / 2, options.sweep is True
     if options.trust_geometry:
         log.note("The stated geometry is trusted, and not checked against the views.")
     is_checkable = not (options.trust_geometry or _has_exact_geometry(file, run)) and circular.is_circular(survey.scan)

@@ -1,6 +1,7 @@
 """The stage that makes sound line integrals of the stored images. `steps.py` lists what is done to them."""
 
 import contextlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,7 @@ class PreparedScan:
         pipeline: Gives the line integrals that are reconstructed.
         survey: Gives those by which the geometry and the object are measured, before binning.
         read_binned: Gives those of the survey after binning.
+        pipeline_for: Gives `pipeline` for another ring width or delta / beta, as a sweep tries them. It prints nothing.
     """
 
     file: ScanFile
@@ -32,6 +34,7 @@ class PreparedScan:
     pipeline: Pipeline
     survey: Survey
     read_binned: Read
+    pipeline_for: Callable[[Options], Pipeline]
 
     def scan(self, axis_column: float) -> Scan:
         """The rays of `pipeline`. The column is counted before binning."""
@@ -42,7 +45,9 @@ class PreparedScan:
 def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: ThreadPoolExecutor) -> PreparedScan:
     """Every rank calls this. The first one screens the images for all."""
 
-    def pipeline(file: ScanFile, beam: BeamDrift, binning: tuple[int, int], *, is_survey: bool) -> Pipeline:
+    def pipeline(
+        file: ScanFile, beam: BeamDrift, binning: tuple[int, int], *, is_survey: bool, options: Options = options
+    ) -> Pipeline:
         steps = steps_for(file, beam, binning, remove_rings=options.remove_rings, is_survey=is_survey)
         return Pipeline(file.projections, steps, threads, run.scratch)
 
@@ -65,4 +70,8 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
     unbinned = survey(file, beam)
     binning = min(options.binning, unbinned.scan.shape[1]), options.binning  # A single sinogram keeps its row.
     read_binned = pipeline(file, beam, binning, is_survey=True).read
-    return PreparedScan(file, binning, pipeline(file, beam, binning, is_survey=False), unbinned, read_binned)
+
+    def pipeline_for(options: Options) -> Pipeline:
+        return pipeline(file, beam, binning, is_survey=False, options=options)
+
+    return PreparedScan(file, binning, pipeline_for(options), unbinned, read_binned, pipeline_for)

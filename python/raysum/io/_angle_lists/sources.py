@@ -94,6 +94,14 @@ def _from_range(text: str, count: int | None) -> Angles | None:
     return Angles(values, option("angles", text), unit, is_range=True)
 
 
+def split_selections(text: str) -> tuple[str, str]:
+    """The source of the angles, and what selects from it, as in angles.txt and [0:9]."""
+    source = text
+    while not os.path.isfile(source) and (selection := _SELECTION.fullmatch(source)):
+        source = selection[1]
+    return source, text[len(source) :]
+
+
 def from_option(angles: AngleSource, count: int | None) -> Angles:
     """The angles that the option ``angles`` stands for. A range without a COUNT gives `count` of them."""
     if not isinstance(angles, str | os.PathLike):

@@ -6,13 +6,12 @@ blurred to show anything. A blur is in pixels, and makes slices whose voxels are
 """
 
 import math
-import warnings
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._arrays import Array
-from ..._errors import ReconstructionWarning
+from ..._errors import silenced
 from ..._geometry.angles import gaps_after
 from ..._geometry.beams import parallel_beam
 from ..._geometry.grid import Grid
@@ -79,8 +78,7 @@ class _Trials:
         axis_column = (column + self._before) / self._blur
         scan = parallel_beam(self._angles, self._size, axis_column=axis_column, check_angles=False)
         projector = Projector(Grid((width, width)), scan, device="cpu")
-        with warnings.catch_warnings():  # A small gap in the half turn is the same in every trial.
-            warnings.simplefilter("ignore", ReconstructionWarning)
+        with silenced():  # A small gap in the half turn is the same in every trial.
             return np.asarray(fbp(projector, views, kernel=[1.0], padding=0, weighting="uniform"))
 
     def cost(self, column: float, offsets: Array) -> Array:
