@@ -47,6 +47,7 @@ def command_line(page):
     page.run()
     assert page.report.axis_column == pytest.approx(17.5, abs=0.5)
     assert load("volume.tif").shape == (10, 36, 36)
+    assert load("out/scan.tif").shape == (112, 36, 36)
     with rs.io.open_scan("simulated.h5") as file:
         assert file.scan().views == 360
 

@@ -80,6 +80,10 @@ def write_inputs(script):
         if "--sweep" in words:  # It names row 700 and columns up to 1060.
             angles, values = angles[::4], np.pad(values[::4], [(0, 0), (694, 0), (996, 20)])
         save_counts("scan.h5", values, angles)
+    if "day/*.h5" in words:
+        os.mkdir("day")
+        for name in "ab":
+            save_counts(f"day/{name}.h5", projections(angles, (12, 48)), angles)
     if "tooth.h5" in words:
         save_counts("tooth.h5", projections(angles, (2, 400)), angles)
     if "tiffs/" in words:
@@ -116,7 +120,7 @@ def test_commands(script):
         pytest.importorskip("mrcfile")
     write_inputs(script)
     run("bash", "-ec", 'raysum() { "$0" -m raysum "$@"; }\n' + script, sys.executable)
-    outputs = re.findall(r" -o (\S+)", script)
+    outputs = re.findall(r" -o '?([^\s']+)", script.replace("{name}", "b"))
     assert outputs
     for name in outputs:
         if name.endswith(".png"):
