@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import traceback
-from collections.abc import Generator
-from concurrent.futures import Future
+import warnings
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -63,24 +64,49 @@ def _why_unfinished(run: FileRun, options: Options) -> str | None:
     return None if record.get("input_stamp") == stamp_of(inputs) else "was made before the scan's files last changed"
 
 
+@contextlib.contextmanager
+def _naming_in_warnings(scan: Path) -> Iterator[None]:
+    with warnings.catch_warnings():  # It also forgets which warnings the earlier scans have shown.
+        show = warnings.showwarning
+
+        def show_with_name(message: Warning | str, category: type[Warning], *place: Any) -> None:
+            show(category(f"{scan}: {message}"), category, *place)
+
+        warnings.showwarning = show_with_name  # type: ignore[assignment]
+        yield
+
+
 class _Scan:
-    """One scan on its way. `start` may run on another thread, and prints nothing."""
+    """One scan on its way."""
 
     def __init__(self, job: Job, request: Request, running: dict[str, Any]) -> None:
         self.job, self._request = job, request
         self.run = FileRun(job.path, job.out, **running)
-        self.run.log.hold(subject=str(job.path))
-        self.resources = contextlib.ExitStack()
+        self._resources = contextlib.ExitStack()
+        self._started: Future[stages.Calibrated | None] | None = None
 
-    def start(self) -> stages.Calibrated | None:
+    def start_ahead(self, thread: ThreadPoolExecutor) -> None:
+        self.run.log.hold()
+        self._started = thread.submit(self._start)
+
+    def abandon(self) -> None:
+        self.run.log.cancel()
+        if self._started is not None and not self._started.cancel():
+            wait([self._started])
+        self._resources.close()
+
+    def _start(self) -> stages.Calibrated | None:
         """None if the scan was finished earlier."""
         run, given = self.run, self._request.given
         fill = functools.partial(filled, scan=run.path)
         files = {name: map_paths(name, given[name], fill) for name in FILE_OPTIONS if name in given}
-        options = self.resources.enter_context(self._request.options_for(run, files))
-        if run.on_first_rank("looking at the output", lambda: self._is_finished(options)):
-            return None
-        return stages.read_and_calibrate(run, options, self.resources)
+        with contextlib.ExitStack() as resources:
+            options = resources.enter_context(self._request.options_for(run, files))
+            if run.on_first_rank("looking at the output", lambda: self._is_finished(options)):
+                return None
+            calibrated = stages.read_and_calibrate(run, options, resources)
+            self._resources = resources.pop_all()
+        return calibrated
 
     def _is_finished(self, options: Options) -> bool:
         run = self.run
@@ -91,16 +117,17 @@ class _Scan:
             raise FileExistsError(f"{self.job.out} exists, but {reason}. {option('force', True)} replaces it.")
         return reason is None
 
-    def finish(self, started: Future[stages.Calibrated | None] | None) -> ScanOutcome:
-        """Without `started`, it starts the scan too."""
+    def finish(self) -> ScanOutcome:
+        with _naming_in_warnings(self.job.path):
+            return self._outcome()
+
+    def _outcome(self) -> ScanOutcome:
         outcome = functools.partial(ScanOutcome, self.job.path, self.run.out)
         try:
-            with self.resources:
-                if started is None:
-                    self.run.log.release()
-                calibrated = self.start() if started is None else started.result()
-                if calibrated is None:
-                    return outcome("skipped")
+            calibrated = self._start() if self._started is None else self._started.result()
+            if calibrated is None:
+                return outcome("skipped")
+            with self._resources:
                 self.run.log.release()
                 return outcome("made", report=stages.reconstruct_and_write(self.run, calibrated))
         except BrokenPipeError:
@@ -128,24 +155,25 @@ def outcomes(paths: object, out: object, keywords: dict[str, Any]) -> Generator[
         request = Request({name: value for name, value in keywords.items() if name not in RUNNING})
         check_output_name(jobs[0].out, request.check())
     ranks.require_same({"The list of scans": jobs})
-    waiting: list[tuple[_Scan, Future[stages.Calibrated | None] | None]] = []
-    with contextlib.ExitStack() as cleanup:
-        cleanup.callback(lambda: [scan.resources.close() for scan, _ in waiting])
-        ahead = cleanup.enter_context(thread_pool(1))
-        cleanup.callback(lambda: [scan.run.log.cancel() for scan, _ in waiting])
-        for number, job in enumerate(jobs, 1):
-            for each in jobs[number - 1 + len(waiting) : number + 1]:
-                scan = _Scan(each, request, running)
-                # The collective calls of two scans must not mix, so ranks start none ahead.
-                waiting.append((scan, ahead.submit(scan.start) if ranks.size == 1 else None))
-            prints = running["verbose"] and ranks.rank == 0
-            if prints:
-                print("\n" * (number > 1) + f"[{number}/{len(jobs)}] {job.path} -> {job.out}", flush=True)
-            outcome = waiting[0][0].finish(waiting[0][1])
-            del waiting[0]
-            if prints and outcome.status == "skipped":
-                print(f"Skipped: {job.out} was finished earlier, from this scan and with these settings", flush=True)
-            yield outcome
+    prints = running["verbose"] and ranks.rank == 0
+    waiting: list[_Scan] = []  # The scan whose turn it is, and the next.
+    with thread_pool(1) as thread:
+        try:
+            for index, job in enumerate(jobs):
+                for later in jobs[index + len(waiting) : index + 2]:
+                    waiting.append(_Scan(later, request, running))
+                    if ranks.size == 1:  # Among ranks, the collective calls of two scans would mix.
+                        waiting[-1].start_ahead(thread)
+                if prints:
+                    print("\n" * (index > 0) + f"[{index + 1}/{len(jobs)}] {job.path} -> {job.out}", flush=True)
+                outcome = waiting[0].finish()
+                del waiting[0]
+                if prints and outcome.status == "skipped":
+                    print("Skipped: it was finished earlier, from these files and with these settings", flush=True)
+                yield outcome
+        finally:
+            for scan in reversed(waiting):
+                scan.abandon()
 
 
 def summary(done: list[ScanOutcome]) -> str:

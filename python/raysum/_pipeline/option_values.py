@@ -45,7 +45,7 @@ def voxel_type(name: str, value: Any) -> np.dtype[Any]:
         with contextlib.suppress(TypeError, ValueError):
             value = np.dtype(value).name
     _arguments.choice(name, value, VOXEL_TYPES)
-    return np.dtype(value)
+    return np.dtype(str(value))
 
 
 def _numbers(name: str, value: object, separator: str, expected: str) -> list[float]:

@@ -27,11 +27,11 @@ class RunLog:
         self._bar: _progress.Bar | None = None
         self._done, self._total, self._unit = 0, 0, ""
         self._held: list[Callable[[], None]] | None = None
-        self._subject, self._is_cancelled = "", False
+        self._is_cancelled = False
 
-    def hold(self, subject: str) -> None:
-        """For one scan of many: nothing is shown until `release`, and warnings start with `subject`."""
-        self._held, self._subject = [], f"{subject}: "
+    def hold(self) -> None:
+        """Shows nothing until `release`, since another scan has the turn."""
+        self._held = []
 
     def release(self) -> None:
         """Shows what was held back. The time in which the run has only waited for its turn does not count."""
@@ -72,7 +72,7 @@ class RunLog:
     def warn(self, text: str) -> None:
         """A note that even a quiet run shows."""
         self.notes.append(text)
-        self._show(functools.partial(warnings.warn, self._subject + text, ReconstructionWarning, stacklevel=1))
+        self._show(functools.partial(warnings.warn, text, ReconstructionWarning, stacklevel=1))
 
     @contextlib.contextmanager
     def timing(self, step: str) -> Iterator[None]:
