@@ -41,10 +41,7 @@ class ViewSumPlan final : public BandPlan {
   void enqueue(Dispatcher& dispatcher, const Operands& operands) const override {
     dispatcher.zero(0, parts_in(operands), part_bytes());
     BandPlan::enqueue(dispatcher, operands);
-    for (int stream = 1; stream < bands_.streams; ++stream) {
-      dispatcher.record(stream, stream);
-      dispatcher.wait(0, stream);
-    }
+    for (int stream = 1; stream < bands_.streams; ++stream) follow(dispatcher, 0, stream, stream);
     const Index blocks = ceil_div<Index>(Index{views_} * ViewSums::kTerms, kSumThreads);
     dispatcher.launch(0, view_total_kernel(), launch_shape(blocks, kSumThreads, 0),
                       {parts_in(operands), sums_, views_, parts_});

@@ -80,6 +80,12 @@ class PlanWithTable : public Plan {
   std::vector<std::byte> bytes_;
 };
 
+/// What comes next on `stream` waits for all that `leader` has been given so far.
+inline void follow(Dispatcher& dispatcher, int stream, int leader, int event) {
+  dispatcher.record(leader, event);
+  dispatcher.wait(stream, event);
+}
+
 /// How many buffers `run_stages` takes turns with.
 inline int stage_buffers(int streams, Index stages) { return streams > 1 && stages > 1 ? 2 : 1; }
 

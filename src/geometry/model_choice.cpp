@@ -38,7 +38,7 @@ Geometry lower_by_model(const Grid& grid, const Scan& scan, const ProjectorOptio
   Geometry rays = lower(grid, scan, options.supersampling, options.voxel_supersampling);
   const bool is_flat = std::ranges::min(rays.size) < kLeastThickness;
   if (!leaves_the_choice(options) || is_flat || as_slice_stack(rays, Operation::forward)) return rays;
-  Geometry footprints = lower(grid, scan, 1);
+  Geometry footprints = rays.subrows == 1 && rays.subcols == 1 ? rays : lower(grid, scan, 1);
   return adopt_footprints(footprints) ? std::move(rays) : std::move(footprints);
 }
 

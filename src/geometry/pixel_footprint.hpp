@@ -12,6 +12,20 @@
 
 namespace raysum::detail {
 
+/// Step 3 for one pixel: where its edges land along z, in cells, and its ray's length per plane.
+struct PixelSpan {
+  double top, bottom, length;
+
+  /// `ray` is the `first_ray` of the pixel's column.
+  RAYSUM_HD PixelSpan(const VirtualDetector& detector, const CellRay& ray, int row) {
+    const CellRay& v = detector.v;
+    const auto z_at = [&](double i) { return (ray.z + i * v.z) / (ray.w + i * v.w); };
+    top = z_at(row - 0.5);
+    bottom = z_at(row + 0.5);
+    length = detector.length_at((ray.y + row * v.y) / (ray.w + row * v.w), z_at(row));
+  }
+};
+
 /// The weights of one pixel in the slab of one virtual detector, which must outlive this. Slabs share no voxel.
 /// The steps are those of virtual_detector.hpp.
 class PixelFootprint {
@@ -28,13 +42,8 @@ class PixelFootprint {
       : detector_(detector),
         voxels_{component(size, detector.axes[1]), component(size, detector.axes[2])},
         left_(detector.column(col - 0.5)),
-        right_(detector.column(col + 0.5)) {
-    const CellRay ray = detector.first_ray(col);
-    const CellRay& v = detector.v;
-    const auto z_at = [&](double i) { return (ray.z + i * v.z) / (ray.w + i * v.w); };
-    top_ = z_at(row - 0.5);
-    bottom_ = z_at(row + 0.5);
-    length_ = detector.length_at((ray.y + row * v.y) / (ray.w + row * v.w), z_at(row));
+        right_(detector.column(col + 0.5)),
+        span_(detector, detector.first_ray(col), row) {
     find_cells();
     if (cells_[0].size() == 0 || cells_[1].size() == 0) return;
     find_planes();
@@ -45,7 +54,7 @@ class PixelFootprint {
   [[nodiscard]] RAYSUM_HD Range planes() const { return planes_; }
 
   /// The ray's length per plane. A voxel's weight is its share times this.
-  [[nodiscard]] RAYSUM_HD double length() const { return length_; }
+  [[nodiscard]] RAYSUM_HD double length() const { return span_.length; }
 
   /// A bound on the number of voxels with a share, in all planes together.
   [[nodiscard]] Index most_voxels() const {
@@ -90,7 +99,7 @@ class PixelFootprint {
     }
     double sum = 0;
     for (const double part : sums) sum += part;
-    return length_ * length_ * sum;
+    return span_.length * span_.length * sum;
   }
 
  private:
@@ -142,7 +151,8 @@ class PixelFootprint {
   // A column's edges are straight, so they lie furthest out on the first or the last line.
   RAYSUM_HD void find_cells() {
     constexpr double kMargin = kCubicReach - 0.5;
-    cells_[1] = covering(lesser(top_, bottom_) - kMargin, greater(top_, bottom_) + kMargin, detector_.size[1]);
+    cells_[1] = covering(lesser(span_.top, span_.bottom) - kMargin, greater(span_.top, span_.bottom) + kMargin,
+                         detector_.size[1]);
     const double corners[4] = {on_line(left_, cells_[1].begin), on_line(left_, cells_[1].end - 1),
                                on_line(right_, cells_[1].begin), on_line(right_, cells_[1].end - 1)};
     const double low = lesser(lesser(corners[0], corners[1]), lesser(corners[2], corners[3]));
@@ -174,7 +184,7 @@ class PixelFootprint {
   // Step 3 times step 2, for cell m of line n. Both count from the pixel's first.
   [[nodiscard]] RAYSUM_HD float cell_weight(int m, int n) const {
     const int line = cells_[1].begin + n;
-    return static_cast<float>(weight_in_mean(top_, bottom_, line) *
+    return static_cast<float>(weight_in_mean(span_.top, span_.bottom, line) *
                               weight_in_mean(on_line(left_, line), on_line(right_, line), cells_[0].begin + m));
   }
 
@@ -214,8 +224,7 @@ class PixelFootprint {
   const VirtualDetector& detector_;
   int voxels_[2];  // of the grid, along y and z
   CellLine left_, right_;
-  double top_, bottom_;  // the row's edges along z, in cells
-  double length_;
+  PixelSpan span_;
   Range cells_[2];  // along y and z: a box around those with a weight
   Range planes_;
   float table_[kTableSide][kTableSide] = {};

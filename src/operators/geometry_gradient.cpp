@@ -2,7 +2,6 @@
 #include "src/operators/batch_array.hpp"
 #include "src/operators/device_choice.hpp"
 #include "src/operators/operator.hpp"
-#include "src/support/message.hpp"
 
 namespace raysum {
 

@@ -66,7 +66,7 @@ class FootprintPlan final : public PlanWithTable {
     zeros_ = add_to_table(std::vector<float>(kZeros));
     slabs_ = std::move(schedule.slabs);
     stream_bytes_ = std::max(schedule.workspace_bytes, aligned(1));
-    const bool has_room = 2 * stream_bytes_ + std::ssize(table()) < member_piece * 31 / 8;
+    const bool has_room = 2 * stream_bytes_ + std::ssize(table()) < usable_bytes(member_piece);
     streams_ = options.streams > 1 && slabs_.size() > 1 && has_room ? 2 : 1;
     if (forward_ || !window_) return;
     for (const VirtualDetector& detector : schedule.detectors)
@@ -87,20 +87,20 @@ class FootprintPlan final : public PlanWithTable {
                  .output = runs.of(operands.output, run),
                  .table = operands.table,
                  .workspace = operands.workspace + survey_bytes(runs)},
-                window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr};
+                window_ ? reinterpret_cast<Survey*>(operands.workspace) : nullptr,
+                streams_};
       if (!operands.accumulate) clear(dispatcher, call.operands.output);
       if (window_) survey(dispatcher, call.operands.input, call.surveys);
-      if (streams_ > 1) follow(dispatcher, 1, 0);
+      if (streams_ > 1) follow(dispatcher, 1, 0, kSlabEvents);
       for (; call.slab < std::ssize(slabs_); ++call.slab) {
-        call.stream = call.slab % streams_;
         if (forward_) {
           project(call, slabs_[call.slab]);
         } else {
           back_project(call, slabs_[call.slab]);
         }
-        if (streams_ > 1) dispatcher.record(call.stream, call.slab % kSlabEvents);
+        if (streams_ > 1) dispatcher.record(call.stream(), call.slab % kSlabEvents);
       }
-      if (streams_ > 1 && run + 1 < runs.count()) follow(dispatcher, 0, 1);
+      if (streams_ > 1 && run + 1 < runs.count()) follow(dispatcher, 0, 1, kSlabEvents);
     }
   }
 
@@ -110,15 +110,16 @@ class FootprintPlan final : public PlanWithTable {
     Dispatcher& dispatcher;
     Operands operands;
     Survey* surveys;
+    int streams;
     int slab = 0;
-    int stream = 0;
 
+    [[nodiscard]] int stream() const { return slab % streams; }
     [[nodiscard]] Index members() const { return operands.output.shape[0]; }
 
     template <class Arguments>
     void launch(const Kernel<Arguments>& kernel, Index blocks, int threads, unsigned shared_bytes,
                 const Arguments& arguments) const {
-      dispatcher.launch(stream, kernel, launch_shape(blocks, threads, shared_bytes, members()), arguments);
+      dispatcher.launch(stream(), kernel, launch_shape(blocks, threads, shared_bytes, members()), arguments);
     }
   };
 
@@ -131,12 +132,7 @@ class FootprintPlan final : public PlanWithTable {
   static Index survey_bytes(const MemberRuns& runs) { return aligned(runs.members() * Index{sizeof(Survey)}); }
 
   [[nodiscard]] PerMember<std::byte> workspace_at(const Call& call, Index offset) const {
-    return {call.operands.workspace + call.stream * stream_bytes_ + offset, member_bytes()};
-  }
-
-  static void follow(Dispatcher& dispatcher, int stream, int leader) {
-    dispatcher.record(leader, kSlabEvents);
-    dispatcher.wait(stream, kSlabEvents);
+    return {call.operands.workspace + call.stream() * stream_bytes_ + offset, member_bytes()};
   }
 
   // Slabs add to a value in their order, so that bits repeat. Only two that follow each other and have no voxel in
@@ -148,7 +144,7 @@ class FootprintPlan final : public PlanWithTable {
     const bool are_apart =
         !forward_ && own.axes[0] == last.axes[0] && intersection(own.planes, last.planes).size() == 0;
     const int earlier = call.slab - (are_apart ? 3 : 1);
-    if (earlier >= 0) call.dispatcher.wait(call.stream, earlier % kSlabEvents);
+    if (earlier >= 0) call.dispatcher.wait(call.stream(), earlier % kSlabEvents);
   }
 
   void project(const Call& call, const Slab& slab) const {
@@ -162,7 +158,7 @@ class FootprintPlan final : public PlanWithTable {
       for (const Chunk& chunk : slab.chunks) {
         overlap(call, slab, chunk, {{}, {count, ny, nz}, {}}, first, window_ ? 1 / kPackedSize : 1);
         await_output(call);
-        resample_to_pixels(call.dispatcher, call.stream, resampling(call, slab, chunk, 1), call.members());
+        resample_to_pixels(call.dispatcher, call.stream(), resampling(call, slab, chunk, 1), call.members());
       }
     }
   }
@@ -172,7 +168,7 @@ class FootprintPlan final : public PlanWithTable {
       const auto cells = largest_cells_.begin();
       const double unit =
           window_ ? *std::max_element(cells + chunk.detectors.begin, cells + chunk.detectors.end) / kPackedSize : 1;
-      resample_to_cells(call.dispatcher, call.stream, resampling(call, slab, chunk, 1 / unit), call.members(),
+      resample_to_cells(call.dispatcher, call.stream(), resampling(call, slab, chunk, 1 / unit), call.members(),
                         window_ ? Storage::halves : Storage::floats);
       await_output(call);
       overlap(call, slab, chunk, planes_of(call.operands.output, slab, slab.planes), slab.planes.begin, unit);

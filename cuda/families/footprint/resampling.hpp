@@ -40,4 +40,7 @@ int even_part(int length, Index most);
 /// The piece that one member counts on. Four of them are no more than its input and output, unless those are tiny.
 Index member_piece_bytes(const Geometry& geometry, Index piece_bytes);
 
+/// What a plan may fill: its four pieces, less an eighth of one for alignment and small arrays.
+constexpr Index usable_bytes(Index piece_bytes) { return 4 * piece_bytes - ceil_div<Index>(piece_bytes, 8); }
+
 }  // namespace raysum::detail::gpu::footprints

@@ -74,7 +74,7 @@ class Scheduler {
   void cut_into_chunks(Slab& slab, std::span<const Group> groups, Index bytes) {
     const Index ample = std::max(kAmpleCellBytes, forward_ ? 0 : bytes / std::ssize(groups) * kAmpleViews);
     const Index table = std::ssize(schedule_.detectors) * kTableBytesEach;
-    const Index most = std::min(std::max(piece_bytes_ * 31 / 8 - slab.cells_at - table, piece_bytes_), ample);
+    const Index most = std::min(std::max(usable_bytes(piece_bytes_) - slab.cells_at - table, piece_bytes_), ample);
     while (!groups.empty()) {
       const Index aim = bytes / ceil_div(bytes, most);  // so that the last chunk is no sliver
       std::size_t count = 0;

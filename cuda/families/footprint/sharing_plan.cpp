@@ -3,6 +3,7 @@
 #include "cuda/families/footprint/sharing_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "cuda/families/families.hpp"
@@ -36,14 +37,12 @@ Geometry scan_of_cells(const Geometry& geometry, std::span<const VirtualDetector
 // The slope of the rays within a slice.
 double steepness(const VirtualDetector& detector) { return std::abs(detector.drift[0] + detector.drift[1]); }
 
-// Gives them all the size of the largest, and returns its elements.
-Index make_equal(std::span<VirtualDetector> detectors) {
-  int size[2] = {};
-  for (int k = 0; k < 2; ++k) {
-    for (const VirtualDetector& detector : detectors) size[k] = std::max(size[k], detector.size[k]);
-    for (VirtualDetector& detector : detectors) detector.size[k] = size[k];
-  }
-  return image_size(size[0], size[1]);
+// The most cells that any of them has along y, and along z.
+std::array<int, 2> common_size(std::span<const VirtualDetector> detectors) {
+  std::array<int, 2> size{};
+  for (const VirtualDetector& detector : detectors)
+    size = {std::max(size[0], detector.size[0]), std::max(size[1], detector.size[1])};
+  return size;
 }
 
 // Orders the virtual detectors by their steepness, so that those of a block are nearly of one size. Back, a warpgroup
@@ -59,8 +58,8 @@ std::vector<Range> cut_into_blocks(std::vector<VirtualDetector>& detectors, bool
   std::vector<Range> blocks;
   for (const Range kind : {Range{0, gentle}, Range{gentle, views}}) {
     if (kind.size() == 0) continue;
-    std::vector<VirtualDetector> equal(detectors.begin() + kind.begin, detectors.begin() + kind.end);
-    const int most = even_part(kind.size(), most_bytes / (make_equal(equal) * kFloat));
+    const auto [ny, nz] = common_size(std::span(detectors).subspan(kind.begin, kind.size()));
+    const int most = even_part(kind.size(), most_bytes / (image_size(ny, nz) * kFloat));
     for (int first = kind.begin; first < kind.end; first += most)
       blocks.push_back(intersection({first, first + most}, kind));
   }
@@ -75,17 +74,19 @@ class SharingPlan final : public PlanWithTable {
     std::vector<Placement> placements;
     for (const Range views : cut_into_blocks(detectors, forward_, 2 * piece_bytes)) {
       const auto own = std::span(detectors).subspan(views.begin, views.size());
-      const Index elements = make_equal(own);
+      const std::array<int, 2> size = common_size(own);
+      for (VirtualDetector& detector : own) std::ranges::copy(size, detector.size);
+      const Index elements = image_size(size[0], size[1]);
       for (int i = 0; i < views.size(); ++i) placements.push_back(placement_of(own[i], i * elements));
       const Index cell_bytes = aligned(views.size() * elements * kFloat);
       std::unique_ptr<Plan> plan =
-          plan_within(scan_of_cells(geometry, own), options, piece_bytes, piece_bytes * 31 / 8 - cell_bytes);
+          plan_within(scan_of_cells(geometry, own), options, piece_bytes, usable_bytes(piece_bytes) - cell_bytes);
       if (!plan) {
         blocks_.clear();
         return;
       }
       const TableArray<std::byte> table = add_to_table(plan->table());
-      blocks_.push_back({views, {own[0].size[0], own[0].size[1]}, cell_bytes, std::move(plan), table});
+      blocks_.push_back({views, size, cell_bytes, std::move(plan), table});
     }
     detectors_ = add_to_table(detectors);
     placements_ = add_to_table(placements);
@@ -116,8 +117,8 @@ class SharingPlan final : public PlanWithTable {
  private:
   struct Block {
     Range views;
-    int size[2];       // of each virtual detector
-    Index cell_bytes;  // of all; the workspace of `plan` follows them
+    std::array<int, 2> size;  // of each virtual detector
+    Index cell_bytes;         // of all; the workspace of `plan` follows them
     std::unique_ptr<Plan> plan;
     TableArray<std::byte> table;
   };
@@ -157,10 +158,7 @@ class SharingPlan final : public PlanWithTable {
     if (streams > 1) dispatcher.record(0, 0);
     for (int stream = 1; stream < streams; ++stream) dispatcher.wait(stream, 0);
     block.plan->enqueue(dispatcher, inner);
-    for (int stream = 1; stream < streams; ++stream) {
-      dispatcher.record(stream, stream);
-      dispatcher.wait(0, stream);
-    }
+    for (int stream = 1; stream < streams; ++stream) follow(dispatcher, 0, stream, stream);
     if (forward_) resample_to_pixels(dispatcher, 0, arguments, 1);
   }
 

@@ -19,9 +19,10 @@ namespace raysum::detail::cpu::footprints {
 inline constexpr double kLongestStep = 1.001 / kNarrowestCell;
 static_assert(kWidestCell < kLongestStep);
 
-inline float to_float(std::int64_t fixed) {
-  return static_cast<float>(fixed) / static_cast<float>(FixedPointSteps::kOne);
-}
+/// Positions along a line are in the fixed point of `FixedPointSteps`.
+inline constexpr std::int64_t kFixedOne = std::int64_t{1} << FixedPointSteps::kBits;
+inline std::int64_t to_fixed(double position) { return static_cast<std::int64_t>(position * kFixedOne); }
+inline float to_float(std::int64_t fixed) { return static_cast<float>(fixed) / kFixedOne; }
 
 /// Lane l takes element `picks[l]` of the window.
 template <class Floats, class Ints>
@@ -183,9 +184,8 @@ class ShiftingReader {
   static bool serves(double step) { return (kWidth - 1) * std::abs(step - 1) + step <= kLoads - 1; }
 
   void aim(std::int64_t start, std::int64_t step) {
-    constexpr std::int64_t kOne = std::int64_t{1} << FixedPointSteps::kBits;
-    origin_ = (start + (kWidth - 1) * lesser<std::int64_t>(step - kOne, 0)) >> FixedPointSteps::kBits;
-    const auto first = to_float(start - origin_ * kOne);
+    origin_ = (start + (kWidth - 1) * lesser<std::int64_t>(step - kFixedOne, 0)) >> FixedPointSteps::kBits;
+    const auto first = to_float(start - origin_ * kFixedOne);
     const auto width = to_float(step);
 #pragma GCC unroll 6
     for (int load = 0; load < kLoads; ++load) {

@@ -19,7 +19,6 @@ constexpr int kWalkLines = 128;
 static_assert(kLongestStep < kGapLines && kLanes * kLongestStep + kLanes < kGap);
 
 constexpr int kBits = FixedPointSteps::kBits;
-constexpr double kOne = FixedPointSteps::kOne;
 
 // The weights along y for up to `kWalkLines` lines of the target.
 struct Walk {
@@ -37,12 +36,12 @@ struct Walk {
 // Positions are in fixed point, so that neighbours agree on the line in which their common edge lies.
 template <bool kReadsMeans>
 void plan_walk(const Image& source, const Cover& cover, Range y, Walk& walk) {
-  const auto start = static_cast<std::int64_t>((cover.start[0] + y.begin * cover.step) * kOne);
+  const std::int64_t start = to_fixed(cover.start[0] + y.begin * cover.step);
   walk.source = source.line(start >> kBits);
   walk.source_pitch = source.pitch();
   const int lines = y.size();
   walk.lines = lines;
-  walk.step = static_cast<std::int64_t>(cover.step * kOne);
+  walk.step = to_fixed(cover.step);
   const double scale = kReadsMeans ? cover.weight * cover.step : cover.weight;
   const auto weight = static_cast<float>(scale);
   walk.whole_weight = weight;
@@ -71,7 +70,7 @@ void add_walk(const Walk& walk, double start, float* target, Index pitch, Prefet
   Reader readers[kCount];
   Floats before[kCount];
   Floats window{};
-  const auto first = static_cast<std::int64_t>(start * kOne);
+  const std::int64_t first = to_fixed(start);
 #pragma GCC unroll 8
   for (int k = 0; k < kCount; ++k) {
     readers[k].aim(first + k * kWidth * step, step);

@@ -12,6 +12,7 @@
 #include "src/cpu/families.hpp"
 #include "src/cpu/footprint_norms/cell_products.hpp"
 #include "src/geometry/footprint_model.hpp"
+#include "src/geometry/pixel_footprint.hpp"
 
 namespace raysum::detail::cpu {
 namespace footprint_norms {
@@ -107,15 +108,13 @@ std::vector<LineProducts> line_products(const Machine& machine, const VirtualDet
 void add_column_norms(const VirtualDetector& detector, int col, const LineProducts& products,
                       std::vector<double>& norms) {
   const CellRay ray = detector.first_ray(col);
-  const CellRay& v = detector.v;
-  const auto z_at = [&](double row) { return (ray.z + row * v.z) / (ray.w + row * v.w); };
   Mean mean;
   for (int row = 0; row < std::ssize(norms); ++row) {
-    mean.set_edges(z_at(row - 0.5), z_at(row + 0.5), detector.size[1]);
+    const PixelSpan span(detector, ray, row);
+    mean.set_edges(span.top, span.bottom, detector.size[1]);
     const double sum = weighted_sum(mean, mean, [&](int line, int dz) { return products[line][dz]; });
-    const double length = detector.length_at((ray.y + row * v.y) / (ray.w + row * v.w), z_at(row));
     // Where the cubic's lobes cancel, rounding can leave a sum under 0.
-    norms[row] += length * length * greater(sum, 0.);
+    norms[row] += span.length * span.length * greater(sum, 0.);
   }
 }
 
