@@ -1,10 +1,12 @@
 """OME-Zarr as zarr and ome-zarr-models see it, and as other programs write it. test_folders.py has the drafts."""
 
+import errno
 import itertools
 import os
 import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -95,15 +97,28 @@ def test_each_level_lies_where_the_volume_does(path, unit, name):
     assert (read_settings(path)["a"], "Setting:     a: [1]" in io.describe(path)) == ([1], True)
 
 
-def test_unfinished_layers_take_no_memory(path):
-    image = noise((1, 512, 64))
-    with io.create(path, (256, 512, 64), sync=False) as writer:
+def test_unfinished_layers_take_bounded_memory(path):
+    image = noise((1, 256, 64))
+    with io.create(path, (512, 256, 64), sync=False) as writer:
         tracemalloc.start()
-        for index in np.argsort(np.arange(256) % 32, kind="stable"):  # No layer is whole before the end.
+        for index in np.argsort(np.arange(512) % 32, kind="stable"):  # No layer is whole before the end.
             writer.write(index, image)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peak < 128 * image.nbytes
+    assert peak < 200 * image.nbytes
+
+
+def test_a_write_that_failed_can_be_repeated(path, monkeypatch):
+    volume = noise((40, 5, 6))
+    with io.create(path, volume.shape) as writer:
+        writer.write(0, -volume)
+        writer.write(0, volume[:31])
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "pwrite", Mock(side_effect=OSError(errno.ENOSPC, "")))
+            with pytest.raises(OSError, match="No space left"):
+                writer.write(31, volume[31:])
+        writer.write(31, volume[31:])
+    check_pyramid(path, volume, 2)
 
 
 def test_a_missing_chunk_is_not_read_as_zeros(path):

@@ -103,8 +103,7 @@ class FolderStore(Store):
 
     def _make_folder(self, name: str) -> None:
         with self._explained():
-            (folder := self._folder / name).mkdir()
-        self._unsynced.add(folder.parent)
+            (self._folder / name).mkdir()
 
     def _write_file(self, name: str, *pieces: tuple[int, bytes | memoryview]) -> None:
         """Each piece comes with its position."""
@@ -114,7 +113,7 @@ class FolderStore(Store):
                 positioned.write_at(file.fileno(), position, piece)
             if self._target.sync:
                 positioned.start_flush(file.fileno(), 0, 0)  # A size of 0 means all.
-                self._unsynced.update((path, path.parent))
+                self._unsynced.update(self._folder / each for each in (name, *Path(name).parents))
 
     def close(self, sync: bool) -> None:
         paths, self._unsynced = self._unsynced, set()

@@ -38,6 +38,11 @@ class Level:
         """The chunks at the far faces are stored whole too."""
         return math.prod(self.chunk_counts) * math.prod(self.chunk)
 
+    def layers(self, first: int, end: int) -> list[range]:
+        """The slices of each layer of chunks that holds any from `first` to `end`."""
+        depth = self.chunk[0]
+        return [range(self.shape[0])[start : start + depth] for start in range(first - first % depth, end, depth)]
+
     def halved(self) -> "Level":
         factors = (factor * min(size, 2) for factor, size in zip(self.factors, self.shape, strict=True))
         return Level(self.number + 1, tuple(-(-size // 2) for size in self.shape), tuple(factors))

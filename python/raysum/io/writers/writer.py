@@ -64,13 +64,11 @@ class Writer:
         dtype: The stored type.
         range: The values that 0 and the largest integer stand for, or None for floats.
         clipped: How many voxels `write` has had to clip. After `close`, it counts those of all ranks.
-        slab_thickness: `write` is fastest for slabs that start and end at multiples of this.
     """
 
     def __init__(self, target: Target, volume: VolumeMetadata, store: Store, ranks: "Ranks") -> None:
         self.path, self.shape, self._encoding = target.path, volume.shape, volume.encoding
         self.dtype, self.range, self.clipped = volume.encoding.dtype, volume.encoding.range, 0
-        self.slab_thickness = store.slab_thickness
         self._store, self._ranks, self._sync = store, ranks, target.sync
         self._written = np.zeros(self.shape[0], bool)
         self._moments = np.zeros((self.shape[0] if store.needs_statistics else 0, 4))
@@ -100,8 +98,8 @@ class Writer:
             raise ArgumentError(
                 "slices", f"has shape {array.shape} and starts at {first}, but must fit into {self.shape}."
             )
-        slab_bytes = self.dtype.itemsize * self.slab_thickness * self.shape[1] * self.shape[2]
-        step = max(_PIECE_BYTES // slab_bytes, 1) * self.slab_thickness
+        slab_bytes = self.dtype.itemsize * self._store.slab_thickness * self.shape[1] * self.shape[2]
+        step = max(_PIECE_BYTES // slab_bytes, 1) * self._store.slab_thickness
         cuts = sorted({0, *range(-first % step, len(array), step), len(array)})
         with self._idle:
             self._active_writes += 1
