@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "src/geometry/ray_axes.hpp"
-#include "src/geometry/vec3.hpp"
+#include "src/geometry/ray_spacing.hpp"
 #include "src/support/message.hpp"
 
 namespace raysum::detail {
@@ -27,14 +27,6 @@ constexpr int kRimViews = 8;
 constexpr int kProbesOnALine = 48;
 constexpr int kScatteredProbes = 768;
 
-// In voxels, from one row's rays to the next's, and likewise for the columns.
-struct Spacing {
-  double rows = 0;
-  double cols = 0;
-};
-
-Vec3 to_vector(const double (&xyz)[3]) { return {xyz[0], xyz[1], xyz[2]}; }
-
 // Whether the rays lie so close that they hit every voxel in the beam. This spares ordinary scans the probes.
 bool has_close_rays(const ParallelRays& view, const Geometry& /*geometry*/) {
   return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
@@ -48,20 +40,6 @@ bool has_close_rays(const ConeRays& view, const Geometry& geometry) {
   const double obliquity = geometry.views() < 2 * kRimViews ? std::numbers::sqrt2 : 1;
   const double pixel = std::max(length(to_vector(view.u)), geometry.planar ? 0 : length(to_vector(view.v)));
   return obliquity * pixel * depths_of_grid(view, geometry).high <= 2 * kFurthestMiss * view.row.depth_of(0);
-}
-
-// The spacing of the rays around pixel (row, col), where they pass `point`, along the axes on which `axes` is 1.
-template <class View>
-Spacing spacing_at(const View& view, double row, double col, Vec3 point, Vec3 axes = {1, 1, 1}) {
-  const auto nearest = [&](double i, double j) {
-    const Ray ray = ray_at(view, i, j);
-    const Vec3 origin = to_vector(ray.origin) - point;
-    const Vec3 ahead = unit(to_vector(ray.slope));
-    return origin - dot(origin, ahead) * ahead;
-  };
-  const auto counted = [&](Vec3 step) { return length({axes.x * step.x, axes.y * step.y, axes.z * step.z}); };
-  return {counted(nearest(row + 0.5, col) - nearest(row - 0.5, col)),
-          counted(nearest(row, col + 0.5) - nearest(row, col - 0.5))};
 }
 
 // Whether one of the four rays around the place where a voxel lands gives it a weight.
@@ -140,7 +118,6 @@ template <class View>
 Supersampling supersampling_of(const std::vector<View>& views, const Geometry& geometry) {
   if (std::ranges::all_of(views, [&](const View& view) { return has_close_rays(view, geometry); })) return 1;
   const auto& size = geometry.size;
-  const Vec3 middle{0.5 * (size[0] - 1), 0.5 * (size[1] - 1), 0.5 * (size[2] - 1)};
   // No voxel can be skipped along an axis on which the grid has only one.
   const Vec3 axes{size[0] > 1 ? 1. : 0., size[1] > 1 ? 1. : 0., size[2] > 1 ? 1. : 0.};
   Spacing widest;
@@ -148,7 +125,8 @@ Supersampling supersampling_of(const std::vector<View>& views, const Geometry& g
   std::vector<Perspective> perspectives;
   perspectives.reserve(views.size());
   for (const View& view : views) {
-    const Spacing spacing = spacing_at(view, 0.5 * (geometry.rows - 1), 0.5 * (geometry.cols - 1), middle, axes);
+    const Spacing spacing =
+        spacing_at(view, 0.5 * (geometry.rows - 1), 0.5 * (geometry.cols - 1), middle_of_grid(geometry), axes);
     widest = {std::max(widest.rows, spacing.rows), std::max(widest.cols, spacing.cols)};
     finest = std::min(finest, std::max(spacing.rows, spacing.cols));
     perspectives.push_back(perspective_of(view, geometry));

@@ -43,6 +43,8 @@ class LinearOperator {
   /// Whether the matrix has small negative entries beside its positive ones.
   [[nodiscard]] bool has_negative_entries() const { return geometry_->model() == Model::footprint; }
 
+  [[nodiscard]] const Geometry& geometry() const { return *geometry_; }
+
   /// The operator made of this one's rows for some views.
   [[nodiscard]] LinearOperator subset(Views views) const {
     if (views.count == geometry_->views()) return *this;  // keeps what was prepared

@@ -25,6 +25,11 @@ constexpr double kColumnSumShare = 0.3;
 constexpr double kWeightedColumnSumShare = 0.1;
 constexpr double kProjectionShare = 0.05;
 
+// Where the rays form a sheet thinner than a voxel, the largest eigenvalue of C A' W R A is up to 1.8. Column sums c
+// that are multiplied by (sum |c| / sum c)^2, but at most by this, kept it under 1.2 in trials. `tv` needs it under 4
+// / 3.
+constexpr double kMostLobeGain = 1.5;
+
 // `share` of (sum(w v^(1/2)) / sum(w v^(1/4)))^4. Zeros among the values v do not lower that, and a few very large ones
 // hardly raise it.
 Scalars share_of_typical(double share, const StepSums& sums) {
@@ -134,8 +139,20 @@ void Problem::raise_row_sums(const Output& sums) const {
     workspace.run(AtLeast{.over = sums}, share_of_typical(kRowSumShare, workspace.run(roots_of(sums))));
 }
 
+void Problem::drop_signs(const Output& sums) const {
+  if (a.has_negative_entries()) workspace.run(AtLeast{.over = sums, .a = sums}, {-1});
+}
+
 void Problem::raise_column_sums(const Output& sums) const {
-  if (a.has_negative_entries()) workspace.run(AtLeast{.over = sums}, least_column_sum(sums));
+  if (!a.has_negative_entries()) return;
+  const auto total = [&] { return workspace.run(Products{.over = sums.read_only(), .a = sums, .b = 1}).second; };
+  const Scalars with_signs = total();
+  drop_signs(sums);
+  Scalars gains = total();
+  for (std::size_t m = 0; m < gains.size(); ++m)
+    gains[m] = with_signs[m] > 0 ? std::min(std::pow(gains[m] / with_signs[m], 2), kMostLobeGain) : kMostLobeGain;
+  workspace.run(Combine{.over = sums, .a = sums}, gains);
+  workspace.run(AtLeast{.over = sums}, least_column_sum(sums));
 }
 
 }  // namespace raysum::detail

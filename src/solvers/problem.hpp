@@ -121,8 +121,14 @@ struct Problem {
   [[nodiscard]] Scalars least_column_sum(const Output& column_sums) const;
   [[nodiscard]] Scalars least_projection() const;
 
-  /// Raise the sums to their least divisor.
+  /// Takes the magnitudes of column sums: a voxel that only negative entries reach needs as short a step as any other.
+  void drop_signs(const Output& sums) const;
+
+  /// Raises the sums to their least divisor.
   void raise_row_sums(const Output& sums) const;
+
+  /// Likewise, and further where negative entries are a large part of A, so that no eigenvalue of C A' W R A lies far
+  /// above 1.
   void raise_column_sums(const Output& sums) const;
 };
 

@@ -5,6 +5,9 @@
 #include <numeric>
 #include <set>
 
+#include "src/geometry/ray_spacing.hpp"
+#include "src/geometry/slice_stack.hpp"
+
 namespace raysum::detail {
 namespace {
 
@@ -14,6 +17,16 @@ constexpr double kLeastRowSum = 1e-4;
 // With negative entries in A, the largest eigenvalue of C A' R A is not 1, but up to about 1.3 where all rays graze a
 // rim. Its product with the relaxation must stay under 2.
 constexpr double kMostRelaxationWithLobes = 1.5;
+
+// In voxels. In trials, subsets with their own column sums diverged in beams of up to 3.
+constexpr double kThinBeam = 5;
+
+// Whether most voxels that a view reaches lie on a rim of its beam, and other views pass through their middles.
+bool has_thin_beam(const Geometry& geometry) {
+  const double thinnest_side = std::ranges::min(geometry.size);
+  return thinnest_side > 1 && beam_thickness(geometry) < std::min(kThinBeam, thinnest_side) &&
+         !as_slice_stack(geometry, Operation::forward);
+}
 
 // Steps near the golden section of `count` that reach every subset, so that successive ones lie far apart.
 std::vector<Index> golden_order(Index count) {
@@ -37,8 +50,10 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
   const Index members = problem.data.weights.members();
   const std::set<Index> visited(order_.begin(), order_.end());
   const bool revisits = options.iterations > 1 || order_.size() > visited.size();
-  // With negative entries in A, additive steps diverge if each subset has its own column sums.
-  const bool takes_largest = rule == UpdateRule::additive && problem.a.has_negative_entries();
+  // With its own column sums, a subset gives a full step to voxels that it only grazes. Where those are many, or A has
+  // negative entries, additive steps then diverge.
+  const bool takes_largest = rule == UpdateRule::additive &&
+                             (problem.a.has_negative_entries() || (count > 1 && has_thin_beam(problem.a.geometry())));
   const bool each_keeps_its_own =
       !takes_largest &&
       (visited.size() == 1 ||
@@ -56,6 +71,7 @@ Subsets::Subsets(const Problem& problem, Index count, const SolverOptions& optio
       subset.gain = static_cast<double>(buffer.shape[1]) / static_cast<double>(views.count);
       const Output own = back_projection_.members(0, members);
       problem.column_sums(subset.a, subset.data.weights, subset.projections, own);
+      problem.drop_signs(own);
       if (all_.empty()) problem.workspace.run(Combine{.over = subset.column_sums, .a = 0});
       problem.workspace.run(AtLeast{.over = subset.column_sums, .a = own}, {subset.gain});
     } else if (keeps_column_sums_ || problem.a.has_negative_entries()) {

@@ -109,3 +109,26 @@ def test_solvers_converge_where_most_voxels_lie_on_a_rim(device, shape, scan, so
     x = solve(A, y)
     assert abs(x).max() < 2.5
     assert distance(A(x), y) < 0.1
+
+
+ON_THE_RIM = rs.parallel_beam(full_turn(10), (16, 48), 0.25).corrected(roll=0.01)
+
+
+@pytest.mark.parametrize(
+    ("shape", "scan", "row", "solver"),
+    [
+        ((8, 16, 16), NARROW, 0, partial(rs.tv, weight=0.01)),
+        ((4, 12, 12), NARROW, 2, partial(rs.tv, weight=0)),
+        ((3, 12, 12), ON_THE_RIM, 0, partial(rs.tv, weight=0)),
+        ((3, 12, 12), ON_THE_RIM, 0, rs.sirt),
+        ((3, 12, 12), ON_THE_RIM, 0, partial(rs.sart, iterations=100)),
+    ],
+)
+def test_solvers_converge_on_one_fine_row_of_one_view(device, shape, scan, row, solver):
+    A = rs.Projector(rs.Grid(shape), scan, device=device, model="footprint")
+    y = A(np.ones(shape, np.float32))
+    weights = np.zeros(scan.shape, np.float32)
+    weights[0, row] = 1
+    x = solver(A, y, data_weights=weights)
+    assert abs(x).max() < 2.5
+    assert distance(A(x)[0, row], y[0, row]) < 0.02
