@@ -52,7 +52,7 @@ class Encoding:
 def checked_dtype(dtype: Any) -> np.dtype[Any]:
     expected = "float32, float16, uint16 or uint8"
     try:
-        name = np.dtype(dtype).name
+        name: str = np.dtype(dtype).name
     except (TypeError, ValueError):
         raise (_arguments.refusal if isinstance(dtype, str) else _arguments.wrong_type)(
             "dtype", dtype, expected

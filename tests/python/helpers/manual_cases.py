@@ -91,8 +91,11 @@ def output(page):
     from command_support import load
 
     page.run(volume=X, grid=GRID, slabs=[(5, X[5:]), (0, X[:5])])
-    for name in ["tooth.tif", "large.h5"]:
+    page.run()
+    page.run()
+    for name in ["tooth.tif", "large.h5", "slices"]:
         np.testing.assert_array_equal(load(name), X)
+    np.testing.assert_allclose(page.values, np.clip(X, -0.1, 1.5), atol=1.6 / 65535)
 
 
 def off_axis():

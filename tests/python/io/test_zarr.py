@@ -97,6 +97,13 @@ def test_each_level_lies_where_the_volume_does(path, unit, name):
     assert (read_settings(path)["a"], "Setting:     a: [1]" in io.describe(path)) == ([1], True)
 
 
+def test_a_coarser_level_opens_with_its_own_size_and_the_values(path):
+    io.write_volume(path, volume := noise((4, 6, 8)), dtype="uint16", voxel_size=(3, 2, 1), length_unit="mm")
+    with io.open_volume(path / "1") as file:
+        assert (file.voxel_size, file.length_unit) == ((6, 4, 2), "mm")
+        np.testing.assert_allclose(file.images.read(), halved(volume), atol=np.ptp(volume) / 65535)
+
+
 def test_unfinished_layers_take_bounded_memory(path):
     image = noise((1, 256, 64))
     with io.create(path, (512, 256, 64), sync=False) as writer:
@@ -149,7 +156,8 @@ def test_images_of_other_programs(path, version):
     data = np.arange(210, dtype=np.int16).reshape(1, 1, 5, 6, 7)
     data[..., :2, :4, :4] = 0  # zarr leaves this chunk out.
     foreign_image(path, version, data, [1, 1, 3000, 2, 0.5])
-    for name, size in [(path, (3, 2, 0.5)), (path / "s0", None)]:
+    shutil.copytree(path / "s0", alone := path.with_name("alone"))
+    for name, size in [(path, (3, 2, 0.5)), (path / "s0", (3, 2, 0.5)), (alone, None)]:
         with io.open_volume(name) as file:
             np.testing.assert_array_equal(file.images.read(), data[0, 0], strict=True)
             assert (file.voxel_size, file.length_unit, file.settings) == (size, size and "um", None)

@@ -23,7 +23,7 @@ NEEDS = {
     "astra": "odl",
     "command-line": "tifffile",
     "geometry-gradients": "torch",
-    "output": "tifffile",
+    "output": "tensorstore",
     "python": "matplotlib",
     "solvers": "scipy",
 }

@@ -6,9 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..._arrays import Array, Indices
 from .. import _inputs, _settings, _units
-from .._images import BadFile, Images, is_length
+from .._images import BadFile, Images, Mapped, is_length
 from .._libraries import decoding, import_for_reading
 from .description import FileDescription, Format, Request
 
@@ -50,8 +52,9 @@ def open_array(folder: Path, *, is_complete: bool = False, cache_bytes: int = 0)
 
 class _Chunked(Images):
     def __init__(self, path: Path, folder: Path, is_ours: bool) -> None:
-        """`folder` is that of the array within `path`."""
+        """`folder` is that of the array, and `path` names it in messages."""
         array = open_array(folder)
+        self.stored_shape = array.shape  # with the axes of one element
         depth, height, _ = [1, 1, *array.chunk_layout.read_chunk.shape][-3:]
         super().__init__(path, array.shape, array.dtype.numpy_dtype, height)
         # Raysum stores every chunk. A program that compresses them may leave out those of zeros.
@@ -72,15 +75,13 @@ def _scales(owner: Any, count: int) -> list[Any]:
     return next((step["scale"] for step in steps if step["type"] == "scale"), [1] * count)
 
 
-def _apply_axes(path: Path, image: Any, shape: tuple[int, ...], description: FileDescription) -> None:
-    """Takes the voxel size from an entry of ``multiscales``. Versions before 0.4 have none."""
+def _apply_axes(path: Path, image: Any, level: Any, shape: tuple[int, ...], description: FileDescription) -> None:
+    """Takes the voxel size from an entry of ``multiscales`` and its dataset. Versions before 0.4 have none."""
     axes = image.get("axes", [])
     if not axes or not isinstance(axes[0], dict):
         return
     spatial = []
-    for axis, size, own, common in zip(
-        axes, shape, _scales(image["datasets"][0], len(axes)), _scales(image, len(axes)), strict=True
-    ):
+    for axis, size, own, common in zip(axes, shape, _scales(level, len(axes)), _scales(image, len(axes)), strict=True):
         if axis.get("type") == "space":
             spatial.append((own * common, axis.get("unit")))
         elif axis.get("type") == "channel" and size > 1:
@@ -91,17 +92,36 @@ def _apply_axes(path: Path, image: Any, shape: tuple[int, ...], description: Fil
         description.spacing, description.length_unit = (z[0] if z else None, y, x), unit
 
 
+def _multiscales(folder: Path) -> Any:
+    attributes = _attributes(folder)
+    return attributes.get("ome", attributes).get("multiscales") or []
+
+
+def _calibrated(images: Images, attributes: Any) -> Images:
+    """Applies the CF conventions' calibration of integers."""
+    if images.dtype.kind not in "iu" or "scale_factor" not in attributes:
+        return images
+    offset, step = float(attributes.get("add_offset", 0)), float(attributes["scale_factor"])
+    return Mapped(images, lambda integers: offset + step * integers, np.dtype(np.float32))
+
+
 def read(path: Path, request: Request) -> FileDescription:
+    """`path` is an image, one of its levels, or an array by itself."""
     _inputs.add(path)
     with decoding(path, "Zarr"):
         if _is_array(path):
-            return FileDescription("Zarr array", _Chunked(path, path, is_ours=False))
-        attributes = _attributes(path)
-        if not (images := attributes.get("ome", attributes).get("multiscales")):
+            group, name = path.resolve().parent, path.resolve().name
+        elif _multiscales(path):
+            group, name = path, _multiscales(path)[0]["datasets"][0]["path"]
+        else:
             raise BadFile(f"{path} is a Zarr group without an OME image. Name the folder of an image or array in it.")
-        finest = path / images[0]["datasets"][0]["path"]
-        description = FileDescription("OME-Zarr", _Chunked(path, finest, _settings.ATTRIBUTE in attributes))
-        _apply_axes(path, images[0], open_array(finest).shape, description)
+        stored = _Chunked(path, group / name, is_ours=_settings.ATTRIBUTE in _attributes(group))
+        description = FileDescription("Zarr array", _calibrated(stored, _attributes(group / name)))
+        for image in _multiscales(group):
+            for level in image["datasets"]:
+                if level["path"] == name:
+                    description.format = "OME-Zarr"
+                    _apply_axes(path, image, level, stored.stored_shape, description)
     return description
 
 

@@ -113,7 +113,7 @@ class FolderStore(Store):
                 positioned.write_at(file.fileno(), position, piece)
             if self._target.sync:
                 positioned.start_flush(file.fileno(), 0, 0)  # A size of 0 means all.
-                self._unsynced.update(self._folder / each for each in (name, *Path(name).parents))
+                self._unsynced.update([path, *(self._folder / parent for parent in Path(name).parents)])
 
     def close(self, sync: bool) -> None:
         paths, self._unsynced = self._unsynced, set()
