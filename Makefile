@@ -174,4 +174,4 @@ $(filter-out gpu-memcheck-contract,$(SANITIZER_JOBS)): gpu-%: gpu-build
 
 gpu-memcheck-contract: gpu-build
 	@$(call timed,$(SANITIZE) --report-api-errors no \
-	  $(GPU_BUILD)/tests/runtime/raysum_runtime_gpu_tests --gtest_brief=1 --gtest_filter='Contract.*')
+	  $(GPU_BUILD)/tests/runtime/raysum_runtime_gpu_tests --gtest_brief=1 --gtest_filter='Contract.*:*Preparing*')

@@ -18,8 +18,8 @@ list(TRANSFORM sources PREPEND ${package}/)
 add_custom_target(raysum_python_files DEPENDS ${sources})
 
 pybind11_add_module(raysum_python MODULE NO_EXTRAS
-  glue/geometry.cpp glue/gradients.cpp glue/linear_map.cpp glue/module.cpp glue/ranks.cpp glue/solvers.cpp
-  glue/xla_handler.cpp)
+  glue/device_memory.cpp glue/geometry.cpp glue/gradients.cpp glue/linear_map.cpp glue/module.cpp glue/prepare.cpp
+  glue/ranks.cpp glue/solvers.cpp glue/xla_handler.cpp)
 add_dependencies(raysum_python raysum_python_files)
 target_compile_definitions(raysum_python PRIVATE RAYSUM_VERSION="${PROJECT_VERSION}")
 target_compile_options(raysum_python PRIVATE $<$<CONFIG:Release>:-O1>)  # it only converts arguments

@@ -1,7 +1,6 @@
 #include "cuda/backend/executor.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
 #include <utility>
 
@@ -15,22 +14,12 @@
 namespace raysum::detail::gpu {
 namespace {
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
-  return value != nullptr ? value : "";
-}
-
 Convolution chosen_convolution(Api& api, const RowLayout& layout) {
   const std::string_view name = environment("RAYSUM_FILTER");
   if (name.empty() && layout.length <= kMaxShortRow) return Convolution::fused;
   if (name.empty() || name == "cufft") return api.fft() != nullptr ? Convolution::fourier : Convolution::direct;
   if (name != "direct") refuse("RAYSUM_FILTER is \"", name, "\", but must be cufft, direct or empty.");
   return Convolution::direct;
-}
-
-StreamGroup make_streams(Gpu& gpu, cudaStream_t captured = nullptr) {
-  const DeviceGuard guard = gpu.enter();
-  return {gpu.api(), gpu.transforms(), environment("RAYSUM_SYNC_LAUNCHES") == "1", captured};
 }
 
 }  // namespace

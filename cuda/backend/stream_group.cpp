@@ -1,15 +1,17 @@
 #include "cuda/backend/stream_group.hpp"
 
+#include <cstdlib>
+
 #include "src/support/message.hpp"
 
 namespace raysum::detail::gpu {
 
-StreamGroup::StreamGroup(Api& api, Transforms& transforms, bool synchronize_launches, cudaStream_t captured)
+StreamGroup::StreamGroup(Api& api, Transforms& transforms, bool synchronize_launches, cudaStream_t borrowed)
     : api_(api),
       transforms_(transforms),
-      synchronize_launches_(synchronize_launches && captured == nullptr),
-      is_borrowed_(captured != nullptr) {
-  if (is_borrowed_) streams_[0] = OwnedStream(captured, {nullptr});
+      synchronize_launches_(synchronize_launches),
+      is_borrowed_(borrowed != nullptr) {
+  if (is_borrowed_) streams_[0] = OwnedStream(borrowed, {nullptr});
   grow(1);
 }
 
@@ -87,6 +89,18 @@ Status StreamGroup::launch_on(cudaStream_t stream, const KernelInfo& kernel, Lau
   Status status{api_.launch(kernel, shape, arguments, stream), "launch the kernel ", kernel.name};
   if (synchronize_launches_) status.keep_first({api_.synchronize_stream(stream), "run the kernel ", kernel.name});
   return status;
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+  return value != nullptr ? value : "";
+}
+
+StreamGroup make_streams(Gpu& gpu, cudaStream_t borrowed) {
+  const DeviceGuard guard = gpu.enter();
+  const bool synchronize_launches = environment("RAYSUM_SYNC_LAUNCHES") == "1" &&
+                                    (borrowed == nullptr || !is_capturing(gpu.api(), "stream", borrowed));
+  return {gpu.api(), gpu.transforms(), synchronize_launches, borrowed};
 }
 
 bool is_capturing(Api& api, const char* name, cudaStream_t stream) {

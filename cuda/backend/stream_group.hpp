@@ -3,7 +3,9 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <string_view>
 
+#include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/owners.hpp"
 #include "cuda/runtime/transforms.hpp"
 #include "cuda/support/plan.hpp"
@@ -18,8 +20,8 @@ namespace raysum::detail::gpu {
 /// `hub` and `synchronize` may be called at any time; the rest by one thread at a time.
 class StreamGroup final : public Dispatcher {
  public:
-  /// With a stream that is being `captured`, that is the only one, and it is neither waited for nor destroyed.
-  StreamGroup(Api& api, Transforms& transforms, bool synchronize_launches, cudaStream_t captured);
+  /// A `borrowed` stream is the only one, and it is neither waited for nor destroyed.
+  StreamGroup(Api& api, Transforms& transforms, bool synchronize_launches, cudaStream_t borrowed);
   ~StreamGroup() override { close(); }
 
   [[nodiscard]] cudaStream_t hub() const { return streams_[0].get(); }
@@ -60,6 +62,11 @@ class StreamGroup final : public Dispatcher {
   std::atomic<int> stream_count_ = 0;
   std::array<Event, kMaxEvents + 1> events_;
 };
+
+/// The value of an environment variable, or "".
+std::string_view environment(const char* name);
+
+StreamGroup make_streams(Gpu& gpu, cudaStream_t borrowed = nullptr);
 
 [[nodiscard]] bool is_capturing(Api& api, const char* name, cudaStream_t stream);
 

@@ -7,6 +7,7 @@
 #include "cuda/families/families.hpp"
 #include "cuda/filter/kernels.hpp"
 #include "cuda/gradient/kernels.hpp"
+#include "cuda/prepare/kernels.hpp"
 #include "cuda/steps/kernels.hpp"
 #include "cuda/support/table.hpp"
 
@@ -19,6 +20,7 @@ std::vector<KernelInfo> all_kernels(const DeviceLimits& device) {
                  {load_rows_kernel(), scale_spectra_kernel(), convolve_rows_kernel(), store_rows_kernel()});
   for (const int length : kShortRowLengths) kernels.push_back(short_rows_kernel(length));
   kernels.insert(kernels.end(), {band_sum_kernel<ParallelRays>(), band_sum_kernel<ConeRays>(), view_total_kernel()});
+  std::ranges::copy(all_pass_kernels(), std::back_inserter(kernels));
   for (const Family* const family : kFamilies) std::ranges::copy(family->kernels(device), std::back_inserter(kernels));
   return kernels;
 }

@@ -6,6 +6,7 @@
 #include "raysum/error.hpp"
 #include "raysum/fbp.hpp"
 #include "raysum/grid.hpp"
+#include "raysum/prepare.hpp"
 #include "raysum/projector.hpp"
 #include "raysum/scan.hpp"
 #include "raysum/solvers.hpp"

@@ -18,6 +18,8 @@ void bind_linear_maps(pybind11::module_& module);
 void bind_gradients(pybind11::module_& module);
 void bind_solvers(pybind11::module_& module);
 void bind_ranks(pybind11::module_& module);
+void bind_device_memory(pybind11::module_& module);
+void bind_preparing(pybind11::module_& module);
 
 inline Stream to_stream(std::uintptr_t handle) { return reinterpret_cast<Stream>(handle); }
 

@@ -12,6 +12,8 @@ constexpr std::int32_t kCuda = 2;
 constexpr std::int32_t kCudaHost = 3;
 constexpr std::int32_t kCudaManaged = 13;
 
+constexpr std::uint8_t kInt = 0;
+constexpr std::uint8_t kUnsigned = 1;
 constexpr std::uint8_t kFloat = 2;
 constexpr std::uint8_t kComplex = 5;
 

@@ -51,7 +51,8 @@ void bind_arrays(py::module_& module) {
   py::class_<Borrowed>(module, "Borrowed")
       .def_property_readonly("shape", [](const Borrowed& array) { return array.unchecked.shape(); })
       .def_property_readonly("is_aligned", &Borrowed::is_aligned)
-      .def_readonly("is_float32", &Borrowed::is_float32)
+      .def_property_readonly("is_float32", &Borrowed::is_float32)
+      .def_property_readonly("has_known_type", [](const Borrowed& array) { return array.type.has_value(); })
       .def_readonly("is_complex", &Borrowed::is_complex)
       .def_readonly("is_read_only", &Borrowed::is_read_only)
       .def_readonly("is_copy", &Borrowed::is_copy);
@@ -178,4 +179,6 @@ PYBIND11_MODULE(_core, module) {
   bind_gradients(module);
   bind_solvers(module);
   bind_ranks(module);
+  bind_device_memory(module);
+  bind_preparing(module);
 }

@@ -1,6 +1,7 @@
 // Stands in for cuda/ in a build without a CUDA compiler.
 #include "raysum/error.hpp"
 #include "src/backend/backend.hpp"
+#include "src/backend/pass_queue.hpp"
 
 namespace raysum {
 namespace {
@@ -19,6 +20,11 @@ void release_cached_memory() {}
 namespace detail {
 
 std::unique_ptr<Backend> make_cuda_backend(const ProjectorOptions& /*options*/, int /*device*/) { unavailable(); }
+
+std::unique_ptr<PassQueue> make_cuda_pass_queue(const PrepareOptions& /*options*/, int /*device*/,
+                                                const Stream* /*stream*/) {
+  unavailable();
+}
 
 int current_cuda_device() { unavailable(); }
 

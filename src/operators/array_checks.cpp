@@ -71,17 +71,15 @@ std::string layout_text(const NamedArray& array) {
               shape_text(Shape(array.strides.begin(), array.strides.end())));
 }
 
-std::uintptr_t address(const float* data) { return reinterpret_cast<std::uintptr_t>(data); }
+Index address(const void* data) { return static_cast<Index>(reinterpret_cast<std::uintptr_t>(data)); }
 
 }  // namespace
 
 void check_memory(const NamedArray& array) {
   if (array.data == nullptr)
     refuse_argument(array.name, "is a null pointer, but must point to the array's first element.");
-  if (address(array.data) % alignof(float) != 0) {
-    refuse_argument(array.name, "starts at ", static_cast<const void*>(array.data),
-                    ", but must be aligned to 4 bytes.");
-  }
+  if (address(array.data) % array.element_bytes != 0)
+    refuse_argument(array.name, "starts at ", array.data, ", but must be aligned to ", array.element_bytes, " bytes.");
   Index elements = 1;
   Index extent = 0;
   for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
@@ -114,13 +112,17 @@ void check_writable(const NamedArray& output) {
 }
 
 void check_disjoint(const NamedArray& input, const NamedArray& output) {
-  const auto element = [](const float* data) { return static_cast<Index>(address(data) / sizeof(float)); };
-  OffsetSum difference(element(input.data) - element(output.data));
+  // Offsets count the smaller of the two kinds of element.
+  const Index unit = std::min(input.element_bytes, output.element_bytes);
+  const Index input_units = input.element_bytes / unit;
+  const Index output_units = output.element_bytes / unit;
+  OffsetSum difference((address(input.data) - address(output.data)) / unit);
+  difference.add(1, 1 - output_units, input_units - 1);
   for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-    difference.add(input.strides[axis], 0, input.shape[axis] - 1);
+    difference.add(input.strides[axis] * input_units, 0, input.shape[axis] - 1);
   }
   for (std::size_t axis = 0; axis < output.shape.size(); ++axis) {
-    difference.add(output.strides[axis], 1 - output.shape[axis], 0);
+    difference.add(output.strides[axis] * output_units, 1 - output.shape[axis], 0);
   }
   if (difference.can_vanish()) {
     refuse("The output, ", output.name, ", overlaps the input, ", input.name, ", but needs memory of its own.");

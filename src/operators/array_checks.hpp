@@ -11,9 +11,10 @@ namespace raysum::detail {
 /// The memory of an array of any rank, with no axis of length 0, and its name in messages. Holds no copies.
 struct NamedArray {
   const char* name;
-  const float* data;
+  const void* data;
   std::span<const Index> shape;
   std::span<const Index> strides;
+  Index element_bytes = sizeof(float);
 };
 
 template <class T>

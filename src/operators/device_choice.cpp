@@ -11,7 +11,7 @@ bool DeviceChoice::add(const char* name, Device stated, const Input& array) {
   const std::vector<Device>& listed = options_.devices;
   const Device work = options_.device;
   if ((listed.empty() ? work : listed.front()) == Device::cpu()) {
-    refuse_argument(name, "is on a CUDA device, but this projector's device is the CPU. ",
+    refuse_argument(name, "is on a CUDA device, but this ", owner_, "'s device is the CPU. ",
                     "Copy the array to the host, or leave the device automatic.");
   }
   const int gpu = cuda_device_of(name, array);
@@ -19,7 +19,7 @@ bool DeviceChoice::add(const char* name, Device stated, const Input& array) {
     refuse_argument(name, "is said to be on cuda:", stated.index(), ", but its memory is on cuda:", gpu, ".");
   }
   if (work.index() >= 0 && work.index() != gpu) {
-    refuse_argument(name, "is on cuda:", gpu, ", but this projector's device is cuda:", work.index(), ".");
+    refuse_argument(name, "is on cuda:", gpu, ", but this ", owner_, "'s device is cuda:", work.index(), ".");
   }
   if (!listed.empty() && std::ranges::count(listed, Device::cuda(gpu)) == 0) {
     refuse_argument(name, "is on cuda:", gpu, ", but that is none of this projector's devices.");

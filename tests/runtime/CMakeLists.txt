@@ -3,7 +3,7 @@ set(own_runtime process_runtime)
 set(backend_objects $<FILTER:$<TARGET_OBJECTS:raysum_cuda_backend>,EXCLUDE,${own_runtime}>)
 set_source_files_properties(problem.cpp timeline.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_library(raysum_contract_tests OBJECT contract_test.cpp problem.cpp)
+add_library(raysum_contract_tests OBJECT contract_test.cpp prepare_test.cpp problem.cpp)
 target_link_libraries(raysum_contract_tests PUBLIC raysum_oracle CUDA::cudart_static GTest::gtest)
 
 # Without a GPU

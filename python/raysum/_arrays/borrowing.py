@@ -1,7 +1,7 @@
 """The core borrows arrays for one call. This module checks and converts them, and makes the array for the result."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from .. import _arguments, _core
 from .._errors import ArgumentError, ArgumentTypeError, option
 from . import dlpack, eager, libraries
+from .device_array import DeviceArray
+from .device_names import parse_device
 from .scratch import as_float32
 
 
@@ -19,7 +21,7 @@ def _uses_dlpack(array: Any) -> bool:
 
 def _is_on_device(name: str, array: Any) -> bool:
     if not _uses_dlpack(array):
-        return False
+        return isinstance(array, DeviceArray)
     if libraries.is_transformed(array):
         raise ArgumentError(
             name,
@@ -50,7 +52,11 @@ def _wrong_dtype(name: str, array: Any, expected: str) -> ArgumentTypeError:
     return ArgumentTypeError(name, f"has {got}, but must hold {expected}.")
 
 
-def _borrow_host_input(name: str, array: Any, scratch: str | None) -> _core.Borrowed:
+def _is_readable(borrowed: _core.Borrowed, any_type: bool) -> bool:
+    return borrowed.has_known_type if any_type else borrowed.is_float32
+
+
+def _borrow_host_input(name: str, array: Any, scratch: str | None, any_type: bool) -> _core.Borrowed:
     _arguments.unmasked(name, array)
     try:
         values = np.asarray(array)
@@ -62,31 +68,40 @@ def _borrow_host_input(name: str, array: Any, scratch: str | None) -> _core.Borr
         if values is not array and values.ndim == 0:
             raise ArgumentTypeError(name, f"has type {type(array).__name__}, but must be a NumPy or DLPack array.")
         raise _wrong_dtype(name, values, "real numbers")
-    if values.dtype != np.float32 or not values.flags.aligned:
-        values = as_float32(name, values, scratch)
-    return _core.borrow_buffer(values)
+    if values.flags.aligned and values.dtype.isnative and _is_readable(lent := _core.borrow_buffer(values), any_type):
+        return lent
+    return _core.borrow_buffer(as_float32(name, values, scratch))
 
 
-def _borrow_input(name: str, array: Any, stream: int, scratch: str | None = None) -> _core.Borrowed:
-    """Borrows the array itself if it is aligned float32, and else a converted copy."""
+def borrow_input(
+    name: str, array: Any, stream: int, scratch: str | None = None, *, any_type: bool = False
+) -> _core.Borrowed:
+    """Borrows the array itself if it is aligned float32, and else a converted copy.
+
+    With `any_type`, that also holds for the other types that the preparing steps read.
+    """
+    if isinstance(array, DeviceArray):
+        return array.borrowed()
     if not _uses_dlpack(array):
-        return _borrow_host_input(name, array, scratch)
+        return _borrow_host_input(name, array, scratch, any_type)
     if libraries.is_array_of("torch", "Tensor", array) and not libraries.namespace(array).is_grad_enabled():
         array = array.detach()
     borrowed = _borrow_dlpack(name, array, stream)
     if borrowed.is_complex:
         raise _wrong_dtype(name, array, "real numbers")
-    if not borrowed.is_float32 and (module := libraries.namespace(array)) is not None:
+    if not _is_readable(borrowed, any_type) and (module := libraries.namespace(array)) is not None:
         placement = {"device": array.device} if libraries.library(array) == "torch" else {}
         borrowed = _borrow_dlpack(name, module.asarray(array, dtype=module.float32, **placement), stream)
-    if borrowed.is_float32 and borrowed.is_aligned:
+    if _is_readable(borrowed, any_type) and borrowed.is_aligned:
         return borrowed
     if _is_on_device(name, array):
         raise _wrong_dtype(name, array, "float32 aligned to 4 bytes: Raysum cannot convert this kind of device array")
-    return _borrow_host_input(name, np.from_dlpack(array), scratch)
+    return _borrow_host_input(name, np.from_dlpack(array), scratch, any_type)
 
 
 def _borrow_output(out: Any, stream: int) -> _core.Borrowed:
+    if isinstance(out, DeviceArray):
+        return out.borrowed()
     if _uses_dlpack(out):
         borrowed = _borrow_dlpack("out", out, stream)
         aligned = borrowed.is_aligned
@@ -115,6 +130,8 @@ def _new_result(name: str, like: Any, shape: tuple[int, ...]) -> Any:
             return np.empty(shape, np.float32)
         except ValueError as error:
             raise MemoryError(f"A result of shape {shape} is larger than any array can be.") from error
+    if isinstance(like, DeviceArray):
+        return DeviceArray(shape, like.device)
     if libraries.namespace(like) is None:
         raise ArgumentTypeError(
             name, f"is a device array of a kind that Raysum cannot make ({type(like).__name__}). Pass {option('out')}."
@@ -122,11 +139,21 @@ def _new_result(name: str, like: Any, shape: tuple[int, ...]) -> Any:
     return libraries.empty_on_device(like, shape)
 
 
+def _check_writable(out: Any, target: _core.Borrowed) -> None:
+    if out is not None and (target.is_read_only or libraries.is_immutable(out)):
+        raise ArgumentError("out", "is read-only, but must be writable. Leave it out to get a new array.")
+
+
+def _like(name: str, like: Any, result: Any) -> Any:
+    """What `_new_result` has made, as an array of the library of `like`."""
+    return libraries.from_numpy(like, result) if _uses_dlpack(like) and not _is_on_device(name, like) else result
+
+
 def read(operation: Callable[..., Any], inputs: dict[str, Any]) -> Any:
     """Returns ``operation(*inputs, stream)``. The operation must be done with the inputs when it returns."""
     on_device = [array for name, array in inputs.items() if _is_on_device(name, array)]
     with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
-        return operation(*(_borrow_input(name, array, current or 0) for name, array in inputs.items()), current or 0)
+        return operation(*(borrow_input(name, array, current or 0) for name, array in inputs.items()), current or 0)
 
 
 @eager.untraced
@@ -149,7 +176,7 @@ def call(
         on_device = [array for name, array in (*arrays.items(), ("out", out)) if _is_on_device(name, array)]
         with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
             stream = current or 0
-            borrowed = [_borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
+            borrowed = [borrow_input(name, array, stream, scratch) for name, array in arrays.items()]
             name, like = next(iter(arrays.items()), ("", None))
             needed = (*borrowed[0].shape[: -len(shape)], *shape) if borrowed else shape
             pairs = zip(borrowed, inputs.values(), strict=True)
@@ -159,25 +186,64 @@ def call(
                 # The core will refuse an input of the wrong shape, so its leading axes must not size an allocation.
                 result = _new_result(name, like, needed) if inputs_fit else np.empty((0, *shape), np.float32)
             target = _borrow_output(result, stream)
-            if out is not None and (target.is_read_only or libraries.is_immutable(out)):
-                raise ArgumentError("out", "is read-only, but must be writable. Leave it out to get a new array.")
+            _check_writable(out, target)
             if borrowed and inputs_fit and tuple(target.shape) != needed:
                 raise ArgumentError("out", f"has shape {tuple(target.shape)}, but the result has {needed}.")
             operation(*borrowed, target, stream)
             if out is not None:
                 libraries.mark_written(out)
-            # The call returns without waiting only if all device arrays belong to one library whose stream it ran on.
-            # That stream then orders both the use of the result and the reuse of the memory.
-            if on_device and (current is None or len(set(map(libraries.library, on_device))) > 1):
-                projector.synchronize()
-            elif on_device:
+            if libraries.follow_a_stream(on_device):
                 libraries.keep_for_stream(on_device, stream)
-        if out is None and _uses_dlpack(like) and not _is_on_device(name, like):
-            return libraries.from_numpy(like, result)
-        return result
+            elif on_device:
+                projector.synchronize()
+        return _like(name, like, result) if out is None else out
     except BaseException:
         end_job_if_shared(projector)
         raise
+
+
+@eager.untraced
+def step(
+    operation: Callable[[_core.Borrowed, _core.Borrowed, _core.PrepareOptions], object],
+    name: str,
+    array: Any,
+    *,
+    out: Any = None,
+    shape_of: Callable[[list[int]], Sequence[int]] = tuple,
+    device: Any = None,
+    threads: int | None = None,
+    memory_limit: float | None = None,
+) -> Any:
+    """Runs a preparing step as ``operation(array, out, options)``, and returns `out`.
+
+    Without `out`, the result is an array like `array`, whose shape `shape_of` derives from the input's.
+    """
+    limits = (
+        0 if threads is None else _arguments.count("threads", threads),
+        0 if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit),
+    )
+    place = parse_device("device", "auto" if device is None else device)
+    on_device = [each for label, each in ((name, array), ("out", out)) if _is_on_device(label, each)]
+    with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
+        stream = current or 0
+        borrowed = borrow_input(name, array, stream, any_type=True)
+        result = _new_result(name, array, tuple(shape_of(borrowed.shape))) if out is None else out
+        target = _borrow_output(result, stream)
+        _check_writable(out, target)
+        is_ordered = libraries.follow_a_stream(on_device)
+        operation(borrowed, target, _core.PrepareOptions(place, *limits, stream, not is_ordered))
+        if out is not None:
+            libraries.mark_written(out)
+        if is_ordered:
+            libraries.keep_for_stream(on_device, stream)
+    return _like(name, array, result) if out is None else out
+
+
+def on_host(name: str, array: Any) -> Any:
+    """A device array as a new NumPy array of float32. Anything else comes back as it is."""
+    if not _is_on_device(name, array):
+        return array
+    return step(lambda *lent: _core.convert(*lent, None, None), name, array, out=np.empty(array.shape, np.float32))
 
 
 @eager.untraced

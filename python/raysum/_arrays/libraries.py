@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import lifetimes
+from .device_array import DeviceArray
 
 
 def namespace(array: Any) -> Any:
@@ -56,10 +57,13 @@ def is_transformed(array: Any) -> bool:
 def current_stream(array: Any) -> Iterator[int | None]:
     """Makes a CUDA array's device current in its library, and gives the handle of that library's current stream.
 
-    PyTorch and CuPy have such a stream, and also free memory in its order. For any other library it gives None.
+    PyTorch and CuPy have such a stream, and also free memory in its order. A `DeviceArray` has one of its own. For
+    any other library it gives None.
     """
     name, module = library(array), namespace(array)
-    if name == "torch":
+    if isinstance(array, DeviceArray):
+        yield array.stream
+    elif name == "torch":
         with module.cuda.device(array.device):
             yield module.cuda.current_stream().cuda_stream
     elif name == "cupy":
@@ -67,6 +71,15 @@ def current_stream(array: Any) -> Iterator[int | None]:
             yield module.cuda.get_current_stream().ptr
     else:
         yield None
+
+
+def follow_a_stream(arrays: list[Any]) -> bool:
+    """Whether a call on these device arrays may return without waiting.
+
+    They must all belong to one library whose stream the call runs on. That stream then orders both the use of the
+    result and the reuse of the memory.
+    """
+    return set(map(library, arrays)) in ({"torch"}, {"cupy"})
 
 
 def keep_for_stream(arrays: list[Any], stream: int) -> None:

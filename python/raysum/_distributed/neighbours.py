@@ -4,7 +4,8 @@ import os
 import socket
 from typing import Any, NamedTuple
 
-from .._operator.devices import device_name, gpus
+from .._arrays.device_names import device_name
+from .._operator.devices import gpus
 from .ranks import Ranks
 
 #: The share of a GPU's memory that all ranks on it take together. Each has a CUDA context as well.

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments, _core, _pickling
 from .._arrays import borrowing, eager, lifetimes
+from .._arrays.device_names import device_name
 from .._errors import ArgumentError
 from .._frameworks import dispatch
 from .._frameworks.handles import ProjectorHandle
@@ -16,7 +17,7 @@ from .._linear_maps.maps import MapCache
 from .._linear_maps.options import INTERPOLATING, JOSEPH
 from . import matrices
 from .base import Operator
-from .devices import device_name, parse_devices
+from .devices import parse_devices
 
 
 def _checked_supersampling(value: Any, scan: Scan) -> int | tuple[int, int] | None:

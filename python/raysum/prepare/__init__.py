@@ -1,14 +1,26 @@
-"""The steps between a detector's counts and a reconstruction. They work on NumPy arrays."""
+"""The steps between a detector's counts and a reconstruction. They take arrays of any library."""
 
 from .. import _pickling
 from ._axis import find_axis
 from ._binning import binned
 from ._correction import line_integrals
 from ._hardening import fit_hardening
+from ._polynomial import linearize
 from ._preview import Preview
 from ._rings import remove_rings
 from ._sweep import axis_sweep
+from ._zingers import remove_zingers
 
-__all__ = ["Preview", "axis_sweep", "binned", "find_axis", "fit_hardening", "line_integrals", "remove_rings"]
+__all__ = [
+    "Preview",
+    "axis_sweep",
+    "binned",
+    "find_axis",
+    "fit_hardening",
+    "line_integrals",
+    "linearize",
+    "remove_rings",
+    "remove_zingers",
+]
 
 _pickling.publish(globals())

@@ -1,76 +1,22 @@
 """From counts to line integrals."""
 
+import functools
+import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, Floats, Mask
-from .._errors import ArgumentError
+from .. import _arguments, _core
+from .._arrays import Array, Floats, borrowing
+from .._arrays.device_array import DeviceArray
 from . import _frames
-from ._checks import output_array, real_array
-
-#: The transmission of a shadow with no counts, where the flat does not tell the size of one count.
-_DARKEST = 1e-6
-#: A flat below this is taken to be normalised, and not to hold counts.
-_FEWEST_COUNTS = 16
-#: A pixel is hot if it shows this many times the open beam.
-_HOT = 4
-#: A pixel is dead if its open beam is under this share of that on both its sides.
-_DEAD = 0.02
-#: The widest run of broken pixels that is filled in. Wider ones are shadows, unless the flat shows them.
-_WIDEST_RUN = 4
-#: This many pixels are corrected at a time. They fit the last cache, and threads seldom meet at the interpreter's lock.
-_PIECE_PIXELS = 1 << 20
-
-
-def _mean_frame(name: str, frames: object) -> Floats:
-    """The mean of a stack. From three frames on, each pixel's extremes are left out: a zinger would leave a ring."""
-    array = real_array(name, frames)
-    if array.ndim > 3 or array.size == 0:
-        raise ArgumentError(
-            name, f"has shape {array.shape}, but must be (frames, rows, cols), (rows, cols) or (cols,)."
-        )
-    if array.ndim < 3:
-        return np.array(array, np.float32)
-    total, count = array.sum(axis=0, dtype=np.float64), len(array)
-    if count >= 3:
-        total, count = total - array.max(axis=0) - array.min(axis=0), count - 2
-    return np.asarray(total / count, np.float32)
-
-
-def _dead_pixels(beam: Floats) -> Mask:
-    """Which pixels barely answer to the open beam. Only their own row is consulted."""
-    dead = ~((beam > 0) & (beam < np.inf))
-    if beam.ndim:
-        padded = np.pad(np.where(dead, 0, beam), [(0, 0)] * (beam.ndim - 1) + [(2, 2)], "reflect")
-        left, right = np.maximum(padded[..., :-4], padded[..., 1:-3]), np.maximum(padded[..., 3:-1], padded[..., 4:])
-        dead |= beam < _DEAD * np.minimum(left, right)
-    return np.asarray(dead)
-
-
-def _fill_in(lines: Floats, broken: Mask) -> None:
-    """Interpolates short runs of broken pixels, and any with a NaN, between the sound ones at their ends."""
-    cols = lines.shape[1]
-    row, col = np.divmod(np.flatnonzero(broken), cols)
-    # The broken pixels come in runs along a row. `run` holds the number of each pixel's run.
-    starts = np.flatnonzero((np.diff(col, prepend=-2) != 1) | (np.diff(row, prepend=-1) != 0))
-    lengths = np.diff(starts, append=len(col))
-    run = np.repeat(np.arange(len(starts)), lengths)
-    values, first = lines[row, col], col[starts]
-    chosen = (lengths[run] <= _WIDEST_RUN) | np.isnan(values)
-    row, col, run, values = row[chosen], col[chosen], run[chosen], values[chosen]
-    before = first[run] - 1
-    after = before + lengths[run] + 1
-    # A run at the end of a row takes the value on its other side.
-    left = lines[row, np.where(before >= 0, before, after % cols)]
-    right = lines[row, np.where(after < cols, after, before)]
-    filled = left + (right - left) * ((col - before) / (after - before))
-    lines[row, col] = np.where(lengths[run] < cols, filled, np.nan_to_num(values))
+from ._checks import real_array
 
 
 def _without_odd_frames(flats: Any, darks: Any) -> tuple[Any, Any]:
-    """The flats and darks without their odd frames. Darks are judged against the beam, so only beside flats."""
+    """The flats and darks on the host, without their odd frames. Darks can be judged only beside flats."""
+    flats, darks = borrowing.on_host("flats", flats), borrowing.on_host("darks", darks)
     if flats is None:
         return flats, darks
     flats, dark = real_array("flats", flats), real_array("darks", 0 if darks is None else darks)
@@ -91,94 +37,97 @@ def _without_odd_frames(flats: Any, darks: Any) -> tuple[Any, Any]:
     )
 
 
+def _lent(name: str, array: Any, *, any_type: bool = False) -> _core.Borrowed | None:
+    """For a host array or a `DeviceArray`, neither of which needs a stream."""
+    return None if array is None else borrowing.borrow_input(name, array, 0, any_type=any_type)
+
+
+def _dark_and_beam(flats: ArrayLike | None, darks: ArrayLike | None, threads: int | None) -> Floats:
+    """Two frames: the mean dark, and flat - dark with NaN in the dead pixels."""
+    references = _lent("flats", flats, any_type=True), _lent("darks", darks, any_type=True)
+    frame = _core.frame_shape(*references)
+    frames = np.empty((2, *[1, 1, *frame][-2:]), np.float32)
+    _core.open_beam(
+        *references, _core.borrow_buffer(frames), 0 if threads is None else _arguments.count("threads", threads)
+    )
+    return frames.reshape(2, *frame)
+
+
 class Correction:
     """`line_integrals`, prepared for many frames. Threads may call it at once.
 
     With `flat_times`, one for each flat, the beam is linear in time between those at which flats were taken.
     """
 
-    def __init__(self, flats: ArrayLike | None, darks: ArrayLike | None, flat_times: Array | None = None) -> None:
+    def __init__(
+        self,
+        flats: ArrayLike | None,
+        darks: ArrayLike | None,
+        flat_times: Array | None = None,
+        *,
+        threads: int | None = 1,
+    ) -> None:
         self._times = np.unique([0] if flat_times is None else flat_times)
         sets = [flats] if len(self._times) == 1 else [np.asarray(flats)[flat_times == time] for time in self._times]
-        with np.errstate(all="ignore"):
-            self._dark = np.zeros((), np.float32) if darks is None else _mean_frame("darks", darks)
-            self._beams = [self._beam(each) for each in sets]
-            self._gain: Array = np.asarray(1 / self._beams[0])
-        self._has_flat = flats is not None
+        first, *later = (_dark_and_beam(each, darks, threads) for each in sets)
+        #: The dark and then the beam of each set, on the host and on each device that has needed them.
+        self._frames: dict[str | None, Any] = {None: np.concatenate([first, *(each[1:] for each in later)])}
+        self._has_flats, self._lock = flats is not None, threading.Lock()
 
-    def _beam(self, flats: ArrayLike | None) -> Floats:
-        """The open beam, flat - dark, with NaN in the dead pixels."""
-        dark = self._dark
-        flat = dark + 1 if flats is None else _mean_frame("flats", flats)
-        if flat.ndim and dark.ndim and flat.shape[-dark.ndim :] != dark.shape[-flat.ndim :]:
-            raise ValueError(f"A frame of flats has shape {flat.shape}, but one of darks has {dark.shape}.")
-        beam = np.asarray(flat - dark)
-        return np.where(_dead_pixels(beam), np.nan, beam).astype(np.float32)
+    def __call__(
+        self,
+        counts: Any,
+        times: Array | None = None,
+        *,
+        levels: Array | None = None,
+        air_columns: tuple[int, int] | None = None,
+        out: Any = None,
+        **running: Any,
+    ) -> Any:
+        """-log((counts - dark) / beam) - levels. `times` and `levels` have one entry for each view of `counts`."""
+        frames = self._frames_beside(out)
 
-    def _gains(self, times: Array) -> Floats:
-        """For each time, 1 / beam, where the beam is linear between the sets of flats before and after it."""
+        def correct(beam: int, shares: Array | None, levels: Array | None, *lent: Any) -> None:
+            dark, before = (borrowing.borrow_input("flats", frames[index, ...], 0) for index in (0, beam))
+            after = None if shares is None else _lent("flats", frames[beam + 1, ...])
+            lists = _lent("times", shares), _lent("levels", levels)
+            _core.correct(*lent[:3], dark, before, self._has_flats, after, *lists, air_columns)
+
+        if times is None or len(self._times) == 1:
+            return borrowing.step(functools.partial(correct, 1, None, levels), "counts", counts, out=out, **running)
+        out = np.empty(counts.shape, np.float32) if out is None else out
         places = np.interp(times, self._times, np.arange(len(self._times)))
         befores = np.minimum(places.astype(int), len(self._times) - 2)
-        gains = np.empty((len(times), *self._gain.shape), np.float32)
+        # Each run of views lies between the same two sets of flats.
         for run in np.split(np.arange(len(times)), np.flatnonzero(np.diff(befores)) + 1):
-            before, part = befores[run[0]], gains[run[0] : run[-1] + 1]
-            shares = (places[run] - before).astype(np.float32)
-            np.multiply.outer(shares, self._beams[before + 1] - self._beams[before], out=part)
-            part += self._beams[before]
-        return np.reciprocal(gains, out=gains)
-
-    def __call__(self, counts: ArrayLike, times: Array | None = None, *, out: Floats | None = None) -> Floats:
-        """-log((counts - dark) / beam). `times` has one entry for each frame of `counts`."""
-        array, gain, dark = real_array("counts", counts), self._gain, self._dark
-        if array.ndim == 0 or array.shape[array.ndim - gain.ndim :] != gain.shape:
-            raise ArgumentError(
-                "counts",
-                f"has shape {array.shape}, but must end in that of a frame of the flats and darks, {gain.shape}.",
+            part, before = slice(run[0], run[-1] + 1), int(befores[run[0]])
+            operation = functools.partial(
+                correct, 1 + before, places[part] - before, None if levels is None else levels[part]
             )
-        result = output_array(out, array.shape)
-        if array.size:
-            with np.errstate(all="ignore"):
-                if times is not None and len(self._times) > 1:
-                    gain = self._gains(times)
-                gain, dark = (np.broadcast_to(frame, array.shape) for frame in (gain, dark))
-                self._correct_in_pieces(array, dark, gain, result)
-        return result
+            borrowing.step(operation, "counts", counts[part], out=out[part], **running)
+        return out
 
-    def _correct_in_pieces(self, counts: Array, dark: Array, gain: Array, out: Array) -> None:
-        if counts.size <= _PIECE_PIXELS or counts.ndim == 1:
-            self._correct(counts, dark, gain, out)
-            return
-        step = _PIECE_PIXELS // counts[0].size
-        for first in range(0, len(counts), step or 1):
-            part = slice(first, first + step) if step else first
-            self._correct_in_pieces(counts[part], dark[part], gain[part], out[part])
-
-    def _correct(self, counts: Array, dark: Array, gain: Array, out: Array) -> None:
-        work = out if out.flags.c_contiguous else np.empty(out.shape, np.float32)
-        np.copyto(work, counts, casting="unsafe")
-        work -= dark
-        work *= gain
-        brightest = _HOT if self._has_flat else np.inf
-        broken = None
-        if not (work.min() > 0 and work.max() < brightest):
-            broken = ~((work > 0) & (work < brightest))
-            values, one_count = work[broken], gain[broken]
-            # A pixel without counts is given half a count.
-            floor = np.where(one_count < 1 / _FEWEST_COUNTS, one_count / 2, _DARKEST)
-            work[broken] = np.where(np.isfinite(values), np.where(values > 0, values, floor), np.nan)
-        np.log(work, out=work)
-        if broken is not None:
-            _fill_in(work.reshape(-1, work.shape[-1]), broken)
-        np.negative(work, out=out)
+    def _frames_beside(self, out: Any) -> Any:
+        device = out.device if isinstance(out, DeviceArray) else None
+        with self._lock:
+            if device is not None and device not in self._frames:
+                copy = DeviceArray(self._frames[None].shape, device)
+                copy[...] = self._frames[None]
+                self._frames[device] = copy
+            return self._frames[device]
 
 
 def line_integrals(
-    counts: ArrayLike,
-    flats: ArrayLike | None = None,
-    darks: ArrayLike | None = None,
+    counts: Any,
+    flats: Any = None,
+    darks: Any = None,
     *,
-    out: Floats | None = None,
-) -> Floats:
+    air_columns: range | slice | None = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int | None = None,
+    memory_limit: float | None = None,
+) -> Any:
     """``-log((counts - dark) / (flat - dark))`` as float32.
 
     The result is always finite. Dead, zero and hot pixels are filled in from their own row, so a band of rows gives
@@ -186,10 +135,29 @@ def line_integrals(
     where these rows show it.
 
     Args:
-        counts: Its last axes are a frame's, such as (views, rows, cols) or (rows, cols).
+        counts: An array of any library. Its last axes are a frame's, such as (views, rows, cols) or (rows, cols).
         flats: The open beam: a stack (frames, rows, cols), one frame, one row or a number. Without it, the counts are
             taken for transmissions.
         darks: Likewise, with no beam. By default 0.
+        air_columns: Columns that see only air, such as ``range(0, 20)``. Each view is scaled so that their mean over
+            all its rows is 0, which follows a beam that has changed since the flats.
         out: A float32 array to write, which may be ``counts`` itself.
+        device: Where host arrays are worked on: the CPU by default, or a GPU such as ``"cuda"``.
+        threads: The most CPU threads. By default every core that the process may use.
+        memory_limit: The bytes of a GPU's work arrays, unless one image or sinogram needs more. At most 512 MiB.
+
+    Returns:
+        ``out``, or a new array of the same kind as ``counts``.
     """
-    return Correction(*_without_odd_frames(flats, darks))(counts, out=out)
+    air = None if air_columns is None else _column_range(air_columns, np.shape(counts))
+    correction = Correction(*_without_odd_frames(flats, darks), threads=threads)
+    return correction(counts, air_columns=air, out=out, device=device, threads=threads, memory_limit=memory_limit)
+
+
+def _column_range(columns: object, shape: tuple[int, ...]) -> tuple[int, int]:
+    if not isinstance(columns, range | slice):
+        raise _arguments.wrong_type("air_columns", columns, "a range or a slice of columns")
+    chosen = range(shape[-1] if shape else 0)[columns] if isinstance(columns, slice) else columns
+    if chosen.step != 1:
+        raise _arguments.refusal("air_columns", columns, "neighbouring columns")
+    return chosen.start, chosen.stop

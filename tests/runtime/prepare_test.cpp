@@ -1,0 +1,157 @@
+// The preparing steps on a device, fake or real, against the CPU. The Python tests check their formulas.
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <ostream>
+
+#include "src/prepare/conversion.hpp"
+#include "tests/cpp/oracle.hpp"
+#include "tests/runtime/expectations.hpp"
+#include "tests/runtime/problem.hpp"
+
+namespace raysum::testing {
+namespace {
+
+constexpr Padding kPreparingPadding{.line = 3, .plane = 1, .guard = 5};
+
+struct PreparingStep {
+  const char* name;
+  std::function<void(const ImagesView& in, const OutputView& out, const PrepareOptions&)> run;
+  Shape shape{5, 6, 23};
+  Shape out_shape = shape;
+  double tolerance = 1e-6;
+
+  friend std::ostream& operator<<(std::ostream& out, const PreparingStep& step) { return out << step.name; }
+};
+
+// A new step gets a line here.
+std::vector<PreparingStep> preparing_steps() {
+  const auto zingers = [](const auto& in, const auto& out, const auto& how) { remove_zingers(in, out, 0.1, how); };
+  return {
+      {"logarithm",
+       [](const auto& in, const auto& out, const auto& how) {
+         line_integrals(in, {.air_columns = {{2, 9}}}, out, how);
+       }},
+      {"binning",
+       [](const auto& in, const auto& out, const auto& how) {
+         binned(in, {2, 3}, out, how);
+       },
+       {5, 7, 23},
+       {5, 3, 7}},
+      {"zingers", zingers},
+      {"zingers_of_a_sinogram", zingers, {9, 23}},
+      {"polynomial",
+       [](const auto& in, const auto& out, const auto& how) {
+         linearize(in, {0.1, -0.02}, out, how);
+       }},
+  };
+}
+
+// Noise around 1, with a few values far below it.
+std::vector<float> spotted(const Shape& shape) {
+  Index size = 1;
+  for (const Index length : shape) size *= length;
+  std::vector<float> values = oracle::noise(size, 3);
+  for (Index at = 0; at < size; ++at) values[at] = at % 37 == 11 ? -0.5F : 1 + 0.05F * values[at];
+  return values;
+}
+
+double difference(const std::vector<float>& got, const std::vector<float>& want) {
+  return oracle::relative_error(got, {want.begin(), want.end()});
+}
+
+class Preparing : public ::testing::TestWithParam<PreparingStep> {
+ protected:
+  [[nodiscard]] std::vector<float> on_host(const PrepareOptions& options) const {
+    std::vector<float> out(spotted(step.out_shape).size(), NAN);
+    step.run({input.data(), step.shape}, {out.data(), step.out_shape}, options);
+    return out;
+  }
+
+  std::unique_ptr<Rig> rig = make_rig();
+  const PreparingStep& step = GetParam();
+  std::vector<float> input = spotted(step.shape);
+  std::vector<float> want = on_host({});
+};
+
+TEST_P(Preparing, HostArraysPassThroughInPieces) {
+  EXPECT_LT(difference(on_host({.device = Device::cuda()}), want), step.tolerance);
+  EXPECT_LT(difference(on_host({.device = Device::cuda(), .memory_limit = 1}), want), step.tolerance);
+}
+
+TEST_P(Preparing, RunsOnTheCallersStreamAndLeavesPaddingAlone) {
+  const PitchedArray source(*rig, step.shape);
+  const PitchedArray in(*rig, step.shape);
+  const PitchedArray out(*rig, step.out_shape, kPreparingPadding);
+  source.set(input);
+  const Stream stream = rig->make_stream();
+  rig->take_stream_use();
+  rig->copy(in.data(), source.data(), source.size(), stream);
+  step.run(in.view(), out.view(), {.stream = stream});
+  rig->synchronize(stream);
+  EXPECT_LT(difference(out.get(), want), step.tolerance);
+  EXPECT_EQ(rig->take_stream_use().created, 0);
+}
+
+TEST_P(Preparing, WorksInPlace) {
+  if (step.shape != step.out_shape) GTEST_SKIP() << "The step changes the shape";
+  const PitchedArray both(*rig, step.shape, kPreparingPadding);
+  both.set(input);
+  step.run(both.view(), both.view(), {.wait = true});
+  EXPECT_LT(difference(both.get(), want), step.tolerance);
+}
+
+TEST_P(Preparing, CanBeCaptured) {
+  const PitchedArray in(*rig, step.shape);
+  const PitchedArray out(*rig, step.out_shape);
+  const Stream stream = rig->make_stream();
+  rig->begin_capture(stream);
+  step.run(in.view(), out.view(), {.stream = stream});
+  EXPECT_TRUE(throws(ErrorKind::invalid_argument, "is being captured", [&] {
+    step.run({input.data(), step.shape}, out.view(), {.stream = stream});
+  }));
+  ASSERT_TRUE(rig->end_capture(stream));
+  in.set(input);
+  rig->replay(stream);
+  rig->synchronize(stream);
+  EXPECT_LT(difference(out.get(), want), step.tolerance);
+}
+
+INSTANTIATE_TEST_SUITE_P(Steps, Preparing, ::testing::ValuesIn(preparing_steps()), ::testing::PrintToStringParamName());
+
+TEST(PreparingTypes, CountsAndFlatsTravelAsIntegers) {
+  const auto rig = make_rig();
+  const Shape shape{3, 3, 7};
+  std::vector<std::uint16_t> counts(63);
+  std::vector<std::uint8_t> flats(63, 210);
+  for (std::size_t at = 0; at < counts.size(); ++at) counts[at] = 20 + at;
+  flats[9] = 255;
+  const std::int32_t dark = 10;
+  const PitchedArray out(*rig, shape, kPreparingPadding);
+  line_integrals({counts.data(), shape}, {ImagesView{flats.data(), shape}, ImagesView{&dark, {}}}, out.view());
+  const std::vector<float> got = out.get();
+  for (std::size_t at = 0; at < got.size(); ++at) EXPECT_NEAR(got[at], -std::log((10. + at) / 200), 1e-6);
+}
+
+TEST(PreparingTypes, AVolumeIsConvertedOnTheGpu) {
+  const auto rig = make_rig();
+  const Shape shape{3, 19, 5};
+  const std::vector<float> values = spotted(shape);
+  const PitchedArray volume(*rig, shape, kPreparingPadding);
+  volume.set(values);
+  for (const ElementType type : {ElementType::uint8, ElementType::uint16, ElementType::float16}) {
+    detail::Conversion conversion{.circle = {{9, 2, 7.5}}};
+    if (type != ElementType::float16) conversion.range = {-0.1, 1.02};
+    const auto converted = [&](const ImagesView& from) {
+      std::vector<std::uint16_t> out(values.size());
+      const Index clipped = detail::convert(from, conversion, {out.data(), type, shape, {95, 5, 1}, Device::cpu()}, {});
+      return std::pair{clipped, out};
+    };
+    const auto want = converted({values.data(), shape});
+    EXPECT_EQ(converted(volume.view()), want);
+    EXPECT_EQ(want.first > 0, conversion.range.has_value());
+  }
+}
+
+}  // namespace
+}  // namespace raysum::testing
