@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _arguments
 from .._arrays import Array, Floats
+from .._arrays.conversion import convert
 from .._errors import ArgumentError, option
 
 DTYPES = ("float32", "float16", "uint16", "uint8")
@@ -33,15 +34,11 @@ class Encoding:
         return {"add_offset": self.range[0], "scale_factor": self.step} if self.range else {}
 
     def encode(self, values: Array) -> tuple[Array, int]:
-        """The values as they are stored, C-contiguous, and how many of them were clipped."""
+        """Slices as they are stored, C-contiguous, and how many of them were clipped."""
         if self.dtype in (values.dtype, np.float32):
             return np.ascontiguousarray(values, self.dtype), 0
-        low, high = self.range or (-65504.0, 65504.0)
-        clipped = np.count_nonzero((values < low) | (values > high))
-        values = np.clip(values.astype(np.float64), low, high)
-        if self.range:
-            values = np.rint(np.nan_to_num((values - low) / self.step))
-        return np.ascontiguousarray(values, self.dtype), int(clipped)
+        stored = np.empty(values.shape, self.dtype)
+        return stored, convert(np.ascontiguousarray(values, np.float32), stored, range=self.range)
 
     def decode(self, integers: Array) -> Floats:
         assert self.range is not None

@@ -26,11 +26,12 @@ RANGE = (-1.5, 2.25)
 def test_integers_span_the_range(tmp_path, name, dtype):
     path, top, volume = f"{tmp_path}/{name}", np.iinfo(dtype).max, noise((5, 17, 31))
     volume[0, 0, :2] = RANGE
-    expected = (np.clip(volume.astype(float), *RANGE) - RANGE[0]) / (RANGE[1] - RANGE[0]) * top
+    scaled = (volume.astype(float) - RANGE[0]) / (RANGE[1] - RANGE[0]) * top
+    expected = np.clip(scaled, 0, top)
     with io.create(path, volume.shape, dtype=dtype, range=RANGE) as writer:
         writer.write(0, volume[:3])
         writer.write(3, np.rint(expected[3:]).astype(dtype))
-    assert writer.clipped == np.count_nonzero((volume[:3] < RANGE[0]) | (volume[:3] > RANGE[1])) > 0
+    assert writer.clipped == np.count_nonzero(np.rint(scaled[:3]) != np.rint(expected[:3])) > 0
     stored = load(path)
     assert (stored.dtype, stored[0, 0, :2].tolist()) == (dtype, [0, top])
     np.testing.assert_allclose(stored, expected, atol=0.51)
@@ -47,6 +48,16 @@ def test_halves(tmp_path, name):
     with io.open_volume(path) as file:
         np.testing.assert_array_equal(file.images.read(), volume.astype(np.float16), strict=True)
         assert file.range is None
+
+
+def test_values_that_the_type_cannot_hold(tmp_path):
+    values = np.float32([[[-np.inf, -1e5, np.nan, 0, 1e5, np.inf]]])
+    with io.create(tmp_path / "a.npy", values.shape, dtype="uint8", range=(-10, 245)) as writer:
+        writer.write(0, values)
+    assert np.load(tmp_path / "a.npy").ravel().tolist() == [0, 0, 10, 10, 255, 255]
+    with io.create(tmp_path / "b.npy", (1, 1, 2), dtype="float16") as writer:
+        writer.write(0, [[[-1e5, 1e5]]])
+    assert (np.load(tmp_path / "b.npy").ravel().tolist(), writer.clipped) == ([-65504, 65504], 2)
 
 
 def test_other_programs_find_the_calibration(tmp_path):
