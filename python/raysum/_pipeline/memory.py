@@ -4,13 +4,17 @@ import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from .. import _core
 from .._arrays import Floats, scratch
+from .._arrays.device_array import DeviceArray
 from .._errors import option
+
+#: A band or a slab, on the host or on a GPU.
+Buffer = Floats | DeviceArray
 
 
 def budget(memory_limit: int | None, ranks_on_machine: int) -> int:
@@ -36,10 +40,15 @@ def scratch_file(size: int, folder: Path) -> BinaryIO:
         return scratch.file(size, folder)
 
 
-def allocate(shape: Sequence[int], most_bytes: int, folder: Path) -> Floats:
-    """An array in memory if it takes at most `most_bytes`, and else one that maps a scratch file in `folder`."""
+def empty(shape: Sequence[int], device: str | None) -> Buffer:
+    """Float32 on this GPU, or with None on the host."""
+    return np.empty(shape, np.float32) if device is None else DeviceArray(shape, device)
+
+
+def allocate(shape: Sequence[int], most_bytes: int, folder: Path, device: str | None = None) -> Any:
+    """Like `empty`. But on the host, an array of more than `most_bytes` maps a scratch file in `folder`."""
     size = 4 * math.prod(shape)
-    if size <= most_bytes:
-        return np.empty(shape, np.float32)
+    if device is not None or size <= most_bytes:
+        return empty(shape, device)
     with _explaining_os_errors(folder, size):
         return scratch.array(shape, folder)

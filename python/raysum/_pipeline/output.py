@@ -3,11 +3,11 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from .._arrays import Array
+from .._arrays.conversion import convert
 from .._errors import ArgumentError, option
 from .._geometry.grid import Grid
 from ..io import Writer
@@ -16,18 +16,11 @@ from ..prepare._preview import Preview
 from . import value_range
 from .field_of_view import Circle
 from .file_run import FileRun
+from .memory import Buffer
 from .options import Options
 
 #: A range that was measured deserves a warning if it clips more than this share of the voxels.
 _TOLERATED_CLIPPING = 1e-3
-
-
-def convert(volume: Floats, out: Array, *, range: Any, circle: Circle | None) -> int:
-    if circle is not None:
-        y, x = np.ogrid[: out.shape[1], : out.shape[2]]
-        volume = np.where(np.hypot(y - circle.y, x - circle.x) <= circle.radius, volume, np.float32(0))
-    out[...], clipped = Encoding(out.dtype, range).encode(volume)
-    return clipped
 
 
 class Output:
@@ -58,7 +51,7 @@ class Output:
         self._buffers = threading.local()
         self._writer: Writer | None = None
 
-    def measure(self, slices: Floats) -> None:
+    def measure(self, slices: Buffer) -> None:
         """Takes the range of the values from these slices too. Threads may call it at once."""
         self._samples.append(value_range.extremes(self._converted(slices, Encoding(np.dtype(np.float32)))[0]))
 
@@ -88,7 +81,7 @@ class Output:
         writing = run.writing(self._create(self._encoding), has_picture=self.preview is not None)
         self._writer = self._resources.enter_context(writing)
 
-    def store(self, first: int, slices: Floats) -> None:
+    def store(self, first: int, slices: Buffer) -> None:
         """Threads may call it at once."""
         assert self._writer is not None
         stored, clipped = self._converted(slices, self._encoding)
@@ -112,11 +105,11 @@ class Output:
         else:
             run.log.note(f"{text} to the range {encoding.range[0]:.6g}:{encoding.range[1]:.6g}.")
 
-    def _converted(self, slices: Floats, encoding: Encoding) -> tuple[Array, int]:
+    def _converted(self, slices: Buffer, encoding: Encoding) -> tuple[Array, int]:
         """The slices as they are stored, which last until this thread's next call, and how many voxels were clipped."""
-        if encoding.dtype == np.float32 and self._circle is None:
+        if encoding.dtype == np.float32 and self._circle is None and isinstance(slices, np.ndarray):
             return slices, 0
-        size = encoding.dtype.itemsize * int(np.prod(slices.shape))
+        size = encoding.dtype.itemsize * slices.size
         if len(getattr(self._buffers, "bytes", ())) < size:
             self._buffers.bytes = np.empty(size, np.uint8)
         out = self._buffers.bytes[:size].view(encoding.dtype).reshape(slices.shape)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .calibrate import settle_axis
 from .file_run import FileRun
 from .options import Options
-from .prepare import PreparedScan, prepare_scan
+from .prepare import PreparedScan, finish_preparing, prepare_scan
 from .read import check_input, open_input
 from .reconstruct import reconstruct_slices
 from .reconstruct.problem import set_up_problem
@@ -53,6 +53,7 @@ def read_and_calibrate(run: FileRun, options: Options, resources: contextlib.Exi
 
 def reconstruct_and_write(run: FileRun, calibrated: Calibrated) -> FileReport:
     options, stored, prepared, axis_column = calibrated
+    prepared = finish_preparing(run, options, prepared, axis_column)
     problem = set_up_problem(run, options, prepared, axis_column)
     if options.sweep is not None:
         return write_sweep(run, options, prepared, problem)

@@ -10,7 +10,7 @@ from raysum._distributed.ranks import Ranks
 from raysum._pipeline.prepare.pipeline import Pipeline
 from raysum._pipeline.prepare.screening import screen
 from raysum._pipeline.prepare.screening_rows import read_screening_rows
-from raysum._pipeline.prepare.steps import steps_for
+from raysum._pipeline.prepare.steps import Choices, steps_for
 from raysum._pipeline.read import check_quantity
 from raysum._pipeline.run_log import RunLog
 
@@ -78,7 +78,7 @@ def prepared(path, degrees=DEGREES, **options):
         check_quantity(file, file.scan())
         found = screen(file, read_screening_rows(file, pool, [])[0], log)
         part = file.subset(views=found.views, flats=found.flats, darks=found.darks)
-        steps = steps_for(part, found.beam, (1, 1), remove_rings=False, is_survey=True)
+        steps = steps_for(part, found.beam, Choices(), None, is_survey=True)
         values = Pipeline(part.projections, steps, pool, None).read(*map(range, part.projections.shape[:2]))
     views = np.flatnonzero(np.isin(file.angles, part.angles)).tolist()
     return Prepared(values, views, " ".join(file.notes + log.notes))

@@ -97,7 +97,7 @@ def test_a_measured_range_holds_the_volume(name, options, dtype, run, tmp_path):
     assert stored.dtype == dtype
     assert np.ptp(whole) > 0.6 * (high - low)
     assert abs(load(tmp_path / "x.npy") - whole.clip(low, high)).max() < 0.51 * step
-    clipped = np.count_nonzero((whole < low) | (whole > high))
+    clipped = np.count_nonzero((whole < low - step / 2) | (whole > high + step / 2))
     assert clipped < 1e-3 * whole.size
     assert f"{clipped} of {whole.size} voxels" in report.notes[-1]
     assert names(tmp_path) == ["scan.npy", "scan.npy.json", "x.npy", "x.npy.json"]
@@ -108,7 +108,9 @@ def test_a_given_range_clips_and_says_so(run):
     stored, report = run("stack", dtype="uint8", range=(0, DENSITY), mask=True, region=":,10:22,10:22")
     inside = whole[:, 10:22, 10:22]
     assert abs(stored - 255 * (inside / DENSITY).clip(0, 1)).max() < 0.51
-    assert int(re.match(r"\d+", report.notes[-1])[0]) == np.count_nonzero((inside < 0) | (inside > DENSITY)) > 100
+    assert (
+        int(re.match(r"\d+", report.notes[-1])[0]) == np.count_nonzero(abs(255 * inside / DENSITY - 127.5) > 128) > 100
+    )
 
 
 def test_the_preview_of_integers_shows_the_same(run, tmp_path):

@@ -4,6 +4,9 @@ A band is some detector rows of all views. The list is cut into passes: neighbou
 make one pass, whose tasks each take a few rows of the band. Any other neighbouring steps make a pass whose tasks each
 take a few views. The first pass reads the file, so it is always of the second kind, even if it has no step.
 
+A band may be a `DeviceArray`. Then the first pass sends its views to the GPU as soon as only steps of the core are
+left, and each later pass is a single task.
+
 A task waits only for tasks that were submitted before it, so the threads cannot all be waiting.
 """
 
@@ -19,9 +22,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..._arrays import Array, Floats, Indices, positioned
+from ..._arrays.device_array import DeviceArray
 from ...io import Images
 from ...io._images import read_into
 from .. import memory
+from ..gpu import Gpu
+from ..memory import Buffer
 from ..tasks import Tasks, as_slice, split, task_slices, wait_for
 from .step import Apply, Detector, Needs, Step
 
@@ -39,6 +45,11 @@ class _Pass:
     def input_rows(self, rows: range) -> range:
         return self._rows_between_steps(rows)[0]
 
+    def has_halo(self) -> bool:
+        """Whether a row of its result takes more than one row."""
+        middle = self.detectors[-1][0] // 2
+        return len(self.input_rows(range(middle, middle + 1))) > 1
+
     def works_in_place(self, rows: range) -> bool:
         """Whether each task reads only the part of the band that it writes."""
         if self.detectors[0][1] != self.detectors[-1][1]:
@@ -51,11 +62,18 @@ class _Pass:
         between = self._rows_between_steps(rows)
         functions = [step.for_rows(*pair) for step, pair in zip(self.steps, itertools.pairwise(between), strict=True)]
         shapes = [(len(each), cols) for each, (_, cols) in zip(between, self.detectors, strict=True)]
+        on_host = max((index + 1 for index, step in enumerate(self.steps) if not step.is_in_core), default=0)
 
-        def apply(values: Any, views: range, spare: Floats | None) -> Any:
-            for function, shape in zip(functions, shapes[1:], strict=True):
-                values = function(values, views, spare if shape == shapes[-1] else None)
-                spare = None  # The values may now lie in it.
+        def apply(values: Any, views: range, out: Any) -> Any:
+            device, is_free = out.device if isinstance(out, DeviceArray) else None, True
+            for index, (function, shape) in enumerate(zip(functions, shapes[1:], strict=True)):
+                spare = None
+                if device is None or index >= on_host:
+                    if is_free and shape == shapes[-1]:
+                        spare, is_free = out, False  # The values may now lie in it.
+                    elif device is not None and not isinstance(values, DeviceArray):
+                        spare = DeviceArray((len(views), *shape), device)
+                values = function(values, views, spare)
             return values
 
         return apply
@@ -86,11 +104,17 @@ class Pipeline:
         shape: (views, rows, cols) after the last step.
     """
 
-    def __init__(self, images: Images, steps: Sequence[Step], threads: ThreadPoolExecutor, scratch: Path) -> None:
-        """`scratch` is the folder for work arrays that do not fit the memory."""
-        self._images, self._threads, self._scratch = images, threads, scratch
+    def __init__(
+        self, images: Images, steps: Sequence[Step], threads: ThreadPoolExecutor, scratch: Path, gpu: Gpu | None = None
+    ) -> None:
+        """`scratch` is the folder for work arrays that do not fit the memory. `gpu` is for the bands that lie on it."""
+        self._images, self._threads, self._scratch, self._gpu = images, threads, scratch, gpu
         self._passes = _passes_of(steps, images.shape[1:])
         self.shape = len(images), *self._passes[-1].detectors[-1]
+
+    @property
+    def takes_device_arrays(self) -> bool:
+        return all(step.is_in_core for each in self._passes[1:] for step in each.steps)
 
     def decoded_rows(self, rows: range) -> range:
         """The rows of each stored image that must be decoded to make `rows`."""
@@ -117,24 +141,24 @@ class Pipeline:
             for each, (given, wanted) in zip(self._passes[1:], between, strict=True)
         ]
 
-    def start(self, rows: range, out: "Floats | _ScratchCopy", *, room: int) -> Tasks:
+    def start(self, rows: range, out: "Buffer | _ScratchCopy", *, room: int) -> Tasks:
         """Starts to fill `out` with the band of these rows. Each task returns how many views it has read from the file.
 
-        The arrays between the passes take at most `room` bytes of memory. Larger ones go to files.
+        The arrays between the passes lie where `out` does. On the host they take at most `room` bytes of memory, and
+        larger ones go to files.
         """
         views, between = range(self.shape[0]), self._rows_between_passes(rows)
+        device, shapes = out.device if isinstance(out, DeviceArray) else None, self._shapes_between_passes(rows)
+        if isinstance(out, _ScratchCopy) and shapes:  # No pass can read it.
+            shapes[-1] = len(views), len(between[-2]), self._passes[-1].detectors[0][1]
+        share = room // max(sum(map(bool, shapes)), 1)
         # Pass k takes the rows between[k] from outputs[k - 1], and writes the rows between[k + 1] to outputs[k].
         outputs: list[Any] = [out]
-        for index in range(len(self._passes) - 1, 0, -1):
-            each = self._passes[index]
-            if isinstance(outputs[0], np.ndarray) and each.works_in_place(between[index + 1]):
-                outputs.insert(0, outputs[0])
-            else:
-                shape = len(views), len(between[index]), each.detectors[0][1]
-                outputs.insert(0, memory.allocate(shape, room // (len(self._passes) - 1), self._scratch))
+        for shape in reversed(shapes):
+            outputs.insert(0, outputs[0] if shape is None else memory.allocate(shape, share, self._scratch, device))
         tasks = self._start_reading(views, between[1], outputs[0])
         for index, each in enumerate(self._passes[1:], 1):
-            start = self._start_by_rows if each.needs(Needs.SINOGRAMS) else self._start_by_views
+            start = self._start_by_rows if each.needs(Needs.SINOGRAMS) and device is None else self._start_by_views
             tasks = tasks + start(each, between[index + 1], outputs[index - 1], outputs[index], tasks)
         return tasks
 
@@ -151,12 +175,13 @@ class Pipeline:
 
     @contextlib.contextmanager
     def through_a_copy(self, rows: range, *, room: int) -> Iterator[tuple[Tasks, "Pipeline"]]:
-        """For bands that would each decode whole images again. It runs the passes that need those once, into a file.
+        """For bands that would decode the same rows too often. It runs the passes that cause that once, into a file.
 
         Gives the tasks that write the file, as `start` does, and a pipeline that reads it and runs the other passes.
         Once the tasks are done, that one gives any band within `rows`. The threads are shut down after the block.
         """
-        count = 1 + max((index for index, each in enumerate(self._passes) if each.needs(Needs.IMAGES)), default=0)
+        by_views = (index for index, each in enumerate(self._passes) if not each.needs(Needs.SINOGRAMS))
+        count = 1 + max(index for index in by_views if index == 0 or self._passes[index].has_halo())
         steps = [step for each in self._passes for step in each.steps]
         cut, copied = sum(len(each.steps) for each in self._passes[:count]), self._rows_between_passes(rows)[count]
         before = Pipeline(self._images, steps[:cut], self._threads, self._scratch)
@@ -175,34 +200,44 @@ class Pipeline:
             between.insert(0, each.input_rows(between[0]))
         return between
 
-    def _start_reading(self, views: range, rows: range, out: "Floats | _ScratchCopy") -> Tasks:
+    def _start_reading(self, views: range, rows: range, out: "Buffer | _ScratchCopy") -> Tasks:
         """Starts the first pass, whose tasks read some views each."""
         images, first = self._images, self._passes[0]
         stored, only_copies = first.input_rows(rows), not first.steps and images.dtype == np.float32
         apply = self._threads.submit(first.for_rows, rows)
 
         def task(part: slice) -> int:
-            spare = out[part] if isinstance(out, np.ndarray) else None
-            is_direct = only_copies and spare is not None and spare.flags.c_contiguous
+            spare = None if isinstance(out, _ScratchCopy) else out[part]
+            is_direct = only_copies and isinstance(spare, np.ndarray) and spare.flags.c_contiguous
             values = images.read(as_slice(views[part]), as_slice(stored), out=spare if is_direct else None)
-            out[part] = apply.result()(values, views[part], spare)  # NumPy skips a copy of an array onto itself.
+            if (result := apply.result()(values, views[part], spare)) is not spare:
+                out[part] = result
             return len(values)
 
         view_bytes = 4 * (stored[-1] + 1 - stored[0]) * images.shape[2]
-        return [self._threads.submit(task, part) for part in task_slices(len(views), view_bytes)]
+        size = [self._gpu.task_bytes] if self._gpu is not None and isinstance(out, DeviceArray) else []
+        return [self._threads.submit(task, part) for part in task_slices(len(views), view_bytes, *size)]
 
     def _start_by_views(
-        self, each: _Pass, rows: range, band: Floats, out: "Floats | _ScratchCopy", after: Tasks
+        self, each: _Pass, rows: range, band: Buffer, out: "Buffer | _ScratchCopy", after: Tasks
     ) -> Tasks:
-        """Starts a later pass that needs no sinograms. It makes `rows` from `band`, which the tasks `after` fill."""
+        """Starts a later pass, which makes `rows` from `band` once the tasks `after` have filled that.
+
+        On a GPU one task takes all views, so that the pass may also need sinograms.
+        """
         views, apply = range(len(band)), self._threads.submit(each.for_rows, rows)
 
         def task(part: slice) -> int:
             wait_for(after)
-            out[part] = apply.result()(band[part], views[part], None)
+            values = band[part]
+            spare = None if out is band or isinstance(out, _ScratchCopy) else out[part]
+            result = apply.result()(values, views[part], spare)
+            if result is not (values if out is band else spare):
+                out[part] = result
             return 0
 
-        return [self._threads.submit(task, part) for part in task_slices(len(views), band[0].nbytes)]
+        parts = [slice(None)] if isinstance(band, DeviceArray) else task_slices(len(views), band[0].nbytes)
+        return [self._threads.submit(task, part) for part in parts]
 
     def _start_by_rows(self, each: _Pass, rows: range, band: Floats, out: Floats, after: Tasks) -> Tasks:
         """Like `_start_by_views`, for a pass that needs sinograms."""

@@ -17,6 +17,7 @@ from ...prepare import _frames
 from ...prepare._correction import Correction
 from ..read import angles_of, may_lack_air
 from ..run_log import RunLog
+from ..tasks import as_slice
 from . import drift, faulty_views
 from .screening_rows import ScreeningRows
 
@@ -26,12 +27,12 @@ _TOO_BRIGHT_SHARE, _TOO_BRIGHT = 0.1, -0.4
 
 @dataclass(frozen=True)
 class BeamDrift:
-    """How the beam changed during a scan of counts. The arrays cover the images that are kept.
+    """How the beam changed during a scan. The arrays cover the images that are kept.
 
     Attributes:
         flat_times: When each flat was taken, counted in views. None unless the flats are interpolated.
         view_times: When each view was taken, likewise.
-        air: For each view, the line integral that air has against the flats. None if that is 0.
+        air: For each view, the line integral that air has. None if that is 0.
     """
 
     flat_times: Reals | None = None
@@ -49,13 +50,13 @@ class Screening:
     beam: BeamDrift = BeamDrift()
 
 
-def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
-    """Notes what it leaves out, and refuses a scan that has failed as a whole."""
+def screen(file: ScanFile, rows: ScreeningRows, log: RunLog, air_columns: range | None = None) -> Screening:
+    """Notes what it leaves out, and refuses a scan that has failed as a whole. It seeks air unless told where it is."""
     scan = file.aligned_scan()
     if file.quantity != "counts":
         with np.errstate(over="ignore"):
             values = _finite(rows.views.astype(np.float32))
-        kept, _ = _sound_views(file, scan, rows.views, values, log)
+        kept, _ = _sound_views(file, scan, rows.views, values, air_columns, log)
         return Screening(views=_indices(kept))
 
     assert file.flats is not None
@@ -75,10 +76,12 @@ def screen(file: ScanFile, rows: ScreeningRows, log: RunLog) -> Screening:
 
     view_times = None if flat_times is None else np.arange(len(rows.views), dtype=np.float64)
     values = Correction(flats, darks, flat_times)(rows.views, view_times)
-    kept, air = _sound_views(file, scan, rows.views, values, log)
+    kept, air = _sound_views(file, scan, rows.views, values, air_columns, log)
     _check_signal(signal[kept], flats, dark_level, has_darks=darks is not None)
     if not may_lack_air(file, scan):
-        _check_air(blocks(values)[kept], air, log)
+        if air is not None and air_columns is None:
+            _note_air(air, log)
+        _check_air(blocks(values)[kept], air)
     beam = BeamDrift(
         flat_times, None if view_times is None else view_times[kept], None if air is None else air.astype(np.float32)
     )
@@ -118,7 +121,9 @@ def _sound_flats(
     return sound, views_before[sound].astype(np.float64) - 0.5
 
 
-def _sound_views(file: ScanFile, scan: Scan, stored: Array, values: Floats, log: RunLog) -> tuple[Mask, Reals | None]:
+def _sound_views(
+    file: ScanFile, scan: Scan, stored: Array, values: Floats, air_columns: range | None, log: RunLog
+) -> tuple[Mask, Reals | None]:
     """Which views are sound, and the line integral of air in those if it shows a beam that drifts.
 
     `stored` holds some rows of all views as the file has them, and `values` their line integrals.
@@ -129,6 +134,8 @@ def _sound_views(file: ScanFile, scan: Scan, stored: Array, values: Floats, log:
         sound[sound] = ~faulty_views.dark(means[sound])
 
     def measure_air() -> Reals | None:
+        if air_columns is not None:
+            return np.asarray(values[..., as_slice(air_columns)].mean(axis=(1, 2), dtype=np.float64)[sound])
         return drift.air_in_views(values if sound.all() else values[sound]) if is_counts and not lacks_air else None
 
     air, air_views = None, 0
@@ -162,16 +169,19 @@ def _check_signal(signal: Reals, flats: Array, dark_level: Reals, *, has_darks: 
         )
 
 
-def _check_air(means: Reals, air: Reals | None, log: RunLog) -> None:
-    """Notes that `air` is taken from the `blocks` of line integrals, and refuses views far brighter than the flats."""
+def _note_air(air: Reals, log: RunLog) -> None:
+    least, most = (f"{np.exp(-each):.3g}" for each in (air.max(), air.min()))
+    span = least if least == most else f"{least} to {most}"
+    log.note(
+        f"The air beside the object transmits {span} against the flats, so each image is scaled to 1 there. "
+        + _way_out()
+    )
+
+
+def _check_air(means: Reals, air: Reals | None) -> None:
+    """Refuses views that stay far brighter than the flats once `air` is taken from the `blocks` of line integrals."""
     if air is not None:
         means = means - air[:, None, None]
-        least, most = (f"{np.exp(-each):.3g}" for each in (air.max(), air.min()))
-        span = least if least == most else f"{least} to {most}"
-        log.note(
-            f"The air beside the object transmits {span} against the flats, so each image is scaled to 1 there. "
-            + _way_out()
-        )
     if np.mean(means < _TOO_BRIGHT) > _TOO_BRIGHT_SHARE:
         raise ValueError(
             "The images are far brighter than the flats, which must have seen the object or a weaker beam. "

@@ -5,19 +5,17 @@ import enum
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ..._arrays import Floats
-
 #: The size of an image, as (rows, cols).
 Detector = tuple[int, int]
 
 #: ``apply(values, views, spare)`` does a step's work on one block, and returns the result. Threads call it at once.
 #:
 #: `values` is (views, rows, cols), with all columns, and may be changed. Within a pass it is just what the step before
-#: returned, so stored integers stay integers until a step converts them, and steps may hand each other arrays of
-#: another library or device. The last step of a pass returns a NumPy array, which is kept as float32.
+#: returned, so stored integers stay integers until a step converts them.
 #: `views` are the indices of the block's views in the scan.
 #: `spare` is None, or a float32 array of the result's shape that the step may fill and return, to save a copy.
-Apply = Callable[[Any, range, Floats | None], Any]
+#: Both are NumPy arrays, unless the step `is_in_core`.
+Apply = Callable[[Any, range, Any], Any]
 
 
 class Needs(enum.Enum):
@@ -34,7 +32,9 @@ class Needs(enum.Enum):
 class Step(abc.ABC):
     """One operation on the way from stored images to line integrals. Its result must not depend on the blocks."""
 
-    needs: ClassVar[Needs]
+    needs: Needs
+    #: Whether `values` and `spare` may each be a `DeviceArray`. If either is, so is the result.
+    is_in_core: ClassVar[bool] = False
 
     def output_detector(self, detector: Detector) -> Detector:
         """The size of the images that the step makes of images of this size."""

@@ -1,71 +1,106 @@
 """The steps from stored images to line integrals, in their order."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ... import prepare
-from ..._arrays import Array, Floats, Reals
+from ..._arrays import Array, Floats
+from ..._arrays.device_array import DeviceArray
 from ...io import Images, ScanFile
 from ...io._alignment import Alignment
 from ...prepare._correction import Correction
+from ...prepare._phase import PaganinFilter
+from ..gpu import Gpu
 from ..tasks import as_slice
 from .aligning import aligned
 from .screening import BeamDrift
 from .step import Apply, Detector, Needs, Step
 
+#: Zingers are told by this many rows on each side. In images with no more rows, they are told by other views.
+_ZINGER_ROWS = 2
 
-def steps_for(file: ScanFile, beam: BeamDrift, binning: Detector, *, remove_rings: bool, is_survey: bool) -> list[Step]:
-    """The list that a `Pipeline` runs. Any order is possible.
+
+@dataclass(frozen=True)
+class Choices:
+    """The steps that the options ask for, with their parameters settled. By default there are none."""
+
+    removes_zingers: bool = False
+    binning: Detector = (1, 1)
+    ring_width: int | None = None
+    phase: PaganinFilter | None = None
+    polynomial: tuple[float, ...] | None = None
+
+
+def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None, *, is_survey: bool) -> list[Step]:
+    """The list that a `Pipeline` runs.
+
+    Zingers go before anything spreads them, and rings before phase retrieval widens them. The polynomial is for the
+    line integrals that the reconstruction would otherwise get, so it comes last.
 
     A survey takes only some views, so it gets no step that needs sinograms. It also takes rows that the volume never
     uses, so a value that is not finite must not stop it.
+
+    Every step runs where its arrays lie, except that `gpu` also takes host arrays through the costly ones.
     """
     steps: list[Step] = []
+    costly = {} if gpu is None else gpu.step_options
     if file.quantity == "counts":
-        steps.append(CorrectFlats(file.flats, file.darks, beam.flat_times, beam.view_times))
+        steps.append(CorrectFlats(file.flats, file.darks, beam))
+    else:
+        if file.projections.dtype.kind == "f":
+            steps.append(InterpolateNonFinite() if is_survey else RefuseNonFinite())
         if beam.air is not None:
             steps.append(SubtractAir(beam.air))
-    elif file.projections.dtype.kind == "f":
-        steps.append(InterpolateNonFinite() if is_survey else RefuseNonFinite())
+    if choices.removes_zingers:
+        needs = Needs.PIXELS if file.projections.shape[1] > _ZINGER_ROWS else Needs.SINOGRAMS
+        steps.append(Filter(functools.partial(prepare.remove_zingers, **costly), needs, _ZINGER_ROWS))
     if file.alignment is not None:
         steps.append(Align(file.alignment))
-    if binning != (1, 1):
-        steps.append(Bin(binning))
-    if remove_rings:
-        steps.append(RemoveRings())
+    if choices.binning != (1, 1):
+        steps.append(Bin(choices.binning))
+    if choices.ring_width is not None:
+        steps.append(RemoveRings(choices.ring_width))
+    if choices.phase is not None:
+        steps.append(Filter(functools.partial(choices.phase, **costly), Needs.PIXELS, choices.phase.halo_rows))
+    if choices.polynomial is not None:
+        steps.append(Filter(functools.partial(prepare.linearize, coefficients=choices.polynomial), Needs.PIXELS))
     return [step for step in steps if not (is_survey and step.needs is Needs.SINOGRAMS)]
 
 
 @dataclass
 class CorrectFlats(Step):
-    """-log((counts - dark) / (flat - dark)). The times are those of `BeamDrift`."""
+    """-log((counts - dark) / (flat - dark)), less the line integral that air has in each view."""
 
     needs = Needs.PIXELS
+    is_in_core = True
     flats: Images | None
     darks: Images | None
-    flat_times: Reals | None
-    view_times: Reals | None
+    beam: BeamDrift
 
     def for_rows(self, given: range, wanted: range) -> Apply:
         flats, darks = (None if each is None else each.read(rows=as_slice(given)) for each in (self.flats, self.darks))
-        correction = Correction(flats, darks, self.flat_times)
+        correction, beam = Correction(flats, darks, self.beam.flat_times), self.beam
 
-        def apply(counts: Array, views: range, spare: Floats | None) -> Floats:
-            return correction(counts, None if self.view_times is None else self.view_times[as_slice(views)], out=spare)
+        def apply(counts: Array, views: range, spare: Any) -> Any:
+            times, air = (None if each is None else each[as_slice(views)] for each in (beam.view_times, beam.air))
+            return correction(counts, times, levels=air, out=spare, threads=1)
 
         return apply
 
 
 @dataclass
 class SubtractAir(Step):
-    """Follows a beam that drifts: takes from each view the line integral that air has in it."""
+    """Takes from each view of stored line integrals the value that air has in it."""
 
     needs = Needs.PIXELS
     air: Floats
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        return lambda values, views, _: np.subtract(values, self.air[as_slice(views), None, None], out=values)
+        return lambda values, views, spare: np.subtract(values, self.air[as_slice(views), None, None], out=spare)
 
 
 class RefuseNonFinite(Step):
@@ -122,6 +157,7 @@ class Bin(Step):
     """The means of `factors` (rows, cols) pixels."""
 
     needs = Needs.PIXELS
+    is_in_core = True
     factors: tuple[int, int]
 
     def output_detector(self, detector: Detector) -> Detector:
@@ -131,13 +167,44 @@ class Bin(Step):
         return range(rows[0] * self.factors[0], (rows[-1] + 1) * self.factors[0])
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        return lambda values, *_: prepare.binned(values, self.factors)[:, :: wanted.step]
+        if wanted.step != 1:
+            return lambda values, *_: prepare.binned(values, self.factors, threads=1)[:, :: wanted.step]
+        return lambda values, _, spare: prepare.binned(values, self.factors, out=spare, threads=1)
 
 
+@dataclass
+class Filter(Step):
+    """A function of the core that keeps the shape. A row of its result depends on `halo` rows on each side."""
+
+    is_in_core = True
+    function: Callable[..., Any]
+    needs: Needs
+    halo: int = 0
+
+    def input_rows(self, rows: range, height: int) -> range:
+        return range(max(rows[0] - self.halo, 0), min(rows[-1] + 1 + self.halo, height)) if self.halo else rows
+
+    def for_rows(self, given: range, wanted: range) -> Apply:
+        def apply(values: Any, _: range, spare: Any) -> Any:
+            if spare is not None and given == wanted:
+                return self.function(values, out=spare, threads=1)
+            out = values if values.dtype == np.float32 else None
+            if isinstance(spare, DeviceArray) and not isinstance(values, DeviceArray):
+                out = DeviceArray(values.shape, spare.device)
+            result = self.function(values, out=out, threads=1)
+            if given == wanted:
+                return result
+            return result[:, wanted.start - given.start : wanted[-1] + 1 - given.start : wanted.step]
+
+        return apply
+
+
+@dataclass
 class RemoveRings(Step):
     """Takes the stripes out of each sinogram."""
 
     needs = Needs.SINOGRAMS
+    width: int
 
     def for_rows(self, given: range, wanted: range) -> Apply:
-        return lambda values, *_: prepare.remove_rings(values)
+        return lambda values, *_: prepare.remove_rings(values, self.width)

@@ -91,6 +91,13 @@ class Survey:
     def values(self) -> Floats:
         return self.read(range(self.scan.views), self.rows)
 
+    def mapped(self, function: Callable[[Floats], Floats]) -> "Survey":
+        """The same rows after `function`, which takes each pixel alone. What has been read is not read again."""
+        other = Survey(self.scan, lambda views, rows: function(self.read(views, rows)))
+        if "values" in vars(self):
+            other.rows, other.values = self.rows, function(self.values)
+        return other
+
     def less_noisy(self) -> Floats:
         """Like `values`, but each row is the mean of a band of rows."""
         return band_means(functools.partial(self.read, range(self.scan.views)), self.rows, self.scan.shape[1])

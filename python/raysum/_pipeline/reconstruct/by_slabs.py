@@ -7,14 +7,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from ..._arrays import Floats
 from ..._operator.projector import Projector
 from ..._reconstruct.solver_state import SolverState
-from .. import slabs
+from .. import memory, slabs
 from ..buffering import INPUT_BUFFERS, Band, BufferRing, Load, Piece, WriteSlices, process_bands
 from ..file_run import FileRun
+from ..memory import Buffer
 from ..output import Output
 from ..prepare.survey import spread
 from ..tasks import split, wait_for
@@ -49,11 +47,12 @@ class _Share:
     def __init__(self, run: FileRun, problem: Problem, slices: range, resources: contextlib.ExitStack) -> None:
         self._run, self._problem, self._slices = run, problem, slices
         self._planner = Planner(problem, slices, _SLAB_SLICES)
-        self._plan = self._planner.on_host(run.budget)
-        self._solver = _SlabSolver(problem, run.projector_options)
+        self._plan = plan = self._planner.plan(run.budget)
+        limit = {} if plan.memory_limit is None else {"memory_limit": plan.memory_limit}
+        self._solver = _SlabSolver(problem, run.projector_options | limit, plan.device)
         self._load = _loader(run, problem, self._plan, resources)
 
-    def sample(self, samples: range, measure: Callable[[Floats], None]) -> None:
+    def sample(self, samples: range, measure: Callable[[Buffer], None]) -> None:
         """Reconstructs those of the `samples` that this rank has, for `measure` alone."""
         own = samples[bisect.bisect_left(samples, self._slices.start) : bisect.bisect_left(samples, self._slices.stop)]
         if self._problem.slices_match_rows:  # One slice costs the kernels as much as many, so they make up a slab.
@@ -63,12 +62,12 @@ class _Share:
             bands, load = self._planner.samples(self._plan, own), self._load
         self._process("sampling", bands, load, lambda _, slab: measure(slab))
 
-    def _load_scattered_rows(self, band: Band) -> Callable[[], list[Floats]]:
+    def _load_scattered_rows(self, band: Band) -> Callable[[], list[Buffer]]:
         """A `Load` for one piece whose rows have a step."""
 
-        def finish() -> list[Floats]:
+        def finish() -> list[Buffer]:
             (views, _, cols), rows = self._problem.scan.shape, band.pieces[0].rows
-            data = np.empty((views, len(rows), cols), np.float32)
+            data = memory.empty((views, len(rows), cols), self._plan.device)
             parts = (part for each in self._planner.samples(self._plan, rows) for part in self._load(each)())
             for index, part in enumerate(parts):
                 data[:, index : index + 1] = part
@@ -81,39 +80,40 @@ class _Share:
         offset = self._problem.solved_slices.start
         title, bands = self._problem.method.name, self._plan.bands
         self._process(title, bands, self._load, lambda first, slab: store(first - offset, slab))
-        return self._solver.device
+        return self._solver.device + ("; the data stayed there from the first step on" if self._plan.device else "")
 
     def _process(self, title: str, bands: list[Band], load: Load, store: WriteSlices) -> None:
         run, problem = self._run, self._problem
         iterations = problem.method.options.get("iterations")
 
-        def compute(piece: Piece, data: Floats, out: Floats) -> None:
+        def compute(piece: Piece, data: Buffer, out: Buffer) -> None:
             def show_progress(state: SolverState) -> None:
                 run.log.advance(0, len(piece.layers) * state.iteration / (iterations or 1))
 
             self._solver(piece, data, out, **({"callback": show_progress} if iterations else {}))
 
         with run.log.progress(title, sum(len(piece.layers) for piece in joined(bands).pieces), "slices"):
-            process_bands(bands, problem.output_grid.shape[1:], run, load=load, compute=compute, store=store)
+            shape, device = problem.output_grid.shape[1:], self._plan.device
+            process_bands(bands, shape, run, load=load, compute=compute, store=store, device=device)
 
 
 def _loader(run: FileRun, problem: Problem, plan: Plan, resources: contextlib.ExitStack) -> Load:
     """Gives the reduced data of any band that lies within one of the plan's."""
     all_rows, pipeline = joined(plan.bands).rows, problem.pipeline
     if len(plan.bands) == 1:
-        whole = problem.read_band(run, all_rows, plan.room)
+        whole = problem.read_band(run, all_rows, plan.room, plan.device)
         return lambda band: lambda: _parts(whole, all_rows, band)
     if plan.through_a_copy:
         copying, pipeline = resources.enter_context(pipeline.through_a_copy(all_rows, room=plan.room))
         run.wait_for_views(copying, problem.scan.views)
-    (views, _, cols), buffers = pipeline.shape, BufferRing(INPUT_BUFFERS)
+    (views, _, cols), buffers = pipeline.shape, BufferRing(INPUT_BUFFERS, plan.device)
     capacity = views * cols * max(len(band.rows) for band in plan.bands)
 
-    def load(band: Band) -> Callable[[], list[Floats]]:
+    def load(band: Band) -> Callable[[], list[Buffer]]:
         data = buffers.take((views, len(band.rows), cols), capacity)
         tasks = pipeline.start(band.rows, data, room=plan.room // INPUT_BUFFERS)
 
-        def finish() -> list[Floats]:
+        def finish() -> list[Buffer]:
             wait_for(tasks)
             problem.whole_object.reduce(data, band.rows)
             return _parts(data, band.rows, band)
@@ -123,7 +123,7 @@ def _loader(run: FileRun, problem: Problem, plan: Plan, resources: contextlib.Ex
     return load
 
 
-def _parts(data: Floats, rows: range, band: Band) -> list[Floats]:
+def _parts(data: Buffer, rows: range, band: Band) -> list[Buffer]:
     """Of `data`, which holds these rows, the part for each piece of the band."""
     return [data[:, piece.rows.start - rows.start : piece.rows.stop - rows.start] for piece in band.pieces]
 
@@ -131,7 +131,8 @@ def _parts(data: Floats, rows: range, band: Band) -> list[Floats]:
 class _SlabSolver:
     """Runs the method on one slab after another. Where slices match rows, the slabs share one projector."""
 
-    def __init__(self, problem: Problem, projector_options: dict[str, Any]) -> None:
+    def __init__(self, problem: Problem, projector_options: dict[str, Any], device: str | None) -> None:
+        """The slabs lie on `device`, or with None on the host."""
         self._problem = problem
         grid, scan = problem.whole_object.grid, problem.scan
         if problem.method.name != "fbp":  # A solver takes a batch of 2D problems, so that no slice depends on its slab.
@@ -141,12 +142,12 @@ class _SlabSolver:
             self._whole = slabs.cropped_projector(self._whole, *problem.region[1:])
         # A bound method in the cache would make a cycle, which keeps the device's memory after the run.
         self._part = functools.lru_cache(1)(functools.partial(slabs.projector_of, self._whole))
-        self._uncropped = BufferRing(1)
+        self._uncropped = BufferRing(1, device)
         self._warned: set[str] = set()
         #: Describes the device, once a slab is done.
         self.device = ""
 
-    def __call__(self, piece: Piece, band: Floats, out: Floats, **more: Any) -> None:
+    def __call__(self, piece: Piece, band: Buffer, out: Buffer, **more: Any) -> None:
         problem, count = self._problem, len(piece.layers)
         whole_object, method, shape = problem.whole_object, problem.method, (count, *problem.grid.shape[1:])
         work = out if out.shape == shape else self._uncropped.take(shape)

@@ -1,12 +1,12 @@
 """Cutting the slices into slabs, and grouping those into bands of rows, so that the buffers fit the memory.
 
-Bands come straight from the file, unless that would decode its rows too often. Then the scan is prepared once, and the
-bands come from that copy.
+Bands and slabs lie on the GPU if they fit, and else on the host. Bands come straight from the file, unless that would
+decode its rows too often. Then the scan is prepared once, and the bands come from that copy.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import slabs
 from ..buffering import INPUT_BUFFERS, OUTPUT_BUFFERS, Band, Piece
@@ -19,6 +19,10 @@ _FEW_DECODINGS, _MOST_DECODINGS = 1.5, 3
 _BAND_OVER_HALO = 4
 #: On the host, a solver holds about this many arrays of a slab's size.
 _SOLVER_VOLUMES = 3
+#: On a GPU, the method gets room for this many arrays of the size of a slab's rows, and as many of the slab's.
+_FBP_ARRAYS, _SOLVER_ARRAYS = (4, 2), (6, 6)
+#: It gets these bytes besides, for its tables and for cuFFT.
+_FIXED_BYTES = 1 << 29
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,15 @@ class Plan:
         bands: With a piece for each slab.
         room: A band, or an array between two passes, that has more bytes lies in a file.
         through_a_copy: Whether the bands come from a prepared copy of the scan.
+        device: The GPU that holds the bands and the slabs, or None for the host.
+        memory_limit: What the buffers and the steps leave to the projector, or None if they take nothing from it.
     """
 
     bands: list[Band]
     room: int
     through_a_copy: bool = False
+    device: str | None = None
+    memory_limit: int | None = None
 
 
 class Planner:
@@ -45,8 +53,38 @@ class Planner:
         # The bands of thicker slabs overlap less.
         self._thicker = [] if problem.slices_match_rows else [2 * thickness, 4 * thickness]
 
-    def on_host(self, budget: int) -> Plan:
-        """For buffers of at most `budget` bytes."""
+    def plan(self, budget: int) -> Plan:
+        """For buffers of at most `budget` bytes on the host."""
+        problem, gpu = self._problem, self._problem.gpu
+        if gpu is None:
+            return self._on_host(budget)
+        may_stay = problem.pipeline.takes_device_arrays and not problem.whole_object.needs_numpy(problem.method)
+        if gpu.is_alone and may_stay and (bands := self._on_gpu(gpu.room)):
+            return Plan(bands, budget, device=gpu.name, memory_limit=gpu.room - self._bytes(bands))
+        return replace(self._on_host(budget), memory_limit=gpu.room)
+
+    def _on_gpu(self, room: int) -> list[Band] | None:
+        """Here bands may be as thick as the whole scan, but slabs no thinner than usual."""
+        choices = []
+        for thickness in [self._thickness, *self._thicker]:
+            choices.append(pieces := self._pieces(thickness))
+            # Each slab filters all its rows again, so it is the thinnest whose rows do not overlap much.
+            if sum(len(piece.rows) for piece in pieces) <= _MOST_DECODINGS * len(Band(pieces).rows):
+                break
+        for pieces in reversed(choices):
+            left = room - self._method_bytes(pieces)
+            if bands := self._best(each for each in _groupings(pieces, len(pieces)) if self._bytes(each) <= left):
+                return bands
+        return None
+
+    def _method_bytes(self, pieces: list[Piece]) -> int:
+        """The work arrays that one slab needs on a GPU."""
+        problem, (views, _, cols) = self._problem, self._problem.scan.shape
+        of_band, of_slab = _FBP_ARRAYS if problem.method.name == "fbp" else _SOLVER_ARRAYS
+        band, slab = views * cols * max(len(piece.rows) for piece in pieces), math.prod(problem.grid.shape[1:])
+        return 4 * (of_band * band + of_slab * slab * len(pieces[0].layers)) + _FIXED_BYTES
+
+    def _on_host(self, budget: int) -> Plan:
         problem, usual = self._problem, self._thickness
         for thickness in [usual, *self._thicker, *self._thinner]:
             groupings = _groupings(self._pieces(thickness), _BAND_OVER_HALO * problem.pipeline.halo // thickness)

@@ -3,8 +3,8 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
-from ..._arrays import Floats
 from ..._errors import ArgumentError
 from ..._geometry.grid import Grid
 from ..._geometry.models import Model
@@ -14,6 +14,7 @@ from ...io.readers.formats import read_settings
 from .. import memory, slabs
 from ..field_of_view import check_mask
 from ..file_run import FileRun, grid_text
+from ..gpu import Gpu
 from ..methods import Method
 from ..options import Options, chosen_slices
 from ..prepare import PreparedScan
@@ -31,6 +32,7 @@ class Problem:
 
     Attributes:
         pipeline: Gives the line integrals.
+        gpu: The one that prepares them, if any.
         axis_column: Counted before binning.
         scan: The rays, after alignment and binning.
         region: The voxels of `whole_object.volume` that were asked for, along z, y and x.
@@ -40,6 +42,7 @@ class Problem:
     """
 
     pipeline: Pipeline
+    gpu: Gpu | None
     axis_column: float
     scan: Scan
     region: Region
@@ -61,7 +64,7 @@ class Problem:
         grid = self.whole_object.grid
         return slabs.cropped(grid, *self.region[1:]) if self.method.name == "fbp" else grid
 
-    def cropped(self, slices: Floats) -> Floats:
+    def cropped(self, slices: Any) -> Any:
         """The part of a solver's slices that lies in the region."""
         return self.whole_object.cropped(slices)[:, as_slice(self.region[1]), as_slice(self.region[2])]
 
@@ -76,10 +79,10 @@ class Problem:
         """Under the footprint model a row also reads the neighbouring slices."""
         return self.model == "joseph" and slabs.slices_match_rows(self.whole_object.grid, self.scan)
 
-    def read_band(self, run: FileRun, rows: range, most_bytes: int) -> Floats:
-        """These rows of all views, as `whole_object` reduces them. A band of over `most_bytes` lies in a file."""
+    def read_band(self, run: FileRun, rows: range, most_bytes: int, device: str | None = None) -> Any:
+        """These rows of all views, as `whole_object` reduces them, in an array from `memory.allocate`."""
         views, _, cols = self.pipeline.shape
-        band = memory.allocate((views, len(rows), cols), most_bytes, run.scratch)
+        band = memory.allocate((views, len(rows), cols), most_bytes, run.scratch, device)
         run.wait_for_views(self.pipeline.start(rows, band, room=most_bytes), views)
         self.whole_object.reduce(band, rows)
         return band
@@ -110,15 +113,15 @@ def set_up_problem(run: FileRun, options: Options, prepared: PreparedScan, axis_
             "The object passes the detector's sides, and the images do not tell where it ends. Details inside the "
             "field of view are right, but their level may be off. A wider view of the object would settle it."
         )
-    method = method.with_options(whole_object.options)
+    method, pipeline = method.with_options(whole_object.options), prepared.pipeline_for(options)
     if is_sweep:
-        return Problem(prepared.pipeline, axis_column, scan, region, whole_object, method, "joseph")
+        return Problem(pipeline, prepared.gpu, axis_column, scan, region, whole_object, method, "joseph")
     run.log.say("Method", str(method))
     whole = Projector(whole_object.grid, scan, device="cpu", model=options.model, threads=1)
     run.log.say("Model", whole.model)
     if method.name != "fbp" and whole.supersampling != 1:
         run.log.note(f"Voxels would fall between the rays, so the supersampling is {whole.supersampling}.")
-    return Problem(prepared.pipeline, axis_column, scan, region, whole_object, method, whole.model)
+    return Problem(pipeline, prepared.gpu, axis_column, scan, region, whole_object, method, whole.model)
 
 
 def _chosen_region(options: Options, volume: Grid, factors: tuple[int, int]) -> Region:

@@ -54,6 +54,10 @@ class WholeObject:
         rise = (self.volume.center[2] - self.grid.center[2]) / self.grid.voxel_size[0]
         return round(rise + (self.grid.shape[0] - self.volume.shape[0]) / 2)
 
+    def needs_numpy(self, method: Method) -> bool:
+        """Whether the steps below do arithmetic of their own on the data or on the slices."""
+        return self.levels is not None or self.overhang is not None or self.is_long or method.needs_nonnegative
+
     def reduce(self, data: Floats, rows: range) -> None:
         """Takes what `grid` cannot explain out of `data`, which holds these rows of the scan."""
         if self.levels is not None:
