@@ -10,6 +10,8 @@ from .file_run import FileRun
 _SHARE_OF_STEPS, _MOST_PER_THREAD = 1 / 3, 1 << 30
 #: A step works on at least one image or sinogram, and holds up to about this many arrays of that size.
 _ARRAYS_OF_A_STEP = 10
+#: Of fewer bytes than these, the projector gets all, since it has a fixed need of its own.
+_LEAST_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def find_gpu(run: FileRun, shape: tuple[int, int, int]) -> Gpu | None:
     spare, (views, rows, cols) = device_array.spare_bytes(name), shape
     total = spare if limit is None else min(int(limit), spare)
     per_thread = min(int(_SHARE_OF_STEPS * total) // run.readers, _MOST_PER_THREAD)
-    if per_thread < _ARRAYS_OF_A_STEP * 4 * max(views, rows) * cols:
+    if total < _LEAST_BYTES or per_thread < _ARRAYS_OF_A_STEP * 4 * max(views, rows) * cols:
         return None
     return Gpu(name, len(devices) == 1, per_thread, total - run.readers * per_thread)
 

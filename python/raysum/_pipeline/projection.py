@@ -78,7 +78,7 @@ def _pixel_count(pixels: float, voxels: int) -> int:
 
 
 def _read_volume(run: FileRun, images: io.Images) -> Floats:
-    volume = memory.allocate(images.shape, run.budget // 2, run.scratch)
+    volume: Floats = memory.allocate(images.shape, run.budget // 2, run.scratch)
 
     def read(slices: slice) -> None:
         volume[slices] = images.read(slices)

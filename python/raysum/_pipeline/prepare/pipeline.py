@@ -207,7 +207,7 @@ class Pipeline:
         apply = self._threads.submit(first.for_rows, rows)
 
         def task(part: slice) -> int:
-            spare = None if isinstance(out, _ScratchCopy) else out[part]
+            spare: Any = None if isinstance(out, _ScratchCopy) else out[part]
             is_direct = only_copies and isinstance(spare, np.ndarray) and spare.flags.c_contiguous
             values = images.read(as_slice(views[part]), as_slice(stored), out=spare if is_direct else None)
             if (result := apply.result()(values, views[part], spare)) is not spare:

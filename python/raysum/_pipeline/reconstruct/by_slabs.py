@@ -55,6 +55,7 @@ class _Share:
     def sample(self, samples: range, measure: Callable[[Buffer], None]) -> None:
         """Reconstructs those of the `samples` that this rank has, for `measure` alone."""
         own = samples[bisect.bisect_left(samples, self._slices.start) : bisect.bisect_left(samples, self._slices.stop)]
+        load: Load
         if self._problem.slices_match_rows:  # One slice costs the kernels as much as many, so they make up a slab.
             thickness = len(self._plan.bands[0].pieces[0].layers)
             bands, load = [Band([Piece(part, part)]) for part in split(own, thickness)], self._load_scattered_rows

@@ -88,8 +88,8 @@ class Planner:
         problem, usual = self._problem, self._thickness
         for thickness in [usual, *self._thicker, *self._thinner]:
             groupings = _groupings(self._pieces(thickness), _BAND_OVER_HALO * problem.pipeline.halo // thickness)
-            if bands := self._best(each for each in groupings if self._bytes(each) <= budget):
-                return Plan(bands, budget)
+            if best := self._best(each for each in groupings if self._bytes(each) <= budget):
+                return Plan(best, budget)
         if problem.slices_match_rows:
             for thickness in [usual, *self._thinner]:
                 bands = [Band([piece]) for piece in self._pieces(thickness)]

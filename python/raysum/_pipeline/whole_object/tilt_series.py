@@ -40,7 +40,7 @@ def read_some_rows(survey: Survey, binning: int, most_bytes: int) -> Floats:
     """Evenly spread rows of all views, with their columns binned."""
     views, rows, cols = survey.scan.shape
     count = min(max(most_bytes // (4 * views * cols), 1), _MOST_ROWS)
-    return binned(survey.read(range(views), spread(range(rows), count)), (1, binning))
+    return np.asarray(binned(survey.read(range(views), spread(range(rows), count)), (1, binning)))
 
 
 def with_levels(rows: Floats, scan: Scan, volume: Grid, log: RunLog, *, is_flat: bool) -> WholeObject | None:

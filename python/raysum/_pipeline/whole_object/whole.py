@@ -22,7 +22,8 @@ _THINNEST_FEATURE = 3
 class WholeObject:
     """The voxels that a method works on, and what is known of the object beforehand.
 
-    A reconstruction calls `reduce` on the data, then `start`, `solve` and `cropped`.
+    A reconstruction calls `reduce` on the data, then `start`, `solve` and `cropped`. Unless it `needs_numpy`, they also
+    take arrays on a GPU.
 
     Attributes:
         grid: The voxels that the method works on. Those of `volume` are among them.
@@ -58,14 +59,14 @@ class WholeObject:
         """Whether the steps below do arithmetic of their own on the data or on the slices."""
         return self.levels is not None or self.overhang is not None or self.is_long or method.needs_nonnegative
 
-    def reduce(self, data: Floats, rows: range) -> None:
+    def reduce(self, data: Any, rows: range) -> None:
         """Takes what `grid` cannot explain out of `data`, which holds these rows of the scan."""
         if self.levels is not None:
             data -= self.levels.values[:, None, None]
         if self.overhang is not None:
             self.overhang.subtract(data, rows, self.grid)
 
-    def start(self, slices: range, out: Floats) -> Floats | None:
+    def start(self, slices: range, out: Any) -> Any:
         """`out`, filled with what a solver starts from in these slices of `grid`. None leaves that to the solver."""
         if self.overhang is None and not self.is_long:
             return None
@@ -83,7 +84,7 @@ class WholeObject:
             return 0
         return self.levels.deepest_dip / (min(_THINNEST_FEATURE, self.grid.shape[1]) * self.grid.voxel_size[1])
 
-    def solve(self, method: Method, projector: Projector, data: Floats, out: Floats, **more: Any) -> None:
+    def solve(self, method: Method, projector: Projector, data: Any, out: Any, **more: Any) -> None:
         """Runs `method` on reduced data, which it may change. A `start` among its options `more` must be `out`."""
         if lift := self.lift(method):
             out[...] = lift
@@ -103,7 +104,7 @@ class WholeObject:
             if bounds:  # The sum was rounded.
                 np.clip(out, method.options.get("min"), method.options.get("max"), out=out)
 
-    def cropped(self, slices: Floats) -> Floats:
+    def cropped(self, slices: Any) -> Any:
         """The part of these slices of `grid` that lies in `volume`."""
         _, y, x = np.subtract(self.grid.shape, self.volume.shape) // 2
         _, ny, nx = self.volume.shape
