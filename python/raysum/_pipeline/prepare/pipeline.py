@@ -14,7 +14,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -159,7 +159,8 @@ class Pipeline:
         tasks = self._start_reading(views, between[1], outputs[0])
         for index, each in enumerate(self._passes[1:], 1):
             start = self._start_by_rows if each.needs(Needs.SINOGRAMS) and device is None else self._start_by_views
-            tasks = tasks + start(each, between[index + 1], outputs[index - 1], outputs[index], tasks)
+            after = self._threads.submit(wait_for, tasks)
+            tasks = tasks + start(each, between[index + 1], outputs[index - 1], outputs[index], after)
         return tasks
 
     def read(self, views: range, rows: range) -> Floats:
@@ -219,16 +220,16 @@ class Pipeline:
         return [self._threads.submit(task, part) for part in task_slices(len(views), view_bytes, *size)]
 
     def _start_by_views(
-        self, each: _Pass, rows: range, band: Buffer, out: "Buffer | _ScratchCopy", after: Tasks
+        self, each: _Pass, rows: range, band: Buffer, out: "Buffer | _ScratchCopy", after: Future[None]
     ) -> Tasks:
-        """Starts a later pass, which makes `rows` from `band` once the tasks `after` have filled that.
+        """Starts a later pass, which makes `rows` from `band` once `after` tells that this is filled.
 
         On a GPU one task takes all views, so that the pass may also need sinograms.
         """
         views, apply = range(len(band)), self._threads.submit(each.for_rows, rows)
 
         def task(part: slice) -> int:
-            wait_for(after)
+            after.result()
             values = band[part]
             spare = None if out is band or isinstance(out, _ScratchCopy) else out[part]
             result = apply.result()(values, views[part], spare)
@@ -239,12 +240,12 @@ class Pipeline:
         parts = [slice(None)] if isinstance(band, DeviceArray) else task_slices(len(views), band[0].nbytes)
         return [self._threads.submit(task, part) for part in parts]
 
-    def _start_by_rows(self, each: _Pass, rows: range, band: Floats, out: Floats, after: Tasks) -> Tasks:
+    def _start_by_rows(self, each: _Pass, rows: range, band: Floats, out: Floats, after: Future[None]) -> Tasks:
         """Like `_start_by_views`, for a pass that needs sinograms."""
         first_row = each.input_rows(rows).start
 
         def task(part: slice) -> int:
-            wait_for(after)
+            after.result()
             needed = each.input_rows(rows[part])
             values = band[:, needed.start - first_row : needed.stop - first_row]
             # A step may change its input, which other tasks read too unless the pass works in place.
