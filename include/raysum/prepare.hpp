@@ -91,6 +91,24 @@ inline constexpr double kZingerThreshold = 0.05;
 RAYSUM_API void remove_zingers(const ImagesView& projections, const OutputView& out,
                                double threshold = kZingerThreshold, const PrepareOptions& options = {});
 
+/// An experiment with phase contrast by propagation. Lengths are in metres.
+struct PhaseSetup {
+  double delta_beta = 0;            ///< Of the material, whose refractive index is 1 - delta + i beta.
+  double energy = 0;                ///< In keV.
+  double propagation_distance = 0;  ///< From the sample to the detector.
+  double pixel_width = 0;           ///< At the detector.
+  double pixel_height = pixel_width;
+  double magnification = 1;  ///< The distance from the source to the detector, over that to the sample.
+};
+
+/// Paganin's method: the line integrals that an object of one material would give without the fringes. They are always
+/// finite, and at most -log(1e-6).
+RAYSUM_API void retrieve_phase(const ImagesView& projections, const PhaseSetup& setup, const OutputView& out,
+                               const PrepareOptions& options = {});
+
+/// How many more rows a band needs on each side, for `retrieve_phase` to give it the values of the whole image.
+RAYSUM_API Index phase_halo_rows(const PhaseSetup& setup);
+
 /// Corrects beam hardening: p + C2 p^2 + C3 p^3 + ..., for up to 8 `coefficients` C2, C3, ...
 RAYSUM_API void linearize(const ImagesView& projections, const std::vector<double>& coefficients, const OutputView& out,
                           const PrepareOptions& options = {});

@@ -11,6 +11,7 @@
 #include "python/glue/interpreter.hpp"
 #include "src/prepare/conversion.hpp"
 #include "src/prepare/correction.hpp"
+#include "src/prepare/phase.hpp"
 
 namespace py = pybind11;
 
@@ -52,6 +53,19 @@ void bind_correction(py::module_& module) {
   });
 }
 
+void bind_phase(py::module_& module) {
+  module.def("phase_filter_lengths", [](double delta_beta, double energy, double distance, double height, double width,
+                                        double magnification) {
+    const auto [rows, cols] = detail::filter_lengths({delta_beta, energy, distance, width, height, magnification});
+    return std::pair{rows, cols};
+  });
+  module.def("phase_filter_reach", &detail::filter_reach);
+  module.def("retrieve_phase", [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, double rows,
+                                  double cols) {
+    run_step(how, [&](const auto& options) { detail::retrieve_phase(in.images(), {rows, cols}, out.view(), options); });
+  });
+}
+
 }  // namespace
 
 void bind_preparing(py::module_& module) {
@@ -60,6 +74,7 @@ void bind_preparing(py::module_& module) {
         return PrepareOptions{device, threads, memory_limit, to_stream(stream), wait};
       }));
   bind_correction(module);
+  bind_phase(module);
   module.def("binned", [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, const Shape& factors) {
     run_step(how, [&](const auto& options) { binned(in.images(), factors, out.view(), options); });
   });

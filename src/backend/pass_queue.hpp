@@ -14,6 +14,7 @@
 #include "src/backend/passes/conversion.hpp"
 #include "src/backend/passes/correction.hpp"
 #include "src/backend/passes/images.hpp"
+#include "src/backend/passes/phase.hpp"
 
 namespace raysum::detail {
 
@@ -24,6 +25,9 @@ using Pass = std::variant<
     StoreAs<float>, StoreAs<Float16>, StoreAs<std::uint8_t>, StoreAs<std::uint16_t>,
     KeepCircle, ScaleAndClip, CountClipped,
     MeanOfFrames, OpenBeam, TakeLogarithm, FillBrokenPixels, MeanOfColumns, SubtractLevels,
+    FourierRoots, FourierStage<2, false>, FourierStage<3, false>, FourierStage<4, false>,
+    TransposeComplex, FourierStage<2, true>, FourierStage<3, true>, FourierStage<4, true>,
+    PadTransmissions, SquaredFrequencies, DampFrequencies, RetrievedIntegrals,
     Fill, SumRows, MergeColumns, PadForZingers, ReplaceZingers, Polynomial>;
 // clang-format on
 

@@ -27,6 +27,10 @@ struct PreparingStep {
 // A new step gets a line here.
 std::vector<PreparingStep> preparing_steps() {
   const auto zingers = [](const auto& in, const auto& out, const auto& how) { remove_zingers(in, out, 0.1, how); };
+  // The filter is about 1.5 pixels long. The padded images have lengths with the factors 2, 3 and 4.
+  const auto phase = [](const auto& in, const auto& out, const auto& how) {
+    retrieve_phase(in, {.delta_beta = 100, .energy = 20, .propagation_distance = 5e-3, .pixel_width = 1e-6}, out, how);
+  };
   return {
       {"logarithm",
        [](const auto& in, const auto& out, const auto& how) {
@@ -40,6 +44,8 @@ std::vector<PreparingStep> preparing_steps() {
        {5, 3, 7}},
       {"zingers", zingers},
       {"zingers_of_a_sinogram", zingers, {9, 23}},
+      {"phase", phase, {3, 14, 39}},
+      {"phase_of_a_sinogram", phase, {9, 23}},
       {"polynomial",
        [](const auto& in, const auto& out, const auto& how) {
          linearize(in, {0.1, -0.02}, out, how);

@@ -10,7 +10,7 @@ from .._geometry.grid import Grid
 from .._geometry.scan import Scan
 from ..io import ScanFile, _units
 from ..io.readers.description import Reading
-from ..prepare._phase import PaganinFilter, fringe_width
+from ..prepare._phase import PaganinFilter
 from .file_run import FileRun
 from .options import Options
 
@@ -54,9 +54,9 @@ def settle_phase(run: FileRun, options: Options, file: ScanFile, binning: tuple[
     else:
         energy, origin = options.energy, "as given"
     distance = setup.distance / setup.magnification
-    _check_units(options, file, setup, fringe_width(energy, distance) / setup.pixel[1])
+    _check_units(options, file, setup, np.sqrt(_units.KEV_METRES / energy * distance) / setup.pixel[1])
     pixel = setup.pixel[0] * binning[0], setup.pixel[1] * binning[1]
-    paganin = PaganinFilter.of(options.delta_beta, energy, distance, pixel)
+    paganin = PaganinFilter.of(options.delta_beta, energy, distance, pixel, "m")
     if options.propagation_distance is None:
         run.decided["propagation_distance"] = f"{_units.converted(setup.distance, 'm', 'mm')!r} mm"
     run.log.say("Energy", f"{energy:g} keV, {origin}")

@@ -5,6 +5,7 @@ from ._axis import find_axis
 from ._binning import binned
 from ._correction import line_integrals
 from ._hardening import fit_hardening
+from ._phase import phase_halo_rows, retrieve_phase
 from ._polynomial import linearize
 from ._preview import Preview
 from ._rings import remove_rings
@@ -19,8 +20,10 @@ __all__ = [
     "fit_hardening",
     "line_integrals",
     "linearize",
+    "phase_halo_rows",
     "remove_rings",
     "remove_zingers",
+    "retrieve_phase",
 ]
 
 _pickling.publish(globals())

@@ -34,6 +34,18 @@ RAYSUM_HD float natural_log(float x) {
   return static_cast<float>(exponent) * 0.693147181F + (2 * s + s * rest);
 }
 
+/// For x from -80 to 80, to about two units in the last place.
+RAYSUM_HD float exponential(float x) {
+  // x = n log 2 + r, with |r| up to (log 2) / 2. The first part of log 2 has so few bits that its product is exact.
+  constexpr int kBias = 127;
+  constexpr int kMantissaBits = 23;
+  const int biased = static_cast<int>(x * 1.44269504F + (kBias + 0.5F));
+  const auto n = static_cast<float>(biased - kBias);
+  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
+  const float rest = r * r * (1.F / 2 + r * (1.F / 6 + r * (1.F / 24 + r * (1.F / 120 + r * (1.F / 720)))));
+  return (1 + (r + rest)) * same_bits<float>(biased << kMantissaBits);
+}
+
 RAYSUM_HD void put_in_order(float& low, float& high) {
   const float least = lesser(low, high);
   high = greater(low, high);
