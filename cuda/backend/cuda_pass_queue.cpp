@@ -1,4 +1,5 @@
-// Passes on a GPU. They run on a single stream: the caller's, or one that lives as long as the queue.
+// Passes on a GPU. They run on a single stream: one that lives as long as the queue if the call waits, and else the
+// caller's.
 #include <memory>
 #include <vector>
 
@@ -18,15 +19,17 @@ class CudaPassQueue final : public PassQueue {
   CudaPassQueue(Gpu& gpu, const PrepareOptions& options, cudaStream_t borrowed)
       : gpu_(gpu), options_(options), streams_(make_streams(gpu, borrowed)) {}
 
-  // The error that ended the call is on its way to the caller, so later ones are dropped.
-  ~CudaPassQueue() override {
+  void follow(cudaStream_t caller) {
     const DeviceGuard guard = gpu_.enter();
-    free_from(0);
-    bool is_captured = false;
-    if (!finished_) gpu_.api().is_capturing(stream(), &is_captured);
-    if (!finished_ && !is_captured) gpu_.api().synchronize_stream(stream());
-    streams_.close();
+    if (is_capturing(gpu_.api(), "stream", caller)) {
+      refuse_argument("stream", "is being captured into a CUDA graph, but this call must wait for the GPU. ",
+                      "A step can be captured if all its arrays lie on the GPU.");
+    }
+    streams_.order(caller, stream());
   }
+
+  // The error that ended the call is on its way to the caller, so later ones are dropped.
+  ~CudaPassQueue() override { close(); }
 
   float* allocate(Index count) override {
     const DeviceGuard guard = gpu_.enter();
@@ -34,12 +37,10 @@ class CudaPassQueue final : public PassQueue {
   }
 
   void upload(const float* host, float* to, Index count) override {
-    before_waiting();
     copy_to_device(gpu_, stream(), options_.threads, contiguous(host, {1, 1, 1, count}), to);
   }
 
   void download(const float* from, float* host, Index count) override {
-    before_waiting();
     copy_to_host(gpu_, stream(), options_.threads, from, contiguous(host, {1, 1, 1, count}));
   }
 
@@ -66,25 +67,18 @@ class CudaPassQueue final : public PassQueue {
   [[nodiscard]] Stream stream() const override { return streams_.hub(); }
 
   void synchronize() override {
-    before_waiting();
     const DeviceGuard guard = gpu_.enter();
-    check({gpu_.api().synchronize_stream(stream()), "complete a stream's work"});
+    check(streams_.synchronize());
   }
 
-  void finish(bool wait) override {
-    const DeviceGuard guard = gpu_.enter();
-    check(free_from(0));
-    if (wait) synchronize();
-    check(streams_.close());
-    finished_ = true;
-  }
+  void finish() override { check(close()); }
 
  private:
-  void before_waiting() {
+  Status close() noexcept {
     const DeviceGuard guard = gpu_.enter();
-    if (!is_capturing(gpu_.api(), "stream", stream())) return;
-    refuse_argument("stream", "is being captured into a CUDA graph, but this call must wait for the GPU. ",
-                    "A step can be captured if all its arrays lie on the GPU.");
+    Status first = free_from(0);
+    first.keep_first(streams_.close());
+    return first;
   }
 
   Status free_from(std::size_t first) noexcept {
@@ -97,16 +91,18 @@ class CudaPassQueue final : public PassQueue {
   PrepareOptions options_;
   StreamGroup streams_;
   std::vector<DeviceBuffer> buffers_;
-  bool finished_ = false;
 };
 
 }  // namespace
 }  // namespace gpu
 
 std::unique_ptr<PassQueue> make_cuda_pass_queue(const PrepareOptions& options, int device, const Stream* stream) {
-  cudaStream_t borrowed = nullptr;
-  if (stream != nullptr) borrowed = *stream != nullptr ? *stream : cudaStreamLegacy;
-  return std::make_unique<gpu::CudaPassQueue>(gpu::runtime().gpu(device), options, borrowed);
+  cudaStream_t caller = nullptr;
+  if (stream != nullptr) caller = *stream != nullptr ? *stream : cudaStreamLegacy;
+  auto queue =
+      std::make_unique<gpu::CudaPassQueue>(gpu::runtime().gpu(device), options, options.wait ? nullptr : caller);
+  if (options.wait && caller != nullptr) queue->follow(caller);
+  return queue;
 }
 
 }  // namespace raysum::detail

@@ -58,9 +58,10 @@ struct PrepareOptions {
   int threads = 0;         ///< CPU threads; 0 takes every core that the process may use.
   Index memory_limit = 0;  ///< The bytes of a GPU's work arrays, unless one image or sinogram needs more. 0 is 512 MiB.
 
-  /// With device arrays, the step's kernels run on this stream. It waits for them only if it has host arrays too.
+  /// With device arrays, the step is ordered like a kernel on this stream. With a host array too, it waits for its
+  /// work.
   Stream stream = nullptr;
-  bool wait = false;  ///< Makes it wait for that stream in any case.
+  bool wait = false;  ///< Makes it wait in any case.
 
   std::function<void()> poll{};  ///< As in `CallOptions`.
 };

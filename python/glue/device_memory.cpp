@@ -16,18 +16,17 @@ namespace py = pybind11;
 namespace raysum::python {
 namespace {
 
-// Floats with a stream of their own, on which they are allocated, used and freed. Without a GPU they lie on the host.
+// Floats with a stream of their own, which calls on them follow. Without a GPU they lie on the host.
 class DeviceMemory {
  public:
   DeviceMemory(Index count, std::optional<int> gpu)
       : device_(gpu ? Device::cuda(*gpu) : Device::cpu()),
         queue_(gpu ? detail::make_cuda_pass_queue({}, *gpu, nullptr) : detail::make_cpu_pass_queue({})),
         data_(queue_->allocate(count)) {
-    synchronize();  // From now on any stream may use them.
+    queue_->synchronize();  // From now on any stream may use them.
   }
 
   [[nodiscard]] std::uintptr_t stream() const { return reinterpret_cast<std::uintptr_t>(queue_->stream()); }
-  void synchronize() const { queue_->synchronize(); }
 
   [[nodiscard]] Borrowed borrow(Index offset, const Shape& shape, const Shape& strides) const {
     return {.owner = {}, .unchecked = {data_ + offset, shape, strides, device_}, .type = ElementType::float32};
@@ -48,7 +47,6 @@ void bind_device_memory(py::module_& module) {
         return DeviceMemory(count, gpu);
       }))
       .def_property_readonly("stream", &DeviceMemory::stream)
-      .def("synchronize", &DeviceMemory::synchronize, Released())
       .def("borrow", &DeviceMemory::borrow, py::keep_alive<0, 1>());
   module.def(
       "gpu_of",

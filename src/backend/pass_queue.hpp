@@ -31,8 +31,7 @@ using Pass = std::variant<
     Fill, SumRows, MergeColumns, PadForZingers, ReplaceZingers, Polynomial>;
 // clang-format on
 
-/// The work of one call, which runs in the order given. Dropping a queue without `finish` waits for what it has
-/// started.
+/// The work of one call, which runs in the order given.
 class PassQueue {
  public:
   using Task = std::function<void(PassQueue& queue, Index index)>;
@@ -44,7 +43,7 @@ class PassQueue {
   virtual float* allocate(Index count) = 0;
   Target allocate(Extent extent) { return {allocate(extent.size()), extent}; }
 
-  /// Between host memory and that of the queue. The copy is complete on return.
+  /// Between host memory and that of the queue. The copy is complete on return, so the call must be one that waits.
   virtual void upload(const float* host, float* to, Index count) = 0;
   virtual void download(const float* from, float* host, Index count) = 0;
 
@@ -60,16 +59,17 @@ class PassQueue {
   /// The stream that a GPU's work runs on.
   [[nodiscard]] virtual Stream stream() const = 0;
 
-  /// Waits for the work so far, and checks it.
+  /// Waits for the work so far and checks it, unless it runs on the caller's stream.
   virtual void synchronize() = 0;
 
-  /// Frees the memory in the order of the work. With `wait`, also waits for the work and checks it.
-  virtual void finish(bool wait) = 0;
+  /// Frees the memory in the order of the work, and synchronizes. Dropping a queue does the same, but reports nothing.
+  virtual void finish() = 0;
 };
 
 std::unique_ptr<PassQueue> make_cpu_pass_queue(const PrepareOptions& options);
 
-/// Works on `*stream`, or for null on a stream of its own. It comes from cuda/, or from no_cuda.cpp.
+/// Works on `*stream`. With `options.wait` it makes a stream that follows that one, and for null one that follows none.
+/// It comes from cuda/, or from no_cuda.cpp.
 std::unique_ptr<PassQueue> make_cuda_pass_queue(const PrepareOptions& options, int device, const Stream* stream);
 
 }  // namespace raysum::detail

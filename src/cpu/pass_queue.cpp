@@ -76,7 +76,7 @@ class CpuPassQueue final : public PassQueue {
 
   // Every pass is complete on return.
   void synchronize() override {}
-  void finish(bool /*wait*/) override {}
+  void finish() override {}
 
  private:
   Machine machine_;

@@ -37,8 +37,8 @@ Index count_clipped(PassQueue& queue, const Source& values, Scaling scaling) {
 
 }  // namespace
 
-Index convert(const ImagesView& volume, const Conversion& conversion, const ImagesView& out,
-              const PrepareOptions& options) {
+Index convert(const ImagesView& volume, const Conversion& conversion, const ImagesView& out, PrepareOptions options) {
+  options.wait = true;
   const Scaling scaling = scaling_to(out.type(), conversion);
   std::atomic<Index> clipped = 0;
   const auto work = [&](const Block& block) {

@@ -18,8 +18,7 @@ struct Conversion {
 };
 
 /// Writes `out`, which is float32, float16, uint16 or uint8, and returns how many values that type could not hold.
-/// It waits for the GPU unless `out` is float32.
-Index convert(const ImagesView& volume, const Conversion& conversion, const ImagesView& out,
-              const PrepareOptions& options);
+/// It always waits for the GPU.
+Index convert(const ImagesView& volume, const Conversion& conversion, const ImagesView& out, PrepareOptions options);
 
 }  // namespace raysum::detail

@@ -58,8 +58,8 @@ Target target_of(const AnyArray& array) {
 }  // namespace
 
 StepCall::StepCall(const std::vector<NamedImages>& inputs, const ImagesView& out, const Shape& out_shape,
-                   const PrepareOptions& options)
-    : in_(inputs.front().view), out_(out), waits_(options.wait) {
+                   PrepareOptions options)
+    : in_(inputs.front().view), out_(out) {
   const ProjectorOptions placement{
       .device = options.device, .threads = options.threads, .memory_limit = options.memory_limit};
   check_options(placement);
@@ -76,7 +76,7 @@ StepCall::StepCall(const std::vector<NamedImages>& inputs, const ImagesView& out
       refuse_argument(each.name, "has shape ", shape_text(view.shape()), ", but no length can be negative.");
     if (is_empty(view)) continue;
     check_memory(memory_of(each));
-    if (!choice.add(each.name, view.device(), span_of(view))) waits_ = true;
+    if (!choice.add(each.name, view.device(), span_of(view))) options.wait = true;
   }
   if (!is_empty(out)) {
     check_writable(memory_of(all.back()));

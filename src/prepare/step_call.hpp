@@ -44,7 +44,7 @@ class StepCall {
 
   /// `inputs` are all that the call reads. The first may be `out` itself. `out` must have `out_shape`.
   StepCall(const std::vector<NamedImages>& inputs, const ImagesView& out, const Shape& out_shape,
-           const PrepareOptions& options);
+           PrepareOptions options);
 
   /// For work that all blocks share.
   [[nodiscard]] PassQueue& queue() const { return *queue_; }
@@ -63,7 +63,7 @@ class StepCall {
   /// The same for the first input and the output of the call, member by member. It ends the call.
   void run(Blocking blocking, const Work& work, TwoAxes meaning = TwoAxes::sinogram) const;
 
-  void finish() const { queue_->finish(waits_); }
+  void finish() const { queue_->finish(); }
 
  private:
   [[nodiscard]] bool is_at_hand(const AnyArray& array) const;
@@ -71,7 +71,6 @@ class StepCall {
 
   ImagesView in_, out_;
   std::optional<int> gpu_;
-  bool waits_;
   std::unique_ptr<PassQueue> queue_;
 };
 

@@ -9,7 +9,7 @@ target_link_libraries(raysum_contract_tests PUBLIC raysum_oracle CUDA::cudart_st
 # Without a GPU
 
 add_executable(raysum_runtime_tests
-  fake_cuda.cpp fake_cufft.cpp filter_test.cpp gradient_test.cpp process_test.cpp
+  fake_cuda.cpp fake_cufft.cpp filter_test.cpp gradient_test.cpp prepare_failure_test.cpp process_test.cpp
   solver_test.cpp streaming_test.cpp subset_test.cpp timeline.cpp trace_test.cpp ${backend_objects})
 target_link_libraries(raysum_runtime_tests PRIVATE
   raysum_contract_tests raysum_core raysum_cuda_plans raysum_emulated_kernels GTest::gtest_main)
