@@ -10,7 +10,7 @@ if(NOT Matlab_FOUND AND NOT RAYSUM_MATLAB STREQUAL "MATLAB")
 endif()
 
 set(toolbox ${CMAKE_CURRENT_BINARY_DIR}/toolbox)
-set(gateway arrays boundary commands files geometry operators projectors results solvers value)
+set(gateway arrays boundary commands files geometry operators prepare projectors results solvers value)
 list(TRANSFORM gateway REPLACE ".+" "gateway/\\0.cpp")
 
 if(Matlab_FOUND)

@@ -8,6 +8,8 @@
 namespace raysum::matlab {
 namespace {
 
+constexpr const char* kHostArray = "a real, full array in the host's memory";
+
 Shape joined(Shape batch, const Shape& item) {
   batch.insert(batch.end(), item.begin(), item.end());
   return batch;
@@ -21,10 +23,27 @@ std::string size_hint(const Shape& shape, const Shape& needed) {
   return "";
 }
 
+std::optional<ElementType> integer_type(const mxArray* array) {
+  switch (mxGetClassID(array)) {
+    case mxUINT8_CLASS:
+      return ElementType::uint8;
+    case mxUINT16_CLASS:
+      return ElementType::uint16;
+    case mxUINT32_CLASS:
+      return ElementType::uint32;
+    case mxINT16_CLASS:
+      return ElementType::int16;
+    case mxINT32_CLASS:
+      return ElementType::int32;
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 InputArray::InputArray(const Value& value) {
-  value.require_real("a real, full array in the host's memory");
+  value.require_real(kHostArray);
   shape_ = value.shape();
   if (mxIsSingle(value.array())) {
     borrowed_ = static_cast<const float*>(mxGetData(value.array()));
@@ -48,6 +67,20 @@ InputArray::InputArray(const Value& volume, const Grid& grid)
 InputArray::InputArray(const Value& projections, const Scan& scan)
     : InputArray(projections, scan.shape(),
                  scan.ndim() == 2 ? "scan needs [cols views]" : "scan needs [cols rows views]") {}
+
+InputImages::InputImages(const Value& value, std::size_t least_axes) : array_(value.array()) {
+  value.require_real(kHostArray);
+  integers_ = integer_type(array_);
+  if (!integers_) floats_.emplace(value);
+  shape_ = value.shape();
+  while (shape_.size() < least_axes) shape_.insert(shape_.begin(), 1);
+}
+
+ImagesView InputImages::view() const {
+  if (floats_) return {floats_->view().data(), shape_};
+  const ArrayView<const void> memory(mxGetData(array_), shape_);
+  return {memory.data(), *integers_, shape_, memory.strides(), memory.device()};
+}
 
 OutputArray::OutputArray(const Shape& batch, const Shape& item)
     : array(new_array(joined(batch, item), mxSINGLE_CLASS)),

@@ -51,6 +51,12 @@ Results norm(Arguments& arguments);
 Results transposed_matrix(Arguments& arguments);
 Results fbp(Arguments& arguments);
 
+// prepare.cpp
+Results line_integrals(Arguments& arguments);
+Results binned_images(Arguments& arguments);
+Results remove_zingers(Arguments& arguments);
+Results linearize(Arguments& arguments);
+
 // solvers.cpp
 Results solve(Arguments& arguments);
 Results resume_cgls(Arguments& arguments);

@@ -43,14 +43,7 @@ auto members(const ProjectorOptions& options) {
 }
 
 Device read_device(const Value& value) {
-  const std::string name = mxIsChar(value.array()) ? value.text() : "";
-  if (name == "auto") return Device::automatic();
-  if (name == "cpu") return Device::cpu();
-  if (name == "cuda") return Device::cuda();
-  const std::string index = name.starts_with("cuda:") ? name.substr(5) : "";
-  if (index.empty() || index.size() > 9 || index.find_first_not_of("0123456789") != std::string::npos)
-    value.refuse("'auto', 'cpu', 'cuda', 'cuda:N' or a cell array of 'cuda:N'");
-  return Device::cuda(std::stoi(index));
+  return value.device("'auto', 'cpu', 'cuda', 'cuda:N' or a cell array of 'cuda:N'");
 }
 
 Supersampling read_supersampling(const Value& value) {
@@ -77,11 +70,7 @@ ProjectorOptions read_options(const std::vector<const mxArray*>& pairs) {
     options.model = value->choice({"joseph", "footprint"}) == 0 ? Model::joseph : Model::footprint;
   if (const auto value = arguments.option("supersampling")) options.supersampling = read_supersampling(*value);
   if (const auto value = arguments.option("voxel_supersampling")) options.voxel_supersampling = value->count();
-  if (const auto value = arguments.option("memory_limit")) {
-    const double bytes = value->number();
-    if (!(bytes >= 1 && bytes <= 0x1p62)) value->refuse("a positive number of bytes");
-    options.memory_limit = static_cast<Index>(bytes);
-  }
+  if (const auto value = arguments.option("memory_limit")) options.memory_limit = value->bytes();
   if (const auto value = arguments.option("threads")) options.threads = value->count();
   if (const auto value = arguments.option("streams")) options.streams = value->count();
   arguments.finish();

@@ -131,6 +131,12 @@ int Value::count() const {
   return static_cast<int>(value);
 }
 
+Index Value::bytes() const {
+  const double value = number();
+  if (!(value >= 1 && value <= 0x1p62)) refuse("a positive number of bytes");
+  return static_cast<Index>(value);
+}
+
 bool Value::flag() const {
   const double value = is_real(array_) && shape().empty() ? elements<double>().front() : -1;
   if (value != 0 && value != 1) refuse("true or false");
@@ -151,6 +157,16 @@ std::size_t Value::choice(std::initializer_list<const char*> names) const {
   const auto found = is_text(array_) ? std::find(all.begin(), all.end(), text()) : all.end();
   if (found == all.end()) refuse("one of " + list_text(all));
   return found - all.begin();
+}
+
+Device Value::device(const std::string& expected) const {
+  const std::string name = mxIsChar(array_) ? text() : "";
+  if (name == "auto") return Device::automatic();
+  if (name == "cpu") return Device::cpu();
+  if (name == "cuda") return Device::cuda();
+  const std::string index = name.starts_with("cuda:") ? name.substr(5) : "";
+  if (index.empty() || index.size() > 9 || index.find_first_not_of("0123456789") != std::string::npos) refuse(expected);
+  return Device::cuda(std::stoi(index));
 }
 
 std::vector<double> Value::numbers() const {
@@ -233,6 +249,12 @@ Value Arguments::next(const char* name) {
   Value value(rest_.front(), name);
   rest_ = rest_.subspan(1);
   return value;
+}
+
+std::optional<Value> Arguments::next_if_given(const char* name) {
+  if (rest_.empty() || is_text(rest_.front())) return std::nullopt;
+  Value value = next(name);
+  return value.is_empty() ? std::nullopt : std::optional(std::move(value));
 }
 
 std::string Arguments::name_at(std::size_t place) const {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "raysum/device.hpp"
 #include "raysum/types.hpp"
 
 namespace raysum::matlab {
@@ -35,9 +36,11 @@ class Value {
 
   [[nodiscard]] double number() const;
   [[nodiscard]] int count() const;  ///< A positive integer.
+  [[nodiscard]] Index bytes() const;
   [[nodiscard]] bool flag() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::size_t choice(std::initializer_list<const char*> names) const;
+  [[nodiscard]] Device device(const std::string& expected) const;
 
   [[nodiscard]] std::vector<double> numbers() const;  ///< A row or a column.
   [[nodiscard]] std::vector<Index> integers() const;
@@ -65,6 +68,9 @@ class Arguments {
   explicit Arguments(std::span<const mxArray* const> arrays) : rest_(arrays) {}
 
   Value next(const char* name);
+
+  /// The same, unless it is `[]` or the options begin there.
+  std::optional<Value> next_if_given(const char* name);
 
   /// The value of a named option, unless it is absent or `[]`. If the name is repeated, the last value counts.
   std::optional<Value> option(const char* name);

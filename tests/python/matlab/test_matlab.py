@@ -368,8 +368,10 @@ def test_samples_recover_their_phantoms(octave, sample, limit):
 
 
 def test_the_examples_in_the_manual_run(octave):
-    first, second = examples("matlab", "matlab")
-    code = re.sub(r"addpath.*|.* = lsqr\(.*", "", f"{first}from_sirt = x;\n{second}")
-    result = octave(code, "from_sirt column x volume")
+    first, second, third = examples("matlab", "matlab")
+    code = re.sub(r"addpath.*|.* = lsqr\(.*", "", f"{first}from_sirt = x;\n{second}{third}")
+    result = octave(code, "from_sirt column x volume p y small")
+    assert distance(50 * result.p, result.y) < 1e-3
+    assert result.small.max() == pytest.approx(1 / 50, rel=0.2)
     for found in [result.from_sirt, result.column.reshape(result.volume.shape, order="F"), result.x]:
         assert distance(found, result.volume) < 0.2
