@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,14 @@ SHAPES = {"1024": (1024, 1024, 1024), "beamline": (1500, 1024, 2048), "2048": (2
 ENERGY, DISTANCE, PIXEL_SIZE, DELTA_BETA = 20, 100, 1, 200
 #: The name for a plain copy's time, beside those of the cases.
 COPY = "reading and writing"
+#: A process starts with its parent's peak memory, so a small one runs the command. The peak is in KiB.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"Seconds: {time.perf_counter() - start}\\nPeak: {usage.ru_maxrss}")
+sys.exit(status != 0)
+"""
 
 
 class Case(NamedTuple):
@@ -160,15 +168,13 @@ def plain_seconds(inputs: list[Path], out: Path, size: int) -> tuple[float, floa
     return middle - start, end - middle
 
 
-def run_command(arguments: list[Any]) -> tuple[float, int, str]:
-    """The seconds, the peak resident bytes and what it printed."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "raysum", *arguments], stdout=subprocess.PIPE, text=True) as process:
-        printed = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"The command failed after printing:\n{printed}")
-    return time.perf_counter() - start, 1024 * usage.ru_maxrss, printed
+def run_command(arguments: list[str]) -> dict[str, str]:
+    """The lines that it prints, by their labels, and those of `LAUNCHER`."""
+    command = [sys.executable, "-S", "-c", LAUNCHER, sys.executable, "-m", "raysum", *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"The command failed after printing:\n{done.stdout}")
+    return dict(re.findall(r"^(\w+): +(.*)", done.stdout, re.MULTILINE))
 
 
 def measure(
@@ -187,8 +193,9 @@ def measure(
             seconds[COPY] = reading + writing
             yield Figure(f"{name}: plain reading", reading, "s", None)
             yield Figure(f"{name}: plain writing", writing, "s", None)
-        seconds[name], peak, printed = run_command(["reconstruct", *source, *case.flags, "--device", device, "-o", out])
-        lines = dict(re.findall(r"^(\w+): +(.*)", printed, re.MULTILINE))
+        lines = run_command(["reconstruct", *source, *case.flags, "--device", device, "-o", out])
+        seconds[name] = float(lines["Seconds"])
+        print(f"| {name}: Device | {lines['Device']} | |")
         print(f"| {name}: Time | {lines['Time']} | |")
         yield Figure(f"{name}: the command", seconds[name], "s", None)
         if case.baseline in seconds:
@@ -196,7 +203,7 @@ def measure(
             goal = case.goal and max(case.goal, round(3 / seconds[case.baseline], 2))
             ratio = seconds[name] / seconds[case.baseline]
             yield Figure(f"{name}: the command over {case.baseline}", ratio, "times", goal if has_goal else None)
-        yield Figure(f"{name}: peak memory", peak / GIB, "GiB", None)
+        yield Figure(f"{name}: peak memory", 1024 * int(lines["Peak"]) / GIB, "GiB", None)
         column = float(lines["Axis"].split()[1].rstrip(","))
         yield Figure(f"{name}: error of the axis", abs(column - scan.axis_column), "pixels", 0.5)
         yield Figure(f"{name}: error of the worst slice", 100 * scan.error(Path(out)), "%", 1)
