@@ -37,8 +37,8 @@ class _Setup:
     pixel: tuple[float, float]
 
 
-def settle_phase(run: FileRun, options: Options, file: ScanFile, binning: tuple[int, int]) -> PaganinFilter | None:
-    """The filter for the line integrals after `binning`, or None if the options ask for none.
+def settle_phase(run: FileRun, options: Options, file: ScanFile) -> PaganinFilter | None:
+    """The filter for the line integrals before binning, or None if the options ask for none.
 
     It reads no image, and gives every rank the same result.
 
@@ -55,8 +55,7 @@ def settle_phase(run: FileRun, options: Options, file: ScanFile, binning: tuple[
         energy, origin = options.energy, "as given"
     distance = setup.distance / setup.magnification
     _check_units(options, file, setup, np.sqrt(_units.KEV_METRES / energy * distance) / setup.pixel[1])
-    pixel = setup.pixel[0] * binning[0], setup.pixel[1] * binning[1]
-    paganin = PaganinFilter.of(options.delta_beta, energy, distance, pixel, "m")
+    paganin = PaganinFilter.of(options.delta_beta, energy, distance, setup.pixel, "m")
     if options.propagation_distance is None:
         run.decided["propagation_distance"] = f"{_units.converted(setup.distance, 'm', 'mm')!r} mm"
     run.log.say("Energy", f"{energy:g} keV, {origin}")
@@ -65,7 +64,7 @@ def settle_phase(run: FileRun, options: Options, file: ScanFile, binning: tuple[
     run.log.say(
         "Phase",
         f"delta / beta {options.delta_beta:g}; the filter smooths over {paganin.lengths[1]:.3g} pixels of "
-        f"{pixel[1] * 1e6:.4g} um",
+        f"{setup.pixel[1] * 1e6:.4g} um",
     )
     return paganin
 

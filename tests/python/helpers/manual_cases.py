@@ -105,6 +105,12 @@ def off_axis():
 def preparing(page):
     page.run(counts=100 + 9000 * np.exp(-off_axis()), flats=9100, darks=100, angles=ANGLES)
     assert page.volume[:, 20:26, 23:29].mean() == pytest.approx(0.4 / 20, rel=0.1)
+    page.run()
+    assert page.retrieved.std() < page.y.std()
+    rod_scan = rs.parallel_beam(half_turn(96), 64)
+    rod = rs.phantoms.project(rs.phantoms.Ellipsoid((26, 26), density=0.04), rod_scan, supersampling=2)
+    page.run(rod=(np.sqrt(1 + 0.8 * rod) - 1) / 0.4, rod_scan=rod_scan)
+    assert distance(page.rod, rod) < 0.01
 
 
 def axis(page):

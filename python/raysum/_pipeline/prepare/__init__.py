@@ -99,7 +99,7 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
 
     binning = min(options.binning, file.aligned_scan().shape[1]), options.binning  # A single sinogram keeps its row.
     with run.ranks.together():
-        phase = settle_phase(run, options, file, binning)
+        phase = settle_phase(run, options, file)
     screening = run.on_first_rank("screening", screen_images) if options.screening else Screening()
     file, beam = file.subset(views=screening.views, flats=screening.flats, darks=screening.darks), screening.beam
     if (columns := options.air_columns) is not None:

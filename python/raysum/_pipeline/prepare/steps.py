@@ -39,7 +39,8 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
     """The list that a `Pipeline` runs.
 
     Zingers go before anything spreads them, and rings before phase retrieval widens them. The polynomial is for the
-    line integrals that the reconstruction would otherwise get, so it comes last.
+    line integrals that the reconstruction would otherwise get, so it comes last. Binning comes as early as it can,
+    but after phase retrieval: the mean of a bright and a dark fringe's line integrals would pass for attenuation.
 
     A survey takes only some views, so it gets no step that needs sinograms. It also takes rows that the volume never
     uses, so a value that is not finite must not stop it.
@@ -60,12 +61,14 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
         steps.append(Filter(functools.partial(prepare.remove_zingers, **costly), needs, _ZINGER_ROWS))
     if file.alignment is not None:
         steps.append(Align(file.alignment))
-    if choices.binning != (1, 1):
+    if choices.binning != (1, 1) and choices.phase is None:
         steps.append(Bin(choices.binning))
     if choices.ring_width is not None:
-        steps.append(RemoveRings(choices.ring_width))
+        steps.append(RemoveRings(choices.ring_width * (1 if choices.phase is None else choices.binning[1])))
     if choices.phase is not None:
         steps.append(Filter(functools.partial(choices.phase, **costly), Needs.PIXELS, choices.phase.halo_rows))
+        if choices.binning != (1, 1):
+            steps.append(Bin(choices.binning))
     if choices.polynomial is not None:
         steps.append(Filter(functools.partial(prepare.linearize, coefficients=choices.polynomial), Needs.PIXELS))
     return [step for step in steps if not (is_survey and step.needs is Needs.SINOGRAMS)]
