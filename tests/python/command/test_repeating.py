@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from command_support import load, names, save_small_scan, settings_of
+from command_support import body, load, names, save_counts, save_small_scan, settings_of
 from raysum._pipeline.options import DEFAULTS, READING_DEFAULTS, RUNNING
 from raysum._pipeline.stored_options import STORED
 from support import distance
@@ -76,6 +76,18 @@ def test_any_volume_or_its_json_file_serves(raysum, out):
     printed = raysum("reconstruct", "scan.h5", "-o", "w.h5", "--settings", out.replace("npy", "npy.json"))
     assert "give --binning 2 --reverse-angles --flats 0:3." in printed
     assert same(out, "w.h5")
+
+
+def test_a_fitted_polynomial_is_stored_and_fitted_anew():
+    values = rs.phantoms.project(body(8, 32)[:1], rs.parallel_beam(ANGLES, (8, 32)))
+    save_counts("hard.h5", values - 0.3 * values**2, ANGLES)
+    save_counts("soft.h5", values - 0.1 * values**2, ANGLES)
+    rs.reconstruct_file("hard.h5", "v.h5", beam_hardening="auto")
+    rs.reconstruct_file("hard.h5", "w.h5", settings="v.h5")
+    rs.reconstruct_file("soft.h5", "x.h5", settings="v.h5")
+    assert same("v.h5", "w.h5")
+    assert settings_of("x.h5")["beam_hardening"] == "auto"
+    assert settings_of("x.h5")["found"]["beam_hardening"] != settings_of("v.h5")["found"]["beam_hardening"]
 
 
 def test_the_record_tells_what_was_read():

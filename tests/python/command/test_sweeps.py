@@ -14,7 +14,8 @@ PHASE = {"energy": 20, "propagation_distance": "9mm", "pixel_size": 2, "length_u
 @pytest.mark.parametrize(
     ("name", "values", "options"),
     [
-        ("ring_width", [0, 21], {"filter": "hann"}),
+        ("ring_width", [0, 3, 11], {"filter": "hann"}),
+        ("delta_beta", [0, 20, 400], PHASE | {"remove_rings": True, "binning": 2}),
     ],
 )
 def test_each_slice_is_that_of_a_run_with_its_value(raysum, monkeypatch, name, values, options):
