@@ -72,6 +72,15 @@ def test_the_axis_is_an_offset_and_only_a_hint(offset, hint, at_rest, tmp_path):
     assert distance(volume, at_rest) < 0.05
 
 
+def test_the_energy_and_the_distance(tmp_path):
+    path = write(tmp_path / "a.nx", line_integrals(STILL), detector={"distance": 0.05 * UNITS.m})
+    scan = nxtomo.NXtomo().load(str(path), "entry0000", detector_data_as="as_numpy_array")
+    scan.instrument.beam.incident_energy = 19 * UNITS.keV
+    scan.save(str(tmp_path / "b.nx"), "entry0000")
+    with io.open_scan(tmp_path / "b.nx") as file:
+        assert (file.energy, file.propagation_distance, file.length_unit) == (19, 50000, "um")
+
+
 def test_the_pixels_of_another_entry_are_not_borrowed(tmp_path):
     path = write(tmp_path / "a.nx", line_integrals(STILL))
     with h5py.File(path, "r+") as file:

@@ -72,6 +72,16 @@ def test_one_material_comes_out_flat_and_a_monochromatic_scan_stays(body, scan):
     assert fit(true, scan) == fit(noisy(true), scan) == (0.0,)
 
 
+def test_pores_of_about_a_voxel_do_not_pass_for_a_second_material():
+    fine, scan = rs.Grid((3 * SIZE, 3 * SIZE), 1 / 3), SCANS["parallel"]
+    field = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=fine.shape), 2)
+    rock = rs.phantoms.sample(disc(51), fine) * (field < field.std())
+    true = rs.Projector(fine, scan, device="cpu", supersampling=3)(rock) / 36
+    assert fit(true, scan) == (0.0,)
+    ratio = Polynomial([0, 1, *fit(noisy(hardened(true)), scan)])(hardened(true))[true > 0.3] / true[true > 0.3]
+    assert np.ptp(ratio) < 0.04 * ratio.mean()
+
+
 @pytest.mark.parametrize(("spread", "left"), [(1.3, 0.015), (3, 0.015), (4, 0.015), (6, 0.025)])
 def test_the_polynomial_rises_for_any_spectrum(spread, left):
     """The last makes a cupping of 39%."""

@@ -66,13 +66,18 @@ class _Equations:
 
     def solve(self, degree: int) -> Reals:
         """The weights of p, p^2, ... up to this degree."""
-        return np.linalg.lstsq(self._powers[..., :degree].reshape(-1, degree), self._targets.ravel(), rcond=None)[0]
+        matrix = self._powers[..., :degree].reshape(-1, degree)
+        return np.asarray(np.linalg.lstsq(matrix, self._targets.ravel(), rcond=None)[0])
 
     def _residuals(self, weights: Reals) -> Reals:
-        return self._powers[..., : len(weights)] @ weights - self._targets
+        return np.asarray(self._powers[..., : len(weights)] @ weights - self._targets)
 
     def mean_square(self, weights: Reals) -> float:
         return float(np.sum(self._residuals(weights) ** 2))
+
+    def noise_square(self) -> float:
+        """The part of the mean square that the noise of the uncorrected slices makes."""
+        return float(np.sum((self._noise * self.solve(1)[0]) ** 2))
 
     def unevenness(self, weights: Reals) -> float:
         """The root mean square of what neighbouring cells' residuals share, which leaves out noise and fine pores."""
@@ -115,12 +120,16 @@ def fit_slices(slices: list[Slice], span: Span) -> Fit:
     equations, dense_share = _Equations(sums), np.mean([part.dense_share for part in parts])
     before, after = equations.unevenness(equations.solve(1)), equations.unevenness(weights)
     scatter = np.sqrt(max(equations.mean_square(weights) - after**2, 0))
-    by_chance = min(scatter * np.sqrt(3 / np.sqrt(equations.count)), 2 * _MOST_LEFT)
+    # Some unevenness is left by chance, and some by fine pores that straddle two cells.
+    pores = np.sqrt(max(scatter**2 - 2 * equations.noise_square(), 0))
+    by_chance = max(min(scatter * np.sqrt(3 / np.sqrt(equations.count)), 1.5 * _MOST_LEFT), 0.55 * pores)
     allowed = _MOST_LEFT if len(weights) == 1 else min(_MOST_SHARE_LEFT * before, _MOST_LEFT)
-    if scatter > _MOST_SCATTER:
+    if scatter > max(_MOST_SCATTER, 2 * after):
         raise CannotFit(f"the slices are too noisy or too grainy: means of many voxels scatter by {scatter:.0%}")
     if dense_share > _MOST_DENSE:
         raise CannotFit(f"the object is not of one material: {dense_share:.0%} of it is far denser")
     if after > max(allowed, 2 * _FLAT, by_chance):
-        raise CannotFit(f"the object is not of one material: at best it still varies by {after:.1%}")
+        raise CannotFit(
+            f"the object is not of one material, or its slices have other artefacts: at best they vary by {after:.1%}"
+        )
     return Fit(tuple(float(f"{each:.5g}") for each in weights[1:] / weights[0]) or (0.0,), before, after)

@@ -136,7 +136,7 @@ def reconstruct_powers(read: Read, scan: Scan, row: int, **running: Any) -> Slic
     sides = [-int(reaches.argmax())] if is_full_turn else [0, -1]
     air = np.float32(_air_level(sinogram, sides))
     powers = [sinogram**power - air**power for power in range(1, HIGHEST_POWER + 1)]
-    signs = np.resize(np.float32([1, -1]), (len(views), 1))
+    signs = np.resize(np.array([1, -1], np.float32), (len(views), 1))
     stack = _block_means(np.stack([*powers, signs * powers[0]]), factor)
     projector = Projector(grid, fan, model="joseph", **running)
     if doubts := projector._maps[MapOptions("fbp", "hann", padding=0)].warnings:
