@@ -44,8 +44,8 @@ std::vector<PreparingStep> preparing_steps() {
        {5, 3, 7}},
       {"zingers", zingers},
       {"zingers_of_a_sinogram", zingers, {9, 23}},
-      {"phase", phase, {3, 14, 39}},
-      {"phase_of_a_sinogram", phase, {9, 23}},
+      {"phase", phase, {3, 14, 39}, {3, 14, 39}, 1e-5},
+      {"phase_of_a_sinogram", phase, {9, 23}, {9, 23}, 1e-5},
       {"polynomial",
        [](const auto& in, const auto& out, const auto& how) {
          linearize(in, {0.1, -0.02}, out, how);
