@@ -36,6 +36,28 @@ std::pair<Index, Index> read_column_range(const Value& value, Index cols) {
   return {columns.front(), columns.back() + 1};
 }
 
+// The core would name a bad length in metres, and not as it was given.
+std::vector<double> read_lengths(const Value& value, std::size_t most, const char* expected) {
+  std::vector<double> lengths = value.numbers();
+  if (lengths.size() > most || !std::ranges::all_of(lengths, [](double length) { return length > 0; }))
+    value.refuse(expected);
+  return lengths;
+}
+
+PhaseSetup read_phase_setup(Arguments& arguments) {
+  constexpr double kMetres[] = {1, 1e-2, 1e-3, 1e-6, 1e-9};
+  PhaseSetup setup{.delta_beta = arguments.required("delta_beta").number(),
+                   .energy = arguments.required("energy").number()};
+  const double distance = read_lengths(arguments.required("propagation_distance"), 1, "one positive length").front();
+  const std::vector<double> pixel = read_lengths(arguments.required("pixel_size"), 2, "a positive length, or [du dv]");
+  const double metres = kMetres[arguments.required("length_unit").choice({"m", "cm", "mm", "um", "nm"})];
+  setup.propagation_distance = distance * metres;
+  setup.pixel_width = pixel.front() * metres;
+  setup.pixel_height = pixel.back() * metres;
+  if (const auto value = arguments.option("magnification")) setup.magnification = value->number();
+  return setup;
+}
+
 }  // namespace
 
 Results command::line_integrals(Arguments& arguments) {
@@ -74,6 +96,14 @@ Results command::remove_zingers(Arguments& arguments) {
   if (const auto value = arguments.option("threshold")) threshold = value->number();
   return result_of_step(arguments, projections.shape(), [&](const OutputView& out, const PrepareOptions& options) {
     raysum::remove_zingers(projections.view(), out, threshold, options);
+  });
+}
+
+Results command::retrieve_phase(Arguments& arguments) {
+  const InputImages projections(arguments.next("projections"), 2);
+  const PhaseSetup setup = read_phase_setup(arguments);
+  return result_of_step(arguments, projections.shape(), [&](const OutputView& out, const PrepareOptions& options) {
+    raysum::retrieve_phase(projections.view(), setup, out, options);
   });
 }
 

@@ -16,6 +16,8 @@ COUNTS = np.round(60 + 2 * noise((24, 6, 30), 3)).astype(np.uint16)
 COUNTS[5, 3, 7] = 119  # a zinger
 Y = prepare.line_integrals(COUNTS, FLATS, DARKS)
 ARRAYS = {"counts": COUNTS.T, "flats": FLATS.T, "darks": DARKS.T, "y": Y.T}
+PHASE = {"delta_beta": 50, "energy": 20, "propagation_distance": 100, "pixel_size": 0.004, "length_unit": "mm"}
+RETRIEVE = f"retrieve_phase(y, {', '.join(f'{name!r}, {value!r}' for name, value in PHASE.items())}"
 
 
 @pytest.mark.parametrize("kind", ["double", "single", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))])
@@ -58,6 +60,11 @@ def test_counts_may_fill_their_class(octave, kind, count):
         ("binned(squeeze(y(:, 1, :)), 2)", lambda: prepare.binned(Y[:, 0], 2)),
         ("remove_zingers(y)", lambda: prepare.remove_zingers(Y)),
         ("remove_zingers(y, 'threshold', 2)", lambda: Y),
+        (f"{RETRIEVE})", lambda: prepare.retrieve_phase(Y, **PHASE)),
+        (
+            f"{RETRIEVE}, 'pixel_size', [0.002 0.008], 'magnification', 2)",
+            lambda: prepare.retrieve_phase(Y, **PHASE | {"pixel_size": (0.008, 0.002)}, magnification=2),
+        ),
         ("linearize(y, [0.1 0.02])", lambda: prepare.linearize(Y, [0.1, 0.02])),
         ("linearize(y, [])", lambda: Y),
     ],
@@ -67,6 +74,13 @@ def test_steps_match_python_and_leave_their_inputs(octave, code, expected):
     same(result.p, expected())
     same(result.counts, COUNTS)
     same(result.y, Y)
+
+
+@pytest.mark.parametrize(("unit", "per_mm"), [("m", 1e-3), ("cm", 0.1), ("um", 1e3), ("nm", 1e6)])
+def test_the_phase_does_not_depend_on_the_unit(octave, unit, per_mm):
+    lengths = f"'propagation_distance', {100 * per_mm}, 'pixel_size', {0.004 * per_mm}, 'length_unit', '{unit}'"
+    result = octave(f"p = raysum.{RETRIEVE}, {lengths});", "p", **ARRAYS)
+    np.testing.assert_allclose(result.p.T, prepare.retrieve_phase(Y, **PHASE), rtol=1e-5)
 
 
 def test_the_zinger_goes(octave):
@@ -92,6 +106,13 @@ def test_the_zinger_goes(octave):
         ("binned(y, [2 7])", "factor is [2 7], but must be from 1 to the detector's size, [30 6]"),
         ("remove_zingers(y, 'threshold', -1)", "threshold is -1, but must be a positive"),
         ("remove_zingers([])", "must not be empty"),
+        ("retrieve_phase(y, 'delta_beta', 50)", "'energy' is missing"),
+        (f"{RETRIEVE}, 'length_unit', [])", "'length_unit' is missing"),
+        (f"{RETRIEVE}, 'length_unit', 'px')", "length_unit is 'px', but must be one of 'm', 'cm', 'mm', 'um', 'nm'"),
+        (f"{RETRIEVE}, 'energy', 0)", "energy is 0, but must be positive"),
+        (f"{RETRIEVE}, 'propagation_distance', -5)", "propagation_distance is -5, but must be one positive length"),
+        (f"{RETRIEVE}, 'pixel_size', [1 2 3])", "pixel_size is [1 2 3], but must be a positive length, or [du dv]"),
+        (f"{RETRIEVE}, 'length_unit', 'nm')", "Check the units"),
         ("linearize(y)", "coefficients is missing"),
         ("linearize(y, NaN)", "must be at most 8 finite numbers"),
         ("linearize(y, 1, 'device', {'cuda:0'})", "must be 'auto', 'cpu', 'cuda' or 'cuda:N'"),
