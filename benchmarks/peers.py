@@ -181,6 +181,8 @@ class Astra(Peer):
 
 class Leap(Peer):
     name = "LEAP"
+    #: Over this many voxels times views, its forward projection takes minutes. So only some views are timed.
+    _MOST_UPDATES, _VIEW_STEP = 1e13, 20
 
     @classmethod
     def forms(cls, workload: Workload) -> list[str]:
@@ -197,6 +199,9 @@ class Leap(Peer):
         if not workload.cone:
             self._require_one_row_per_slice()
         nz, ny, nx = workload.volume
+        if nz * ny * nx * workload.views > self._MOST_UPDATES:
+            self.workload = replace(self.workload, views=workload.views // self._VIEW_STEP)
+            self.time_factor = workload.views / self.workload.views
         self._model = model = load("leapctype").tomographicModels()
         model.set_gpu(0 if workload.device == "cuda" else -1)
         accepted = (

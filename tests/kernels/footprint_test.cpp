@@ -291,13 +291,16 @@ Case cube(int side, int views, double widths_away) {
   return {Grid({side, side, side}), cone(angles(views, 2 * kPi), {side, side}, widths_away * side)};
 }
 
-Case rolled_cube(int side) {
-  return {Grid({side, side, side}), parallel_beam(angles(side, kPi), {side, side}).corrected({.roll = 0.02})};
+Case rolled_slab(int slices, int side, int views) {
+  return {Grid({slices, side, side}), parallel_beam(angles(views, kPi), {slices, side}).corrected({.roll = 0.02})};
 }
+
+Case rolled_cube(int side) { return rolled_slab(side, side, side); }
 
 TEST(FootprintPlans, TheWorkspaceIsSmallerThanInputAndOutput) {
   for (const Case& c : {cube(128, 128, 2), cube(512, 512, 1.5), cube(512, 16, 2), cube(100, 3000, 10), rolled_cube(512),
-                        rolled_cube(160)}) {
+                        rolled_cube(160), rolled_slab(64, 1024, 512), rolled_slab(65, 512, 512),
+                        rolled_slab(40, 512, 512), rolled_slab(8, 2048, 100)}) {
     const Geometry geometry = geometry_of(c);
     for (const Operation operation : {Operation::forward, Operation::adjoint}) {
       const auto plan = make_plan(geometry, operation, {.device = kHopper, .piece_bytes = ample_piece_bytes(geometry)});

@@ -68,11 +68,12 @@ std::vector<Range> cut_into_blocks(std::vector<VirtualDetector>& detectors, bool
 
 class SharingPlan final : public PlanWithTable {
  public:
-  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index piece_bytes)
+  SharingPlan(const Geometry& geometry, Operation operation, const PlanOptions& options, Index piece_bytes,
+              Index block_bytes)
       : forward_(!is_back(operation)), interpolates_(interpolates(operation)) {
     std::vector<VirtualDetector> detectors = virtual_detectors(geometry);
     std::vector<Placement> placements;
-    for (const Range views : cut_into_blocks(detectors, forward_, 2 * piece_bytes)) {
+    for (const Range views : cut_into_blocks(detectors, forward_, block_bytes)) {
       const auto own = std::span(detectors).subspan(views.begin, views.size());
       const std::array<int, 2> size = common_size(own);
       for (VirtualDetector& detector : own) std::ranges::copy(size, detector.size);
@@ -182,9 +183,19 @@ bool runs_within_slices(const Geometry& geometry) {
 }
 
 std::unique_ptr<Plan> make_sharing_plan(const Geometry& geometry, Operation operation, const PlanOptions& options) {
-  auto plan =
-      std::make_unique<SharingPlan>(geometry, operation, options, member_piece_bytes(geometry, options.piece_bytes));
-  return plan->serves() ? std::move(plan) : nullptr;
+  const Index piece_bytes = member_piece_bytes(geometry, options.piece_bytes);
+  const Index most = usable_bytes(member_piece_bytes(geometry, kNoLimit));
+  // A thin volume is packed whole, or twice for several streams. That leaves less for the cells of a block.
+  PlanOptions way = options;
+  for (const int streams : {options.streams, 1}) {
+    way.streams = streams;
+    for (Index block_bytes = 2 * piece_bytes; 4 * block_bytes >= piece_bytes; block_bytes /= 2) {
+      auto plan = std::make_unique<SharingPlan>(geometry, operation, way, piece_bytes, block_bytes);
+      if (!plan->serves()) return nullptr;
+      if (static_cast<Index>(plan->needs(1).workspace_bytes) <= most) return plan;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace raysum::detail::gpu::footprints

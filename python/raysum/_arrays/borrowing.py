@@ -243,7 +243,12 @@ def on_host(name: str, array: Any) -> Any:
     """A device array as a new NumPy array of float32. Anything else comes back as it is."""
     if not _is_on_device(name, array):
         return array
-    return step(lambda *lent: _core.convert(*lent, None, None), name, array, out=np.empty(array.shape, np.float32))
+    return step(
+        lambda values, copy, options: _core.convert(values, copy, options, None, None),
+        name,
+        array,
+        out=np.empty(array.shape, np.float32),
+    )
 
 
 @eager.untraced

@@ -91,7 +91,8 @@ class Correction:
             dark, before = (borrowing.borrow_input("flats", frames[index, ...], 0) for index in (0, beam))
             after = None if shares is None else _lent("flats", frames[beam + 1, ...])
             lists = _lent("times", shares), _lent("levels", levels)
-            _core.correct(*lent[:3], dark, before, self._has_flats, after, *lists, air_columns)
+            source, target, options = lent
+            _core.correct(source, target, options, dark, before, self._has_flats, after, *lists, air_columns)
 
         if times is None or len(self._times) == 1:
             return borrowing.step(functools.partial(correct, 1, None, levels), "counts", counts, out=out, **running)
