@@ -1,6 +1,7 @@
 // The C++ examples of docs/, with the variables that they take for granted. .ci/check_install writes example N of a
 // page to PAGE.N.cpp, and builds this file against an installed Raysum.
 #include <cmath>
+#include <cstdint>
 #include <cstdio>
 #include <numbers>
 #include <stdexcept>
@@ -68,6 +69,15 @@ struct Example {
     require(gradient.size() == kViews && gradient[1] != raysum::ViewGradient{}, "each view has its gradient");
   }
 
+  void preparing() {
+    std::vector<std::uint16_t> counts(scan.size(), 500);
+    const std::vector<std::uint16_t> flat(std::size_t{rows} * cols, 1000);
+    counts[cols + 9] = 3000;
+    const raysum::OutputView& y = projections;
+#include "preparing.1.cpp"
+    require(std::abs(pixels[cols + 9] - std::numbers::ln2) < 1e-6, "the zinger is gone");
+  }
+
   void prepared_form() {
     const raysum::OutputView &volume_view = volume, &projections_view = projections;
 #include "streams.2.cpp"
@@ -89,6 +99,7 @@ int main() {
   Example().fbp();
   Example().solvers();
   Example().geometry_gradients();
+  Example().preparing();
   Example().prepared_form();
   Example().pitched_memory();
 }
