@@ -110,6 +110,13 @@ RAYSUM_API void retrieve_phase(const ImagesView& projections, const PhaseSetup& 
 /// How many more rows a band needs on each side, for `retrieve_phase` to give it the values of the whole image.
 RAYSUM_API Index phase_halo_rows(const PhaseSetup& setup);
 
+inline constexpr Index kRingWidth = 21;
+
+/// Evens out stripes of up to `width / 2` columns, and repairs columns that are stuck or flicker. Each row is treated
+/// alone, with its views in any order. A host array must be finite; on a GPU, other values stay as they are.
+RAYSUM_API void remove_rings(const ImagesView& projections, const OutputView& out, Index width = kRingWidth,
+                             const PrepareOptions& options = {});
+
 /// Corrects beam hardening: p + C2 p^2 + C3 p^3 + ..., for up to 8 `coefficients` C2, C3, ...
 RAYSUM_API void linearize(const ImagesView& projections, const std::vector<double>& coefficients, const OutputView& out,
                           const PrepareOptions& options = {});

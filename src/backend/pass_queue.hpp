@@ -15,6 +15,8 @@
 #include "src/backend/passes/correction.hpp"
 #include "src/backend/passes/images.hpp"
 #include "src/backend/passes/phase.hpp"
+#include "src/backend/passes/rings/broken.hpp"
+#include "src/backend/passes/rings/stripes.hpp"
 
 namespace raysum::detail {
 
@@ -28,6 +30,10 @@ using Pass = std::variant<
     FourierRoots, FourierStage<2, false>, FourierStage<3, false>, FourierStage<4, false>,
     TransposeComplex, FourierStage<2, true>, FourierStage<3, true>, FourierStage<4, true>,
     PadTransmissions, SquaredFrequencies, DampFrequencies, RetrievedIntegrals,
+    SumGroups, CentreColumns, MirrorMargins, SumVariations, SumStepMoments, FitSteps, SubtractFaults,
+    Subtract, Integrate, RunningMedian, FindTypical, KeepSeparateRuns,
+    MarkSuspectSteps, FindBrokenRuns, RepairBrokenRuns,
+    MeasureRoughness, FindFlatStripes, RemoveFlatStripes, RemovePeaks, TakeDetail, AddFaintFaults,
     Fill, SumRows, MergeColumns, PadForZingers, ReplaceZingers, Polynomial>;
 // clang-format on
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _arguments
-from .._arrays import Array, Floats
+from .._arrays import Array
 from .._errors import ArgumentError, ArgumentTypeError
 
 
@@ -23,15 +23,3 @@ def projection_array(value: object) -> Array:
     if array.size == 0:
         raise ArgumentError("projections", f"has shape {array.shape}, but must not be empty.")
     return array
-
-
-def output_array(out: object, shape: tuple[int, ...]) -> Floats:
-    """The caller's `out` if it fits, or a new array for None."""
-    if out is None:
-        return np.empty(shape, np.float32)
-    if not (isinstance(out, np.ndarray) and out.dtype == np.float32):
-        kind = getattr(out, "dtype", type(out).__name__)
-        raise ArgumentTypeError("out", f"is of {kind}, but must be a float32 NumPy array.")
-    if out.shape != shape:
-        raise ArgumentError("out", f"has shape {out.shape}, but the result has {shape}.")
-    return out

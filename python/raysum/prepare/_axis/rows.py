@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ..._arrays import Array
-from .._rings import stripes
+from .stripes import stripes
 
 #: Fewer columns cannot be matched with their mirror images.
 FEWEST_COLUMNS = 16
