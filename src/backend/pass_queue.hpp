@@ -16,6 +16,7 @@
 #include "src/backend/passes/images.hpp"
 #include "src/backend/passes/phase.hpp"
 #include "src/backend/passes/rings/broken.hpp"
+#include "src/backend/passes/rings/peaks.hpp"
 #include "src/backend/passes/rings/stripes.hpp"
 
 namespace raysum::detail {

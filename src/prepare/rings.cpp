@@ -155,7 +155,7 @@ class RingRemoval {
     const Source trend_steps = running_median(steps_of(guide), reach);
     const Source rest = difference(profile, integrated(trend_steps));
     const Source base = running_median(rest, reach);
-    return {trend_steps, base, difference(rest, base)};
+    return {trend_steps, base, difference(rest, base), reach};
   }
 
   void remove_strong_stripes(const Target& profile, const StepFit& fit) const {

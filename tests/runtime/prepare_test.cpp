@@ -14,12 +14,40 @@ namespace {
 
 constexpr Padding kPreparingPadding{.line = 3, .plane = 1, .guard = 5};
 
+// Noise around 1, with a few values far below it.
+std::vector<float> spotted(const Shape& shape) {
+  Index size = 1;
+  for (const Index length : shape) size *= length;
+  std::vector<float> values = oracle::noise(size, 3);
+  for (Index at = 0; at < size; ++at) values[at] = at % 37 == 11 ? -0.5F : 1 + 0.05F * values[at];
+  return values;
+}
+
+// A body that swings, with a fault of each kind that ring removal knows, and at both ends of the detector.
+std::vector<float> striped(const Shape& shape) {
+  const Index cols = shape.back();
+  std::vector<float> values = spotted(shape);
+  const std::vector<float> noise = oracle::noise(std::ssize(values), 4);
+  for (Index at = 0; at < std::ssize(values); ++at) {
+    const Index view = at / (std::ssize(values) / shape[0]);
+    const Index k = at % cols;
+    double value = 1 + 0.3 * std::sin(0.02 * k + 0.15 * view) + 0.002 * noise[at] + 0.002 * noise[k];
+    if (k == 10 || (20 <= k && k < 27)) value += 0.2;
+    if (38 <= k && k < 43) value -= 0.15 + 0.1 * static_cast<double>(k % 2);
+    if (k == 55 || k == cols - 1) value += 0.5 * noise[at];
+    if (k < 2 || k == 65) value = 0.5;
+    values[at] = static_cast<float>(value);
+  }
+  return values;
+}
+
 struct PreparingStep {
   const char* name;
   std::function<void(const ImagesView& in, const OutputView& out, const PrepareOptions&)> run;
   Shape shape{5, 6, 23};
   Shape out_shape = shape;
   double tolerance = 1e-6;
+  std::vector<float> (*input)(const Shape&) = spotted;
 
   friend std::ostream& operator<<(std::ostream& out, const PreparingStep& step) { return out << step.name; }
 };
@@ -27,6 +55,7 @@ struct PreparingStep {
 // A new step gets a line here.
 std::vector<PreparingStep> preparing_steps() {
   const auto zingers = [](const auto& in, const auto& out, const auto& how) { remove_zingers(in, out, 0.1, how); };
+  const auto rings = [](const auto& in, const auto& out, const auto& how) { remove_rings(in, out, 21, how); };
   // The filter is about 1.5 pixels long. The padded images have lengths with the factors 2, 3 and 4.
   const auto phase = [](const auto& in, const auto& out, const auto& how) {
     retrieve_phase(in, {.delta_beta = 100, .energy = 20, .propagation_distance = 5e-3, .pixel_width = 1e-6}, out, how);
@@ -44,6 +73,8 @@ std::vector<PreparingStep> preparing_steps() {
        {5, 3, 7}},
       {"zingers", zingers},
       {"zingers_of_a_sinogram", zingers, {9, 23}},
+      {"rings", rings, {40, 2, 77}, {40, 2, 77}, 1e-4, striped},
+      {"rings_of_five_columns", rings, {3, 5}, {3, 5}, 1e-4},
       {"phase", phase, {3, 14, 39}, {3, 14, 39}, 1e-5},
       {"phase_of_a_sinogram", phase, {9, 23}, {9, 23}, 1e-5},
       {"polynomial",
@@ -51,15 +82,6 @@ std::vector<PreparingStep> preparing_steps() {
          linearize(in, {0.1, -0.02}, out, how);
        }},
   };
-}
-
-// Noise around 1, with a few values far below it.
-std::vector<float> spotted(const Shape& shape) {
-  Index size = 1;
-  for (const Index length : shape) size *= length;
-  std::vector<float> values = oracle::noise(size, 3);
-  for (Index at = 0; at < size; ++at) values[at] = at % 37 == 11 ? -0.5F : 1 + 0.05F * values[at];
-  return values;
 }
 
 double difference(const std::vector<float>& got, const std::vector<float>& want) {
@@ -76,7 +98,7 @@ class Preparing : public ::testing::TestWithParam<PreparingStep> {
 
   std::unique_ptr<Rig> rig = make_rig();
   const PreparingStep& step = GetParam();
-  std::vector<float> input = spotted(step.shape);
+  std::vector<float> input = step.input(step.shape);
   std::vector<float> want = on_host({});
 };
 
@@ -124,6 +146,25 @@ TEST_P(Preparing, CanBeCaptured) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Steps, Preparing, ::testing::ValuesIn(preparing_steps()), ::testing::PrintToStringParamName());
+
+TEST(PreparingRings, OnAGpuWhatIsNotFiniteStaysInItsPixel) {
+  const auto rig = make_rig();
+  const Shape shape{40, 77};
+  std::vector<float> values = striped(shape);
+  std::vector<float> want(values.size());
+  remove_rings({values.data(), shape}, {want.data(), shape});
+  constexpr std::size_t kSpoilt = 5 * 77 + 32;
+  values[kSpoilt] = NAN;
+  const PitchedArray both(*rig, shape, kPreparingPadding);
+  both.set(values);
+  remove_rings(both.view(), both.view(), kRingWidth, {.wait = true});
+  std::vector<float> got = both.get();
+  EXPECT_TRUE(std::isnan(got[kSpoilt]));
+  got[kSpoilt] = want[kSpoilt];
+  EXPECT_LT(difference(got, want), 2e-3);
+  values[kSpoilt] = want[kSpoilt];
+  EXPECT_GT(difference(values, want), 0.05);
+}
 
 TEST(PreparingTypes, CountsAndFlatsTravelAsIntegers) {
   const auto rig = make_rig();

@@ -27,7 +27,7 @@ def remove_rings(
             On a GPU, values that are not finite stay as they are.
         width: The columns that are compared. Stripes up to half as wide are removed.
     """
-    columns = min(_arguments.count("width", width, least=3), 2**31)
+    columns = _arguments.count("width", width, least=3)
     running = {"out": out, "device": device, "threads": threads, "memory_limit": memory_limit}
     return borrowing.step(
         lambda images, result, options: _core.remove_rings(images, result, options, columns),

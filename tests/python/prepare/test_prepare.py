@@ -1,4 +1,4 @@
-"""Correction, binning and ring removal."""
+"""Correction and binning, and the arguments of the steps."""
 
 from functools import partial
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from axis_cases import case
 from raysum import prepare
 from support import half_turn, noise
 
@@ -115,31 +114,3 @@ def test_binning_a_sinogram_of_counts():
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call(np.ones((2, 3, 4)))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_rings_go_and_the_object_stays(seed):
-    clean, _, _ = case(seed, "full", faults=["noise"], noise=0.002, cols=300)
-    faulty, rng = clean.copy(), np.random.default_rng(seed)
-    faulty[:, [40, 120, 121, 122]] += 0.1
-    faulty[:, 180] *= 1.3
-    faulty[:, 200], faulty[:, 100] = 0.7, faulty[:, 100] + rng.normal(0, 0.3, len(clean))
-    assert rms(prepare.remove_rings(clean) - clean) < 0.01  # of the largest value
-    assert rms(prepare.remove_rings(faulty) - clean, axis=0).max() < 0.03
-
-
-def test_rings_are_removed_row_by_row():
-    stack = noise((30, 4, 25)) + noise((4, 25), 1)
-    whole = prepare.remove_rings(stack)
-    np.testing.assert_array_equal(prepare.remove_rings(stack[:, 2]), whole[:, 2])
-    np.testing.assert_array_equal(prepare.remove_rings(stack[::-1])[::-1].round(4), whole.round(4))
-    np.testing.assert_array_equal(prepare.remove_rings(stack, out=stack), whole)
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (20, 2), (20, 3)])
-def test_a_flat_sinogram_keeps_its_value(shape):
-    np.testing.assert_allclose(prepare.remove_rings(np.full(shape, 2.0)), 2, rtol=1e-6)
-
-
-def rms(values, axis=None):
-    return np.sqrt(np.mean(values**2, axis))

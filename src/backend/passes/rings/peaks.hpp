@@ -1,0 +1,156 @@
+// Stripes of any shape, as the peaks that a running median leaves of a profile. Each test of a peak gives a trust from
+// 0 to 1, so that a small change of the data is a small change of the result.
+#pragma once
+
+#include "src/backend/passes/rings/lines.hpp"
+
+namespace raysum::detail {
+
+/// A profile as the sum of a trend, a base and peaks. The trend follows the running median of the steps, and the base
+/// is the running median of the rest. So the base is level, but for the edges of an object that stands still.
+struct ProfileParts {
+  Source trend_steps, base, peaks;
+  Index reach;  ///< Of the medians.
+};
+
+/// A run of values with one sign in a row of `ProfileParts::peaks`.
+struct Peak {
+  const float* values;
+  Index first, last;
+  Index first_high = first, last_high = last;  ///< Of the part above a fifth of its height.
+  float height = 0, area = 0;
+  float climb = 0;      ///< The sum of its rises, which is its height if it has one summit.
+  float sharpness = 0;  ///< The lesser of its steepest rise and its steepest fall.
+
+  RAYSUM_HD Peak(const float* row, Index from, Index to) : values(row), first(from), last(to) {
+    float rise = 0;
+    float fall = 0;
+    for (Index k = first; k <= last + 1; ++k) {
+      const float step = at(k) - at(k - 1);
+      height = greater(height, at(k));
+      area += at(k);
+      climb += greater(step, 0.F);
+      rise = greater(rise, step);
+      fall = greater(fall, -step);
+    }
+    sharpness = lesser(rise, fall);
+    while (at(first_high) < height / 5) ++first_high;
+    while (at(last_high) < height / 5) --last_high;
+  }
+
+  [[nodiscard]] RAYSUM_HD float at(Index k) const { return first <= k && k <= last ? fabsf(values[k]) : 0; }
+  [[nodiscard]] RAYSUM_HD bool is_high(Index k) const { return first_high <= k && k <= last_high; }
+  [[nodiscard]] RAYSUM_HD Index high_columns() const { return last_high - first_high + 1; }
+};
+
+/// What a peak looks like. Its distances from other shapes are shares of its area.
+struct PeakShape {
+  float off_disc = 0, off_flat = 0, off_mirror_image = 0;
+  float skew = 0;
+
+  RAYSUM_HD explicit PeakShape(const Peak& peak) {
+    float centre = 0;
+    float square = 0;
+    float flat = 0;
+    for (Index k = peak.first; k <= peak.last; ++k) {
+      const auto x = static_cast<float>(k - peak.first);
+      const float share = peak.at(k) / peak.area;
+      centre += share * x;
+      square += share * x * x;
+      flat += peak.is_high(k) ? share / static_cast<float>(peak.high_columns()) : 0;
+    }
+    const float deviation = sqrtf(greater(square - centre * centre - 1.F / 24, 1e-3F));
+    const float radius = 2 * deviation;  // of a disc with that deviation
+    for (Index k = peak.first; k <= peak.last; ++k) {
+      const float x = static_cast<float>(k - peak.first) - centre;
+      const float share = peak.at(k) / peak.area;
+      const float opposite = greater(-2.F, centre - x);
+      const float past = opposite - floorf(opposite);
+      const Index before = peak.first + static_cast<Index>(floorf(opposite));
+      off_disc += fabsf(share - share_of_disc((x + 0.5F) / radius) + share_of_disc((x - 0.5F) / radius));
+      off_flat += fabsf(share - (peak.is_high(k) ? flat : 0));
+      off_mirror_image += fabsf(share - ((1 - past) * peak.at(before) + past * peak.at(before + 1)) / peak.area);
+      skew += share * (x / deviation) * (x / deviation) * (x / deviation);
+    }
+  }
+
+  /// The share of the unit disc that lies between its middle and x.
+  static RAYSUM_HD float share_of_disc(float x) {
+    const float t = clamped(x, -1.F, 1.F);
+    return (t * sqrtf(greater(1 - t * t, 0.F)) + asinf(t)) / 3.14159265F;
+  }
+};
+
+/// Takes each peak from the profile, as far as it is a stripe. Its first column does the work.
+struct RemovePeaks {
+  ProfileParts parts;
+  Source errors, texture;
+  Typical roughness;
+  Target profile;
+  bool is_wide;  ///< Otherwise the peaks are of one or two columns, which the object hardly has.
+
+  [[nodiscard]] RAYSUM_HD int sign(Index row, Index k) const {
+    if (k < 0 || k >= profile.extent.k || !(fabsf(parts.peaks(0, row, k)) > roughness(0, row, k) / 2)) return 0;
+    return parts.peaks(0, row, k) > 0 ? 1 : -1;
+  }
+
+  RAYSUM_HD void operator()(Index /*one*/, Index row, Index first) const {
+    const int own = sign(row, first);
+    if (own == 0 || sign(row, first - 1) == own) return;
+    Index last = first;
+    while (sign(row, last + 1) == own) ++last;
+    const Peak peak(&parts.peaks(0, row, 0), first, last);
+    const float rough = roughness(0, row, first);
+    const float clear = ramp(peak.height, (is_wide ? 6 : 4) * rough, (is_wide ? 9 : 6) * rough);
+    if (!(clear > 0)) return;
+    const float trust = clear * returns_to_level(row, peak) * is_in_all_views(row, peak) * is_no_object(peak);
+    for (Index k = first; k <= last; ++k) profile(0, row, k) -= trust * parts.peaks(0, row, k);
+  }
+
+  /// The wall of a tube is a peak too, but has air on one side and the tube on the other.
+  [[nodiscard]] RAYSUM_HD float returns_to_level(Index row, const Peak& peak) const {
+    const Index first = peak.first_high - (is_wide ? 3 : 2);
+    const Index last = peak.last_high + (is_wide ? 3 : 2);
+    const Bounds slopes = bounds_of(parts.trend_steps, row, first, last - 1);
+    const float rise = bounds_of(parts.base, row, first, last).width();
+    float edge = rise + (is_wide ? slopes.width() / 2 : 0) - roughness(0, row, peak.first);
+    // Inside a wall the line integrals fall with the root of the distance, so a wider median sees less of the edge.
+    edge *= sqrtf(greater(static_cast<float>(parts.reach) / 11, 1.F));
+    // At an end of the detector only one side can be seen, which must then be level.
+    if (peak.first == 0 || peak.last + 1 == profile.extent.k) {
+      if (is_wide) return 0;
+      edge = 3 * (rise + greater(slopes.most, -slopes.least));
+    }
+    return ramp(peak.height, 2.5F * greater(edge, 0.F), 4 * greater(edge, 0.F));
+  }
+
+  /// Parts of the object leave peaks where they turn round, and close to the axis. Their slopes vary with the view.
+  [[nodiscard]] RAYSUM_HD float is_in_all_views(Index row, const Peak& peak) const {
+    const Index first = peak.first_high - 1;
+    const Index last = peak.last_high;
+    const float error = sqrtf(bounds_of(errors, row, first, last).most * static_cast<float>(last - first));
+    const float inside = bounds_of(texture, row, first, last).most;
+    const float outside = 1.5F * greater(bounds_of(texture, row, first - 3, first - 2).most,
+                                         bounds_of(texture, row, last + 2, last + 3).most);
+    const float motion = sqrtf(greater(inside * inside - outside * outside, 0.F)) * (is_wide ? 1 : 0.1F);
+    const float sharp = is_wide ? ramp(peak.sharpness, 0.45F * inside, 0.8F * inside) : 1;
+    return ramp(peak.height, 3 * error, 5 * error) * ramp(peak.height, 7 * motion, 11 * motion) * sharp;
+  }
+
+  /// A thin rod or bore on the axis stays if it has just the shape of a disc's projection. A rod or tube also stays if
+  /// it is rounded or symmetric, and takes more of the beam than a speck of dust would. A wall inside the object has
+  /// one summit, and a tail on one side.
+  [[nodiscard]] RAYSUM_HD float is_no_object(const Peak& peak) const {
+    const bool is_thin = peak.high_columns() < 3;
+    if (peak.last - peak.first < 2 || (is_thin && !is_wide)) return 1;
+    const PeakShape shape(peak);
+    const float tall = ramp(peak.height, 0.15F, 0.25F);
+    const float rounded = ramp(shape.off_flat, 0.9F * shape.off_disc, 1.1F * shape.off_disc);
+    const float rod = rounded * greater(tall, 1 - ramp(shape.off_disc, 0.05F, 0.08F));
+    const float tube = tall * ramp(shape.off_flat, 0.06F, 0.1F) * (1 - ramp(shape.off_mirror_image, 0.13F, 0.18F));
+    const float wall = ramp(fabsf(shape.skew), 0.3F, 0.5F) * (1 - ramp(peak.climb / peak.height, 1.05F, 1.2F));
+    return 1 - greater(is_thin ? 0 : greater(rod, tube), wall);
+  }
+};
+
+}  // namespace raysum::detail
