@@ -214,7 +214,7 @@ struct SubtractFaults {
     const float limit = kRanges * range(0, j, k);
     const float fault = faults(0, j, k) + faults(1, j, k) * clamped(value - level(0, j, k), -limit, limit);
     const float result = value + means(0, j, k) - fault;
-    out(i, j, k) = is_finite(given) ? result : given;
+    out(i, j, k) = is_finite(result - given) ? result : given;  // Absurd values overflow the fit.
   }
 };
 
