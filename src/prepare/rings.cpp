@@ -160,7 +160,8 @@ class RingRemoval {
 
   void remove_strong_stripes(const Target& profile, const StepFit& fit) const {
     const auto remove_peaks = [&](const ProfileParts& parts, bool is_wide) {
-      queue_.run(profile.extent, RemovePeaks{parts, fit.errors, fit.texture, roughness_of(profile), profile, is_wide});
+      queue_.run(profile.extent,
+                 RemovePeaks{parts, fit.errors, fit.texture, means_, roughness_of(profile), profile, is_wide});
     };
     remove_peaks(parts_of(profile, profile, lesser<Index>(widest_, 2)), false);
     if (widest_ <= 2) return;

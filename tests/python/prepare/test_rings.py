@@ -50,6 +50,14 @@ def test_no_voxel_changes_where_there_are_no_rings(name, scan, device):
     assert abs(discs.error(prepare.remove_rings(discs.sinogram, device=device))).max() < 0.05
 
 
+@pytest.mark.parametrize("wall", range(2, 21))
+def test_centred_walls_of_any_thickness_stay(wall):
+    rng = np.random.default_rng(wall)
+    tubes = [capillary(rng.uniform(wall + 7, 115), wall, filling=filling) for filling in [0, 0, 0.3, 0.8] * 5]
+    stack = np.stack([Discs(tube, views=16, axis=127 + rng.random()).sinogram for tube in tubes], axis=1)
+    assert abs(prepare.remove_rings(stack) - stack).max() < 0.01 * stack.max()
+
+
 @pytest.mark.parametrize("width", [3, 5, 9, 41, 81])
 @pytest.mark.parametrize("name", ["thin capillary", "capillary", "small capillary", "pins"])
 def test_other_widths_do_no_harm_either(name, width):
@@ -122,6 +130,17 @@ def test_stripes_go_up_to_half_the_width(sample, width, columns):
     faulty = sample.sinogram.copy()
     faulty[:, 170 : 170 + columns] += 0.1
     assert abs(prepare.remove_rings(faulty, width) - sample.sinogram).max() < 0.015
+
+
+def test_a_dense_speck_goes_where_it_cannot_be_a_rod_on_the_axis(sample):
+    faulty = sample.sinogram + 0.5 * np.exp(-0.5 * ((np.arange(COLUMNS) - 190.3) / 1.5) ** 2)
+    assert sample.rms_error(prepare.remove_rings(faulty)) < 0.15 * sample.rms_error(faulty)
+
+
+@pytest.mark.parametrize("axis", [40, 100.5, 200.3])
+def test_a_thin_rod_stays_wherever_the_axis_is(axis):
+    discs = Discs([(0, 0, 4, 1), (3, 2, 35, 0.05)], axis=axis)
+    assert abs(discs.error(prepare.remove_rings(discs.sinogram))).max() < 0.05
 
 
 @pytest.mark.parametrize("end", [0, -1])

@@ -41,6 +41,9 @@ struct Peak {
   [[nodiscard]] RAYSUM_HD float at(Index k) const { return first <= k && k <= last ? fabsf(values[k]) : 0; }
   [[nodiscard]] RAYSUM_HD bool is_high(Index k) const { return first_high <= k && k <= last_high; }
   [[nodiscard]] RAYSUM_HD Index high_columns() const { return last_high - first_high + 1; }
+
+  /// From 0 to 1: whether it takes more of the beam than a speck of dust would. The object has no such single column.
+  [[nodiscard]] RAYSUM_HD float tallness() const { return high_columns() > 1 ? ramp(height, 0.15F, 0.25F) : 0; }
 };
 
 /// What a peak looks like. Its distances from other shapes are shares of its area.
@@ -84,7 +87,7 @@ struct PeakShape {
 /// Takes each peak from the profile, as far as it is a stripe. Its first column does the work.
 struct RemovePeaks {
   ProfileParts parts;
-  Source errors, texture;
+  Source errors, texture, means;
   Typical roughness;
   Target profile;
   bool is_wide;  ///< Otherwise the peaks are of one or two columns, which the object hardly has.
@@ -103,25 +106,37 @@ struct RemovePeaks {
     const float rough = roughness(0, row, first);
     const float clear = ramp(peak.height, (is_wide ? 6 : 4) * rough, (is_wide ? 9 : 6) * rough);
     if (!(clear > 0)) return;
-    const float trust = clear * returns_to_level(row, peak) * is_in_all_views(row, peak) * is_no_object(peak);
+    const float trust = clear * returns_to_level(row, peak) * is_no_fringe(row, peak) * is_in_all_views(row, peak) *
+                        is_no_object(row, peak);
     for (Index k = first; k <= last; ++k) profile(0, row, k) -= trust * parts.peaks(0, row, k);
   }
 
   /// The wall of a tube is a peak too, but has air on one side and the tube on the other.
   [[nodiscard]] RAYSUM_HD float returns_to_level(Index row, const Peak& peak) const {
-    const Index first = peak.first_high - (is_wide ? 3 : 2);
-    const Index last = peak.last_high + (is_wide ? 3 : 2);
+    const Index flank = is_wide ? greater<Index>(3, 2 * peak.high_columns() / 3) : 2;
+    const Index first = peak.first_high - flank;
+    const Index last = peak.last_high + flank;
     const Bounds slopes = bounds_of(parts.trend_steps, row, first, last - 1);
     const float rise = bounds_of(parts.base, row, first, last).width();
     float edge = rise + (is_wide ? slopes.width() / 2 : 0) - roughness(0, row, peak.first);
     // Inside a wall the line integrals fall with the root of the distance, so a wider median sees less of the edge.
     edge *= sqrtf(greater(static_cast<float>(parts.reach) / 11, 1.F));
+    if (!is_wide) edge *= 1 + 3 * peak.tallness();  // The fringe of an edge can be several times as tall as the edge.
     // At an end of the detector only one side can be seen, which must then be level.
     if (peak.first == 0 || peak.last + 1 == profile.extent.k) {
       if (is_wide) return 0;
       edge = 3 * (rise + greater(slopes.most, -slopes.least));
     }
     return ramp(peak.height, 2.5F * greater(edge, 0.F), 4 * greater(edge, 0.F));
+  }
+
+  /// Phase contrast gives a wall that stands still tall peaks of both signs, and ripples beside them.
+  [[nodiscard]] RAYSUM_HD float is_no_fringe(Index row, const Peak& peak) const {
+    const Bounds around = bounds_of(parts.peaks, row, peak.first_high - 4, peak.last_high + 4);
+    const float opposite = peak.values[peak.first] > 0 ? -around.least : around.most;
+    const float largest = greater(around.most, -around.least);
+    return ramp(peak.height / largest, 0.15F, 0.3F) *
+           (1 - peak.tallness() * ramp(opposite / peak.height, 0.08F, 0.16F));
   }
 
   /// Parts of the object leave peaks where they turn round, and close to the axis. Their slopes vary with the view.
@@ -137,19 +152,33 @@ struct RemovePeaks {
     return ramp(peak.height, 3 * error, 5 * error) * ramp(peak.height, 7 * motion, 11 * motion) * sharp;
   }
 
-  /// A thin rod or bore on the axis stays if it has just the shape of a disc's projection. A rod or tube also stays if
-  /// it is rounded or symmetric, and takes more of the beam than a speck of dust would. A wall inside the object has
-  /// one summit, and a tail on one side.
-  [[nodiscard]] RAYSUM_HD float is_no_object(const Peak& peak) const {
+  /// A thin rod or bore on the axis stays if it has just the shape of a disc's projection. A tall rod or tube also
+  /// stays if it is rounded or symmetric. A wall inside the object has one summit, and a tail on one side.
+  [[nodiscard]] RAYSUM_HD float is_no_object(Index row, const Peak& peak) const {
     const bool is_thin = peak.high_columns() < 3;
     if (peak.last - peak.first < 2 || (is_thin && !is_wide)) return 1;
     const PeakShape shape(peak);
-    const float tall = ramp(peak.height, 0.15F, 0.25F);
+    const float tall = peak.tallness();
     const float rounded = ramp(shape.off_flat, 0.9F * shape.off_disc, 1.1F * shape.off_disc);
     const float rod = rounded * greater(tall, 1 - ramp(shape.off_disc, 0.05F, 0.08F));
     const float tube = tall * ramp(shape.off_flat, 0.06F, 0.1F) * (1 - ramp(shape.off_mirror_image, 0.13F, 0.18F));
     const float wall = ramp(fabsf(shape.skew), 0.3F, 0.5F) * (1 - ramp(peak.climb / peak.height, 1.05F, 1.2F));
-    return 1 - greater(is_thin ? 0 : greater(rod, tube), wall);
+    const float round = is_thin ? 0 : greater(rod, tube);
+    return 1 - greater(round > 0 ? round * may_be_axis(row, peak.first_high + peak.high_columns() / 2) : 0, wall);
+  }
+
+  /// The axis is not far from the stretch between the detector's middle and the mean view's centre of mass.
+  [[nodiscard]] RAYSUM_HD float may_be_axis(Index row, Index column) const {
+    const auto cols = static_cast<float>(means.extent.k);
+    float mass = FLT_MIN;
+    float moment = 0;
+    for (Index k = 0; k < means.extent.k; ++k) {
+      mass += greater(means(0, row, k), 0.F);
+      moment += greater(means(0, row, k), 0.F) * static_cast<float>(k);
+    }
+    const float place = static_cast<float>(column) / cols;
+    const float centre = moment / mass / cols;
+    return 1 - ramp(fabsf(place - clamped(place, lesser(centre, 0.5F), greater(centre, 0.5F))), 0.1F, 0.13F);
   }
 };
 
