@@ -64,7 +64,8 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
     if choices.binning != (1, 1) and choices.phase is None:
         steps.append(Bin(choices.binning))
     if choices.ring_width is not None:
-        steps.append(RemoveRings(choices.ring_width * (1 if choices.phase is None else choices.binning[1])))
+        width = choices.ring_width * (1 if choices.phase is None else choices.binning[1])
+        steps.append(Filter(functools.partial(prepare.remove_rings, width=width, **costly), Needs.SINOGRAMS))
     if choices.phase is not None:
         steps.append(Filter(functools.partial(choices.phase, **costly), Needs.PIXELS, choices.phase.halo_rows))
         if choices.binning != (1, 1):
@@ -200,14 +201,3 @@ class Filter(Step):
             return result[:, wanted.start - given.start : wanted[-1] + 1 - given.start : wanted.step]
 
         return apply
-
-
-@dataclass
-class RemoveRings(Step):
-    """Takes the stripes out of each sinogram."""
-
-    needs = Needs.SINOGRAMS
-    width: int
-
-    def for_rows(self, given: range, wanted: range) -> Apply:
-        return lambda values, *_: prepare.remove_rings(values, self.width)
