@@ -118,21 +118,21 @@ struct FindBrokenRuns {
     const Index first = run.first;
     const Index last = run.last;
     const Index reach = lesser<Index>(last - first + 1, 4);
-    const float entry = bounds_of(jumps, row, first - 1, first - 1).most;
-    const float exit = bounds_of(jumps, row, last, last).most;
-    const Bounds levels = bounds_of(means, row, first - 1, last + 1);
+    const float entry = extremes_of(jumps, row, first - 1, first - 1).most;
+    const float exit = extremes_of(jumps, row, last, last).most;
+    const Extremes levels = extremes_of(means, row, first - 1, last + 1);
     if (!(lesser(entry, exit) > kRounding * greater(levels.most, -levels.least))) return false;
     if (first == 0 || last + 1 == lengths.extent.k) {
       const Index beside = first == 0 ? last + 1 : first - 4;
       return (is_stuck || first == last) &&
-             (first == 0 ? exit : entry) > kJumpyAtEnd * bounds_of(jumps, row, beside, beside + 2).most;
+             (first == 0 ? exit : entry) > kJumpyAtEnd * extremes_of(jumps, row, beside, beside + 2).most;
     }
-    const float before = first > 1 ? bounds_of(jumps, row, greater<Index>(first - 1 - reach, 0), first - 2).most : 0;
-    const float after = last + 1 < jumps.extent.k ? bounds_of(jumps, row, last + 1, last + reach).most : 0;
+    const float before = first > 1 ? extremes_of(jumps, row, greater<Index>(first - 1 - reach, 0), first - 2).most : 0;
+    const float after = last + 1 < jumps.extent.k ? extremes_of(jumps, row, last + 1, last + reach).most : 0;
     const float contrast = lesser(entry, exit) / (greater(before, after) + FLT_MIN);
     if (!(contrast > (is_stuck ? 0.7F : Variations::kJumpy))) return false;
     const float beside = lesser(variations.of_columns(0, row, first - 1), variations.of_columns(0, row, last + 1));
-    if (is_stuck && bounds_of(variations.of_columns, row, first, last).most >= Variations::kStuck * beside)
+    if (is_stuck && extremes_of(variations.of_columns, row, first, last).most >= Variations::kStuck * beside)
       return false;
 
     const Evidence found = evidence(row, run);
@@ -148,7 +148,7 @@ struct FindBrokenRuns {
     const bool cancels = found.fault_squared > clearness * found.fault_by_misfit;
     const bool ends_coincide = found.entry_by_exit > 0.5F * sqrtf(found.entry_squared) * sqrtf(found.exit_squared);
     // A pin that circles close to the axis moves within the run, and leaves its sum as it is.
-    const bool changes_the_sum = found.fault > 0.15F * bounds_of(jumps, row, first - 1, last).most;
+    const bool changes_the_sum = found.fault > 0.15F * extremes_of(jumps, row, first - 1, last).most;
     return has_no_edge && cancels && ends_coincide && changes_the_sum;
   }
 

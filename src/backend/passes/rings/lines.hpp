@@ -15,20 +15,20 @@ RAYSUM_HD float ramp(float value, float low, float high) {
 }
 
 /// The least and the greatest of some numbers.
-struct Bounds {
+struct Extremes {
   float least = INFINITY, most = -INFINITY;
 
   [[nodiscard]] RAYSUM_HD float width() const { return most - least; }
 };
 
 /// Of `line(0, row, k)` for `first <= k <= last`. Places beyond the line stand for its ends.
-RAYSUM_HD Bounds bounds_of(const Source& line, Index row, Index first, Index last) {
-  Bounds bounds;
+RAYSUM_HD Extremes extremes_of(const Source& line, Index row, Index first, Index last) {
+  Extremes extremes;
   for (Index k = first; k <= last; ++k) {
     const float value = line(0, row, clamped<Index>(k, 0, line.extent.k - 1));
-    bounds = {lesser(bounds.least, value), greater(bounds.most, value)};
+    extremes = {lesser(extremes.least, value), greater(extremes.most, value)};
   }
-  return bounds;
+  return extremes;
 }
 
 /// Needs no memory: each round counts the values below a guess, and takes the next guess from those still possible.

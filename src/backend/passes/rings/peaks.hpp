@@ -116,8 +116,8 @@ struct RemovePeaks {
     const Index flank = is_wide ? greater<Index>(3, 2 * peak.high_columns() / 3) : 2;
     const Index first = peak.first_high - flank;
     const Index last = peak.last_high + flank;
-    const Bounds slopes = bounds_of(parts.trend_steps, row, first, last - 1);
-    const float rise = bounds_of(parts.base, row, first, last).width();
+    const Extremes slopes = extremes_of(parts.trend_steps, row, first, last - 1);
+    const float rise = extremes_of(parts.base, row, first, last).width();
     float edge = rise + (is_wide ? slopes.width() / 2 : 0) - roughness(0, row, peak.first);
     // Inside a wall the line integrals fall with the root of the distance, so a wider median sees less of the edge.
     edge *= sqrtf(greater(static_cast<float>(parts.reach) / 11, 1.F));
@@ -132,7 +132,7 @@ struct RemovePeaks {
 
   /// Phase contrast gives a wall that stands still tall peaks of both signs, and ripples beside them.
   [[nodiscard]] RAYSUM_HD float is_no_fringe(Index row, const Peak& peak) const {
-    const Bounds around = bounds_of(parts.peaks, row, peak.first_high - 4, peak.last_high + 4);
+    const Extremes around = extremes_of(parts.peaks, row, peak.first_high - 4, peak.last_high + 4);
     const float opposite = peak.values[peak.first] > 0 ? -around.least : around.most;
     const float largest = greater(around.most, -around.least);
     return ramp(peak.height / largest, 0.15F, 0.3F) *
@@ -143,10 +143,10 @@ struct RemovePeaks {
   [[nodiscard]] RAYSUM_HD float is_in_all_views(Index row, const Peak& peak) const {
     const Index first = peak.first_high - 1;
     const Index last = peak.last_high;
-    const float error = sqrtf(bounds_of(errors, row, first, last).most * static_cast<float>(last - first));
-    const float inside = bounds_of(texture, row, first, last).most;
-    const float outside = 1.5F * greater(bounds_of(texture, row, first - 3, first - 2).most,
-                                         bounds_of(texture, row, last + 2, last + 3).most);
+    const float error = sqrtf(extremes_of(errors, row, first, last).most * static_cast<float>(last - first));
+    const float inside = extremes_of(texture, row, first, last).most;
+    const float outside = 1.5F * greater(extremes_of(texture, row, first - 3, first - 2).most,
+                                         extremes_of(texture, row, last + 2, last + 3).most);
     const float motion = sqrtf(greater(inside * inside - outside * outside, 0.F)) * (is_wide ? 1 : 0.1F);
     const float sharp = is_wide ? ramp(peak.sharpness, 0.45F * inside, 0.8F * inside) : 1;
     return ramp(peak.height, 3 * error, 5 * error) * ramp(peak.height, 7 * motion, 11 * motion) * sharp;
