@@ -34,6 +34,7 @@ constexpr std::pair<const char*, Results (*)(Arguments&)> kCommands[] = {
     {"line_integrals", command::line_integrals},
     {"binned_images", command::binned_images},
     {"remove_zingers", command::remove_zingers},
+    {"remove_rings", command::remove_rings},
     {"retrieve_phase", command::retrieve_phase},
     {"linearize", command::linearize},
     {"solve", command::solve},

@@ -55,6 +55,7 @@ Results fbp(Arguments& arguments);
 Results line_integrals(Arguments& arguments);
 Results binned_images(Arguments& arguments);
 Results remove_zingers(Arguments& arguments);
+Results remove_rings(Arguments& arguments);
 Results retrieve_phase(Arguments& arguments);
 Results linearize(Arguments& arguments);
 

@@ -99,6 +99,15 @@ Results command::remove_zingers(Arguments& arguments) {
   });
 }
 
+Results command::remove_rings(Arguments& arguments) {
+  const InputImages projections(arguments.next("projections"), 2);
+  Index width = kRingWidth;
+  if (const auto value = arguments.option("width")) width = value->count();
+  return result_of_step(arguments, projections.shape(), [&](const OutputView& out, const PrepareOptions& options) {
+    raysum::remove_rings(projections.view(), out, width, options);
+  });
+}
+
 Results command::retrieve_phase(Arguments& arguments) {
   const InputImages projections(arguments.next("projections"), 2);
   const PhaseSetup setup = read_phase_setup(arguments);

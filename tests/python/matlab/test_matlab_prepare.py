@@ -14,6 +14,7 @@ DARKS = np.round(10 + noise((3, 6, 30), 1)).astype(np.uint16)
 FLATS = np.round(120 + noise((4, 6, 30), 2)).astype(np.uint16)
 COUNTS = np.round(60 + 2 * noise((24, 6, 30), 3)).astype(np.uint16)
 COUNTS[5, 3, 7] = 119  # a zinger
+COUNTS[:, :, 20] -= 8  # a stripe
 Y = prepare.line_integrals(COUNTS, FLATS, DARKS)
 ARRAYS = {"counts": COUNTS.T, "flats": FLATS.T, "darks": DARKS.T, "y": Y.T}
 PHASE = {"delta_beta": 50, "energy": 20, "propagation_distance": 100, "pixel_size": 0.004, "length_unit": "mm"}
@@ -60,6 +61,8 @@ def test_counts_may_fill_their_class(octave, kind, count):
         ("binned(squeeze(y(:, 1, :)), 2)", lambda: prepare.binned(Y[:, 0], 2)),
         ("remove_zingers(y)", lambda: prepare.remove_zingers(Y)),
         ("remove_zingers(y, 'threshold', 2)", lambda: Y),
+        ("remove_rings(y)", lambda: prepare.remove_rings(Y)),
+        ("remove_rings(y, 'width', 5)", lambda: prepare.remove_rings(Y, 5)),
         (f"{RETRIEVE})", lambda: prepare.retrieve_phase(Y, **PHASE)),
         (
             f"{RETRIEVE}, 'pixel_size', [0.002 0.008], 'magnification', 2)",
@@ -88,6 +91,11 @@ def test_the_zinger_goes(octave):
     assert [result.a.item(), result.b.item(), result.c.item()] == [8, 4, 6]
 
 
+def test_the_stripe_goes(octave):
+    p = octave("p = raysum.remove_rings(y);", "p", **ARRAYS).p
+    assert np.ptp(p.mean(axis=(1, 2))) < 0.2 * np.ptp(Y.mean(axis=(0, 1)))
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -106,6 +114,8 @@ def test_the_zinger_goes(octave):
         ("binned(y, [2 7])", "factor is [2 7], but must be from 1 to the detector's size, [30 6]"),
         ("remove_zingers(y, 'threshold', -1)", "threshold is -1, but must be a positive"),
         ("remove_zingers([])", "must not be empty"),
+        ("remove_rings(y, 'width', 2)", "width is 2, but must be at least 3"),
+        ("remove_rings(y ./ (y > 0.5))", "at (8, 4, 6)"),
         ("retrieve_phase(y, 'delta_beta', 50)", "'energy' is missing"),
         (f"{RETRIEVE}, 'length_unit', [])", "'length_unit' is missing"),
         (f"{RETRIEVE}, 'length_unit', 'px')", "length_unit is 'px', but must be one of 'm', 'cm', 'mm', 'um', 'nm'"),
