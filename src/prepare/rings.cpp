@@ -4,7 +4,7 @@
 
 #include "raysum/prepare.hpp"
 #include "src/prepare/step_call.hpp"
-#include "src/support/message.hpp"
+#include "src/support/notation.hpp"
 
 namespace raysum {
 namespace detail {
@@ -218,7 +218,8 @@ void check_finite_on_host(const ImagesView& projections, const PrepareOptions& o
     host->share(member.extent.i, static_cast<double>(member.extent.size()), [&](PassQueue& /*queue*/, Index view) {
       if (with_type(member.type, [&]<class T>(T) { return is_finite_view(member.as<const T>(), member.extent, view); }))
         return;
-      refuse_argument("projections", "holds NaN or infinity in view ", view, ", but must be finite line integrals.");
+      refuse_argument("projections", "holds NaN or infinity in view ", shown_index(view),
+                      ", but must be finite line integrals.");
     });
   }
 }

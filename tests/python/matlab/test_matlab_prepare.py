@@ -115,7 +115,7 @@ def test_the_stripe_goes(octave):
         ("remove_zingers(y, 'threshold', -1)", "threshold is -1, but must be a positive"),
         ("remove_zingers([])", "must not be empty"),
         ("remove_rings(y, 'width', 2)", "width is 2, but must be at least 3"),
-        ("remove_rings(y ./ (y > 0.5))", "at (8, 4, 6)"),
+        ("remove_rings(y ./ (y > 0.5))", "holds NaN or infinity in view 6,"),
         ("retrieve_phase(y, 'delta_beta', 50)", "'energy' is missing"),
         (f"{RETRIEVE}, 'length_unit', [])", "'length_unit' is missing"),
         (f"{RETRIEVE}, 'length_unit', 'px')", "length_unit is 'px', but must be one of 'm', 'cm', 'mm', 'um', 'nm'"),
