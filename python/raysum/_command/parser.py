@@ -195,7 +195,7 @@ def _add_reconstruct(command: _Parser) -> None:
 
 
 def _add_project(command: _Parser) -> None:
-    _add_files(command, "VOLUME", "HDF5, a TIFF stack or folder, MRC or .npy")
+    _add_files(command, "VOLUME", "HDF5, a TIFF stack or folder, MRC, .npy or OME-Zarr")
     group = command.add_argument_group("geometry")
     group.add_argument(
         "--voxel-size", type=_lengths, metavar="LENGTH", help="one, or Z,Y,X (default: the file's, or 1)"

@@ -83,7 +83,8 @@ def reconstruct_file(
 
     Args:
         path: A file or folder that `raysum.io.open_scan` reads.
-        out: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc`` or ``.npy``.
+        out: Its suffix chooses the format: ``.tif``, ``.h5``, ``.mrc``, ``.npy`` or ``.ome.zarr``. A str that
+            ends in ``/`` gives a folder of TIFF slices.
         settings: A volume that Raysum has reconstructed, or a JSON file of settings. Its options are taken, unless
             they are passed here, be it with their default. What that run measured is measured anew, but for its range.
         rows: Only the slices of these rows: one, a slice, or "FIRST:END". They are counted before binning.

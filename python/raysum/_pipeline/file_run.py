@@ -74,7 +74,7 @@ class FileRun:
         scratch: The folder for work arrays that do not fit the memory.
         projector_options: The keyword arguments for a `Projector`.
         readers: How many threads read files, like ``writers``.
-        budget: The most bytes of host memory for buffers.
+        budget: The most bytes of host memory for buffers, beside those that the output's format keeps.
         decided: What the stages have measured, or read from the scan's file, under the names of the options that were
             left open. It is the same on every rank, and is stored with the volume.
         settings: The part of the volume's settings that is known once the scan is open.
@@ -100,7 +100,6 @@ class FileRun:
                 options = neighbours.default_options(self.ranks.rank, machine, options)
         self.projector_options = options
         self.readers, self.writers = _file_threads(options["threads"])
-        self.budget = memory.budget(limit, len(machine))
         self.decided: dict[str, Any] = {}
         self.settings: dict[str, Any] = {}
         self.earlier_stamp: str | None = None
@@ -111,6 +110,9 @@ class FileRun:
         self.out_name: str = os.fspath(out)
         output = output_of(self.out_name)
         self.out, self.picture, self.scratch = output.path, output.picture, scratch or output.path.parent
+        total = memory.budget(limit, len(machine))
+        self._writer_bytes = min(output.format.buffer_bytes, total // 3) if output.format else 0
+        self.budget = total - self._writer_bytes
 
     def check_target(self, target: Path, *others: object) -> None:
         """Raises unless `target` may be written. Paths among `others` are inputs, which `force` does not replace."""
@@ -156,6 +158,7 @@ class FileRun:
                 length_unit=unit,
                 settings=settings,
                 force=self.force,
+                memory_limit=self._writer_bytes or None,
                 comm=self.ranks.comm,
                 **encoding,
             )

@@ -11,16 +11,17 @@ from typing import Any
 
 from .._distributed.ranks import Ranks
 from .._errors import ArgumentError, option
-from ..io import _inputs, open_scan
+from ..io import _inputs, _slice_folder, open_scan
+from ..io.writers.formats import output_of
 from . import stages
 from .file_run import FileRun
 from .options import RUNNING, Options
 from .read import check_output_name
 from .repeating import Request, is_version_1, read_record
 from .report import ScanOutcome
-from .scan_names import Job, filled, jobs_of
+from .scan_names import Job, jobs_of
 from .settings import given_in, stamp_of
-from .stored_options import FILE_OPTIONS, STORED, StoredOptions, map_paths
+from .stored_options import STORED, StoredOptions
 from .tasks import thread_pool
 
 
@@ -54,6 +55,9 @@ def _why_unfinished(run: FileRun, options: Options) -> str | None:
         return "has settings of version 1, which do not tell all that it was made with"
     if Path(str(record.get("input"))).resolve() != run.path.resolve():
         return f"was made from {record.get('input')}"
+    names = output_of(run.out_name).slice_names or _slice_folder.usual_names(record["shape"][0])
+    if record.get("slice_names", str(names)) != str(names):
+        return f"has slices named {record['slice_names']}"
     with _inputs.recorded() as inputs, open_scan(run.path, **options.reading):
         wanted = StoredOptions(options, run.out.parent).values
     given = given_in(record)
@@ -97,11 +101,9 @@ class _Scan:
 
     def _start(self) -> stages.Calibrated | None:
         """None if the scan was finished earlier."""
-        run, given = self.run, self._request.given
-        fill = functools.partial(filled, scan=run.path)
-        files = {name: map_paths(name, given[name], fill) for name in FILE_OPTIONS if name in given}
+        run = self.run
         with contextlib.ExitStack() as resources:
-            options = resources.enter_context(self._request.options_for(run, files))
+            options = resources.enter_context(self._request.options_for(run))
             if run.on_first_rank("looking at the output", lambda: self._is_finished(options)):
                 return None
             calibrated = stages.read_and_calibrate(run, options, resources)

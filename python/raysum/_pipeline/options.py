@@ -107,6 +107,10 @@ def checked_options(given: dict[str, Any]) -> Options:
         values[sweep.name] = max(sweep.values)
     if sweep is not None and method.name != "fbp":  # The slices of a sweep are always those of fbp.
         method = choose_method("fbp", {})
+    if given.get("remove_rings") is False and given.get("ring_width") is not None:
+        raise ArgumentError(
+            "ring_width", f"turns ring removal on, so it cannot go with {option('remove_rings', False)}."
+        )
     default_width = RING_WIDTH if flag("remove_rings") else None
     options = Options(
         reading={name: value for name, value in given.items() if name in READING_DEFAULTS},

@@ -18,11 +18,13 @@ from .file_run import FileRun
 from .methods import METHODS, takes
 from .options import METHOD_OPTIONS, READING_DEFAULTS, Options, check_keywords, checked_options
 from .settings import TELLING_FIELDS, given_in
-from .stored_options import FILE_OPTIONS, STORED, absolute, anchored, restored
+from .stored_options import FILE_OPTIONS, STORED, absolute, restored
 
 #: These change the unit or the meaning of the voxels' values, so that a measured range no longer fits.
 _SCALING = "pixel_size", "length_unit", "source_distance", "detector_distance", "scan", "quantity", "delta_beta"
 _GEOMETRY = "angles", "angle_unit", "reverse_angles", "pixel_size", "source_distance", "detector_distance", "alignment"
+#: Fields of a record that look like an option, and the option that would be meant.
+_MISTAKEN = {"center": "axis_column", "slices": "rows", "voxel_size": "pixel_size"}
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -39,8 +41,10 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def _check_fields(path: Path, record: dict[str, Any]) -> None:
-    for name in record.keys() - {*STORED, *TELLING_FIELDS, *_settings.OWN_FIELDS}:
-        close = difflib.get_close_matches(name, STORED, 1)
+    # Only a run's own record may tell about it. In a file that someone wrote, such a field would be ignored unseen.
+    telling = {*TELLING_FIELDS, *_settings.OWN_FIELDS} if {"input", "shape"} & record.keys() else set()
+    for name in record.keys() - {*STORED, *telling}:
+        close = difflib.get_close_matches(_MISTAKEN.get(name, name), STORED, 1)
         hint = f"Did you mean {close[0]!r}?" if close else "Remove it."
         raise ValueError(f"The settings in {path} have the field {name!r}, which is no stored option. {hint}")
     for name, kind, expected in [("input", str, "a path"), ("found", dict, "an object")]:
@@ -48,8 +52,8 @@ def _check_fields(path: Path, record: dict[str, Any]) -> None:
 
 
 def is_version_1(record: dict[str, Any]) -> bool:
-    """Only a run of that version has stored slices without what it found."""
-    return "slices" in record and "found" not in record
+    """Only a run of that version has stored slices without the later fields, some of which an editor may remove."""
+    return "slices" in record and not {"found", "as_read", "input_stamp"} & record.keys()
 
 
 def _from_version_1(path: Path, record: dict[str, Any], is_same_scan: bool) -> dict[str, Any]:
@@ -131,24 +135,38 @@ class Request:
             )
 
     @contextlib.contextmanager
-    def options_for(self, run: FileRun, given: dict[str, Any] | None = None) -> Iterator[Options]:
-        """Tells what is taken. Within the block, an error about such an option says where it comes from.
-
-        `given` replaces some of the given values, for this scan.
-        """
+    def options_for(self, run: FileRun) -> Iterator[Options]:
+        """Tells what is taken. Within the block, an error about such an option says where it comes from."""
         earlier = absolute(self._record["input"]) if "input" in self._record else None
-        is_same_scan = earlier is not None and earlier.resolve() == run.path.resolve()
-        taken = self._taken(is_same_scan)
+        is_same_scan = self._was_made_from(run.path)
+        taken = stored_files.named_for(run.path, self._taken(is_same_scan))
         with self._naming_the_settings(taken):
             with run.ranks.together():
                 if self._path is not None:
                     taken |= stored_files.files_for(run, None if is_same_scan else earlier, taken)
                     self._tell(run, taken, is_same_scan)
                 values = {name: restored(name, value) for name, value in taken.items()}
-                options = checked_options(values | self.given | (given or {}))
+                options = checked_options(values | stored_files.named_for(run.path, self.given))
+            if "range" in taken and self._has_measured_range():
+                run.decided["range_from"] = self._record.get("range_from") or self._record.get("input")
             if is_same_scan and not self.given.keys() & READING_DEFAULTS.keys():
                 run.earlier_stamp = self._record.get("input_stamp")
             yield options
+
+    def _was_made_from(self, scan: Path) -> bool:
+        """Version 1 holds the scan's path as it was typed, in a folder that is taken to lie above the volume.
+
+        Today's working folder says nothing: each scan may have the same name in a folder of its own.
+        """
+        if self._path is None or "input" not in self._record:
+            return False
+        real = scan.resolve()
+        return any((folder / self._record["input"]).resolve() == real for folder in absolute(self._path).parents)
+
+    def _has_measured_range(self) -> bool:
+        """Whether the earlier run has measured its range, or has taken it from one that did."""
+        record = self._record
+        return "range" in record and ("range_from" in record or "range" not in given_in(record))
 
     def _taken(self, is_same_scan: bool) -> dict[str, Any]:
         """As they are stored, and without those that have their default."""
@@ -161,13 +179,13 @@ class Request:
             stored = {name: value for name, value in given_in(record).items() if name in STORED}
             is_rescaled = any(name in given and not _is_equal(given[name], record.get(name)) for name in _SCALING)
             # A measured range is taken too, so that a series shares one grey scale.
-            if record.get("range") is not None and "uint" in str(record.get("dtype")) and not is_rescaled:
-                stored["range"] = record["range"]
+            if self._has_measured_range():
+                stored["range"] = record["range"] if "uint" in str(record.get("dtype")) and not is_rescaled else None
         if stored.get("remove_rings") is False and "ring_width" in stored:
             raise ValueError(f"The settings in {self._path} have a ring_width, but remove_rings is false. Remove one.")
         excluded = _excluded(stored, given)
         return {
-            name: anchored(name, value, self._path.parent) if name in FILE_OPTIONS else value
+            name: stored_files.anchored_in(self._path.parent, name, value) if name in FILE_OPTIONS else value
             for name, value in stored.items()
             if name not in excluded and not _is_equal(value, STORED[name])
         }

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from .. import _arguments, _storage
 from .._errors import ArgumentError, option
 from ..io import _file_names
+from ..io._listing import is_pattern
 from ..io.readers import formats, mrc
 from ..io.writers.formats import output_of
-from .stored_options import absolute, is_pattern
+from .stored_options import absolute
 
 _PLACEHOLDER = re.compile(r"\{(name|parent)\}")
 
@@ -37,6 +38,10 @@ def name_of(scan: Path) -> str:
     if scan.is_dir():
         return scan.name
     return Path(scan.stem).stem if scan.suffix.lower() in mrc.PACKERS else scan.stem
+
+
+def has_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(text) is not None
 
 
 def filled(text: str, scan: Path) -> str:
@@ -66,7 +71,7 @@ def jobs_of(paths: object, out: object) -> list[Job]:
         raise ArgumentError("paths", "is empty, but needs at least one scan.")
     if unknown := re.search(r"\{[^{}]*\}", _PLACEHOLDER.sub("", template)):
         raise ArgumentError("out", f"has {unknown[0]}, but only {{name}} and {{parent}} are filled in.")
-    if len(scans) > 1 and not _PLACEHOLDER.search(template):
+    if len(scans) > 1 and not has_placeholder(template):
         raise ArgumentError(
             "out",
             f"is {template}, but {len(scans)} scans need a name each, as in {option('out', repr('out/{name}.tif'))}. "

@@ -7,24 +7,29 @@ under "found" too. So a value counts as given if "found" lacks it, or if someone
 import hashlib
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from ..io import ScanFile
+from ..io.readers.zarr import is_zarr
 from .file_run import FileRun
 from .options import Options
 from .reconstruct.problem import Problem
 from .stored_options import StoredOptions, absolute
 
 #: The fields that only tell about the run, beside those that every writer adds.
-TELLING_FIELDS = "raysum", "input", "input_stamp", "slices", "center", "solved_shape", "found", "as_read", "notes"
+TELLING_FIELDS = {"raysum", "input", "input_stamp", "as_read", "found", "range_from", "notes"}
+TELLING_FIELDS |= {"slices", "center", "solved_shape"}
 
 
 def stamp_of(inputs: Iterable[Any]) -> str:
-    """It changes with the size or the time of any of these files."""
-    files = [os.stat(path) for path in {os.path.realpath(each) for each in inputs} if os.path.isfile(path)]
+    """It changes with the size or the time of any of these files, or of a chunk in a Zarr folder among them."""
+    paths = {Path(os.path.realpath(each)) for each in inputs}
+    paths |= {file for path in paths if path.is_dir() and is_zarr(path) for file in path.rglob("*")}
+    files = [path.stat() for path in paths if os.path.isfile(path)]
     return hashlib.sha256(repr(sorted((each.st_size, each.st_mtime_ns) for each in files)).encode()).hexdigest()[:16]
 
 

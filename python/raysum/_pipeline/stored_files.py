@@ -1,4 +1,4 @@
-"""The files that stored settings name, such as flats. Those that belong to one scan must not serve another unasked."""
+"""The files that options name, such as flats. Those that belong to one scan must not serve another unasked."""
 
 import functools
 import glob
@@ -9,8 +9,27 @@ from typing import Any
 
 from .._errors import ArgumentError, option
 from .file_run import FileRun
-from .scan_names import name_of
-from .stored_options import FILE_OPTIONS, absolute, map_paths
+from .scan_names import filled, has_placeholder, name_of
+from .stored_options import FILE_OPTIONS, absolute, anchored, map_paths
+
+
+def anchored_in(folder: Path, name: str, value: Any) -> Any:
+    """For settings that lie in `folder`. A file of the same name in the working folder never stands in for theirs."""
+
+    def anchor(text: str) -> str | Path:
+        is_path = has_placeholder(text) or anchored(name, text, Path()) != text
+        return absolute(folder / text) if is_path else anchored(name, text, folder)
+
+    return map_paths(name, value, anchor)
+
+
+def named_for(scan: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with the scan's {name} and {parent} in those that name files."""
+
+    def fill(text: str) -> str:
+        return text if os.path.exists(text) else filled(text, scan)
+
+    return options | {name: map_paths(name, options[name], fill) for name in FILE_OPTIONS if name in options}
 
 
 def _exists(path: Path) -> bool:
@@ -29,6 +48,8 @@ def _counterpart(file: Path, earlier: Path, scan: Path) -> tuple[Path, bool]:
             break
     rest = str(file.relative_to(old))
     renamed = re.sub(rf"(?<![^\W_]){re.escape(name_of(earlier))}(?![^\W_])", lambda _: name_of(scan), rest)
+    if old != new and not _exists(new / renamed) and _exists(scan / renamed):  # As in s2/ after s1/projections/.
+        new = scan
     return new / renamed, old == earlier or renamed != rest
 
 

@@ -19,6 +19,7 @@ from .._geometry.scan import Scan, _parse
 from ..io import _units
 from ..io._angle_lists.sources import split_selections
 from ..io._images import Images, InMemory
+from ..io._listing import is_pattern
 from ..io.writers.drafts import write_whole
 from .options import DEFAULTS, NOT_STORED, READING_DEFAULTS, Options
 
@@ -34,10 +35,6 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """A link keeps its own name, since side files are found by that."""
     path = Path(path)
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
-
-
-def is_pattern(text: str) -> bool:
-    return bool(set("*?[") & set(text))
 
 
 def map_paths(name: str, value: Any, change: Callable[[str], str | os.PathLike[str]]) -> Any:

@@ -29,10 +29,14 @@ def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
     return _file_names.sorted_naturally(path for path in paths if path.suffix.lower() in suffixes)
 
 
+def is_pattern(text: str) -> bool:
+    return bool(set("*?[") & set(text))
+
+
 def matching(path: Path) -> list[Path]:
     """The files that match s_*.tif or s_%04d.tif, in either letter case. Any other path stands for itself."""
     numbered = _slice_folder.parse(path.name.lower())
-    if path.exists() or not (numbered or set("*?[") & set(path.name)):
+    if path.exists() or not (numbered or is_pattern(path.name)):
         return [path]
 
     def matches(name: str) -> bool:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -111,6 +112,30 @@ def test_outputs_that_are_folders(raysum, out):
     assert np.array_equal(load("again.h5"), load(min(Path("out").iterdir())))
 
 
+def test_slices_of_other_names_do_not_pass_for_finished(raysum):
+    pytest.importorskip("tifffile")
+    raysum("reconstruct", "a.h5", "-o", "{name}/s_%04d.tif")
+    assert "1 made" in raysum("reconstruct", "a.h5", "-o", "{name}/", "--force")
+    assert names("a")[:2] == ["raysum.json", "slice_0000.tif"]
+
+
+def test_a_zarr_scan_that_has_changed_is_made_again(raysum):
+    pytest.importorskip("tensorstore")
+    for level in (1, 2):
+        with h5py.File("a.h5") as file:
+            rs.io.write_volume("scan.zarr", level * file["exchange/data"][()].astype(np.float32), force=True)
+        flags = "--angles=0:360", "--flats=0:3", "--force"
+        assert "1 made" in raysum("reconstruct", "scan.zarr", "-o", "{name}.h5", *flags)
+
+
+def test_zarr_shares_the_memory_limit(monkeypatch):
+    pytest.importorskip("tensorstore")
+    monkeypatch.setattr(rs.io, "create", create := Mock(wraps=rs.io.create))
+    monkeypatch.setattr(stages, "reconstruct_slices", reconstruct := Mock(wraps=stages.reconstruct_slices))
+    rs.reconstruct_file("a.h5", "v.zarr", memory_limit=9e6)
+    assert (create.call_args.kwargs["memory_limit"], reconstruct.call_args.args[0].budget) == (3e6, 6e6)
+
+
 def test_series_of_tiffs_with_their_own_flats(raysum):
     tifffile = pytest.importorskip("tifffile")
     for name in "ab":
@@ -139,6 +164,8 @@ def test_series_of_tiffs_with_their_own_flats(raysum):
         ("a.h5 b.h5 -o out/{stem}.h5", "has {stem}, but only {name} and {parent}"),
         ("a.h5 b.h5 -o out/{name}.jpg", "chooses the format"),
         ("a.h5 b.h5 -o out/{name}.h5 --binning 0", "--binning is 0"),
+        ("a.h5 b.h5 -o out/{name}.h5 --no-remove-rings --ring-width 9", "cannot go with --no-remove-rings"),
+        ("*.h5 -o out.h5", "HDF5 files are not joined into one stack. Name one of them. For many scans, put {name}"),
         ("a.h5 b.h5 -o out/{name}.h5 --device tpu", "--device"),
     ],
 )
@@ -150,7 +177,7 @@ def test_refused_before_any_work(raysum, line, message):
 
 
 def test_a_warning_names_each_of_its_scans(raysum):
-    Path("old.json").write_text('{"format": "raysum.settings", "version": 1, "method": "fbp", "slices": [0, 8]}')
+    Path("old.json").write_text('{"format": "raysum.settings", "version": 1, "input": "x.h5", "slices": [0, 8]}')
     raysum(*ALL, "--settings=old.json", "-q")
     assert [line.split(": ")[2] for line in raysum.errors.splitlines()] == ["a.h5", "b.h5", "c.h5"]
 

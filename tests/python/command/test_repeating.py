@@ -127,8 +127,10 @@ def test_another_scan_is_measured_anew_but_shares_the_grey_scale(raysum):
     assert "read or measured anew" in raysum("reconstruct", "other.h5", "-o", "w.h5", "--settings=v.h5")
     assert same("plain.h5", "w.h5")
     assert settings_of("w.h5")["axis_column"] == pytest.approx(14.2, abs=0.1)
-    raysum("reconstruct", "other.h5", "-o", "x.h5", "--settings=v.h5", "--pixel-size=0.01")
-    assert settings_of("x.h5")["range"][1] > 20 * high
+    assert settings_of("w.h5")["range_from"] == str(Path("scan.h5").resolve())
+    for earlier in ("v.h5", "w.h5"):
+        raysum("reconstruct", "other.h5", "-o", "x.h5", "--settings", earlier, "--pixel-size=0.01", "--force")
+        assert settings_of("x.h5")["range"][1] > 20 * high
 
 
 @pytest.mark.parametrize(
@@ -151,6 +153,19 @@ def test_a_scans_own_files_do_not_serve_another_silently(raysum, scans, flats, t
     (raysum if taken else raysum.refusal)("reconstruct", scans[1], "-o", "w.h5", "--settings=v.h5", "-q")
     assert message in raysum.errors if message else not raysum.errors
     assert not taken or settings_of("w.h5")["flats"] == str(Path(taken).resolve())
+
+
+def test_a_scan_that_is_named_by_the_folder_above_gets_its_own_flats(raysum):
+    tifffile = pytest.importorskip("tifffile")
+    for name in "ab":
+        os.makedirs(f"{name}/projections")
+        np.save(f"{name}/beam.npy", FLATS)
+        with rs.io.open_scan("scan.h5") as file:
+            for index, image in enumerate(file.projections.read()):
+                tifffile.imwrite(f"{name}/projections/p_{index}.tif", image)
+    raysum("reconstruct", "a/projections", "-o", "v.h5", "--flats=a/beam.npy", "--angles=0:360")
+    raysum("reconstruct", "b", "-o", "w.h5", "--settings=v.h5")
+    assert settings_of("w.h5")["flats"] == str(Path("b/beam.npy").resolve())
 
 
 def test_a_stored_file_that_is_gone_or_changed_is_named(raysum):
@@ -208,6 +223,15 @@ def test_an_edited_value_counts_as_given(raysum):
     assert same("w.h5", "x.h5")
 
 
+def test_a_record_without_what_was_found_gives_all_its_values(raysum):
+    raysum("reconstruct", "scan.h5", "-o", "v.npy", "--region=1:3,4:,:")
+    record = json.loads(Path("v.npy.json").read_text())
+    Path("mine.json").write_text(json.dumps({name: record[name] for name in record.keys() - {"found"}}))
+    assert "--axis-column" in raysum("reconstruct", "scan.h5", "-o", "w.h5", "--settings=mine.json")
+    assert not raysum.errors
+    assert same("v.npy", "w.h5")
+
+
 def write_by_hand(path, **fields):
     Path(path).write_text(json.dumps({"format": "raysum.settings", "version": 2} | fields))
 
@@ -218,6 +242,18 @@ def test_paths_in_a_handwritten_file_start_at_its_folder(raysum):
     write_by_hand("setup/mine.json", flats="beam.npy", dtype="uint8", range="0:0.05")
     raysum("reconstruct", "scan.h5", "-o", "v.h5", "--settings=setup/mine.json")
     assert settings_of("v.h5")["flats"] == str(Path("setup/beam.npy").resolve())
+    os.rename("setup/beam.npy", "beam.npy")
+    line = raysum.refusal("reconstruct", "scan.h5", "-o", "w.h5", "--settings=setup/mine.json")
+    assert "setup/beam.npy, which does not exist" in line
+
+
+def test_placeholders_serve_one_scan_and_a_handwritten_file(raysum):
+    os.mkdir("setup")
+    np.save("setup/scan_beam.npy", FLATS)
+    write_by_hand("setup/mine.json", flats="{name}_beam.npy")
+    for flag in ("--settings=setup/mine.json", "--flats=setup/{name}_beam.npy"):
+        raysum("reconstruct", "scan.h5", "-o", "v.h5", "--force", flag)
+        assert settings_of("v.h5")["flats"] == str(Path("setup/scan_beam.npy").resolve())
 
 
 @pytest.mark.parametrize(
@@ -232,7 +268,9 @@ def test_paths_in_a_handwritten_file_start_at_its_folder(raysum):
         ({"flats": {"file": "x"}}, "stored array that cannot be read"),
         ({"pixel_size": "2"}, "real numbers. It comes from mine.json"),
         ({"ring_width": 9, "remove_rings": False}, "remove_rings is false"),
-        ({"found": []}, "found in the record of settings of mine.json"),
+        ({"center": 16.4}, "the field 'center', which is no stored option. Did you mean 'axis_column'?"),
+        ({"voxel_size": 2}, "Did you mean 'pixel_size'?"),
+        ({"input": "scan.h5", "found": []}, "found in the record of settings of mine.json"),
         ({"version": 3}, "Upgrade Raysum"),
     ],
 )
@@ -251,15 +289,17 @@ def test_a_file_without_such_settings_is_refused(raysum):
     assert "is no stored flag" in raysum.refusal("reconstruct", "scan.h5", "-ov.h5", "--unset=colour")
 
 
-def test_a_volume_of_version_1_opens_and_says_what_it_lacks(raysum):
+def test_a_volume_of_version_1_opens_and_says_what_it_lacks(raysum, monkeypatch):
     """Release 93be0c1 wrote it from scan.h5, with binning=2, rows="2:6", size=24 and filter="hann"."""
     pytest.importorskip("tifffile")
-    old = Path(__file__).parents[1] / "fixtures" / "release_93be0c1_volume.tif"
+    old = Path(shutil.copy(Path(__file__).parents[1] / "fixtures" / "release_93be0c1_volume.tif", "."))
     assert '"version": 1'.encode("utf-16-le") in old.read_bytes()
     raysum("reconstruct", "scan.h5", "-o", "v.h5", "--settings", old)
     assert "version 1, which does not hold the angles" in raysum.errors
     assert distance(load("v.h5"), load(old)) < 1e-3
-    raysum("reconstruct", "other.h5", "-o", "w.h5", "--settings", old)
+    os.renames("other.h5", "next/scan.h5")
+    monkeypatch.chdir("next")
+    raysum("reconstruct", "scan.h5", "-o", "w.h5", "--settings", ".." / old)
     assert "nor whether the axis, the rows and the size were given" in raysum.errors
     new = settings_of("w.h5")
     assert (new["shape"], new["filter"], new["axis_column"]) == ([4, 16, 16], "hann", pytest.approx(14.2, abs=0.1))

@@ -104,15 +104,16 @@ def test_a_coarser_level_opens_with_its_own_size_and_the_values(path):
         np.testing.assert_allclose(file.images.read(), halved(volume), atol=np.ptp(volume) / 65535)
 
 
-def test_unfinished_layers_take_bounded_memory(path):
-    image = noise((1, 256, 64))
-    with io.create(path, (512, 256, 64), sync=False) as writer:
+@pytest.mark.parametrize(("limit", "slices"), [(None, 200), (24 << 18, 24)])
+def test_unfinished_layers_take_bounded_memory(path, limit, slices):
+    image = noise((1, 1024, 64))
+    with io.create(path, (256, 1024, 64), sync=False, memory_limit=limit) as writer:
         tracemalloc.start()
-        for index in np.argsort(np.arange(512) % 32, kind="stable"):  # No layer is whole before the end.
+        for index in np.argsort(np.arange(256) % 32, kind="stable"):  # No layer is whole before the end.
             writer.write(index, image)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peak < 200 * image.nbytes
+    assert peak < slices * image.nbytes
 
 
 def test_a_write_that_failed_can_be_repeated(path, monkeypatch):

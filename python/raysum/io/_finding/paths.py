@@ -39,8 +39,14 @@ def _main_file(folder: Path) -> Path | None:
 def _read_series(files: Sequence[Path], request: Request) -> FileDescription:
     """The suffix of the first file chooses the format of all."""
     candidates = formats.series_formats()
-    chosen = next((each for each in candidates if files[0].suffix.lower() in each.suffixes), candidates[0])
-    return series.read(files, chosen, request)
+    chosen = next((each for each in candidates if files[0].suffix.lower() in each.suffixes), None)
+    if chosen is None and (other := formats.format_of(files[0])) and other not in candidates:
+        many = " For many scans, put {name} into the output's name." * (request.role == "scan")
+        raise ValueError(
+            f"The pattern matches {len(files)} files, such as {files[0]}, but {other.name} files are not joined into "
+            f"one stack. Name one of them.{many}"
+        )
+    return series.read(files, chosen or candidates[0], request)
 
 
 def _settings_of(file: Path) -> dict[str, Any] | None:

@@ -41,11 +41,12 @@ class VolumeMetadata:
 
 @dataclass(frozen=True)
 class Target:
-    """Where and how a volume is to be written. `force` and `sync` are the options of `create`."""
+    """Where and how a volume is to be written. `force`, `sync` and `memory_limit` are those of `create`."""
 
     path: Path
     force: bool
     sync: bool
+    memory_limit: int | None
     token: str  # the same on all ranks, so that they agree on the names of the drafts
     slice_names: SliceNames | None  # if the output's name is a pattern
 
@@ -110,3 +111,4 @@ class Format:
     #: Raises if a library is missing, so that a run can be refused before its work.
     import_library: Callable[[], object] = lambda: None
     own_entries: OwnEntries | None = None  # for a format that is a folder
+    buffer_bytes: int = 0  # the most memory in which a store keeps slices, unless the target has a lower limit

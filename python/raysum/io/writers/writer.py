@@ -244,6 +244,7 @@ def create(
     settings: Mapping[str, Any] | None = None,
     force: bool = False,
     sync: bool = True,
+    memory_limit: float | None = None,
     comm: Any = None,
 ) -> Writer:
     """Starts a volume, and claims its space on the disk.
@@ -262,6 +263,7 @@ def create(
         force: Whether to replace an existing file, or a folder that holds an earlier output and nothing else. That
             stays as it was until the new one is whole.
         sync: Whether to wait until the data is on the disk, so that it also survives a loss of power.
+        memory_limit: The most bytes for the slices that OME-Zarr gathers into chunks. It takes at most 1.5 GiB anyway.
         comm: A communicator of mpi4py, whose ranks all make this call and write some slices each. Rank 0's
             ``voxel_size``, ``length_unit`` and ``settings`` are stored.
 
@@ -275,6 +277,7 @@ def create(
     with ranks.together():
         _storage.checked_path(path)
         force, sync = _arguments.flag("force", force), _arguments.flag("sync", sync)
+        limit = None if memory_limit is None else _arguments.byte_count("memory_limit", memory_limit)
         encoding = checked_encoding(dtype, range)
         sizes, output, file_format = _checked_shape(shape, encoding), output_of(path), format_of(path, encoding.dtype)
         names = (
@@ -282,7 +285,7 @@ def create(
         )
         own = _checked_metadata(sizes, voxel_size, length_unit, encoding, names, {} if settings is None else settings)
     metadata, token = ranks.gather((own, os.urandom(4).hex()))[0]
-    target = Target(output.path, force, sync, token, output.slice_names)
+    target = Target(output.path, force, sync, limit, token, output.slice_names)
     with ranks.together():
         store = file_format.make_store(target, metadata)
     ranks.require_same(

@@ -31,7 +31,11 @@ from .store import Format, Statistics, Target, VolumeMetadata
 #: The folder of the backlogs within the draft.
 _BACKLOG = "backlog"
 #: A level's backlog keeps a layer and a half in memory, so that slices can come while a layer is encoded.
-_MOST_SLICES_IN_MEMORY, _MOST_BYTES_IN_MEMORY = 48, 768 << 20
+_MOST_SLICES_IN_MEMORY = 48
+#: Up to a quarter is for the bands that threads encode. The backlogs get what those and the means leave.
+_BUFFER_BYTES = 1536 << 20
+#: While a layer is halved, its means at all levels take about as much as this many slices.
+_SLICES_FOR_MEANS = 8
 _MOST_THREADS = 12
 #: The names in an output: the group's metadata, and for each level its metadata and chunks as z/y/x.
 _OWN_NAME = re.compile(r"\.zgroup|\.zattrs|\d+/(\.zarray|\.zattrs)|(\d+/){1,3}|(\d+/){3}\d+")
@@ -52,7 +56,13 @@ class _Pyramid(folder.FolderStore):
         self._levels = pyramid.levels_of(volume.shape)
         self.slab_thickness = self._levels[0].chunk[0]
         self._backlogs: list[Backlog] = []
-        self._threads = futures.ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS), "raysum")
+        room = min(target.memory_limit or _BUFFER_BYTES, _BUFFER_BYTES)
+        band_bytes = self._dtype.itemsize * math.prod(self._levels[0].chunk[:2]) * volume.shape[2]
+        threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS, max(room // (4 * band_bytes), 1))
+        self._threads = futures.ThreadPoolExecutor(threads, "raysum")
+        spare = (room - threads * band_bytes) // (volume.nbytes // volume.shape[0]) - _SLICES_FOR_MEANS
+        # The slices of each level are a quarter as large as those before, so all levels take 4/3 of the first.
+        self._slices_in_memory = min(max(spare * 3 // 4, 0), _MOST_SLICES_IN_MEMORY)
         super().__init__(target, self._dtype.itemsize * sum(each.stored_voxels for each in self._levels), _own_entries)
 
     def _in_memory(self, level: Level) -> Any:
@@ -67,9 +77,8 @@ class _Pyramid(folder.FolderStore):
         self._write_file(name, (0, json.dumps(fields).encode()))
 
     def _start_backlogs(self) -> None:
-        slice_bytes = self._volume.nbytes // self._volume.shape[0]
-        count = min(_MOST_SLICES_IN_MEMORY, _MOST_BYTES_IN_MEMORY // slice_bytes)
-        self._backlogs = [Backlog(self._folder / _BACKLOG / str(level.number), count) for level in self._levels]
+        backlogs = self._folder / _BACKLOG
+        self._backlogs = [Backlog(backlogs / str(level.number), self._slices_in_memory) for level in self._levels]
 
     def join(self, rank: int) -> None:
         super().join(rank)
@@ -168,4 +177,6 @@ class _Pyramid(folder.FolderStore):
         super().finish(statistics)
 
 
-FORMAT = Format((".zarr",), _Pyramid, own_entries=_own_entries, import_library=_import_library)
+FORMAT = Format(
+    (".zarr",), _Pyramid, own_entries=_own_entries, import_library=_import_library, buffer_bytes=_BUFFER_BYTES
+)
