@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .. import _arguments, _storage
 from .._errors import ArgumentError, option
 from ..io import _file_names
-from ..io._listing import is_pattern
+from ..io._listing import WILDCARD, is_pattern
 from ..io.readers import formats, mrc
 from ..io.writers.formats import output_of
 from .stored_options import absolute
@@ -34,7 +34,7 @@ def name_of(scan: Path) -> str:
     """A file's name without its suffix, a folder's name, or a pattern's text before the first wildcard."""
     scan = absolute(scan)
     if is_pattern(scan.name) and not scan.exists():
-        return re.split(r"[*?[]", scan.name)[0].rstrip("_-. ") or scan.parent.name
+        return WILDCARD.split(scan.name)[0].rstrip("_-. ") or scan.parent.name
     if scan.is_dir():
         return scan.name
     return Path(scan.stem).stem if scan.suffix.lower() in mrc.PACKERS else scan.stem

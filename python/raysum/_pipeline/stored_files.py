@@ -1,13 +1,13 @@
 """The files that options name, such as flats. Those that belong to one scan must not serve another unasked."""
 
 import functools
-import glob
 import os
 import re
 from pathlib import Path
 from typing import Any
 
 from .._errors import ArgumentError, option
+from ..io import _listing
 from .file_run import FileRun
 from .scan_names import filled, has_placeholder, name_of
 from .stored_options import FILE_OPTIONS, absolute, anchored, map_paths
@@ -33,7 +33,10 @@ def named_for(scan: Path, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _exists(path: Path) -> bool:
-    return path.exists() or any(glob.iglob(os.path.join(glob.escape(str(path.parent)), path.name)))
+    try:
+        return _listing.matching(path)[0].exists()
+    except OSError:
+        return False
 
 
 def _counterpart(file: Path, earlier: Path, scan: Path) -> tuple[Path, bool]:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -29,14 +30,18 @@ def with_suffix(paths: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
     return _file_names.sorted_naturally(path for path in paths if path.suffix.lower() in suffixes)
 
 
+#: Any part of a name that stands for others, as in s_*.tif or s_%04d.tif.
+WILDCARD = re.compile(rf"[*?[]|{_slice_folder.NUMBER.pattern}")
+
+
 def is_pattern(text: str) -> bool:
-    return bool(set("*?[") & set(text))
+    return WILDCARD.search(text) is not None
 
 
 def matching(path: Path) -> list[Path]:
     """The files that match s_*.tif or s_%04d.tif, in either letter case. Any other path stands for itself."""
     numbered = _slice_folder.parse(path.name.lower())
-    if path.exists() or not (numbered or is_pattern(path.name)):
+    if path.exists() or not is_pattern(path.name):
         return [path]
 
     def matches(name: str) -> bool:

@@ -150,6 +150,11 @@ def test_series_of_tiffs_with_their_own_flats(raysum):
     assert settings_of("day_b/raw.h5")["flats"].endswith("day_b.npy")
     for counted in ("2 made", "2 skipped"):
         assert counted in raysum("reconstruct", "day_a/", "day_b", "--angles=0:360", "-o", "{name}/volume.tif")
+    for name in "ab":
+        tifffile.imwrite(f"day_{name}/white_0.tif", np.load(f"day_{name}.npy")[0])
+    raysum("reconstruct", "day_a/raw_%d.tif", "--angles=0:360", "--flats=day_a/white_%d.tif", "-o", "a/{name}.h5")
+    raysum("reconstruct", "day_b/raw_%d.tif", "--settings=a/raw.h5", "-o", "b/{name}.h5")
+    assert settings_of("b/raw.h5")["flats"] == str(Path("day_b/white_%d.tif").resolve())
     line = raysum.refusal("reconstruct", *Path("day_a").glob("raw_*.tif"), "-o", "volume.h5")
     assert "If they are the images of one scan, name their folder, or put their pattern in quotes" in line
 

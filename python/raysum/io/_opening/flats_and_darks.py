@@ -14,6 +14,7 @@ from ..._errors import ArgumentError, option
 from .._finding.side_files import read_flats_or_darks
 from .._images import Images, InMemory, Sinogram, constant_image, size_text
 from .._inspection.appearance import spaced
+from .._listing import is_pattern
 from .._text.lines import parse_number
 from ..readers.description import Request
 
@@ -41,7 +42,7 @@ def _parsed(source: Any, role: str) -> Any:
     """Turns "none" into None, and a text such as "60000" or "0:30" into a number or a slice. File names stay."""
     if isinstance(source, range):
         return slice(source.start, source.stop, source.step)
-    if not isinstance(source, str) or os.path.exists(source) or set("*?[") & set(source):
+    if not isinstance(source, str) or os.path.exists(source) or is_pattern(source):
         return source
     if source.lower() == "none":
         return None
