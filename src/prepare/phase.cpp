@@ -18,6 +18,7 @@ namespace {
 
 constexpr double kKevMetres = 1.239841984e-9;  // a photon's energy times its wavelength
 constexpr double kLongestFilter = 400;         // pixels
+constexpr double kHighestEnergy = 1000;        // keV
 constexpr Index kCacheLineFloats = 16;
 constexpr Index kNarrowestStrip = 64;
 
@@ -141,6 +142,8 @@ FilterLengths filter_lengths(const PhaseSetup& setup) {
                                     {"magnification", setup.magnification}}) {
     if (!(value > 0 && std::isfinite(value))) refuse_argument(name, "is ", value, ", but must be positive and finite.");
   }
+  if (setup.energy > kHighestEnergy)
+    refuse_argument("energy", "is ", setup.energy, ", but must be in keV, and at most ", kHighestEnergy, ".");
   // At the sample, the distance and the pixels are both smaller by the magnification.
   const double fringe_area = kKevMetres / setup.energy * setup.propagation_distance * setup.magnification;
   const double length = std::sqrt(fringe_area * setup.delta_beta / (4 * std::numbers::pi));

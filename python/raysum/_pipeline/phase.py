@@ -19,6 +19,8 @@ from .options import Options
 _USUAL_FRINGES = 0.15, 4.5
 #: In metres. A bare number that means a distance beyond these was probably meant in another unit.
 _USUAL_DISTANCES = 1e-3, 100
+#: In pixels. A shorter filter changes no frequency by over 10%.
+_SHORTEST_FILTER = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ def settle_phase(run: FileRun, options: Options, file: ScanFile) -> PaganinFilte
         f"delta / beta {options.delta_beta:g}; the filter smooths over {paganin.lengths[1]:.3g} pixels of "
         f"{setup.pixel[1] * 1e6:.4g} um",
     )
+    if max(paganin.lengths) < _SHORTEST_FILTER:
+        run.log.warn(
+            f"Phase retrieval changes next to nothing, since its filter smooths over {max(paganin.lengths):.2g} "
+            f"pixels. Check the unit of the pixel size, and that {option('delta_beta')} is the ratio, such as 500."
+        )
     return paganin
 
 
@@ -116,8 +123,8 @@ def _setup(run: FileRun, options: Options, file: ScanFile) -> _Setup:
     else:
         remedy = option("propagation_distance", "50mm") + ", with the true length"
         distance, origin = _from_file(run, file.beam.distance, "the distance from sample to detector", remedy)
-    if source:
-        magnification = pixel_magnification = 1 + behind / source
+    if source:  # The geometry's detector may be a virtual one, at the axis.
+        magnification, pixel_magnification = 1 + distance / (source * unit), 1 + behind / source
     else:  # A source may be too far away to make the rays a cone, and yet magnify.
         magnification = 1 + distance / (file.beam.source_distance or np.inf)
         pixel_magnification = magnification if file.is_pixel_magnified else 1

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::raysum.ReconstructionWarning")
 VIEWS, ROWS, COLS = 40, 96, 32
 CONE = {"source_distance": 300, "detector_distance": 0}
 #: The filter smooths over one pixel, and has a halo of about 30 rows.
-PHASE = {"delta_beta": 2, "energy": 20, "propagation_distance": "100 mm"}
+PHASE = {"delta_beta": 2000, "energy": 20, "propagation_distance": "100 um"}
 STEPS = {
     "none": {},
     "zingers, binning": {"remove_zingers": True, "binning": 2},
@@ -94,8 +94,9 @@ def prepared_whole(path, options, device):
     if "ring_width" in options:
         values = rs.prepare.remove_rings(values, width=late * options["ring_width"], device=device)
     if "delta_beta" in options:
-        lengths = {"propagation_distance": 1e5, "pixel_size": 1, "length_unit": "um"}
-        values = rs.prepare.binned(rs.prepare.retrieve_phase(values, delta_beta=2, energy=20, **lengths), late)
+        distance_at_axis = 1 / (1 / 100 + 1 / options.get("source_distance", np.inf))
+        lengths = {"propagation_distance": distance_at_axis, "pixel_size": 1, "length_unit": "um"}
+        values = rs.prepare.binned(rs.prepare.retrieve_phase(values, delta_beta=2000, energy=20, **lengths), late)
     return rs.prepare.linearize(values, options.get("beam_hardening", ()))
 
 
@@ -130,6 +131,14 @@ def test_the_steps_leave_no_seams(name, is_cone, place, rows_read, tmp_path):
     assert distance(volume, by_fbp(place, prepared_whole(path, options, place.device))) < place.tolerance
     first = 40 // options.get("binning", 1)
     assert distance(place.run(path, rows="40:44", **options)[:2], volume[first : first + 2]) < place.tolerance
+
+
+@pytest.mark.parametrize("row", [0, 7])
+def test_an_outermost_row_alone_loses_the_same_zingers(row, tmp_path, monkeypatch):
+    place, path = Place("host", monkeypatch), save_counts(tmp_path / "scan.h5", *measured(rows=8))
+    options = {"remove_zingers": True, "padding": 3} | AS_GIVEN
+    whole = place.run(path, **options)
+    np.testing.assert_allclose(place.run(path, rows=f"{row}:{row + 1}", **options)[0], whole[row], atol=1e-7)
 
 
 @pytest.mark.parametrize(

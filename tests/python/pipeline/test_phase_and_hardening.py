@@ -77,6 +77,8 @@ def test_slabs_show_no_seams_behind_a_dense_object(tmp_path, capsys):
     ("fields", "flags"),
     [
         ({}, "--pixel-size 3 --length-unit um --source-distance 30e3 --detector-distance 60e3"),
+        # A virtual detector at the axis, with the pixel size at the sample.
+        ({}, "--source-distance 30e3 --detector-distance 0 --propagation-distance 60mm"),
         # The rays spread by less than a pixel, so the scan counts as parallel.
         ({"instrument/source/distance": (-30, "mm"), "instrument/detector/distance": (0.06, "m")}, ""),
     ],
@@ -108,12 +110,19 @@ def test_a_magnified_scan(fields, flags, tmp_path, capsys):
         ({}, "--propagation-distance 20,5mm", "such as 50mm"),
         ({}, "--propagation-distance 0mm", "must be positive"),
         ({}, "--propagation-distance 20m --energy 0.02", "Check the units"),
+        ({}, "--energy 20000", "--energy is 20000, but must be in keV"),
     ],
 )
 def test_what_is_missing_or_in_doubt_is_refused(fields, flags, cause, tmp_path, capsys):
     path = save(tmp_path / "a.h5", SPHERE[46:50], half_turn(16), APS | fields)
     assert cause in Command(capsys).refusal(*arguments(path, f"--delta-beta {DELTA_BETA} {flags}"))
     assert not path.with_suffix(".npy").exists()
+
+
+def test_a_filter_that_does_nothing_is_pointed_out(tmp_path):
+    path = save(tmp_path / "a.h5", SPHERE[46:50], half_turn(100), APS)
+    with pytest.warns(rs.ReconstructionWarning, match="changes next to nothing"):
+        rs.reconstruct_file(path, tmp_path / "a.npy", delta_beta=1e-6, axis_column=47.5, device="cpu")
 
 
 def rod(*inside):
@@ -144,3 +153,13 @@ def test_beam_hardening_does_no_harm(tmp_path, capsys):
     np.testing.assert_array_equal(load(path.with_suffix(".npy")), plain)
     save_counts(path, rod(rs.phantoms.Ellipsoid((30, 30, 1000), density=-0.006)), half_turn(120))
     assert "not of one material" in run.refusal(*arguments(path, "--beam-hardening auto"))
+
+
+def test_a_given_polynomial_that_turns_back_is_pointed_out(tmp_path):
+    """The rod's line integrals reach 2.4."""
+    path = save_counts(tmp_path / "a.h5", rod(), half_turn(120))
+    options = {"axis_column": 47.5, "device": "cpu"}
+    with pytest.warns(rs.ReconstructionWarning, match="falls from a line integral of 2 on"):
+        rs.reconstruct_file(path, tmp_path / "a.npy", beam_hardening=(-0.25, 0), **options)
+    report = rs.reconstruct_file(path, tmp_path / "b.npy", beam_hardening=(-0.2,), **options)
+    assert not any("falls" in note for note in report.notes)

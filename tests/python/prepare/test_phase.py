@@ -122,6 +122,7 @@ def test_a_cylinder_in_a_cone_gets_its_attenuation(device):
     ("name", "value"),
     [
         ("energy", 0),
+        ("energy", 20_000),
         ("delta_beta", -1),
         ("delta_beta", 1e12),
         ("propagation_distance", np.nan),

@@ -14,14 +14,12 @@ from ...io import Images, ScanFile
 from ...io._alignment import Alignment
 from ...prepare._correction import Correction
 from ...prepare._phase import PaganinFilter
+from ...prepare._zingers import ZINGER_HALO
 from ..gpu import Gpu
 from ..tasks import as_slice
 from .aligning import aligned
 from .screening import BeamDrift
 from .step import Apply, Detector, Needs, Step
-
-#: Zingers are told by this many rows on each side. In images with no more rows, they are told by other views.
-_ZINGER_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,8 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
         if beam.air is not None:
             steps.append(SubtractAir(beam.air))
     if choices.removes_zingers:
-        needs = Needs.PIXELS if file.projections.shape[1] > _ZINGER_ROWS else Needs.SINOGRAMS
-        steps.append(Filter(functools.partial(prepare.remove_zingers, **costly), needs, _ZINGER_ROWS))
+        needs = Needs.PIXELS if file.projections.shape[1] > ZINGER_HALO else Needs.SINOGRAMS
+        steps.append(Filter(functools.partial(prepare.remove_zingers, **costly), needs, ZINGER_HALO))
     if file.alignment is not None:
         steps.append(Align(file.alignment))
     if choices.binning != (1, 1) and choices.phase is None:
@@ -186,7 +184,11 @@ class Filter(Step):
     halo: int = 0
 
     def input_rows(self, rows: range, height: int) -> range:
-        return range(max(rows[0] - self.halo, 0), min(rows[-1] + 1 + self.halo, height)) if self.halo else rows
+        if not self.halo:
+            return rows
+        # For the outermost row, `remove_zingers` looks one row further inwards.
+        first, last = min(rows[0], height - 2), max(rows[-1], 1)
+        return range(max(first - self.halo, 0), min(last + 1 + self.halo, height))
 
     def for_rows(self, given: range, wanted: range) -> Apply:
         def apply(values: Any, _: range, spare: Any) -> Any:

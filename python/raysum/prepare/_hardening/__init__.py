@@ -14,9 +14,9 @@ from ..._errors import ArgumentError
 from ..._geometry.scan import Scan, in_3d
 from .._checks import projection_array
 from .flatness import Fit, fit_slices
-from .slices import CannotFit, Read, choose_rows, reconstruct_powers
+from .slices import CannotFit, Read, choose_rows, reconstruct_powers, thickest
 
-__all__ = ["CannotFit", "Fit", "Read", "fit", "fit_hardening"]
+__all__ = ["CannotFit", "Fit", "Read", "fit", "fit_hardening", "thickest"]
 
 
 def fit(read: Read, scan: Scan, **running: Any) -> Fit:

@@ -81,16 +81,28 @@ def _block_means(values: Floats, width: int) -> Floats:
     return np.asarray(values[..., : count * width].reshape(*values.shape[:-1], count, width).mean(axis=-1))
 
 
+def _sample_images(read: Read, scan: Scan) -> tuple[Floats, Floats, Floats]:
+    """Some whole images, the same with fewer columns, and the peak of each row, which no zinger or dead pixel makes."""
+    views, rows, cols = scan.shape
+    whole = read(range(0, views, math.ceil(views / _IMAGES)), range(rows))
+    images = _block_means(whole, max(cols // 128, 1))
+    return whole, images, np.sort(images, axis=2)[..., -3:][..., 0]
+
+
+def thickest(read: Read, scan: Scan) -> float:
+    """The greatest line integral of some views."""
+    *_, peaks = _sample_images(read, scan)
+    return float(peaks.max())
+
+
 def choose_rows(read: Read, scan: Scan) -> tuple[list[int], Span]:
     """Rows through the thick part of the object, and the range of the line integrals in all rows."""
-    views, rows, cols = scan.shape
+    views, _, cols = scan.shape
     if cols < 32 or views < 16:
         raise CannotFit("that needs at least 32 columns and 16 views")
     if not (is_level := _level_rows(scan)).any():
         raise CannotFit("no detector row stays in one plane across z, as it does in a circular scan")
-    whole = read(range(0, views, math.ceil(views / _IMAGES)), range(rows))
-    images = _block_means(whole, max(cols // 128, 1))
-    peaks = np.partition(images, -3, axis=2)[..., -3]  # A zinger or a dead pixel does not count.
+    whole, images, peaks = _sample_images(read, scan)
     thickness = np.where(is_level, peaks.mean(axis=0), 0)
     thick = np.flatnonzero(is_level & (thickness >= min(thickness.max() / 2, thickness.max())))
     # Rows in which a holder passes the sides are left out, if there are others.
