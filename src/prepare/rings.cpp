@@ -18,7 +18,7 @@ constexpr Index kFaintReach = 48;
 
 /// Columns `first` to `first + count - 1`.
 template <class T>
-Array3<T> columns_of(const Array3<T>& array, Index first, Index count) {
+Array3<T> some_columns(const Array3<T>& array, Index first, Index count) {
   return {array.data + first, {array.extent.i, array.extent.j, count}, array.stride_i, array.stride_j};
 }
 
@@ -94,7 +94,7 @@ class RingRemoval {
   }
 
   [[nodiscard]] Target steps_of(const Source& profile) const {
-    return difference(columns_of(profile, 1, cols_ - 1), profile);
+    return difference(some_columns(profile, 1, cols_ - 1), profile);
   }
 
   [[nodiscard]] Target integrated(const Source& steps) const {
@@ -121,13 +121,13 @@ class RingRemoval {
   }
 
   [[nodiscard]] Typical roughness_of(const Source& profile) const {
-    const Target roughness = columns_of(lines(), 0, cols_ - 3);
+    const Target roughness = some_columns(lines(), 0, cols_ - 3);
     queue_.run(roughness.extent, MeasureRoughness{profile, roughness});
     return typical_around(roughness);
   }
 
   void repair_broken_columns(const Source& of_columns, const Source& all_jumps) const {
-    const Source jumps = columns_of(all_jumps, 0, cols_ - 1);
+    const Source jumps = some_columns(all_jumps, 0, cols_ - 1);
     const Variations variations{of_columns, jumps, typical_around(of_columns), typical_around(jumps)};
     const Target suspect = lines();
     const Target lengths = lines();

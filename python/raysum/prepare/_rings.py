@@ -17,8 +17,8 @@ def remove_rings(
 ) -> Any:
     """Evens out detector columns that answer differently from their neighbours, and repairs stuck or flickering ones.
 
-    Each detector row is treated alone, with all its views in any order. Tubes and rods around the axis stay. A wire on
-    the axis that is only two or three columns wide looks like a faulty column, and goes too.
+    Each detector row is treated alone, with all its views in any order. Tubes and rods around the axis stay. A wire or
+    a bore on the axis that is no wider than a stripe may be taken for one.
 
     The options that are not listed here are those of `line_integrals`.
 

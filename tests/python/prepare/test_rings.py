@@ -104,13 +104,16 @@ def test_each_fault_goes(sample, fault, device):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_less_is_left_of_each_fault_than_by_algotom(sample, fault):
     faulty = with_fault(sample.sinogram, fault)
-    assert sample.rms_error(prepare.remove_rings(faulty)) < sample.rms_error(algotom(faulty))
+    ours, theirs = (sample.rms_error(f(faulty)) / sample.rms_error(faulty) for f in (prepare.remove_rings, algotom))
+    print(f"{fault}: {ours:.0%} is left, and by Algotom {theirs:.0%}")
+    assert ours < theirs
 
 
 @pytest.mark.parametrize("name", ["capillary", "pins"])
 def test_it_does_a_tenth_of_algotoms_harm(name):
     discs = Discs(OBJECTS[name], noise=0.005)
     ours, theirs = (abs(discs.error(remove(discs.sinogram))).max() for remove in (prepare.remove_rings, algotom))
+    print(f"{name}: a voxel changes by {ours:.2%}, and by Algotom {theirs:.0%}")
     assert ours < theirs / 10
 
 
@@ -180,7 +183,9 @@ def test_the_neutron_scan_comes_out_clean(neutrons, device):
 
 
 def test_the_neutron_scan_is_about_as_clean_as_algotoms(neutrons):
-    assert (neutron_stripes(prepare.remove_rings(neutrons)) < 1.2 * neutron_stripes(algotom(neutrons))).all()
+    ours, theirs = (neutron_stripes(f(neutrons)) / neutron_stripes(neutrons) for f in (prepare.remove_rings, algotom))
+    print(f"neutron scan: {ours[1, 0]:.0%} is left, and by Algotom {theirs[1, 0]:.0%}")
+    assert (ours < 1.2 * theirs).all()
 
 
 def test_the_real_pin_stays_and_its_air_is_evened_out():

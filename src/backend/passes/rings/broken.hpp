@@ -31,7 +31,7 @@ struct MarkSuspectSteps {
   Target suspect;
 
   RAYSUM_HD void operator()(Index /*one*/, Index j, Index k) const {
-    const float limit = Variations::kJumpy * variations.typical_jumps(0, j, k) + kRounding * fabsf(means(0, j, k));
+    const float limit = Variations::kJumpy * variations.typical_jumps(0, j, k) + kRoundingShare * fabsf(means(0, j, k));
     const bool is_jumpy = variations.jumps(0, j, k) > limit;
     suspect(0, j, k) = is_jumpy || variations.is_stuck(j, k) || variations.is_stuck(j, k + 1) ? 1 : 0;
   }
@@ -121,7 +121,7 @@ struct FindBrokenRuns {
     const float entry = extremes_of(jumps, row, first - 1, first - 1).most;
     const float exit = extremes_of(jumps, row, last, last).most;
     const Extremes levels = extremes_of(means, row, first - 1, last + 1);
-    if (!(lesser(entry, exit) > kRounding * greater(levels.most, -levels.least))) return false;
+    if (!(lesser(entry, exit) > kRoundingShare * greater(levels.most, -levels.least))) return false;
     if (first == 0 || last + 1 == lengths.extent.k) {
       const Index beside = first == 0 ? last + 1 : first - 4;
       return (is_stuck || first == last) &&

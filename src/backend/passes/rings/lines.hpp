@@ -7,7 +7,7 @@
 namespace raysum::detail {
 
 /// Differences under this share of a value may come from rounding.
-inline constexpr float kRounding = 1e-5F;
+inline constexpr float kRoundingShare = 1e-5F;
 
 /// 0 up to `low`, 1 from `high` on, and linear in between.
 RAYSUM_HD float ramp(float value, float low, float high) {

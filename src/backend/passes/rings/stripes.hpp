@@ -16,7 +16,7 @@ struct MeasureRoughness {
   RAYSUM_HD void operator()(Index i, Index j, Index k) const {
     const float* const at = &profile(i, j, k);
     const float bend = lesser(fabsf(at[0] - 2 * at[1] + at[2]), fabsf(at[1] - 2 * at[2] + at[3]));
-    roughness(i, j, k) = 0.9F * bend + kRounding * fabsf(at[1]);
+    roughness(i, j, k) = 0.9F * bend + kRoundingShare * fabsf(at[1]);
   }
 };
 

@@ -26,7 +26,7 @@ struct GroupView {
   float counts;
 };
 
-RAYSUM_HD GroupView view_of(Index group, int n, Index views) {
+RAYSUM_HD GroupView view_in_group(Index group, int n, Index views) {
   const Index view = group * kGroupViews + n;
   return {lesser(view, views - 1), static_cast<float>(lesser<Index>(greater<Index>(views - view, 0), 1))};
 }
@@ -41,7 +41,7 @@ struct SumGroups {
     float sum = 0;
     RAYSUM_UNROLL_GROUP
     for (int n = 0; n < kGroupViews; ++n) {
-      const GroupView each = view_of(group, n, from.extent.i);
+      const GroupView each = view_in_group(group, n, from.extent.i);
       const float value = each.counts * from(each.view, j, k);
       sum += is_finite(value) ? value : 0;
     }
@@ -88,7 +88,7 @@ struct SumVariations {
     float square = 0;
     RAYSUM_UNROLL_GROUP
     for (int n = 0; n < kGroupViews; ++n) {
-      const GroupView each = view_of(group, n, centred.extent.i);
+      const GroupView each = view_in_group(group, n, centred.extent.i);
       const float* const at = &centred(each.view, j, k);
       const float step = at[1] - at[0];
       variation += each.counts * fabsf(at[0]);
@@ -125,7 +125,7 @@ struct SumStepMoments {
     float w = 0, we = 0, wx = 0, ws = 0, wee = 0, wex = 0, wxx = 0, wes = 0;  // NOLINT(readability-isolate-*)
     RAYSUM_UNROLL_GROUP
     for (int n = 0; n < kGroupViews; ++n) {
-      const GroupView each = view_of(group, n, centred.extent.i);
+      const GroupView each = view_in_group(group, n, centred.extent.i);
       const float* const at = &centred(each.view, j, k);
       const float e = at[1] - at[0] - step;
       const float x = (at[0] + at[1]) / 2;
@@ -184,7 +184,7 @@ struct FitSteps {
     // Noise adds as much to this step as it takes from its neighbours, so it leaves no trace in this covariance.
     const float es = (moments(Moments::kES, j, k) - e * moments(Moments::kS, j, k)) * scale;
 
-    const float rounding = kRounding * (fabsf(means(0, j, k)) + fabsf(x));
+    const float rounding = kRoundingShare * (fabsf(means(0, j, k)) + fabsf(x));
     const float unexplained = greater(ee - ex * (ex / (xx + FLT_MIN)), 0.F);
     const float leverage = xx + kDamping * unexplained + rounding * rounding + FLT_MIN;
     const float gain = ex / leverage;
