@@ -21,7 +21,7 @@ class Contender(ABC):
     #: The workload as it is run, which may be a more favourable form of the one asked for.
     workload: Workload
     #: The time of the whole workload over the time of what is run.
-    time_factor = 1
+    time_factor = 1.0
     #: Whether projections lie in memory as (rows, views, cols).
     takes_sinograms = False
     #: What the results are checked against, and which of its operators `back` is.

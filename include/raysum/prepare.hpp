@@ -72,7 +72,8 @@ struct FlatsAndDarks {
   std::optional<ImagesView> flats{};
   std::optional<ImagesView> darks{};  ///< Likewise, with no beam.
 
-  /// The first and the end of a range of columns that see only air. Each view is scaled so that they are 0 on average.
+  /// The first and the end of a range of columns that see only air. Each view is scaled so that their mean is 0 in
+  /// the median row.
   std::optional<std::pair<Index, Index>> air_columns{};
 };
 

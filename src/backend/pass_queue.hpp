@@ -27,7 +27,7 @@ using Pass = std::variant<
     LoadAsFloat<std::uint32_t>, LoadAsFloat<std::int16_t>, LoadAsFloat<std::int32_t>,
     StoreAs<float>, StoreAs<Float16>, StoreAs<std::uint8_t>, StoreAs<std::uint16_t>,
     KeepCircle, ScaleAndClip, CountClipped,
-    MeanOfFrames, OpenBeam, TakeLogarithm, FillBrokenPixels, MeanOfColumns, SubtractLevels,
+    MeanOfFrames, OpenBeam, TakeLogarithm, FillBrokenPixels, MeanOfColumns, FindMiddleValues, SubtractLevels,
     FourierRoots, FourierStage<2, false>, FourierStage<3, false>, FourierStage<4, false>,
     TransposeComplex, FourierStage<2, true>, FourierStage<3, true>, FourierStage<4, true>,
     PadTransmissions, SquaredFrequencies, DampFrequencies, RetrievedIntegrals,

@@ -102,9 +102,11 @@ void take_logarithms(const StepCall& call, const BeamArrays& arrays, const AirCo
       queue.run(extent, SubtractLevels{block.out, from_view(arrays.levels, block.first)});
     if (!air) return;
     const Target of_rows = queue.allocate(lines);
+    const Target middle = queue.allocate({1, extent.i, 2});
     const Target of_views = queue.allocate({1, 1, extent.i});
     queue.run(lines, MeanOfColumns{block.out, of_rows, air->first, air->second});
-    queue.run(of_views.extent, MeanOfColumns{of_rows, of_views, 0, extent.j});
+    queue.run(lines, FindMiddleValues{of_rows, middle});  // A holder may cross the columns in some rows.
+    queue.run(of_views.extent, MeanOfColumns{middle, of_views, 0, 2});
     queue.run(extent, SubtractLevels{block.out, of_views});
   };
   call.run({.works_in_place = true}, work, meaning);

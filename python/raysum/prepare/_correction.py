@@ -140,8 +140,8 @@ def line_integrals(
         flats: The open beam: a stack (frames, rows, cols), one frame, one row or a number. Without it, the counts are
             taken for transmissions.
         darks: Likewise, with no beam. By default 0.
-        air_columns: Columns that see only air, such as ``range(0, 20)``. Each view is scaled so that their mean over
-            all its rows is 0, which follows a beam that has changed since the flats.
+        air_columns: Columns that see only air, such as ``range(0, 20)``. Each view is scaled so that their mean is 0
+            in its median row, which follows a beam that has changed since the flats.
         out: A float32 array to write, which may be ``counts`` itself.
         device: Where host arrays are worked on: the CPU by default, or a GPU such as ``"cuda"``.
         threads: The most CPU threads. By default every core that the process may use.

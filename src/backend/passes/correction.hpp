@@ -136,6 +136,21 @@ struct MeanOfColumns {
   }
 };
 
+/// Over `from`: writes the two middle values of each line, which are the same if it has an odd length.
+struct FindMiddleValues {
+  Source from;
+  Target middle;
+
+  RAYSUM_HD void operator()(Index i, Index j, Index k) const {
+    const float own = from(i, j, k);
+    Index rank = 0;
+    for (Index other = 0; other < k; ++other) rank += from(i, j, other) <= own ? 1 : 0;
+    for (Index other = k; other < from.extent.k; ++other) rank += from(i, j, other) < own ? 1 : 0;
+    if (rank == (from.extent.k - 1) / 2) middle(i, j, 0) = own;
+    if (rank == from.extent.k / 2) middle(i, j, 1) = own;
+  }
+};
+
 /// Takes `levels(0, 0, view)` from each view.
 struct SubtractLevels {
   Target values;

@@ -228,6 +228,7 @@ def test_columns_of_air_give_each_view_its_level(quantity, screening, place, tmp
     scan = rs.parallel_beam(half_turn(VIEWS), (20, COLS))
     true = rs.phantoms.project(body(20, COLS), scan)
     values = true + 0.1 + 0.02 * np.sin(np.arange(VIEWS))[:, None, None]
+    values[:, 17:] += 0.9  # A stage crosses the columns.
     if quantity == "counts":
         path = save_counts(tmp_path / "scan.h5", values, half_turn(VIEWS))
     else:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import raysum as rs
-from command_support import DENSITY, body, load, names, save_line_integrals
+from command_support import DENSITY, body, load, names, save_counts, save_line_integrals
 from launching import mpirun
 from raysum._pipeline.reconstruct import by_slabs
 from raysum.io.readers.formats import read_settings
@@ -111,6 +111,24 @@ def test_a_given_range_clips_and_says_so(run):
     assert (
         int(re.match(r"\d+", report.notes[-1])[0]) == np.count_nonzero(abs(255 * inside / DENSITY - 127.5) > 128) > 100
     )
+
+
+def test_a_range_that_misses_the_values_is_a_warning(run):
+    with pytest.warns(rs.ReconstructionWarning, match="misses the volume's values"):
+        run("stack", dtype="uint8", range=(5, 6))
+
+
+def test_a_range_from_a_lighter_scan_is_a_warning(tmp_path):
+    scan = rs.parallel_beam(np.arange(48) * np.pi / 48, (2, 32))
+    for name, density in [("light", 0.02), ("dense", 0.06)]:
+        save_counts(
+            tmp_path / f"{name}.h5",
+            rs.phantoms.project(rs.phantoms.Ellipsoid((9, 9, 9), density=density), scan),
+            np.arange(48) * np.pi / 48,
+        )
+    rs.reconstruct_file(tmp_path / "light.h5", tmp_path / "a.npy", dtype="uint16")
+    with pytest.warns(rs.ReconstructionWarning, match="measured on another scan"):
+        rs.reconstruct_file(tmp_path / "dense.h5", tmp_path / "b.npy", settings=tmp_path / "a.npy")
 
 
 def test_the_preview_of_integers_shows_the_same(run, tmp_path):

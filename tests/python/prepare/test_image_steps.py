@@ -104,6 +104,7 @@ def test_the_logarithm_is_exact_over_all_scales():
 def test_air_columns_follow_a_beam_that_changes(columns, device):
     truth = np.zeros((6, 5, 30))
     truth[..., 8:22] = 1 + 0.2 * noise((6, 5, 14))
+    truth[:, 4] += 0.9  # A holder.
     flat, level = 1000 + 50 * noise((5, 30), 1), np.linspace(0.6, 1.2, 6)[:, None, None]
     got = prepare.line_integrals(10 + level * flat * np.exp(-truth), 10 + flat, 10, air_columns=columns, device=device)
     np.testing.assert_allclose(got, truth, atol=1e-5)

@@ -10,7 +10,7 @@ from .pipeline import Pipeline
 from .step import Apply, Detector, Needs, Step
 from .survey import spread
 
-#: The level is the mean over this many rows. All rows would have less noise, but would have to be read twice.
+#: The level is the median of this many rows, as a holder may cross some. All rows would have to be read twice.
 _ROWS = 32
 
 
@@ -29,4 +29,4 @@ class MeanOfColumns(Step):
 def air_levels(means: Pipeline) -> Floats:
     """One for each view, from a pipeline that ends in `MeanOfColumns`. They are the same for any band of rows."""
     views, rows, _ = means.shape
-    return np.asarray(means.read(range(views), spread(range(rows), _ROWS)).mean(axis=(1, 2)))
+    return np.asarray(np.median(means.read(range(views), spread(range(rows), _ROWS)), axis=(1, 2)))
