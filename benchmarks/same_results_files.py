@@ -31,7 +31,9 @@ SOLVERS["tv"]["weight"] = 0.01
 
 def stored(path: str) -> Values:
     with rs.io.open_volume(path) as file:
-        return {"volume": file.images.read(), "voxel_size": file.voxel_size, "settings": file.settings or {}}
+        # The stamp changes with the time at which the input was written.
+        settings = {name: value for name, value in (file.settings or {}).items() if name != "input_stamp"}
+        return {"volume": file.images.read(), "voxel_size": file.voxel_size, "settings": settings}
 
 
 def reported(report: Any) -> Values:

@@ -21,8 +21,6 @@ from .options import Options
 
 #: A range that was measured deserves a warning if it clips more than this share of the voxels.
 _TOLERATED_CLIPPING = 1e-3
-#: One that was given may be meant to clip all the air, so only one that leaves under this share is a mistake.
-_LEAST_KEPT = 1e-3
 
 
 class Output:
@@ -106,8 +104,8 @@ class Output:
             run.log.warn(f"{text}, since the sample slices missed their values. Give a wider {option('range')}.")
         elif clipped > _TOLERATED_CLIPPING * voxels and "range_from" in run.decided:
             run.log.warn(f"{text}, since the range was measured on another scan. Give a wider {option('range')}.")
-        elif clipped > (1 - _LEAST_KEPT) * voxels:
-            run.log.warn(f"{text}, so {option('range')} misses the volume's values. Without it, one is measured.")
+        elif 2 * clipped > voxels:
+            run.log.warn(f"{text}, so {option('range')} misses most of the values. Without it, one is measured.")
         else:
             run.log.note(f"{text} to the range {encoding.range[0]:.6g}:{encoding.range[1]:.6g}.")
 

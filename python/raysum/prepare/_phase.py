@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
 from .._arrays import borrowing
-from ..io import _units
-from ..io._opening.scan_file import positive_sizes
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,9 @@ class PaganinFilter:
         magnification: float = 1.0,
     ) -> "PaganinFilter":
         """The arguments are those of `retrieve_phase`."""
+        from ..io import _units  # raysum.io is slow to import, and the command starts the device first.
+        from ..io._opening.scan_file import positive_sizes
+
         if not isinstance(length_unit, str) or (metres := _units.factor(length_unit, "m")) is None:
             raise _arguments.refusal("length_unit", length_unit, f"one of {_units.KNOWN}")
         distance = positive_sizes("propagation_distance", propagation_distance, 1)[0]

@@ -114,7 +114,7 @@ def test_a_given_range_clips_and_says_so(run):
 
 
 def test_a_range_that_misses_the_values_is_a_warning(run):
-    with pytest.warns(rs.ReconstructionWarning, match="misses the volume's values"):
+    with pytest.warns(rs.ReconstructionWarning, match="misses most of the values"):
         run("stack", dtype="uint8", range=(5, 6))
 
 

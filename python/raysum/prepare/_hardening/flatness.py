@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from ..._arrays import Array, Mask, Reals
 from .segments import segment
@@ -91,7 +90,7 @@ class _Equations:
 
 def _is_hardening(weights: Reals, span: Span) -> bool:
     """Whether the polynomial gets steeper over the data, and rises in the noise below 0 too."""
-    slope = Polynomial([0, *weights]).deriv()
+    slope = np.polynomial.Polynomial([0, *weights]).deriv()
     above, below = slope(np.linspace(0, _HEADROOM * span[1])), slope(np.linspace(_HEADROOM * min(span[0], 0), 0))
     return bool(above.min() > 0.9 * slope(0) and above[-1] > slope(0) and below.min() > 0)
 
