@@ -16,6 +16,8 @@
 #include "src/backend/passes/images.hpp"
 #include "src/backend/passes/phase.hpp"
 #include "src/backend/passes/rings/broken.hpp"
+#include "src/backend/passes/rings/faint.hpp"
+#include "src/backend/passes/rings/mirror.hpp"
 #include "src/backend/passes/rings/peaks.hpp"
 #include "src/backend/passes/rings/stripes.hpp"
 
@@ -34,7 +36,9 @@ using Pass = std::variant<
     SumGroups, CentreColumns, MirrorMargins, SumVariations, SumStepMoments, FitSteps, SubtractFaults,
     Subtract, Integrate, RunningMedian, FindTypical, KeepSeparateRuns,
     MarkSuspectSteps, FindBrokenRuns, RepairBrokenRuns,
-    MeasureRoughness, FindFlatStripes, RemoveFlatStripes, RemovePeaks, TakeDetail, AddFaintFaults,
+    TakeRootSlopes, MatchMirrorImages, FindMirror,
+    MeasureRoughness, FindFlatStripes, RemoveFlatStripes, RemovePeaks,
+    TakeDetail, MeasureOddDetail, TestFaintFaults, AddFaintFaults,
     Fill, SumRows, MergeColumns, PadForZingers, ReplaceZingers, Polynomial>;
 // clang-format on
 

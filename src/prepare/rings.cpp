@@ -16,6 +16,9 @@ constexpr int kFitRounds = 3;
 /// The strength of faint faults is taken from this many columns on each side.
 constexpr Index kFaintReach = 48;
 
+/// The half columns that are searched for the exact axis, around that of the outline. More would let stripes draw it.
+constexpr Index kAxisReach = 2;
+
 /// Columns `first` to `first + count - 1`.
 template <class T>
 Array3<T> some_columns(const Array3<T>& array, Index first, Index count) {
@@ -36,7 +39,8 @@ class RingRemoval {
         padded_(padded_sinograms()),
         centred_(padded_.part(0, views_)),
         means_(padded_.part(views_, 1)),
-        sums_(queue_.allocate({groups_, SumStepMoments::kKinds * rows_, cols_})) {}
+        sums_(queue_.allocate({groups_, SumStepMoments::kKinds * rows_, cols_})),
+        mirror_{queue_.allocate({1, rows_, Mirror::kKinds})} {}
 
   void run() {
     average(block_.in, means_);
@@ -158,24 +162,37 @@ class RingRemoval {
     return {trend_steps, base, difference(rest, base), reach};
   }
 
+  /// Looks everywhere if `reach` is 0.
+  void find_mirror(const Source& profile, Index reach) const {
+    const AxisCandidates candidates{mirror_, reach};
+    const Target slopes = lines();
+    const Target matches = queue_.allocate({1, rows_, reach > 0 ? 2 * reach + 1 : 2 * cols_ - 1});
+    queue_.run(slopes.extent, TakeRootSlopes{profile, slopes});
+    queue_.run(matches.extent, MatchMirrorImages{slopes, candidates, matches});
+    queue_.run({1, 1, rows_}, FindMirror{matches, candidates});
+  }
+
   void remove_strong_stripes(const Target& profile, const StepFit& fit) const {
     const auto remove_peaks = [&](const ProfileParts& parts, bool is_wide) {
       queue_.run(profile.extent,
-                 RemovePeaks{parts, fit.errors, fit.texture, means_, roughness_of(profile), profile, is_wide});
+                 RemovePeaks{parts, fit.errors, fit.texture, means_, roughness_of(profile), mirror_, profile, is_wide});
     };
     remove_peaks(parts_of(profile, profile, lesser<Index>(widest_, 2)), false);
+
+    // The peaks would bend a trend, and any two like ones would draw the axis to their middle.
+    const Index reach = widest_ + widest_ / 4;
+    const Source guide = difference(profile, parts_of(profile, profile, reach).peaks);
+    find_mirror(guide, 0);
+    find_mirror(profile, kAxisReach);
     if (widest_ <= 2) return;
 
     const Target lengths = lines();
     const Target heights = lines();
-    queue_.run(profile.extent,
-               FindFlatStripes{steps_of(profile), fit.errors, roughness_of(profile), lengths, heights, widest_});
+    queue_.run(profile.extent, FindFlatStripes{steps_of(profile), fit.errors, roughness_of(profile), mirror_, lengths,
+                                               heights, widest_});
     queue_.run({1, 1, rows_}, KeepSeparateRuns{lengths});
     queue_.run(profile.extent, RemoveFlatStripes{lengths, heights, profile});
-
-    // The peaks themselves bend a first trend.
-    const Index reach = widest_ + widest_ / 4;
-    remove_peaks(parts_of(profile, difference(profile, parts_of(profile, profile, reach).peaks), reach), true);
+    remove_peaks(parts_of(profile, guide, reach), true);
   }
 
   /// Uses up `profiles`.
@@ -183,13 +200,20 @@ class RingRemoval {
     const Target detail = lines(2);
     const Target sizes = lines(2);
     const Typical typical_error = typical(fit.errors, kFaintReach);
+    const Target significance = queue_.allocate({1, rows_, 1});
+    queue_.run({1, 1, rows_}, TestFaintFaults{profiles, fit.errors, mirror_, significance});
     Typical finest;
+    Typical odd;
     for (Index spacing = 1; spacing == 1 || 2 * spacing <= widest_; spacing *= 2) {
       queue_.run(detail.extent, TakeDetail{profiles, detail, sizes, spacing});
       const Typical size = typical(sizes, kFaintReach);
-      if (spacing == 1) finest = size;
-      queue_.run(detail.extent,
-                 AddFaintFaults{detail, fit.errors, fit.range, size, finest, typical_error, faults, spacing});
+      if (spacing == 1) {
+        finest = size;
+        queue_.run(sizes.extent, MeasureOddDetail{detail, mirror_, sizes});
+        odd = typical(sizes, kFaintReach);
+      }
+      queue_.run(detail.extent, AddFaintFaults{detail, fit.errors, fit.range, significance, size, finest, odd,
+                                               typical_error, mirror_, faults, spacing});
       subtract(profiles, detail, profiles);
     }
   }
@@ -199,6 +223,7 @@ class RingRemoval {
   Index views_, rows_, cols_, groups_;
   Index widest_;  ///< The columns of the widest stripe.
   Target padded_, centred_, means_, sums_;
+  Mirror mirror_;
 };
 
 template <class T>
@@ -233,9 +258,9 @@ void remove_rings(const ImagesView& projections, const OutputView& out, Index wi
   if (width < 3) refuse_argument("width", "is ", width, ", but must be at least 3.");
   const StepCall call({{"projections", projections}}, out, projections.shape(), options);
   check_finite_on_host(projections, options);
-  // The padded sinograms and the groups' sums, and some 80 lines.
+  // The padded sinograms and the groups' sums, and some 90 lines.
   const auto views = static_cast<double>(extent.i);
-  const double work = 1.35 + 48 / static_cast<double>(extent.k) + 80 / views;
+  const double work = 1.35 + 48 / static_cast<double>(extent.k) + 90 / views;
   call.run({.needs_sinograms = true, .works_in_place = true, .work_per_pixel = work}, [&](const Block& block) {
     if (extent.k >= kFewestRingColumns) return RingRemoval(block, width / 2).run();
     block.queue.run(block.out.extent, Polynomial{block.in, block.out, {}});  // A copy.

@@ -17,8 +17,8 @@ def remove_rings(
 ) -> Any:
     """Evens out detector columns that answer differently from their neighbours, and repairs stuck or flickering ones.
 
-    Each detector row is treated alone, with all its views in any order. Tubes and rods around the axis stay. A wire or
-    a bore on the axis that is no wider than a stripe may be taken for one.
+    Each detector row is treated alone, with all its views in any order. Tubes, layers and rods around the axis stay.
+    If the object's outline is not centred, a thin shell or bore in it may be taken for a stripe.
 
     The options that are not listed here are those of `line_integrals`.
 

@@ -50,6 +50,47 @@ def test_no_voxel_changes_where_there_are_no_rings(name, scan, device):
     assert abs(discs.error(prepare.remove_rings(discs.sinogram, device=device))).max() < 0.05
 
 
+def layers(thickness):
+    return [(0, 0, 100, 1)] + [(0, 0, radius, (-1) ** n) for n, radius in enumerate(np.arange(92, 10, -thickness))]
+
+
+def foam(rng):
+    return [(0, 0, 110, 2)] + [(*rng.uniform(-70, 70, 2), rng.uniform(2, 6), -1) for _ in range(60)]
+
+
+LIKE_RINGS = {
+    "foam": foam,
+    "hole": lambda rng: [(0, 0, 90, 1), (0, 0, rng.uniform(3, 5), -1)],
+    "bore near the axis": lambda rng: [(0, 0, 90, 1), (*rng.uniform(-2, 2, 2), rng.uniform(2, 5), -1)],
+    "layers": lambda rng: layers(rng.uniform(4, 7)),
+    "faint shell": lambda rng: [(0, 0, 100, 10), *capillary(rng.uniform(20, 80), 4)],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "photons"), [(name, n) for name in LIKE_RINGS for n in (None, 20000 if name == "faint shell" else 1000)]
+)
+def test_neither_noise_nor_concentric_parts_are_taken_for_rings(name, photons, device):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        discs = Discs(LIKE_RINGS[name](rng), views=360, half_turns=1 + seed % 2, axis=rng.uniform(118, 137))
+        if photons:
+            discs.sinogram = -np.log(rng.poisson(photons * np.exp(-discs.exact)) / photons)
+        assert abs(discs.error(prepare.remove_rings(discs.sinogram, device=device))).max() < 0.05
+
+
+def test_stripes_on_concentric_layers_do_not_cost_the_layers():
+    discs = Discs(layers(5), axis=125.2, noise=0.01)
+    faulty = discs.sinogram + 0.005 * noise(COLUMNS)
+    assert discs.rms_error(prepare.remove_rings(faulty)) < 1.15 * discs.rms_error(faulty)
+
+
+def test_a_speck_in_the_air_is_not_its_own_axis():
+    speck = 0.1 * np.exp(-0.5 * ((np.arange(COLUMNS) - 120.3) / 1.5) ** 2)
+    clean = 0.005 * noise((180, COLUMNS))
+    assert abs(prepare.remove_rings(clean + speck) - clean).max() < 0.02
+
+
 @pytest.mark.parametrize("wall", range(2, 21))
 def test_centred_walls_of_any_thickness_stay(wall):
     rng = np.random.default_rng(wall)

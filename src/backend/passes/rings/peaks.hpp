@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/backend/passes/rings/lines.hpp"
+#include "src/backend/passes/rings/mirror.hpp"
 
 namespace raysum::detail {
 
@@ -89,6 +90,7 @@ struct RemovePeaks {
   ProfileParts parts;
   Source errors, texture, means;
   Typical roughness;
+  Mirror mirror;  ///< Only for wide peaks.
   Target profile;
   bool is_wide;  ///< Otherwise the peaks are of one or two columns, which the object hardly has.
 
@@ -107,7 +109,7 @@ struct RemovePeaks {
     const float clear = ramp(peak.height, (is_wide ? 6 : 4) * rough, (is_wide ? 9 : 6) * rough);
     if (!(clear > 0)) return;
     const float trust = clear * returns_to_level(row, peak) * is_no_fringe(row, peak) * is_in_all_views(row, peak) *
-                        is_no_object(row, peak);
+                        is_no_object(row, peak) * (is_wide ? has_no_mirror_image(row, peak) : 1);
     for (Index k = first; k <= last; ++k) profile(0, row, k) -= trust * parts.peaks(0, row, k);
   }
 
@@ -149,7 +151,23 @@ struct RemovePeaks {
                                          extremes_of(texture, row, last + 2, last + 3).most);
     const float motion = sqrtf(greater(inside * inside - outside * outside, 0.F)) * (is_wide ? 1 : 0.1F);
     const float sharp = is_wide ? ramp(peak.sharpness, 0.45F * inside, 0.8F * inside) : 1;
-    return ramp(peak.height, 3 * error, 5 * error) * ramp(peak.height, 7 * motion, 11 * motion) * sharp;
+    return ramp(peak.height, 4 * error, 6 * error) * ramp(peak.height, 7 * motion, 11 * motion) * sharp;
+  }
+
+  /// A shell around the axis leaves the same peak on its other side, and a rod on the axis is its own image.
+  [[nodiscard]] RAYSUM_HD float has_no_mirror_image(Index row, const Peak& peak) const {
+    const float own = peak.values[peak.first] > 0 ? 1 : -1;
+    float shared = 0;
+    for (Index k = peak.first; k <= peak.last; ++k) {
+      const Mirror::Image image = mirror.image(row, k, profile.extent.k);
+      if (!image.is_seen) continue;
+      const float other = greater(own * peak.values[image.before], own * peak.values[image.before + 1]);
+      shared += clamped(other, 0.F, peak.at(k));
+    }
+    const float on_axis = 1 - ramp(mirror.distance(row, peak.first_high, peak.last_high), 1.5F, 2.5F);
+    // Without an object that is taller than the peak, the axis is a guess.
+    return 1 - greater(ramp(shared / peak.area, 0.3F, 0.5F), on_axis) *
+                   ramp(mirror.match(row), 2 * peak.height, 4 * peak.height);
   }
 
   /// A thin rod or bore on the axis stays if it has just the shape of a disc's projection. A tall rod or tube also
@@ -160,7 +178,8 @@ struct RemovePeaks {
     const PeakShape shape(peak);
     const float tall = peak.tallness();
     const float rounded = ramp(shape.off_flat, 0.9F * shape.off_disc, 1.1F * shape.off_disc);
-    const float rod = rounded * greater(tall, 1 - ramp(shape.off_disc, 0.05F, 0.08F));
+    const float noise = roughness(0, row, peak.first) * static_cast<float>(peak.last - peak.first + 1) / peak.area;
+    const float rod = rounded * greater(tall, 1 - ramp(shape.off_disc - noise, 0.05F, 0.08F));
     const float tube = tall * ramp(shape.off_flat, 0.06F, 0.1F) * (1 - ramp(shape.off_mirror_image, 0.13F, 0.18F));
     const float wall = ramp(fabsf(shape.skew), 0.3F, 0.5F) * (1 - ramp(peak.climb / peak.height, 1.05F, 1.2F));
     const float round = is_thin ? 0 : greater(rod, tube);
