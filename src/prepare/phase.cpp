@@ -28,22 +28,15 @@ void check_filter_length(double length) {
                   kLongestFilter, " at most. Check the units of the energy, the distance and the pixel size.");
 }
 
-// `count` values of k from `first` on, or as many as there are.
-template <class T>
-Array3<T> some_columns(const Array3<T>& array, Index first, Index count) {
-  const Extent extent{array.extent.i, array.extent.j, lesser(count, array.extent.k - first)};
-  return {array.data + first, extent, array.stride_i, array.stride_j};
-}
-
 // Rows lie an odd number of cache lines apart, so that those of a strip spread over the whole cache.
 ComplexArray allocate_complex(PassQueue& queue, Extent extent) {
   const Index pitch = (ceil_div(extent.k, kCacheLineFloats) | 1) * kCacheLineFloats;
-  const auto plane = [&] { return some_columns(queue.allocate({extent.i, extent.j, pitch}), 0, extent.k); };
+  const auto plane = [&] { return queue.allocate({extent.i, extent.j, pitch}).columns(0, extent.k); };
   return {plane(), plane()};
 }
 
 ComplexArray some_columns(const ComplexArray& array, Index first, Index count) {
-  return {some_columns(array.re, first, count), some_columns(array.im, first, count)};
+  return {array.re.columns(first, count), array.im.columns(first, count)};
 }
 
 // How many transforms of `length` are taken through all their stages together: on the CPU, those that fit its cache.
@@ -92,8 +85,8 @@ class PaganinFilter {
       const Index count = lesser(start + part.extent.k, block.out.extent.k) - first;
       if (count <= 0) continue;
       part.data += top_ * part.stride_j + first - start;
-      const Target out = some_columns(block.out, first, count);
-      block.queue.run(out.extent, RetrievedIntegrals{part, some_columns(block.in, first, count), out, most_gain});
+      const Target out = block.out.columns(first, count);
+      block.queue.run(out.extent, RetrievedIntegrals{part, block.in.columns(first, count), out, most_gain});
     }
   }
 

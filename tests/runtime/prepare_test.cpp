@@ -84,7 +84,7 @@ std::vector<PreparingStep> preparing_steps() {
   };
 }
 
-double difference(const std::vector<float>& got, const std::vector<float>& want) {
+double relative_difference(const std::vector<float>& got, const std::vector<float>& want) {
   return oracle::relative_error(got, {want.begin(), want.end()});
 }
 
@@ -103,8 +103,8 @@ class Preparing : public ::testing::TestWithParam<PreparingStep> {
 };
 
 TEST_P(Preparing, HostArraysPassThroughInPieces) {
-  EXPECT_LT(difference(on_host({.device = Device::cuda()}), want), step.tolerance);
-  EXPECT_LT(difference(on_host({.device = Device::cuda(), .memory_limit = 1}), want), step.tolerance);
+  EXPECT_LT(relative_difference(on_host({.device = Device::cuda()}), want), step.tolerance);
+  EXPECT_LT(relative_difference(on_host({.device = Device::cuda(), .memory_limit = 1}), want), step.tolerance);
 }
 
 TEST_P(Preparing, RunsOnTheCallersStreamAndLeavesPaddingAlone) {
@@ -117,7 +117,7 @@ TEST_P(Preparing, RunsOnTheCallersStreamAndLeavesPaddingAlone) {
   rig->copy(in.data(), source.data(), source.size(), stream);
   step.run(in.view(), out.view(), {.stream = stream});
   rig->synchronize(stream);
-  EXPECT_LT(difference(out.get(), want), step.tolerance);
+  EXPECT_LT(relative_difference(out.get(), want), step.tolerance);
   EXPECT_EQ(rig->take_stream_use().created, 0);
 }
 
@@ -126,7 +126,7 @@ TEST_P(Preparing, WorksInPlace) {
   const PitchedArray both(*rig, step.shape, kPreparingPadding);
   both.set(input);
   step.run(both.view(), both.view(), {.wait = true});
-  EXPECT_LT(difference(both.get(), want), step.tolerance);
+  EXPECT_LT(relative_difference(both.get(), want), step.tolerance);
 }
 
 TEST_P(Preparing, CanBeCaptured) {
@@ -142,7 +142,7 @@ TEST_P(Preparing, CanBeCaptured) {
   in.set(input);
   rig->replay(stream);
   rig->synchronize(stream);
-  EXPECT_LT(difference(out.get(), want), step.tolerance);
+  EXPECT_LT(relative_difference(out.get(), want), step.tolerance);
 }
 
 INSTANTIATE_TEST_SUITE_P(Steps, Preparing, ::testing::ValuesIn(preparing_steps()), ::testing::PrintToStringParamName());
@@ -161,9 +161,9 @@ TEST(PreparingRings, OnAGpuWhatIsNotFiniteStaysInItsPixel) {
   std::vector<float> got = both.get();
   EXPECT_TRUE(std::isnan(got[kSpoilt]));
   got[kSpoilt] = want[kSpoilt];
-  EXPECT_LT(difference(got, want), 2e-3);
+  EXPECT_LT(relative_difference(got, want), 2e-3);
   values[kSpoilt] = want[kSpoilt];
-  EXPECT_GT(difference(values, want), 0.05);
+  EXPECT_GT(relative_difference(values, want), 0.05);
 }
 
 TEST(PreparingTypes, CountsAndFlatsTravelAsIntegers) {

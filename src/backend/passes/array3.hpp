@@ -33,6 +33,11 @@ struct Array3 {
     return {data + first * stride_i, {count, extent.j, extent.k}, stride_i, stride_j};
   }
 
+  /// `count` values of k from `first` on, or as many as there are.
+  [[nodiscard]] Array3 columns(Index first, Index count) const {
+    return {data + first, {extent.i, extent.j, lesser(count, extent.k - first)}, stride_i, stride_j};
+  }
+
   template <class U>
   requires std::is_same_v<U, const T>
   operator Array3<U>() const { return {data, extent, stride_i, stride_j}; }
