@@ -19,12 +19,6 @@ constexpr Index kFaintReach = 48;
 /// The half columns that are searched for the exact axis, around that of the outline. More would let stripes draw it.
 constexpr Index kAxisReach = 2;
 
-/// Columns `first` to `first + count - 1`.
-template <class T>
-Array3<T> some_columns(const Array3<T>& array, Index first, Index count) {
-  return {array.data + first, {array.extent.i, array.extent.j, count}, array.stride_i, array.stride_j};
-}
-
 /// Removes the rings of one block.
 class RingRemoval {
  public:
@@ -98,7 +92,7 @@ class RingRemoval {
   }
 
   [[nodiscard]] Target steps_of(const Source& profile) const {
-    return difference(some_columns(profile, 1, cols_ - 1), profile);
+    return difference(profile.columns(1, cols_ - 1), profile);
   }
 
   [[nodiscard]] Target integrated(const Source& steps) const {
@@ -125,13 +119,13 @@ class RingRemoval {
   }
 
   [[nodiscard]] Typical roughness_of(const Source& profile) const {
-    const Target roughness = some_columns(lines(), 0, cols_ - 3);
+    const Target roughness = lines().columns(0, cols_ - 3);
     queue_.run(roughness.extent, MeasureRoughness{profile, roughness});
     return typical_around(roughness);
   }
 
   void repair_broken_columns(const Source& of_columns, const Source& all_jumps) const {
-    const Source jumps = some_columns(all_jumps, 0, cols_ - 1);
+    const Source jumps = all_jumps.columns(0, cols_ - 1);
     const Variations variations{of_columns, jumps, typical_around(of_columns), typical_around(jumps)};
     const Target suspect = lines();
     const Target lengths = lines();

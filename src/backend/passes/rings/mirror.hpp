@@ -51,7 +51,7 @@ struct AxisCandidates {
   Index reach;
 
   [[nodiscard]] RAYSUM_HD Index first(Index row) const {
-    return reach > 0 ? static_cast<Index>(2 * mirror.axis(row) + 0.5F) - reach : 0;
+    return reach > 0 ? static_cast<Index>(rintf(2 * mirror.axis(row))) - reach : 0;
   }
 };
 
