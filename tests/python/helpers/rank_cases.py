@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import pickle
 import re
@@ -116,15 +117,16 @@ def interface():
     group = WORLD.Split(RANK % 2)
     assert raysum.mpi.Projector(grid, scan, comm=group, **OPTIONS).rank == RANK // 2
 
+    make = functools.partial(raysum.mpi.Projector, device=DEVICE)
     for call, message in [
-        (lambda: raysum.mpi.Projector(grid, scan[RANK:]), "scan differs between ranks 0 and 1"),
-        (lambda: raysum.mpi.Projector(GRID, CONE, model=["joseph", "footprint"][RANK % 2]), "model differs between"),
-        (lambda: raysum.mpi.Projector(grid, scan, slices=[1, 1]), "with a sum of 11"),
-        (lambda: raysum.mpi.Projector(rs.Grid((1, 9, 9)), ALIGNED[1]), "only 1 slices"),
-        (lambda: raysum.mpi.Projector(rs.Grid((9, 9)), rs.parallel_beam(ANGLES, 9)), "grid is 2D"),
-        (lambda: raysum.mpi.Projector(grid, scan, comm=0), "comm has type int"),
+        (lambda: make(grid, scan[RANK:]), "scan differs between ranks 0 and 1"),
+        (lambda: make(GRID, CONE, model=["joseph", "footprint"][RANK % 2]), "model differs between"),
+        (lambda: make(grid, scan, slices=[1, 1]), "with a sum of 11"),
+        (lambda: make(rs.Grid((1, 9, 9)), ALIGNED[1]), "only 1 slices"),
+        (lambda: make(rs.Grid((9, 9)), rs.parallel_beam(ANGLES, 9)), "grid is 2D"),
+        (lambda: make(grid, scan, comm=0), "comm has type int"),
         (lambda: pickle.dumps(shared), "cannot be pickled"),
-        (lambda: raysum.mpi.Projector(grid, scan, threads=0), "threads is 0"),
+        (lambda: make(grid, scan, threads=0), "threads is 0"),
         (shared.as_scipy, "needs whole arrays"),
     ]:
         refusal = ""
@@ -138,7 +140,7 @@ def interface():
 def errors_of_one_rank():
     """They are raised on all ranks, as they were made, and the ranks can go on."""
     with np.testing.assert_raises_regex(ArgumentError, "threads is 0") as refusal:
-        raysum.mpi.Projector(GRID, CONE, threads=0 if RANK == 1 else 1)
+        raysum.mpi.Projector(GRID, CONE, device=DEVICE, threads=0 if RANK == 1 else 1)
     assert refusal.exception.argument == "threads"
 
     class UnpicklableError(ValueError):
@@ -236,11 +238,11 @@ def failing():
     if CASE == "exit before a group":
         group = WORLD.Split(RANK // 2)
         if RANK == 0:
-            raysum.mpi.Projector(GRID, CONE, comm=group)
+            raysum.mpi.Projector(GRID, CONE, comm=group, device=DEVICE)
         return
     if CASE == "projector":
         with contextlib.suppress(ValueError) if RANK == 1 else contextlib.nullcontext():
-            raysum.mpi.Projector(GRID, CONE, threads=0 if RANK == 1 else 1)
+            raysum.mpi.Projector(GRID, CONE, device=DEVICE, threads=0 if RANK == 1 else 1)
     shared = raysum.mpi.Projector(GRID, CONE, **OPTIONS)
     if CASE == "batch":
         shared.save_volume(FOLDER / "x.npy", np.ones((*((2, 3) if RANK == 1 else (3, 2)), *shared.volume_shape)))
