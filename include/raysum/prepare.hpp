@@ -111,11 +111,16 @@ RAYSUM_API void retrieve_phase(const ImagesView& projections, const PhaseSetup& 
 /// How many more rows a band needs on each side, for `retrieve_phase` to give it the values of the whole image.
 RAYSUM_API Index phase_halo_rows(const PhaseSetup& setup);
 
-inline constexpr Index kRingWidth = 21;
+struct RingSetup {
+  Index width = 21;
+
+  /// Where the axis lands in every row, so that what is concentric with it stays. By default each row's is estimated.
+  std::optional<double> axis_column{};
+};
 
 /// Evens out stripes of up to `width / 2` columns, and repairs columns that are stuck or flicker. Each row is treated
 /// alone, with its views in any order. A host array must be finite; on a GPU, other values stay as they are.
-RAYSUM_API void remove_rings(const ImagesView& projections, const OutputView& out, Index width = kRingWidth,
+RAYSUM_API void remove_rings(const ImagesView& projections, const OutputView& out, const RingSetup& setup = {},
                              const PrepareOptions& options = {});
 
 /// Corrects beam hardening: p + C2 p^2 + C3 p^3 + ..., for up to 8 `coefficients` C2, C3, ...

@@ -101,10 +101,11 @@ Results command::remove_zingers(Arguments& arguments) {
 
 Results command::remove_rings(Arguments& arguments) {
   const InputImages projections(arguments.next("projections"), 2);
-  Index width = kRingWidth;
-  if (const auto value = arguments.option("width")) width = value->count();
+  RingSetup setup;
+  if (const auto value = arguments.option("width")) setup.width = value->count();
+  if (const auto value = arguments.option("axis_column")) setup.axis_column = value->number();
   return result_of_step(arguments, projections.shape(), [&](const OutputView& out, const PrepareOptions& options) {
-    raysum::remove_rings(projections.view(), out, width, options);
+    raysum::remove_rings(projections.view(), out, setup, options);
   });
 }
 

@@ -83,8 +83,9 @@ void bind_preparing(py::module_& module) {
              [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, double threshold) {
                run_step(how, [&](const auto& options) { remove_zingers(in.images(), out.view(), threshold, options); });
              });
-  module.def("remove_rings", [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, Index width) {
-    run_step(how, [&](const auto& options) { remove_rings(in.images(), out.view(), width, options); });
+  module.def("remove_rings", [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, Index width,
+                                std::optional<double> axis_column) {
+    run_step(how, [&](const auto& options) { remove_rings(in.images(), out.view(), {width, axis_column}, options); });
   });
   module.def("linearize", [](const Borrowed& in, const Borrowed& out, const PrepareOptions& how, const Numbers& terms) {
     run_step(how, [&](const auto& options) { linearize(in.images(), terms, out.view(), options); });

@@ -1,6 +1,7 @@
 // Ring removal: repairs the broken columns, fits the steps between columns over the views, and finds the stripes in
 // the running sum of those steps. The passes under src/backend/passes/rings say how each is told from the object.
 #include <memory>
+#include <optional>
 
 #include "raysum/prepare.hpp"
 #include "src/prepare/step_call.hpp"
@@ -22,14 +23,15 @@ constexpr Index kAxisReach = 2;
 /// Removes the rings of one block.
 class RingRemoval {
  public:
-  RingRemoval(const Block& block, Index widest)
+  RingRemoval(const Block& block, const RingSetup& setup)
       : block_(block),
+        axis_column_(setup.axis_column),
         queue_(block.queue),
         views_(block.in.extent.i),
         rows_(block.in.extent.j),
         cols_(block.in.extent.k),
         groups_(ceil_div(views_, kGroupViews)),
-        widest_(lesser(widest, cols_ / 2)),
+        widest_(lesser(setup.width, cols_) / 2),
         padded_(padded_sinograms()),
         centred_(padded_.part(0, views_)),
         means_(padded_.part(views_, 1)),
@@ -157,13 +159,13 @@ class RingRemoval {
   }
 
   /// Looks everywhere if `reach` is 0.
-  void find_mirror(const Source& profile, Index reach) const {
+  void find_mirror(const Source& profile, Index reach, bool sets_match) const {
     const AxisCandidates candidates{mirror_, reach};
     const Target slopes = lines();
     const Target matches = queue_.allocate({1, rows_, reach > 0 ? 2 * reach + 1 : 2 * cols_ - 1});
     queue_.run(slopes.extent, TakeRootSlopes{profile, slopes});
     queue_.run(matches.extent, MatchMirrorImages{slopes, candidates, matches});
-    queue_.run({1, 1, rows_}, FindMirror{matches, candidates});
+    queue_.run({1, 1, rows_}, FindMirror{matches, candidates, sets_match});
   }
 
   void remove_strong_stripes(const Target& profile, const StepFit& fit) const {
@@ -176,8 +178,9 @@ class RingRemoval {
     // The peaks would bend a trend, and any two like ones would draw the axis to their middle.
     const Index reach = widest_ + widest_ / 4;
     const Source guide = difference(profile, parts_of(profile, profile, reach).peaks);
-    find_mirror(guide, 0);
-    find_mirror(profile, kAxisReach);
+    if (axis_column_) queue_.run(mirror_.found.extent, Fill{mirror_.found, static_cast<float>(2 * *axis_column_)});
+    find_mirror(guide, axis_column_ ? 1 : 0, /*sets_match=*/true);
+    find_mirror(profile, kAxisReach, /*sets_match=*/false);
     if (widest_ <= 2) return;
 
     const Target lengths = lines();
@@ -213,6 +216,7 @@ class RingRemoval {
   }
 
   const Block& block_;
+  std::optional<double> axis_column_;
   PassQueue& queue_;
   Index views_, rows_, cols_, groups_;
   Index widest_;  ///< The columns of the widest stripe.
@@ -246,17 +250,20 @@ void check_finite_on_host(const ImagesView& projections, const PrepareOptions& o
 }  // namespace
 }  // namespace detail
 
-void remove_rings(const ImagesView& projections, const OutputView& out, Index width, const PrepareOptions& options) {
+void remove_rings(const ImagesView& projections, const OutputView& out, const RingSetup& setup,
+                  const PrepareOptions& options) {
   using namespace detail;
   const Extent extent = checked_projections(projections);
-  if (width < 3) refuse_argument("width", "is ", width, ", but must be at least 3.");
+  if (setup.width < 3) refuse_argument("width", "is ", setup.width, ", but must be at least 3.");
+  if (const double axis = setup.axis_column.value_or(0); !(axis >= 0 && axis <= static_cast<double>(extent.k - 1)))
+    refuse_argument("axis_column", "is ", axis, ", but must lie on the detector, from 0 to ", extent.k - 1, ".");
   const StepCall call({{"projections", projections}}, out, projections.shape(), options);
   check_finite_on_host(projections, options);
   // The padded sinograms and the groups' sums, and some 90 lines.
   const auto views = static_cast<double>(extent.i);
   const double work = 1.35 + 48 / static_cast<double>(extent.k) + 90 / views;
   call.run({.needs_sinograms = true, .works_in_place = true, .work_per_pixel = work}, [&](const Block& block) {
-    if (extent.k >= kFewestRingColumns) return RingRemoval(block, width / 2).run();
+    if (extent.k >= kFewestRingColumns) return RingRemoval(block, setup).run();
     block.queue.run(block.out.extent, Polynomial{block.in, block.out, {}});  // A copy.
   });
 }

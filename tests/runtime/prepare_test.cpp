@@ -55,7 +55,10 @@ struct PreparingStep {
 // A new step gets a line here.
 std::vector<PreparingStep> preparing_steps() {
   const auto zingers = [](const auto& in, const auto& out, const auto& how) { remove_zingers(in, out, 0.1, how); };
-  const auto rings = [](const auto& in, const auto& out, const auto& how) { remove_rings(in, out, 21, how); };
+  const auto rings = [](const auto& in, const auto& out, const auto& how) { remove_rings(in, out, {}, how); };
+  const auto rings_at_an_edge = [](const auto& in, const auto& out, const auto& how) {
+    remove_rings(in, out, {.axis_column = 0}, how);
+  };
   // The filter is about 1.5 pixels long. The padded images have lengths with the factors 2, 3 and 4.
   const auto phase = [](const auto& in, const auto& out, const auto& how) {
     retrieve_phase(in, {.delta_beta = 100, .energy = 20, .propagation_distance = 5e-3, .pixel_width = 1e-6}, out, how);
@@ -74,6 +77,7 @@ std::vector<PreparingStep> preparing_steps() {
       {"zingers", zingers},
       {"zingers_of_a_sinogram", zingers, {9, 23}},
       {"rings", rings, {40, 2, 77}, {40, 2, 77}, 1e-4, striped},
+      {"rings_with_an_axis", rings_at_an_edge, {40, 2, 77}, {40, 2, 77}, 1e-4, striped},
       {"rings_of_five_columns", rings, {3, 5}, {3, 5}, 1e-4},
       {"phase", phase, {3, 14, 39}, {3, 14, 39}, 1e-5},
       {"phase_of_a_sinogram", phase, {9, 23}, {9, 23}, 1e-5},
@@ -157,7 +161,7 @@ TEST(PreparingRings, OnAGpuWhatIsNotFiniteStaysInItsPixel) {
   values[kSpoilt] = NAN;
   const PitchedArray both(*rig, shape, kPreparingPadding);
   both.set(values);
-  remove_rings(both.view(), both.view(), kRingWidth, {.wait = true});
+  remove_rings(both.view(), both.view(), {}, {.wait = true});
   std::vector<float> got = both.get();
   EXPECT_TRUE(std::isnan(got[kSpoilt]));
   got[kSpoilt] = want[kSpoilt];

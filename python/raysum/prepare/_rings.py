@@ -10,6 +10,7 @@ def remove_rings(
     projections: Any,
     width: int = 21,
     *,
+    axis_column: float | None = None,
     out: Any = None,
     device: Any = None,
     threads: int | None = None,
@@ -18,7 +19,6 @@ def remove_rings(
     """Evens out detector columns that answer differently from their neighbours, and repairs stuck or flickering ones.
 
     Each detector row is treated alone, with all its views in any order. Tubes, layers and rods around the axis stay.
-    If the object's outline is not centred, a thin shell or bore in it may be taken for a stripe.
 
     The options that are not listed here are those of `line_integrals`.
 
@@ -26,11 +26,14 @@ def remove_rings(
         projections: Line integrals, of shape (views, rows, cols) or (views, cols). On the host they must be finite.
             On a GPU, values that are not finite stay as they are.
         width: The columns that are compared. Stripes up to half as wide are removed.
+        axis_column: Where the axis lands in every row. By default each row's is estimated from its symmetry. If the
+            object's outline is not centred, a thin shell or bore around the axis may then be taken for a stripe.
     """
     columns = _arguments.count("width", width, least=3)
+    axis = None if axis_column is None else _arguments.number("axis_column", axis_column)
     running = {"out": out, "device": device, "threads": threads, "memory_limit": memory_limit}
     return borrowing.step(
-        lambda images, result, options: _core.remove_rings(images, result, options, columns),
+        lambda images, result, options: _core.remove_rings(images, result, options, columns, axis),
         "projections",
         projections,
         **running,

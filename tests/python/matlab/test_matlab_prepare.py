@@ -62,6 +62,7 @@ def test_counts_may_fill_their_class(octave, kind, count):
         ("remove_zingers(y)", lambda: prepare.remove_zingers(Y)),
         ("remove_zingers(y, 'threshold', 2)", lambda: Y),
         ("remove_rings(y)", lambda: prepare.remove_rings(Y)),
+        ("remove_rings(y, 'axis_column', 3)", lambda: prepare.remove_rings(Y, axis_column=3)),
         ("remove_rings(y, 'width', 5)", lambda: prepare.remove_rings(Y, 5)),
         (f"{RETRIEVE})", lambda: prepare.retrieve_phase(Y, **PHASE)),
         (

@@ -92,7 +92,8 @@ def prepared_whole(path, options, device):
     early, late = (1, binning) if "delta_beta" in options else (binning, 1)
     values = rs.prepare.binned(values, early)
     if "ring_width" in options:
-        values = rs.prepare.remove_rings(values, width=late * options["ring_width"], device=device)
+        axis = (AS_GIVEN["axis_column"] + 0.5) / early - 0.5
+        values = rs.prepare.remove_rings(values, late * options["ring_width"], axis_column=axis, device=device)
     if "delta_beta" in options:
         distance_at_axis = 1 / (1 / 100 + 1 / options.get("source_distance", np.inf))
         lengths = {"propagation_distance": distance_at_axis, "pixel_size": 1, "length_unit": "um"}

@@ -122,7 +122,7 @@ def test_counts_are_prepared_as_by_the_single_steps(storage, thin_slabs, tmp_pat
     assert (report.grid.shape, report.grid.voxel_size) == ((34, 32, 32), (2, 2, 2))
     with rs.io.open_scan(path) as file:
         steps = rs.prepare.line_integrals(file.projections.read(), file.flats.read(), file.darks.read())
-    steps = rs.prepare.remove_rings(rs.prepare.binned(steps, 2))
+    steps = rs.prepare.remove_rings(rs.prepare.binned(steps, 2), axis_column=(report.axis_column - 0.5) / 2)
     assert distance(load(tmp_path / "x.h5"), rs.fbp(rs.Projector(report.grid, report.scan, device="cpu"), steps)) < 2e-5
 
 

@@ -79,6 +79,21 @@ def test_neither_noise_nor_concentric_parts_are_taken_for_rings(name, photons, d
         assert abs(discs.error(prepare.remove_rings(discs.sinogram, device=device))).max() < 0.05
 
 
+def test_a_given_axis_spares_a_bore_in_an_outline_that_is_not_centred(device):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        axis = rng.uniform(118, 137)
+        discs = Discs([(*rng.uniform(-8, 8, 2), 90, 1), (0, 0, rng.uniform(2, 5), -1)], views=360, axis=axis)
+        cleaned = prepare.remove_rings(discs.sinogram, axis_column=axis + rng.uniform(-0.3, 0.3), device=device)
+        assert abs(discs.error(cleaned)).max() < 0.05
+
+
+@pytest.mark.parametrize("column", [-1, 256, np.nan])
+def test_an_axis_beside_the_detector_is_refused(column):
+    with pytest.raises(ValueError, match="axis_column is"):
+        prepare.remove_rings(np.ones((9, 256)), axis_column=column)
+
+
 def test_stripes_on_concentric_layers_do_not_cost_the_layers():
     discs = Discs(layers(5), axis=125.2, noise=0.01)
     faulty = discs.sinogram + 0.005 * noise(COLUMNS)

@@ -15,6 +15,7 @@ from ..gpu import Gpu, find_gpu
 from ..hardening import settle_hardening
 from ..options import Options
 from ..phase import settle_phase
+from ..sweep_values import ValueSweep
 from .air import MeanOfColumns, air_levels
 from .pipeline import Pipeline
 from .screening import BeamDrift, Screening, screen
@@ -109,9 +110,13 @@ def prepare_scan(run: FileRun, options: Options, file: ScanFile, threads: Thread
 
 
 def finish_preparing(run: FileRun, options: Options, prepared: PreparedScan, axis_column: float) -> PreparedScan:
-    """Adds the GPU, and the polynomial, whose fit needs the axis. Every rank calls this."""
+    """Adds the GPU, and what needs the axis: its column for ring removal, and the polynomial. Every rank calls this."""
     with run.ranks.together():
         prepared = replace(prepared, gpu=find_gpu(run, prepared.file.projections.shape))
+    # A given scan or an alignment may move the axis from row to row, and a sweep of the axis doubts it.
+    is_upright = options.reading.get("scan") is None and prepared.file.alignment is None
+    if is_upright and not prepared.scan(axis_column).u[:, 2].any() and isinstance(options.sweep, ValueSweep | None):
+        prepared = replace(prepared, choices=replace(prepared.choices, axis_column=axis_column))
     polynomial = settle_hardening(run, options, prepared.read_binned, prepared.scan(axis_column))
     if polynomial is None:
         return prepared

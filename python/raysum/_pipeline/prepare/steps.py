@@ -31,6 +31,8 @@ class Choices:
     ring_width: int | None = None
     phase: PaganinFilter | None = None
     polynomial: tuple[float, ...] | None = None
+    #: For ring removal, if all rows and views have the same. It is counted before binning.
+    axis_column: float | None = None
 
 
 def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None, *, is_survey: bool) -> list[Step]:
@@ -62,8 +64,9 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
     if choices.binning != (1, 1) and choices.phase is None:
         steps.append(Bin(choices.binning))
     if choices.ring_width is not None:
-        width = choices.ring_width * (1 if choices.phase is None else choices.binning[1])
-        steps.append(Filter(functools.partial(prepare.remove_rings, width=width, **costly), Needs.SINOGRAMS))
+        steps.append(
+            Filter(functools.partial(prepare.remove_rings, **_ring_options(file, choices), **costly), Needs.SINOGRAMS)
+        )
     if choices.phase is not None:
         steps.append(Filter(functools.partial(choices.phase, **costly), Needs.PIXELS, choices.phase.halo_rows))
         if choices.binning != (1, 1):
@@ -71,6 +74,17 @@ def steps_for(file: ScanFile, beam: BeamDrift, choices: Choices, gpu: Gpu | None
     if choices.polynomial is not None:
         steps.append(Filter(functools.partial(prepare.linearize, coefficients=choices.polynomial), Needs.PIXELS))
     return [step for step in steps if not (is_survey and step.needs is Needs.SINOGRAMS)]
+
+
+def _ring_options(file: ScanFile, choices: Choices) -> dict[str, Any]:
+    """In the columns that ring removal sees. Those are binned, unless binning has to wait for phase retrieval."""
+    assert choices.ring_width is not None
+    merged = choices.binning[1] if choices.phase is None else 1
+    options: dict[str, Any] = {"width": choices.ring_width * choices.binning[1] // merged}
+    if choices.axis_column is not None:
+        column = (choices.axis_column + 0.5) / merged - 0.5
+        options["axis_column"] = column if 0 <= column <= file.projections.shape[2] // merged - 1 else None
+    return options
 
 
 @dataclass

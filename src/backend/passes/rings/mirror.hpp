@@ -83,6 +83,7 @@ struct MatchMirrorImages {
 struct FindMirror {
   Source matches;
   AxisCandidates candidates;
+  bool sets_match;
 
   RAYSUM_HD void operator()(Index /*one*/, Index /*one*/, Index row) const {
     const float* const line = &matches(0, row, 0);
@@ -93,7 +94,7 @@ struct FindMirror {
     const Target& found = candidates.mirror.found;
     found(0, row, Mirror::kTwiceAxis) =
         static_cast<float>(candidates.first(row) + best) + (fabsf(shift) <= 0.5F ? shift : 0);
-    if (candidates.reach == 0) found(0, row, Mirror::kMatch) = line[best];
+    if (sets_match) found(0, row, Mirror::kMatch) = line[best];
   }
 };
 
