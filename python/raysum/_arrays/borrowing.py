@@ -1,7 +1,7 @@
 """The core borrows arrays for one call. This module checks and converts them, and makes the array for the result."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -209,14 +209,14 @@ def step(
     array: Any,
     *,
     out: Any = None,
-    shape_of: Callable[[list[int]], Sequence[int]] = tuple,
+    shape: tuple[int, ...] | None = None,
     device: Any = None,
     threads: int | None = None,
     memory_limit: float | None = None,
 ) -> Any:
     """Runs a preparing step as ``operation(array, out, options)``, and returns `out`.
 
-    Without `out`, the result is an array like `array`, whose shape `shape_of` derives from the input's.
+    Without `out`, the result is an array like `array`, of `shape` if that differs from the input's.
     """
     limits = (
         0 if threads is None else _arguments.count("threads", threads),
@@ -227,7 +227,7 @@ def step(
     with libraries.current_stream(on_device[0]) if on_device else contextlib.nullcontext() as current:
         stream = current or 0
         borrowed = borrow_input(name, array, stream, any_type=True)
-        result = _new_result(name, array, tuple(shape_of(borrowed.shape))) if out is None else out
+        result = _new_result(name, array, shape or tuple(borrowed.shape)) if out is None else out
         target = _borrow_output(result, stream)
         _check_writable(out, target)
         is_ordered = libraries.follow_a_stream(on_device)

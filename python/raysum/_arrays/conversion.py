@@ -13,8 +13,6 @@ def convert(
     *,
     range: tuple[float, float] | None = None,
     circle: tuple[float, float, float] | None = None,
-    threads: int = 1,
-    memory_limit: int = 0,
 ) -> int:
     """Writes `out` where the volume lies, and returns how many values other than 0 its type could not hold.
 
@@ -23,11 +21,9 @@ def convert(
         out: A NumPy array of that shape, of float32, float16, uint16 or uint8. It may be `volume` itself.
         range: For integers: the values that become 0 and the largest one. A NaN is stored as 0 would be.
         circle: (y, x, radius), in voxels from the first one. In each slice, what lies outside it is taken as 0.
-        threads: The most CPU threads.
-        memory_limit: As for `raysum.prepare.line_integrals`, with 0 for the default.
     """
     if isinstance(volume, DeviceArray):
-        options = volume.options(threads, memory_limit)
+        options = volume.options()
     else:
-        options = _core.PrepareOptions(_core.Device.cpu(), threads, 0, 0, True)
+        options = _core.PrepareOptions(_core.Device.cpu(), 1, 0, 0, True)
     return _core.convert(borrowing.borrow_input("volume", volume, 0), _core.borrow_buffer(out), options, range, circle)

@@ -113,9 +113,9 @@ class DeviceArray:
     def borrowed(self) -> _core.Borrowed:
         return self._memory.borrow(self._offset, self.shape, self._strides)
 
-    def options(self, threads: int = 1, memory_limit: int = 0) -> _core.PrepareOptions:
-        """For a step on this array."""
-        return _core.PrepareOptions(_core.Device.automatic(), threads, memory_limit, self.stream, True)
+    def options(self) -> _core.PrepareOptions:
+        """For a step on this array, with one thread of the host."""
+        return _core.PrepareOptions(_core.Device.automatic(), 1, 0, self.stream, True)
 
     def _view(self, offset: int, shape: Sequence[int], strides: Sequence[int]) -> "DeviceArray":
         view = copy.copy(self)

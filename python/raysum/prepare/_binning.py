@@ -39,7 +39,7 @@ def binned(
         "projections",
         projections,
         out=out,
-        shape_of=lambda _: (*shape[: len(shape) - len(detector)], *merged),
+        shape=(*shape[: len(shape) - len(detector)], *merged),
         device=device,
         threads=threads,
         memory_limit=memory_limit,

@@ -69,7 +69,8 @@ class Correction:
     ) -> None:
         self._times = np.unique([0] if flat_times is None else flat_times)
         sets = [flats] if len(self._times) == 1 else [np.asarray(flats)[flat_times == time] for time in self._times]
-        first, *later = (_dark_and_beam(each, darks, threads) for each in sets)
+        first = _dark_and_beam(sets[0], darks, threads)
+        later = [_dark_and_beam(each, first[0], threads) for each in sets[1:]]  # The darks are averaged once.
         #: The dark and then the beam of each set, on the host and on each device that has needed them.
         self._frames: dict[str | None, Any] = {None: np.concatenate([first, *(each[1:] for each in later)])}
         self._has_flats, self._lock = flats is not None, threading.Lock()

@@ -15,6 +15,7 @@ from ..._geometry.scan import Scan, beam_vectors, with_vectors
 from ..._linear_maps.options import MapOptions
 from ..._operator.projector import Projector
 from ..._reconstruct.fbp import fbp
+from .._binning import binned
 
 #: Takes a range of views and one of rows, and returns their line integrals as (views, rows, cols).
 Read = Callable[[range, range], Floats]
@@ -75,17 +76,11 @@ def _level_rows(scan: Scan) -> Mask:
     return np.asarray((np.maximum(slope, rise) <= _MOST_SLOPE) & (slope <= np.sort(slope)[: rows // 32 + 2][-1] + 1e-9))
 
 
-def _block_means(values: Floats, width: int) -> Floats:
-    """Along the last axis. The columns that are left over are dropped."""
-    count = values.shape[-1] // width
-    return np.asarray(values[..., : count * width].reshape(*values.shape[:-1], count, width).mean(axis=-1))
-
-
 def _sample_images(read: Read, scan: Scan) -> tuple[Floats, Floats, Floats]:
     """Some whole images, the same with fewer columns, and the peak of each row, which no zinger or dead pixel makes."""
     views, rows, cols = scan.shape
     whole = read(range(0, views, math.ceil(views / _IMAGES)), range(rows))
-    images = _block_means(whole, max(cols // 128, 1))
+    images = binned(whole, (1, max(cols // 128, 1)))
     return whole, images, np.sort(images, axis=2)[..., -3:][..., 0]
 
 
@@ -130,7 +125,7 @@ def _reaches(scan: Scan, axis: Reals) -> Reals:
 
 def _air_level(sinogram: Floats, sides: list[int]) -> float:
     """The line integral at these sides, 0 or -1, which must see air in all views."""
-    smooth = _block_means(_block_means(sinogram, max(sinogram.shape[1] // 128, 1)).T, max(len(sinogram) // 32, 1))
+    smooth = binned(binned(sinogram, max(sinogram.shape[1] // 128, 1)).T, max(len(sinogram) // 32, 1))
     if smooth.max() < _LEAST_THICKNESS:
         raise CannotFit("the rows that can be reconstructed alone show no object")
     if smooth[sides].max() > _MOST_AIR * smooth.max():
@@ -149,7 +144,7 @@ def reconstruct_powers(read: Read, scan: Scan, row: int, **running: Any) -> Slic
     air = np.float32(_air_level(sinogram, sides))
     powers = [sinogram**power - air**power for power in range(1, HIGHEST_POWER + 1)]
     signs = np.resize(np.array([1, -1], np.float32), (len(views), 1))
-    stack = _block_means(np.stack([*powers, signs * powers[0]]), factor)
+    stack = binned(np.stack([*powers, signs * powers[0]]), (1, factor))
     projector = Projector(grid, fan, model="joseph", **running)
     if doubts := projector._maps[MapOptions("fbp", "hann", padding=0)].warnings:
         raise CannotFit(f"the slices would not be exact ({doubts[0].rstrip('.')})")
